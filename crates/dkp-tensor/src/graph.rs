@@ -1,0 +1,130 @@
+//! The recorded graph.
+
+use crate::axes::{Axes, Axis, Extents};
+use crate::band::Band;
+use crate::ops::{Binary, Product, Solve, Unary};
+use crate::{Error, Shape};
+use ndarray::Array2;
+use std::collections::HashMap;
+
+/// A node's place in its graph. Operands always come before their users.
+pub(crate) type Id = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// Set by the caller; the number only keeps inputs distinct.
+    Input(usize),
+    /// A scalar, by its bits.
+    Constant(u64),
+    /// An index into [`Graph::tables`].
+    Table(usize),
+    Unary(Unary),
+    Binary(Binary),
+    Select,
+    Broadcast,
+    /// Broadcasts its operand and zeroes it outside the band.
+    Mask(Band),
+    /// Sums down to the node's shape.
+    Sum,
+    RowMax,
+    Total(Axis),
+    Transpose,
+    Diagonal,
+    /// Copies the lower triangle over the upper.
+    Mirror,
+    Slice(usize, usize),
+    /// Zeros, with the operand at this corner.
+    Pad(usize, usize),
+    Product(Product),
+    Cholesky,
+    InverseLower,
+    Normal(u64),
+    Gamma(u64),
+    /// Equals operand 0, and passes no gradient.
+    Detach,
+    /// Equals operand 0; its derivative with respect to operand 1 is operand 2.
+    Slope,
+    /// Equals operand 0, a product with an inverse; differentiated as a solve of operands 1 and 2.
+    Solve(Solve),
+}
+
+impl Op {
+    /// Whether the op only renames operand 0 in order to change its gradient.
+    pub fn is_alias(self) -> bool {
+        matches!(self, Self::Detach | Self::Slope | Self::Solve(_))
+    }
+
+    /// Whether a gradient flows into the operand at `position`.
+    pub fn differentiates(self, position: usize) -> bool {
+        match self {
+            Self::Detach | Self::RowMax | Self::Binary(Binary::Less) => false,
+            Self::Slope => position == 1,
+            Self::Select | Self::Solve(_) => position > 0,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub operands: Vec<Id>,
+    pub shape: Shape,
+    pub band: Band,
+    pub axes: Axes,
+}
+
+/// Where a node was recorded.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Origin {
+    /// An index into [`Graph::labels`].
+    pub label: usize,
+    pub backward: bool,
+}
+
+pub(crate) struct Graph {
+    /// Distinguishes this graph's `Var`s from those of every other.
+    pub serial: u64,
+    pub extents: Extents,
+    pub exact_gradients: bool,
+    pub nodes: Vec<Node>,
+    pub origins: Vec<Origin>,
+    pub tables: Vec<Array2<f64>>,
+    pub labels: Vec<String>,
+    /// The origin that new nodes get.
+    pub origin: Origin,
+    /// The first fault. Recording goes on after it, with placeholders, so that callers need no `?` after each op.
+    pub error: Option<Error>,
+    known: HashMap<Node, Id>,
+}
+
+impl Graph {
+    pub fn new(serial: u64) -> Self {
+        Self {
+            serial,
+            extents: Extents { draws: 1, chunks: 1 },
+            exact_gradients: false,
+            nodes: Vec::new(),
+            origins: Vec::new(),
+            tables: Vec::new(),
+            labels: vec![String::new()],
+            origin: Origin::default(),
+            error: None,
+            known: HashMap::new(),
+        }
+    }
+
+    /// Adds a node, or finds an equal one: a repeated expression is computed once.
+    pub fn intern(&mut self, node: Node) -> Id {
+        *self.known.entry(node).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            self.origins.push(self.origin);
+            self.nodes.len() - 1
+        })
+    }
+
+    pub fn fail(&mut self, message: String) {
+        let place = self.labels[self.origin.label].clone();
+        self.error.get_or_insert(Error::Invalid { place, message });
+    }
+}

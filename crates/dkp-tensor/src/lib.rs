@@ -1,0 +1,52 @@
+//! Differentiable matrix programs: record once, differentiate, plan, replay.
+//!
+//! While a [`Recording`] is open, arithmetic on [`Var`]s adds nodes to a graph and computes nothing. Gradients are
+//! more nodes of the same graph. [`Recording::finish`] plans it into a [`Program`], and an [`Executor`] replays that
+//! over buffers that it allocates once.
+//!
+//! ```
+//! use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording, Var};
+//! use ndarray::array;
+//!
+//! let recording = Recording::new();
+//! let matrix = Var::input((2, 2), Axes::NONE);
+//! let log_det = 2.0 * matrix.cholesky().diagonal().ln().sum();
+//! let gradient = log_det.gradients(&[matrix])[0];
+//! let program = recording.finish(&[log_det, gradient])?;
+//!
+//! let mut executor = Executor::new(program, &Options::new())?;
+//! executor.set(matrix, 0, array![[4.0, 0.0], [0.0, 2.0]].view())?;
+//! executor.run(NoiseKey::new(0, 0))?;
+//! assert!((executor.scalar(log_det)? - 8f64.ln()).abs() < 1e-12);
+//! assert!((executor.array(gradient, 0, 0)?[[0, 0]] - 0.25).abs() < 1e-12);
+//! # Ok::<(), dkp_tensor::Error>(())
+//! ```
+//!
+//! A graph describes one Monte Carlo draw and one chunk of rows. Each node knows along which [`Axes`] it varies, so
+//! work that sees no noise runs once, not once a draw, and [`Var::total`] sums along an axis in a fixed order.
+
+mod axes;
+mod band;
+#[allow(unsafe_code)]
+mod cpu;
+mod error;
+mod gradient;
+mod graph;
+mod ops;
+mod options;
+mod plan;
+mod profile;
+mod recording;
+mod shape;
+mod special;
+mod var;
+
+pub use axes::{Axes, Axis};
+pub use cpu::{Executor, NoiseKey};
+pub use error::{Error, Result};
+pub use options::{InstructionSet, Options, Precision};
+pub use plan::Program;
+pub use profile::OpProfile;
+pub use recording::{Recording, labelled};
+pub use shape::Shape;
+pub use var::Var;

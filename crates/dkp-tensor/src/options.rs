@@ -1,0 +1,101 @@
+//! The run-time choices of an executor.
+
+use std::{fmt, str::FromStr};
+
+/// The floating-point type in which a program runs. Inputs and outputs are `f64` either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Double precision.
+    #[default]
+    F64,
+    /// Single precision, with factorisations and whole-matrix sums in double.
+    F32,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::F64 => "f64",
+            Self::F32 => "f32",
+        })
+    }
+}
+
+impl FromStr for Precision {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "f64" => Ok(Self::F64),
+            "f32" => Ok(Self::F32),
+            _ => Err(format!("`{text}` is not a precision; use f64 or f32")),
+        }
+    }
+}
+
+/// The vector instructions that an executor may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InstructionSet {
+    /// The widest that the processor has: AVX-512, AVX2 or NEON.
+    #[default]
+    Widest,
+    /// At most AVX2.
+    Avx2,
+    /// One number at a time.
+    Scalar,
+}
+
+/// How an [`Executor`](crate::Executor) runs. The thread count never changes a result.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub(crate) precision: Precision,
+    pub(crate) threads: usize,
+    pub(crate) instructions: InstructionSet,
+    pub(crate) profile: bool,
+    pub(crate) without_lapack: bool,
+}
+
+impl Options {
+    /// The most threads that an executor starts.
+    pub const MAX_THREADS: usize = 256;
+
+    /// Double precision on every core, with the widest vector instructions.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the floating-point type.
+    pub fn precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
+    }
+
+    /// Sets the number of threads; zero means one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// Caps the vector instructions, to test the narrower paths.
+    pub fn instructions(self, instructions: InstructionSet) -> Self {
+        Self { instructions, ..self }
+    }
+
+    /// Times every op, for [`Executor::profile`](crate::Executor::profile).
+    pub fn profile(self, profile: bool) -> Self {
+        Self { profile, ..self }
+    }
+
+    /// Keeps the built-in factorisations even where the `lapack` feature is on.
+    pub fn without_lapack(self) -> Self {
+        Self { without_lapack: true, ..self }
+    }
+
+    pub(crate) fn thread_count(&self) -> usize {
+        match self.threads {
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            threads => threads,
+        }
+        .min(Self::MAX_THREADS)
+    }
+}

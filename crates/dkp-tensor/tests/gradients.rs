@@ -1,0 +1,161 @@
+//! Every op's gradient against finite differences.
+
+mod common;
+
+use common::{check_gradient, lower, matrix, positive_definite};
+use dkp_tensor::{Axes, Var};
+use ndarray::Array2;
+use proptest::prelude::*;
+
+type Function = (&'static str, fn(Var) -> Var);
+type Operator = (&'static str, fn(Var, Var) -> Var);
+
+const SHAPES: [(usize, usize); 5] = [(1, 1), (1, 5), (5, 1), (9, 3), (3, 9)];
+
+#[test]
+fn functions() {
+    let anywhere: [Function; 15] = [
+        ("neg", |x| -x),
+        ("square", Var::square),
+        ("abs", Var::abs),
+        ("exp", Var::exp),
+        ("sin", Var::sin),
+        ("cos", Var::cos),
+        ("acos", |x| (x * 0.9).acos()),
+        ("asin", |x| (x * 0.9).asin()),
+        ("erf", Var::erf),
+        ("sigmoid", Var::sigmoid),
+        ("tanh", Var::tanh),
+        ("softplus", Var::softplus),
+        ("powi", |x| x.powi(5)),
+        ("clamp", |x| x.clamp(-0.3, 0.4)),
+        ("guard", |x| x.guard(-2.0, 2.0)),
+    ];
+    let positive: [Function; 8] = [
+        ("sqrt", Var::sqrt),
+        ("ln", Var::ln),
+        ("ln_1p", Var::ln_1p),
+        ("ln_gamma", Var::ln_gamma),
+        ("digamma", Var::digamma),
+        ("powf", |x| x.powf(1.7)),
+        ("negative power", |x| x.powi(-2)),
+        ("gamma draw", |x| (x * x * x * 3.0).gamma("draw", Axes::NONE)),
+    ];
+    for (name, function) in anywhere {
+        check_gradient(name, &[matrix(9, 2, 0)], |x| function(x[0]));
+    }
+    for (name, function) in positive {
+        check_gradient(name, &[matrix(9, 2, 0) + 1.5], |x| function(x[0]));
+    }
+}
+
+#[test]
+fn operators_under_every_broadcast() {
+    let operators: [Operator; 7] = [
+        ("add", |a, b| a + b),
+        ("sub", |a, b| a - b),
+        ("mul", |a, b| a * b),
+        ("div", |a, b| a / (b + 2.0)),
+        ("max", |a, b| a.max(b)),
+        ("min", |a, b| a.min(b)),
+        ("select", |a, b| a.less_than(b).select(a * 2.0, b.square())),
+    ];
+    let shapes = [(1, 1), (1, 3), (4, 1), (4, 3)];
+    for (name, operator) in operators {
+        for (a, b) in shapes.iter().flat_map(|a| shapes.iter().map(move |b| (a, b))) {
+            let inputs = [matrix(a.0, a.1, 1), matrix(b.0, b.1, 2)];
+            check_gradient(&format!("{name} of {a:?} and {b:?}"), &inputs, |x| operator(x[0], x[1]));
+        }
+    }
+}
+
+#[test]
+fn layout_and_reductions() {
+    let functions: [Function; 17] = [
+        ("t", Var::t),
+        ("lower", Var::lower),
+        ("upper", Var::upper),
+        ("strictly_lower", Var::strictly_lower),
+        ("strictly_upper", Var::strictly_upper),
+        ("only_diagonal", Var::only_diagonal),
+        ("diagonal", Var::diagonal),
+        ("on_diagonal", |x| x.diagonal().on_diagonal(x.shape())),
+        ("block", |x| x.block(x.rows() / 2..x.rows(), 0..x.cols().div_ceil(2))),
+        ("pad", |x| x.pad((12, 11), 2, 1)),
+        ("beside", |x| x.beside(x.exp())),
+        ("sum", Var::sum),
+        ("mean", Var::mean),
+        ("row_sums", Var::row_sums),
+        ("column_sums", Var::column_sums),
+        ("row_ln_sum_exp", Var::row_ln_sum_exp),
+        ("sums of a broadcast", |x| x.row_sums().broadcast((x.rows(), 4)).column_sums()),
+    ];
+    for (name, function) in functions {
+        for (rows, cols) in SHAPES {
+            check_gradient(&format!("{name} of {rows}×{cols}"), &[matrix(rows, cols, 3)], |x| function(x[0]));
+        }
+    }
+    check_gradient("mirror_lower", &[matrix(5, 5, 3)], |x| x[0].mirror_lower());
+}
+
+#[test]
+fn products() {
+    for (rows, inner, cols) in [(1, 1, 1), (1, 4, 1), (1, 4, 3), (3, 4, 1), (3, 1, 4), (5, 3, 4), (4, 4, 4)] {
+        let (a, b) = (matrix(rows, inner, 4), matrix(inner, cols, 5));
+        let (at, bt) = (a.t().to_owned(), b.t().to_owned());
+        check_gradient("A B", &[a.clone(), b.clone()], |x| x[0].dot(x[1]));
+        check_gradient("Aᵀ B", &[at.clone(), b.clone()], |x| x[0].t().dot(x[1]));
+        check_gradient("A Bᵀ", &[a.clone(), bt.clone()], |x| x[0].dot(x[1].t()));
+        check_gradient("Aᵀ Bᵀ", &[at, bt], |x| x[0].t().dot(x[1].t()));
+        check_gradient("triangles", &[a, b], |x| (x[0].lower() * 2.0).dot(x[1].upper()).lower());
+    }
+    for inner in [3, 33] {
+        check_gradient("A Aᵀ", &[matrix(3, inner, 6)], |x| x[0].dot(x[0].t()));
+    }
+}
+
+#[test]
+fn factorisations_and_solves() {
+    for size in [1, 2, 9] {
+        let triangle = lower(&matrix(size, size, 7)) + Array2::<f64>::eye(size) * 3.0;
+        check_gradient("cholesky", &[positive_definite(size, 8)], |x| x[0].cholesky());
+        check_gradient("inverse_lower", std::slice::from_ref(&triangle), |x| x[0].inverse_lower());
+        check_gradient("ln_det_triangular", std::slice::from_ref(&triangle), |x| x[0].ln_det_triangular());
+        for cols in [1, 3] {
+            let inputs = [triangle.clone(), matrix(size, cols, 9)];
+            check_gradient("solve_lower", &inputs, |x| x[0].solve_lower(x[1]));
+            check_gradient("solve_lower_transposed", &inputs, |x| x[0].solve_lower_transposed(x[1]));
+            check_gradient("solve_lower_rows", &inputs, |x| x[0].solve_lower_rows(x[1].t()));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// Random graphs with shared terms exercise the simplifier, the fusion and the reuse of buffers together.
+    #[test]
+    fn random_graphs(recipe in prop::collection::vec((0..12_usize, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 3..14)) {
+        let inputs = [matrix(3, 3, 1), matrix(3, 1, 2), matrix(1, 3, 3), matrix(1, 1, 4)];
+        check_gradient("a random graph", &inputs, |inputs| {
+            let mut vars = inputs.to_vec();
+            for (op, a, b) in &recipe {
+                let (a, b) = (*a.get(&vars), *b.get(&vars));
+                vars.push(match op {
+                    0 => a + b,
+                    1 => a - b,
+                    2 | 3 => a * b,
+                    4 => a / (b.square() + 1.0),
+                    5 => a.sin(),
+                    6 => a.broadcast((3, 3)).dot(b.broadcast((3, 3))) * 0.3,
+                    7 => a.t(),
+                    8 => a.broadcast((3, 3)).lower(),
+                    9 => a.row_sums() * 0.5,
+                    10 => a.column_sums() * 0.5,
+                    _ => a.mean(),
+                });
+            }
+            vars.into_iter().rev().take(3).sum()
+        });
+    }
+}
