@@ -91,7 +91,8 @@ impl Options {
         Self { without_lapack: true, ..self }
     }
 
-    pub(crate) fn thread_count(&self) -> usize {
+    /// The number of threads that these options stand for on this machine.
+    pub fn thread_count(&self) -> usize {
         match self.threads {
             0 => std::thread::available_parallelism().map_or(1, usize::from),
             threads => threads,

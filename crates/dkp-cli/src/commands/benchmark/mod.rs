@@ -1,0 +1,21 @@
+//! `dkp benchmark`
+
+mod step;
+mod uci;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the published protocol on one UCI regression set: 20,000 full-batch steps a split, unless flags say otherwise
+    Uci(uci::Args),
+    /// Time training steps and predictions on synthetic data, and print one JSON object
+    Step(step::Args),
+}
+
+impl Command {
+    pub fn run(self) -> dkp_models::Result<()> {
+        match self {
+            Self::Uci(args) => args.run(),
+            Self::Step(args) => args.run(),
+        }
+    }
+}

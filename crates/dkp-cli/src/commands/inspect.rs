@@ -1,0 +1,64 @@
+//! `dkp inspect`
+
+use crate::output::{print, printable, rounded};
+use dkp_models::Result;
+use dkp_models::prelude::*;
+use serde_json::{Map, Value, json};
+use std::path::PathBuf;
+
+/// The most entries of a parameter that are shown.
+const SHOWN: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model file from `dkp fit`
+    model: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let fitted = Fitted::load(&self.model)?;
+        let (schema, summary, parameters) = (fitted.schema(), fitted.summary(), fitted.parameters());
+        let values = parameters.paths().map(|path| Ok((path, parameters.get(path)?))).collect::<Result<Vec<_>>>()?;
+        let shown = |value: &Array2<f64>| (value.len() <= SHOWN).then(|| value.iter().copied().collect::<Vec<_>>());
+        if self.json {
+            let entry = |value: &Array2<f64>| json!({ "shape": value.shape(), "values": shown(value) });
+            let parameters: Map<String, Value> =
+                values.iter().map(|(path, value)| ((*path).to_owned(), entry(value))).collect();
+            return print(json!({
+                "inputs": schema.inputs(),
+                "targets": schema.targets(),
+                "classes": schema.classes(),
+                "error_bars": schema.side(),
+                "rows": fitted.signature().rows(),
+                "steps": summary.steps,
+                "objective": summary.objective,
+                "spec": fitted.model(),
+                "parameters": parameters,
+            }));
+        }
+
+        let lists = [
+            ("inputs", schema.inputs()),
+            ("targets", schema.targets()),
+            ("classes", schema.classes().unwrap_or_default()),
+            ("error bars", schema.side()),
+        ];
+        for (title, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
+            print(format_args!("{title:<11} {}", printable(&names.join(", "))))?;
+        }
+        print(format_args!("{:<11} {} step(s) on {} row(s)", "training", summary.steps, fitted.signature().rows()))?;
+        if let Some(objective) = summary.objective {
+            print(format_args!("{:<11} {} a row, in standardised units", "objective", rounded(objective)))?;
+        }
+        print(format_args!("\n{}\n{} parameter values:", fitted.model().to_toml()?, parameters.raw().len()))?;
+        let width = values.iter().map(|(path, _)| path.len()).max().unwrap_or(0);
+        values.iter().try_for_each(|(path, value)| {
+            let entries = shown(value).unwrap_or_default().into_iter().map(rounded).collect::<Vec<_>>().join(" ");
+            print(format!("  {path:<width$}  {:<9} {entries}", Shape::from(value.dim()).to_string()).trim_end())
+        })
+    }
+}

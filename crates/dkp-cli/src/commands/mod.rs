@@ -1,0 +1,10 @@
+//! One command a file.
+
+pub mod benchmark;
+pub mod demo;
+pub mod evaluate;
+pub mod fit;
+pub mod inspect;
+pub mod predict;
+pub mod sample;
+pub mod spec;

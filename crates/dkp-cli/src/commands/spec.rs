@@ -1,0 +1,35 @@
+//! `dkp spec`
+
+use crate::flags::ModelFlags;
+use crate::output::{check_distinct, print};
+use dkp_models::Result;
+use dkp_models::prelude::*;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model file, whose spec to print in place of a preset's
+    #[arg(value_name = "MODEL", conflicts_with = "ModelFlags")]
+    fitted: Option<PathBuf>,
+    /// Print JSON, not TOML
+    #[arg(long, conflicts_with = "output")]
+    json: bool,
+    /// Write the spec to a file: as JSON if its name ends in .json
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let model = match &self.fitted {
+            Some(path) => Fitted::load(path)?.model().clone(),
+            None => self.model.choose()?.build(None)?,
+        };
+        match self.output {
+            Some(path) => check_distinct(&path, self.fitted.as_deref().as_slice()).and_then(|()| model.save_spec(path)),
+            None => print(if self.json { model.to_json()? } else { model.to_toml()? }.trim_end()),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The `dkp` command line, as a function.
+//!
+//! Call [`main`] from a program that defines components of its own, and you have the same command line, in which specs,
+//! model files and flags such as `--kernel` can name those components.
+
+mod commands;
+mod flags;
+mod output;
+mod training;
+
+use clap::{Parser, Subcommand};
+use commands::{benchmark, demo, evaluate, fit, inspect, predict, sample, spec};
+use dkp_models::prelude::Error;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Calibrated predictions from a table, with deep kernel processes and deep kernel machines.
+#[derive(Parser)]
+#[command(name = "dkp", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  dkp demo
+  dkp fit train.csv --target strength -o model.dkp
+  dkp predict model.dkp new.csv -o predictions.csv
+  dkp evaluate model.dkp test.csv";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Fit a real table that ships with dkp, and compare with a shallow GP
+    Demo(demo::Args),
+    /// Fit a model to a table, and save it
+    Fit(fit::Args),
+    /// Predict each row of a table, with an interval or class probabilities
+    Predict(predict::Args),
+    /// Score a model on a table that has the true targets
+    Evaluate(evaluate::Args),
+    /// Draw the latent function jointly at the rows of a table
+    Sample(sample::Args),
+    /// Print a model's spec, to edit and pass to `fit --spec`
+    Spec(spec::Args),
+    /// Show what a model file holds
+    Inspect(inspect::Args),
+    /// Reproduce published results, or time a training step
+    #[command(subcommand)]
+    Benchmark(benchmark::Command),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    run(std::env::args_os())
+}
+
+/// Runs a command line, whose first word is the program's name.
+///
+/// Results go to standard output, and progress, warnings and errors to standard error. The exit code is 0 on success,
+/// 2 for a command line that cannot be parsed, and 1 for any other failure.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            drop(error.print());
+            return if error.use_stderr() { ExitCode::from(2) } else { ExitCode::SUCCESS };
+        }
+    };
+    let result = match command {
+        Command::Demo(args) => args.run(),
+        Command::Fit(args) => args.run(),
+        Command::Predict(args) => args.run(),
+        Command::Evaluate(args) => args.run(),
+        Command::Sample(args) => args.run(),
+        Command::Spec(args) => args.run(),
+        Command::Inspect(args) => args.run(),
+        Command::Benchmark(command) => command.run(),
+    };
+    match result {
+        // The reader, such as `head`, has all that it wants.
+        Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("error: {error}"));
+            ExitCode::FAILURE
+        }
+        Ok(()) => ExitCode::SUCCESS,
+    }
+}

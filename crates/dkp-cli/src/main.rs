@@ -1,0 +1,5 @@
+//! The `dkp` command.
+
+fn main() -> std::process::ExitCode {
+    dkp_cli::main()
+}

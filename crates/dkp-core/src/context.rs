@@ -1,0 +1,226 @@
+//! What a component can ask for while it is being recorded.
+
+use crate::engine::{Declared, Mode, Signature, StartRows, Trace};
+use crate::{Constraint, Gram, Shape, Var, limits};
+use dkp_tensor::Axes;
+use ndarray::Array2;
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+
+/// A component's access to parameters, noise and the objective. Names are relative to the component's own path.
+#[derive(Debug)]
+pub struct Context {
+    pub(crate) signature: Signature,
+    pub(crate) mode: Mode,
+    pub(crate) from_prior: bool,
+    /// Set while finding the starts: parameters then equal their start expressions.
+    pub(crate) start_rows: Option<StartRows>,
+    pub(crate) draw_axes: Axes,
+    pub(crate) chunk_axes: Axes,
+    pub(crate) side: Option<Var>,
+    pub(crate) path: RefCell<String>,
+    pub(crate) layers: Cell<usize>,
+    pub(crate) every_row_induces: Cell<bool>,
+    pub(crate) trace: RefCell<Trace>,
+}
+
+impl Context {
+    /// A learned scalar above zero.
+    pub fn positive(&self, name: &str, start: f64) -> Var {
+        self.scalar(name, Constraint::Positive, start)
+    }
+
+    /// A learned scalar.
+    pub fn real(&self, name: &str, start: f64) -> Var {
+        self.scalar(name, Constraint::Real, start)
+    }
+
+    /// A learned scalar between zero and one.
+    pub fn share(&self, name: &str, start: f64) -> Var {
+        self.scalar(name, Constraint::Share, start)
+    }
+
+    /// A learned matrix with the shape of `start`.
+    ///
+    /// `start` is computed once, before training, so it may depend on noise, on [`start_inputs`](Self::start_inputs)
+    /// and on anything else in the model. Declaring a name again gives the same parameter.
+    pub fn parameter(&self, name: &str, constraint: Constraint, start: Var) -> Var {
+        self.declare(name, constraint, start, false)
+    }
+
+    /// A matrix that is computed before training and saved with the model, like a parameter, but never learned.
+    pub fn fixed(&self, name: &str, value: Var) -> Var {
+        self.declare(name, Constraint::Real, value, true)
+    }
+
+    /// The preprocessed inputs of `count` random training rows, for a start. Rows with distinct inputs come first, and
+    /// if there are too few rows the rest are standard normal.
+    pub fn start_inputs(&self, count: usize) -> Var {
+        let noise = self.normal("spare-inputs", (count, self.signature.inputs()));
+        self.start_block(|rows| &rows.inputs, noise)
+    }
+
+    /// The targets of the rows that [`start_inputs`](Self::start_inputs) gives, then zeros.
+    pub fn start_targets(&self, count: usize) -> Var {
+        self.start_block(|rows| &rows.targets, Var::full((count, self.signature.targets()), 0.0))
+    }
+
+    /// The inputs of all the training rows, saved with the model under `name`, to serve as its inducing points.
+    pub fn training_inputs(&self, name: &str) -> Var {
+        let (rows, limit) = (self.signature.rows(), limits::INDUCING);
+        let message = format_args!("at most {limit} rows can all be inducing points, not {rows}; use a sparse model");
+        self.every_row_induces.set(true);
+        self.fixed(name, self.start_inputs(if self.require(rows <= limit, message) { rows } else { 1 }))
+    }
+
+    /// The targets of [`training_inputs`](Self::training_inputs), saved with the model under `name`.
+    pub fn training_targets(&self, name: &str) -> Var {
+        let message = "this needs every training row as an inducing point; give the input `every_row = true`";
+        let rows = if self.require(self.every_row_induces.get(), message) { self.signature.rows() } else { 1 };
+        self.fixed(name, self.start_targets(rows))
+    }
+
+    /// Standard normal noise, fresh for each draw and step.
+    pub fn normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
+        Var::normal(&self.path_to(name), shape, self.draw_axes)
+    }
+
+    /// Gamma(α, 1) noise with the entries of `shape` as α, and an implicit gradient with respect to them.
+    pub fn gamma(&self, name: &str, shape: Var) -> Var {
+        shape.gamma(&self.path_to(name), self.draw_axes)
+    }
+
+    /// Standard normal noise with a row for each data row.
+    ///
+    /// Marginal prediction gives every row the same noise, so that a row's answer depends on neither its batch nor its
+    /// position, and curves are smooth.
+    pub fn row_normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
+        let shape = shape.into();
+        let (rows, axes) = self.row_noise(shape.rows);
+        Var::normal(&self.path_to(name), (rows, shape.cols), axes).broadcast(shape)
+    }
+
+    /// A column of Gamma(α, 1) noise for `rows` data rows, with the scalar `shape` as α; see
+    /// [`row_normal`](Self::row_normal).
+    pub fn row_gamma(&self, name: &str, shape: Var, rows: usize) -> Var {
+        let (distinct, axes) = self.row_noise(rows);
+        shape.broadcast((distinct, 1)).gamma(&self.path_to(name), axes).broadcast((rows, 1))
+    }
+
+    /// Subtracts a KL divergence, or a one-draw estimate of it, from the objective, under this component's path.
+    pub fn penalise(&self, divergence: Var) {
+        self.require(divergence.shape() == Shape::SCALAR, format_args!("a penalty is 1×1, not {}", divergence.shape()));
+        self.trace.borrow_mut().penalties.push((self.path.borrow().clone(), divergence));
+    }
+
+    /// Refuses the model, naming this component, unless `condition` holds. Returns `condition`.
+    ///
+    /// A loaded spec bypasses constructors, so this is where a component validates its fields.
+    pub fn require(&self, condition: bool, message: impl Display) -> bool {
+        if !condition {
+            Var::invalid(message.to_string());
+        }
+        condition
+    }
+
+    /// `value`, or one after refusing the model if it is not between one and `limit`.
+    pub fn size(&self, name: &str, value: usize, limit: usize) -> usize {
+        let message = format_args!("`{name}` must be between 1 and {limit}, not {value}");
+        if self.require((1..=limit).contains(&value), message) { value } else { 1 }
+    }
+
+    /// Records a child component, whose names then go under `name`.
+    pub fn scope<T>(&self, name: &str, record: impl FnOnce(&Self) -> T) -> T {
+        let inner = self.path_to(name);
+        let outer = self.path.replace(inner.clone());
+        let result = dkp_tensor::labelled(&inner, || record(self));
+        self.path.replace(outer);
+        result
+    }
+
+    /// The sizes of the data.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The rows' side data, in the user's units, if there are any.
+    pub fn side(&self) -> Option<Var> {
+        self.side
+    }
+
+    /// What each real target was divided by (1×T), to bring side data into the model's units.
+    pub fn target_scale(&self) -> Var {
+        let scales = &self.signature.target_scales;
+        Var::from_fn((1, self.signature.targets()), |_, target| scales.get(target).copied().unwrap_or(1.0))
+    }
+
+    /// Whether rows are drawn jointly, so that Gram matrices must carry [`Gram::joint`].
+    pub fn is_joint(&self) -> bool {
+        self.mode == Mode::Joint
+    }
+
+    /// Whether layers are to draw from their priors, and ignore their posteriors.
+    pub fn is_prior(&self) -> bool {
+        self.from_prior
+    }
+
+    /// The model's first Gram matrix, for a skip connection.
+    pub fn input_gram(&self) -> Option<Gram> {
+        self.trace.borrow().grams.iter().find(|(path, _)| path == "input").map(|&(_, gram)| gram)
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// Lets the matrix be read out of a fitted model, under the current path.
+    pub(crate) fn expose(&self, gram: Gram) -> Gram {
+        self.trace.borrow_mut().grams.push((self.path.borrow().clone(), gram));
+        gram
+    }
+
+    /// Whether there is room for one more layer.
+    pub(crate) fn count_layer(&self) -> bool {
+        self.layers.set(self.layers.get() + 1);
+        self.require(self.layers.get() <= limits::LAYERS, format_args!("a model has at most {} layers", limits::LAYERS))
+    }
+
+    fn path_to(&self, name: &str) -> String {
+        let path = self.path.borrow();
+        if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+    }
+
+    fn row_noise(&self, rows: usize) -> (usize, Axes) {
+        if self.mode == Mode::Marginal { (1, self.draw_axes) } else { (rows, self.draw_axes | self.chunk_axes) }
+    }
+
+    fn start_block(&self, block: impl Fn(&StartRows) -> &Array2<f64>, spare: Var) -> Var {
+        let Some(values) = self.start_rows.as_ref().map(block).filter(|values| values.ncols() == spare.cols()) else {
+            return spare;
+        };
+        let is_given = Var::from_fn((spare.rows(), 1), |row, _| f64::from(row < values.nrows()));
+        is_given.select(Var::from_fn(spare.shape(), |row, col| values.get((row, col)).copied().unwrap_or(0.0)), spare)
+    }
+
+    fn scalar(&self, name: &str, constraint: Constraint, start: f64) -> Var {
+        let message = format_args!("`{name}` must be {}, not {start}", constraint.description());
+        self.require(constraint.raw((0, 0), start).is_finite(), message);
+        self.parameter(name, constraint, Var::scalar(start))
+    }
+
+    fn declare(&self, name: &str, constraint: Constraint, start: Var, fixed: bool) -> Var {
+        let (path, mut trace) = (self.path_to(name), self.trace.borrow_mut());
+        if let Some(known) = trace.parameters.iter().rfind(|known| known.path == path) {
+            let same = known.shape == start.shape() && known.constraint == constraint && known.fixed == fixed;
+            self.require(same, format_args!("`{name}` is declared twice, in different ways; give each its own name"));
+            return constraint.constrain(known.raw);
+        }
+        let raw = if self.start_rows.is_some() {
+            constraint.unconstrain(start)
+        } else {
+            Var::input(start.shape(), Axes::NONE)
+        };
+        trace.parameters.push(Declared { path, raw, shape: start.shape(), constraint, fixed });
+        constraint.constrain(raw)
+    }
+}

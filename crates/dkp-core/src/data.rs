@@ -1,0 +1,115 @@
+//! The interfaces between data and the engines.
+
+use crate::Layout;
+use dyn_clone::DynClone;
+use ndarray::{ArrayView2, ArrayViewMut2};
+use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
+
+/// Training or test data, in the user's units. All values must be finite.
+pub trait BatchSource {
+    /// The names of the columns, and the preprocessing that was fitted to these rows.
+    fn schema(&self) -> &Schema;
+
+    /// Writes the inputs of `rows`, one a row of `into`.
+    fn inputs(&self, rows: &[usize], into: ArrayViewMut2<'_, f64>);
+
+    /// The targets of all rows. Classes are a single column of indices into [`Schema::classes`].
+    fn targets(&self) -> ArrayView2<'_, f64>;
+
+    /// Per-row data for the likelihood, such as known error bars.
+    fn side(&self) -> Option<ArrayView2<'_, f64>> {
+        None
+    }
+
+    /// The number of rows.
+    fn rows(&self) -> usize {
+        self.targets().nrows()
+    }
+}
+
+/// Preprocessing that was fitted to training rows, and is saved with the model.
+#[typetag::serde(tag = "type")]
+pub trait Transform: Debug + DynClone + Send + Sync {
+    /// The number of columns that it was fitted to.
+    fn columns(&self) -> usize;
+
+    /// Transforms each row in place, independently of the others.
+    fn apply(&self, rows: ArrayViewMut2<'_, f64>);
+}
+
+crate::boxed_component!(Transform);
+
+/// What the columns of a data set are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Schema {
+    inputs: Vec<String>,
+    targets: Vec<String>,
+    classes: Option<Vec<String>>,
+    side: Vec<String>,
+    layout: Layout,
+    transform: Option<Box<dyn Transform>>,
+}
+
+impl Schema {
+    /// Independent rows with these input and target columns, and no preprocessing.
+    pub fn new(inputs: Vec<String>, targets: Vec<String>) -> Self {
+        Self { inputs, targets, classes: None, side: Vec::new(), layout: Layout::Points, transform: None }
+    }
+
+    /// Renames the inputs and the targets.
+    pub fn with_names(self, inputs: Vec<String>, targets: Vec<String>) -> Self {
+        Self { inputs, targets, ..self }
+    }
+
+    /// Makes the target an index into `classes`.
+    pub fn with_classes(self, classes: Vec<String>) -> Self {
+        Self { classes: Some(classes), ..self }
+    }
+
+    /// Names the columns of side data.
+    pub fn with_side(self, side: Vec<String>) -> Self {
+        Self { side, ..self }
+    }
+
+    /// Says what the rows stand for.
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Sets or removes the preprocessing of the inputs.
+    pub fn with_transform(self, transform: Option<Box<dyn Transform>>) -> Self {
+        Self { transform, ..self }
+    }
+
+    /// The names of the input columns.
+    pub fn inputs(&self) -> &[String] {
+        &self.inputs
+    }
+
+    /// The names of the target columns.
+    pub fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    /// The names of the classes, if the target is a class.
+    pub fn classes(&self) -> Option<&[String]> {
+        self.classes.as_deref()
+    }
+
+    /// The names of the columns of side data.
+    pub fn side(&self) -> &[String] {
+        &self.side
+    }
+
+    /// What the rows stand for.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// The preprocessing of the inputs.
+    pub fn transform(&self) -> Option<&dyn Transform> {
+        self.transform.as_deref()
+    }
+}

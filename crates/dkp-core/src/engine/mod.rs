@@ -1,0 +1,124 @@
+//! What an inference engine needs to record a model and feed it. Components and their users need none of this but
+//! [`Signature`].
+
+mod moments;
+mod signature;
+mod trace;
+
+pub use crate::outcome::Family;
+pub use moments::mean_and_deviation;
+pub use signature::Signature;
+pub(crate) use trace::Declared;
+pub use trace::Trace;
+
+use crate::{Context, Error, Outcome, Parameters, Result, Var};
+use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording};
+use ndarray::Array2;
+use std::sync::Arc;
+
+/// How the data rows are treated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// Each row by itself, with its own noise.
+    Train,
+    /// Each row by itself, with the same noise as every other.
+    Marginal,
+    /// All rows together.
+    Joint,
+}
+
+/// The training rows from which parameters take their starts, preprocessed, in the order in which to use them.
+#[derive(Clone, Debug)]
+pub struct StartRows {
+    pub(crate) inputs: Array2<f64>,
+    pub(crate) targets: Array2<f64>,
+}
+
+impl StartRows {
+    /// Rows with these inputs and encoded targets.
+    pub fn new(inputs: Array2<f64>, targets: Array2<f64>) -> Self {
+        Self { inputs, targets }
+    }
+}
+
+/// The step whose noise the starts use; training never gets this far.
+const START_STEP: u64 = u64::MAX;
+
+impl Context {
+    /// A context for the open recording, of one draw and one chunk, in which parameters are inputs.
+    pub fn new(signature: Signature, mode: Mode) -> Self {
+        Self {
+            signature,
+            mode,
+            from_prior: false,
+            start_rows: None,
+            draw_axes: Axes::NONE,
+            chunk_axes: Axes::NONE,
+            side: None,
+            path: Default::default(),
+            layers: Default::default(),
+            every_row_induces: Default::default(),
+            trace: Default::default(),
+        }
+    }
+
+    /// Makes noise fresh for each draw and each chunk, where there are several.
+    pub fn repeated(self, draws: usize, chunks: usize) -> Self {
+        let several = |count, axes| if count > 1 { axes } else { Axes::NONE };
+        Self { draw_axes: several(draws, Axes::DRAW), chunk_axes: several(chunks, Axes::CHUNK), ..self }
+    }
+
+    /// Gives the rows side data.
+    pub fn with_side(self, side: Option<Var>) -> Self {
+        Self { side, ..self }
+    }
+
+    /// Makes layers draw from their priors.
+    pub fn drawing_from_prior(self, from_prior: bool) -> Self {
+        Self { from_prior, ..self }
+    }
+
+    /// All that the components declared.
+    pub fn into_trace(self) -> Trace {
+        self.trace.into_inner()
+    }
+}
+
+impl Parameters {
+    /// The starts of all the parameters that `record` declares under `cx`, which is made inside a new recording.
+    pub fn start(
+        cx: impl FnOnce() -> Context,
+        rows: StartRows,
+        seed: u64,
+        record: impl FnOnce(&Context),
+    ) -> Result<Self> {
+        let recording = Recording::new();
+        let cx = Context { start_rows: Some(rows), ..cx() };
+        record(&cx);
+        let trace = cx.into_trace();
+        let mut executor = Executor::new(recording.finish(&trace.raw_values())?, &Options::new().threads(1))?;
+        executor.run(NoiseKey::new(seed, START_STEP))?;
+        let mut parameters = trace.zeroed_parameters();
+        for (declared, entry) in trace.parameters.iter().zip(&parameters.entries) {
+            let raw = &mut parameters.raw[entry.range.clone()];
+            trace::read(&executor, declared.raw, entry.shape, raw)?;
+            if !raw.iter().all(|x| x.is_finite()) {
+                return Err(Error::Model(format!("`{}` must start {}", entry.path, entry.constraint.description())));
+            }
+        }
+        Ok(parameters)
+    }
+}
+
+impl Outcome {
+    /// The family; `None` for classes.
+    pub fn family(&self) -> Option<&Arc<dyn Family>> {
+        self.family.as_ref()
+    }
+
+    /// The family's parameters, or the class probabilities alone.
+    pub fn parameters(&self) -> &[Var] {
+        &self.parameters
+    }
+}

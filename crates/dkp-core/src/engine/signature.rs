@@ -1,0 +1,66 @@
+//! The facts about the data that shape a recorded model.
+
+use crate::Layout;
+use serde::{Deserialize, Serialize};
+
+/// The sizes of the data that a model is fitted to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signature {
+    inputs: usize,
+    targets: usize,
+    rows: usize,
+    layout: Layout,
+    jitter: f64,
+    pub(crate) target_scales: Vec<f64>,
+}
+
+impl Signature {
+    /// The jitter that suits double precision.
+    pub const DEFAULT_JITTER: f64 = 1e-6;
+
+    /// Independent rows with `inputs` columns and `targets` encoded target columns, of which `rows` are for training.
+    pub fn new(inputs: usize, targets: usize, rows: usize) -> Self {
+        Self { inputs, targets, rows, layout: Layout::Points, jitter: Self::DEFAULT_JITTER, target_scales: Vec::new() }
+    }
+
+    /// Says what the rows stand for.
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// Sets the jitter.
+    pub fn with_jitter(self, jitter: f64) -> Self {
+        Self { jitter, ..self }
+    }
+
+    /// Says what each real target was divided by.
+    pub fn with_target_scales(self, target_scales: Vec<f64>) -> Self {
+        Self { target_scales, ..self }
+    }
+
+    /// The number of input columns.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The number of target columns as the likelihood sees them: one for each class, if they are classes.
+    pub fn targets(&self) -> usize {
+        self.targets
+    }
+
+    /// The number of training rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// What the rows stand for.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// The share of a kernel matrix's mean diagonal that is added to its diagonal.
+    pub fn jitter(&self) -> f64 {
+        self.jitter
+    }
+}

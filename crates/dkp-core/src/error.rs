@@ -1,0 +1,62 @@
+//! The library's errors. Each names the cause, the place and, where there is one, the remedy.
+
+use std::path::{Path, PathBuf};
+
+/// The result of anything in the library that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong. Its `Display` is one line, fit to show to a user.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The model cannot work as composed. Found before any arithmetic.
+    #[error("{0}")]
+    Model(String),
+    /// The data are malformed, or don't suit the model.
+    #[error("{0}")]
+    Data(String),
+    /// A training or prediction setting is out of range.
+    #[error("{0}")]
+    Setting(String),
+    /// The arithmetic broke down.
+    #[error("{0}")]
+    Numerical(String),
+    /// A spec or model file is not what it should be.
+    #[error("{0}")]
+    Format(String),
+    /// A file could not be read or written.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// "read" or "write".
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        #[source]
+        cause: std::io::Error,
+    },
+}
+
+impl Error {
+    /// A failure to read `path`.
+    pub fn reading(path: &Path, cause: std::io::Error) -> Self {
+        Self::Io { action: "read", path: path.to_owned(), cause }
+    }
+
+    /// A failure to write `path`.
+    pub fn writing(path: &Path, cause: std::io::Error) -> Self {
+        Self::Io { action: "write", path: path.to_owned(), cause }
+    }
+}
+
+impl From<dkp_tensor::Error> for Error {
+    fn from(error: dkp_tensor::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            dkp_tensor::Error::Invalid { .. } => Self::Model(message),
+            dkp_tensor::Error::NotPositiveDefinite { .. } => Self::Numerical(message),
+            _ => Self::Setting(message),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The layer that joins a kernel, a prior and a posterior.
+
+use crate::{ApproxPosterior, Conditional, Context, Draw, Gram, Kernel, Layer, LayerPrior, Var};
+use serde::{Deserialize, Serialize};
+
+/// G ~ prior(K(G_previous)), with G_ii from the posterior and the data rows from the prior's conditional.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hidden {
+    kernel: Box<dyn Kernel>,
+    prior: Box<dyn LayerPrior>,
+    posterior: Box<dyn ApproxPosterior>,
+}
+
+impl Hidden {
+    /// A hidden layer. The prior and the posterior must have the same [`Support`](crate::Support).
+    pub fn new(
+        kernel: impl Into<Box<dyn Kernel>>,
+        prior: impl Into<Box<dyn LayerPrior>>,
+        posterior: impl Into<Box<dyn ApproxPosterior>>,
+    ) -> Self {
+        Self { kernel: kernel.into(), prior: prior.into(), posterior: posterior.into() }
+    }
+}
+
+#[typetag::serde(name = "hidden")]
+impl Layer for Hidden {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        let kernel = Conditional::new(&gram.apply(&*self.kernel, cx), cx);
+        let draw = draw(&*self.prior, &*self.posterior, kernel.kernel().ii(), kernel.factor(), cx);
+        cx.scope("prior", |cx| self.prior.extend(&kernel, &draw, cx)).with_layout(gram.layout())
+    }
+}
+
+/// A prior with its posterior, for a random positive semi-definite matrix that is not a layer, such as a metric.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RandomGram {
+    prior: Box<dyn LayerPrior>,
+    posterior: Box<dyn ApproxPosterior>,
+}
+
+impl RandomGram {
+    /// The prior and the posterior must have the same [`Support`](crate::Support).
+    pub fn new(prior: impl Into<Box<dyn LayerPrior>>, posterior: impl Into<Box<dyn ApproxPosterior>>) -> Self {
+        Self { prior: prior.into(), posterior: posterior.into() }
+    }
+
+    /// Draws the matrix, whose prior mean is `mean` = `factor` `factor`ᵀ, and charges its KL to the objective.
+    pub fn draw(&self, mean: Var, factor: Var, cx: &Context) -> Draw {
+        draw(&*self.prior, &*self.posterior, mean, factor, cx)
+    }
+}
+
+pub(crate) fn draw(
+    prior: &dyn LayerPrior,
+    posterior: &dyn ApproxPosterior,
+    mean: Var,
+    factor: Var,
+    cx: &Context,
+) -> Draw {
+    let centre = cx.scope("prior", |cx| prior.centre(mean, factor, cx));
+    if cx.is_prior() {
+        return cx.scope("prior", |cx| prior.draw(&centre, cx));
+    }
+    let draw = cx.scope("posterior", |cx| posterior.draw(&centre, cx));
+    cx.require(
+        draw.support() == centre.support(),
+        format_args!(
+            "the `{}` prior needs {}, but the `{}` posterior gives {}; {}",
+            prior.typetag_name(),
+            centre.support(),
+            posterior.typetag_name(),
+            draw.support(),
+            prior.remedy()
+        ),
+    );
+    let (found, size, rank) = (draw.factor().shape(), centre.size(), centre.rank());
+    cx.require(found == (size, rank).into(), format_args!("the posterior's factor is {found}, not {size}×{rank}"));
+    let score = cx.scope("prior", |cx| prior.score(&centre, &draw, cx));
+    cx.penalise(draw.log_density().map_or(-score, |log_q| log_q - score));
+    draw
+}

@@ -1,0 +1,39 @@
+//! The traits of the parts that make Gram matrices.
+
+use crate::engine::Signature;
+use crate::{Context, Gram, Var};
+use dyn_clone::DynClone;
+use std::fmt::Debug;
+
+/// Turns a batch into the first Gram matrix, and owns the first inducing points.
+#[typetag::serde(tag = "type")]
+pub trait Input: Debug + DynClone + Send + Sync {
+    /// The Gram matrix of the inducing points and of `batch`, which has one preprocessed item a row.
+    fn forward(&self, batch: Var, cx: &Context) -> Gram;
+
+    /// The shape of some data that this accepts, on which a model is tried out when it is built.
+    fn example(&self) -> Signature {
+        Signature::new(3, 1, 10)
+    }
+}
+
+/// Maps one Gram matrix to the next. A layer with a prior reports its KL through [`Context::penalise`].
+#[typetag::serde(tag = "type")]
+pub trait Layer: Debug + DynClone + Send + Sync {
+    /// The next Gram matrix.
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram;
+}
+
+crate::boxed_component!(Input);
+crate::boxed_component!(Layer);
+
+impl Gram {
+    /// Applies `layers` in turn. The parameters of each go under `layers.0`, `layers.1` and so on.
+    pub fn through(&self, layers: &[Box<dyn Layer>], cx: &Context) -> Self {
+        let mut gram = *self;
+        for (index, layer) in layers.iter().enumerate().take_while(|_| cx.count_layer()) {
+            gram = cx.scope(&format!("layers.{index}"), |cx| cx.expose(layer.forward(&gram, cx)));
+        }
+        gram
+    }
+}

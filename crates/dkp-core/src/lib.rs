@@ -1,0 +1,106 @@
+//! The vocabulary of deep kernel models: [`Gram`] matrices, the component traits, [`Parameters`] and [`Model`].
+//!
+//! A component is an immutable serde struct that describes forward maths on [`Var`]s. It declares its parameters
+//! through a [`Context`] where it uses them, and never writes a backward pass.
+//!
+//! | Trait | Maps |
+//! |---|---|
+//! | [`Input`] | a batch to a Gram matrix |
+//! | [`Kernel`] | a [`Pair`] of points to their covariance |
+//! | [`Layer`] | a Gram matrix to the next; [`Hidden`] makes one from a kernel, a [`LayerPrior`] and an [`ApproxPosterior`] |
+//! | [`Readout`] | the last kernel matrix to the [`Latent`] function |
+//! | [`Likelihood`] | the latent function to the targets |
+
+mod builder;
+mod conditional;
+mod context;
+mod data;
+mod density;
+pub mod engine;
+mod error;
+mod gram;
+mod hidden;
+mod kernel;
+mod layer;
+mod likelihood;
+mod model;
+mod outcome;
+mod parameters;
+mod quadrature;
+mod readout;
+
+pub use builder::ModelBuilder;
+pub use conditional::Conditional;
+pub use context::Context;
+pub use data::{BatchSource, Schema, Transform};
+pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
+pub use dkp_tensor::{Precision, Shape, Var};
+pub use error::{Error, Result};
+pub use gram::{Gram, Layout};
+pub use hidden::{Hidden, RandomGram};
+pub use kernel::{Kernel, Pair};
+pub use layer::{Input, Layer};
+pub use likelihood::{Likelihood, TargetKind};
+pub use model::Model;
+pub use ndarray;
+pub use outcome::Outcome;
+pub use parameters::{Constraint, Parameters};
+pub use readout::{Latent, Readout, Task};
+pub use statrs;
+
+/// Stated limits. Input beyond one is refused before any work is done.
+pub mod limits {
+    /// The most inducing points in a layer.
+    pub const INDUCING: usize = 10_000;
+    /// The widest layer, and the most classes or latent functions.
+    pub const WIDTH: usize = 10_000;
+    /// The most layers in a model, nested ones included.
+    pub const LAYERS: usize = 1_000;
+    /// The most Monte Carlo draws in a step or a prediction.
+    pub const DRAWS: usize = 10_000;
+    /// The most rows in a joint sample or a Gram matrix that is read out.
+    pub const JOINT_ROWS: usize = 5_000;
+}
+
+/// Lets a builder take either a component or an already boxed one.
+macro_rules! boxed_component {
+    ($name:ident) => {
+        dyn_clone::clone_trait_object!($name);
+
+        impl<T: $name + 'static> From<T> for Box<dyn $name> {
+            fn from(component: T) -> Self {
+                Box::new(component)
+            }
+        }
+    };
+}
+use boxed_component;
+
+/// Gives a component its `Default`, its `new` and a setter for each field, from the fields' defaults.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! settings {
+    ($name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty = $default:expr),* $(,)? }) => {
+        #[allow(clippy::derivable_impls)]
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default),* }
+            }
+        }
+
+        impl $name {
+            /// The component with its default settings.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            $($(#[$doc])*
+            #[doc = concat!("\n\nThe default is `", stringify!($default), "`.")]
+            #[must_use]
+            pub fn $field(mut self, $field: $kind) -> Self {
+                self.$field = $field;
+                self
+            })*
+        }
+    };
+}

@@ -1,0 +1,137 @@
+//! A whole model, as a value that can be cloned, compared and saved.
+
+use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::{
+    Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, ModelBuilder, Parameters,
+    Readout, Result, TargetKind, Task, Var, limits,
+};
+use dkp_tensor::{Axes, Axis, Recording};
+use serde::{Deserialize, Serialize};
+
+/// An input, some layers, an output kernel with its read-out, and a likelihood. It holds no parameter values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) jitter: Option<f64>,
+    pub(crate) input: Box<dyn Input>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) layers: Vec<Box<dyn Layer>>,
+    pub(crate) output: Output,
+    pub(crate) likelihood: Box<dyn Likelihood>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Output {
+    pub kernel: Box<dyn Kernel>,
+    pub readout: Box<dyn Readout>,
+}
+
+impl Model {
+    /// Starts composing a model.
+    pub fn builder() -> ModelBuilder {
+        ModelBuilder::default()
+    }
+
+    /// The hidden layers.
+    pub fn layers(&self) -> &[Box<dyn Layer>] {
+        &self.layers
+    }
+
+    /// The likelihood.
+    pub fn likelihood(&self) -> &dyn Likelihood {
+        &*self.likelihood
+    }
+
+    /// The jitter that the model asks for, if it doesn't leave that to the precision.
+    pub fn jitter(&self) -> Option<f64> {
+        self.jitter
+    }
+
+    /// Records the model on example data, so that one which cannot work is refused before any arithmetic.
+    pub fn validate(&self) -> Result<()> {
+        if let Some(jitter) = self.jitter.filter(|jitter| !(0.0..=1.0).contains(jitter)) {
+            return Err(Error::Model(format!("`jitter` must be between 0 and 1, not {jitter}")));
+        }
+        self.trace(&self.example()).map(drop)
+    }
+
+    /// The path of the first Gram matrix that is random, or `None` if all are fixed or point estimates.
+    pub fn random_layer(&self) -> Result<Option<String>> {
+        let recording = Recording::new();
+        let cx = Context::new(self.example(), Mode::Train).repeated(2, 1);
+        self.latent(Var::input((2, cx.signature().inputs()), Axes::NONE), &cx);
+        recording.check()?;
+        let trace = cx.into_trace();
+        Ok(trace.grams().iter().find(|(_, gram)| gram.ti().axes().contains(Axis::Draw)).map(|(path, _)| path.clone()))
+    }
+
+    /// Records the latent function at the rows of `batch`.
+    pub fn latent(&self, batch: Var, cx: &Context) -> Latent {
+        let gram: Gram = cx.scope("input", |cx| cx.expose(self.input.forward(batch, cx))).through(&self.layers, cx);
+        let task = cx.scope("likelihood", |cx| {
+            let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
+            let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
+            Task { start, noise_variance: self.likelihood.noise_variance(cx) }
+        });
+        cx.scope("output", |cx| {
+            cx.require(
+                !matches!(gram.layout(), Layout::Image { .. }),
+                "images must be pooled or flattened before the output",
+            );
+            let kernel = Conditional::new(&gram.apply(&*self.output.kernel, cx), cx);
+            if cx.is_prior() {
+                return kernel.latent(Var::full(task.start.shape(), 0.0), Var::identity(gram.size()), cx);
+            }
+            let latent = cx.scope("readout", |cx| self.output.readout.forward(&kernel, &task, cx));
+            let (found, rows, width) = (latent.mean().shape(), batch.rows(), task.width());
+            cx.require(
+                found == (rows, width).into(),
+                format_args!("the read-out's mean is {found}, not {rows}×{width}"),
+            );
+            latent
+        })
+    }
+
+    /// Records the expected log-likelihood of each row, R×1.
+    pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
+        cx.scope("likelihood", |cx| {
+            let fit = self.likelihood.expected_log_density(latent, targets, cx);
+            fit.broadcast((targets.rows(), fit.cols())).row_sums()
+        })
+    }
+
+    /// The parameters at their starts.
+    pub fn start(&self, signature: &Signature, rows: StartRows, seed: u64) -> Result<Parameters> {
+        Parameters::start(|| Context::new(signature.clone(), Mode::Train), rows, seed, |cx| self.declare(cx))
+    }
+
+    /// What the model declares for data of this signature.
+    pub fn trace(&self, signature: &Signature) -> Result<Trace> {
+        let recording = Recording::new();
+        let cx = Context::new(signature.clone(), Mode::Train);
+        self.declare(&cx);
+        recording.check()?;
+        Ok(cx.into_trace())
+    }
+
+    fn example(&self) -> Signature {
+        let example = self.input.example();
+        let targets = if self.likelihood.targets() == TargetKind::Class { 3 } else { example.targets() };
+        Signature::new(example.inputs(), targets, example.rows()).with_layout(example.layout())
+    }
+
+    fn declare(&self, cx: &Context) {
+        let latent = self.latent(cx.start_inputs(2), cx);
+        self.row_fit(&latent, cx.start_targets(2), cx);
+        cx.scope("likelihood", |cx| self.likelihood.outcome(latent.mean(), cx));
+    }
+}
+
+/// Models are equal when their specs are.
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        matches!((serde_json::to_value(self), serde_json::to_value(other)), (Ok(a), Ok(b)) if a == b)
+    }
+}

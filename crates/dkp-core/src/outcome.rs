@@ -1,0 +1,127 @@
+//! The distribution of a target given the latent function.
+
+use crate::Var;
+use statrs::distribution::{Continuous, ContinuousCDF, Discrete, DiscreteCDF, Normal};
+use statrs::statistics::Distribution;
+use std::fmt;
+use std::sync::Arc;
+
+/// A family of distributions with its parameters for each row and target.
+///
+/// The parameters are computed with the model; the family is any distribution of [`statrs`], and gives a prediction its
+/// moments, quantiles and density.
+///
+/// ```
+/// # use dkp_core::{Outcome, Var, statrs::distribution::Laplace};
+/// # fn outcome(f: Var, scale: Var) -> Outcome {
+/// Outcome::continuous([f, scale], |[location, scale]| Laplace::new(location, scale).ok())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// `None` for classes, whose one parameter is the matrix of probabilities.
+    pub(crate) family: Option<Arc<dyn Family>>,
+    pub(crate) parameters: Vec<Var>,
+}
+
+impl Outcome {
+    /// A Gaussian.
+    pub fn normal(mean: Var, variance: Var) -> Self {
+        Self::continuous([mean, variance.sqrt()], |[mean, deviation]| Normal::new(mean, deviation).ok())
+    }
+
+    /// A distribution on the real line. `build` returns `None` for parameters out of range.
+    pub fn continuous<D, const N: usize>(parameters: [Var; N], build: fn([f64; N]) -> Option<D>) -> Self
+    where
+        D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64> + 'static,
+    {
+        Self { family: Some(Arc::new(Reals(build))), parameters: parameters.to_vec() }
+    }
+
+    /// A distribution on 0, 1, 2, …. `build` returns `None` for parameters out of range.
+    pub fn counts<D, const N: usize>(parameters: [Var; N], build: fn([f64; N]) -> Option<D>) -> Self
+    where
+        D: Discrete<u64, f64> + DiscreteCDF<u64, f64> + Distribution<f64> + 'static,
+    {
+        Self { family: Some(Arc::new(Counts(build))), parameters: parameters.to_vec() }
+    }
+
+    /// The probability of each class, R×K.
+    pub fn classes(probabilities: Var) -> Self {
+        Self { family: None, parameters: vec![probabilities] }
+    }
+}
+
+/// An [`Outcome`]'s family, as a function of one entry's parameters. Parameters out of range give NaN.
+pub trait Family: fmt::Debug + Send + Sync {
+    /// The mean and the variance; infinite where they don't exist.
+    fn moments(&self, parameters: &[f64]) -> (f64, f64);
+    /// P(Y ≤ y).
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64;
+    /// The log density, or the log probability of a count.
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64;
+    /// Whether the values are whole numbers.
+    fn is_discrete(&self) -> bool;
+}
+
+struct Reals<D, const N: usize>(fn([f64; N]) -> Option<D>);
+struct Counts<D, const N: usize>(fn([f64; N]) -> Option<D>);
+
+fn member<D, const N: usize>(build: fn([f64; N]) -> Option<D>, parameters: &[f64]) -> Option<D> {
+    build(parameters.try_into().ok().filter(|_| parameters.iter().all(|x| x.is_finite()))?)
+}
+
+fn moments(distribution: Option<impl Distribution<f64>>) -> (f64, f64) {
+    let or_infinite = |moment: Option<f64>| moment.unwrap_or(f64::INFINITY);
+    distribution.map_or((f64::NAN, f64::NAN), |found| (or_infinite(found.mean()), or_infinite(found.variance())))
+}
+
+impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, const N: usize> Family for Reals<D, N> {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        moments(member(self.0, parameters))
+    }
+
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        member(self.0, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, |found| found.cdf(y))
+    }
+
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        member(self.0, parameters).map_or(f64::NAN, |found| found.ln_pdf(y))
+    }
+
+    fn is_discrete(&self) -> bool {
+        false
+    }
+}
+
+impl<D: Discrete<u64, f64> + DiscreteCDF<u64, f64> + Distribution<f64>, const N: usize> Family for Counts<D, N> {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        moments(member(self.0, parameters))
+    }
+
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        member(self.0, parameters).map_or(f64::NAN, |found| if y < 0.0 { 0.0 } else { found.cdf(y as u64) })
+    }
+
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        let is_count = y >= 0.0 && y.fract() == 0.0;
+        member(self.0, parameters)
+            .map_or(f64::NAN, |found| if is_count { found.ln_pmf(y as u64) } else { f64::NEG_INFINITY })
+    }
+
+    fn is_discrete(&self) -> bool {
+        true
+    }
+}
+
+impl<D, const N: usize> fmt::Debug for Reals<D, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(std::any::type_name::<D>())
+    }
+}
+
+impl<D, const N: usize> fmt::Debug for Counts<D, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(std::any::type_name::<D>())
+    }
+}

@@ -1,0 +1,186 @@
+//! The values of a model's parameters, by path.
+
+use crate::{Error, Result, Shape, Var};
+use ndarray::{Array2, ArrayView2, ShapeBuilder};
+use std::ops::Range;
+
+/// The set in which a parameter lies. It is optimised through an unconstrained, raw value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Constraint {
+    /// Any real entries.
+    Real,
+    /// Entries above zero: exp(raw).
+    Positive,
+    /// Entries between zero and one: sigmoid(raw).
+    Share,
+    /// A lower triangle with a positive diagonal: the raw triangle, with exp applied to its diagonal.
+    CholeskyFactor,
+}
+
+impl Constraint {
+    pub(crate) fn constrain(self, raw: Var) -> Var {
+        match self {
+            Self::Real => raw,
+            Self::Positive => raw.exp(),
+            Self::Share => raw.sigmoid(),
+            Self::CholeskyFactor => raw.strictly_lower() + raw.diagonal().exp().on_diagonal(raw.shape()),
+        }
+    }
+
+    pub(crate) fn unconstrain(self, value: Var) -> Var {
+        match self {
+            Self::Real => value,
+            Self::Positive => value.ln(),
+            Self::Share => (value / (1.0 - value)).ln(),
+            Self::CholeskyFactor => value.strictly_lower() + value.diagonal().ln().on_diagonal(value.shape()),
+        }
+    }
+
+    fn value(self, (i, j): (usize, usize), raw: f64) -> f64 {
+        match self {
+            Self::Share => 1.0 / (1.0 + (-raw).exp()),
+            Self::CholeskyFactor if i < j => 0.0,
+            Self::Positive => raw.exp(),
+            Self::CholeskyFactor if i == j => raw.exp(),
+            Self::Real | Self::CholeskyFactor => raw,
+        }
+    }
+
+    /// Not finite if the value breaks the constraint.
+    pub(crate) fn raw(self, (i, j): (usize, usize), value: f64) -> f64 {
+        match self {
+            Self::Share => (value / (1.0 - value)).ln(),
+            Self::CholeskyFactor if i < j && value != 0.0 => f64::NAN,
+            Self::Positive => value.ln(),
+            Self::CholeskyFactor if i == j => value.ln(),
+            Self::Real | Self::CholeskyFactor => value,
+        }
+    }
+
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::Real => "finite",
+            Self::Positive => "positive and finite",
+            Self::Share => "strictly between 0 and 1",
+            Self::CholeskyFactor => "lower-triangular with a positive diagonal",
+        }
+    }
+}
+
+/// Every parameter of a model, keyed by a path such as `layers.0.kernel.lengthscale`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Parameters {
+    pub(crate) entries: Vec<Entry>,
+    /// The raw values of all entries, each column-major.
+    pub(crate) raw: Vec<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub path: String,
+    pub shape: Shape,
+    pub constraint: Constraint,
+    pub range: Range<usize>,
+    pub frozen: bool,
+    /// Stored with the model, and never learned.
+    pub fixed: bool,
+}
+
+impl Parameters {
+    /// The paths, in the order in which the model declares them.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.path.as_str())
+    }
+
+    /// A parameter's value, as the model sees it; a scalar is 1×1.
+    pub fn get(&self, path: &str) -> Result<Array2<f64>> {
+        let entry = self.entry(path)?;
+        let raw = self.view(entry);
+        Ok(Array2::from_shape_fn(raw.dim(), |index| entry.constraint.value(index, raw[index])))
+    }
+
+    /// Sets a parameter to a value of its own shape that meets its constraint.
+    pub fn set(&mut self, path: &str, value: ArrayView2<'_, f64>) -> Result<()> {
+        let entry = self.entry(path)?;
+        if entry.shape != value.dim().into() {
+            return Err(Error::Setting(format!("`{path}` is {}, not {}", entry.shape, Shape::from(value.dim()))));
+        }
+        let raw: Vec<f64> = value.t().indexed_iter().map(|((j, i), &x)| entry.constraint.raw((i, j), x)).collect();
+        if !raw.iter().all(|x| x.is_finite()) {
+            return Err(Error::Setting(format!("`{path}` must be {}", entry.constraint.description())));
+        }
+        let range = entry.range.clone();
+        self.raw[range].copy_from_slice(&raw);
+        Ok(())
+    }
+
+    /// Sets every entry of a parameter to `value`.
+    pub fn fill(&mut self, path: &str, value: f64) -> Result<()> {
+        let Shape { rows, cols } = self.entry(path)?.shape;
+        self.set(path, Array2::from_elem((rows, cols), value).view())
+    }
+
+    /// Stops training from changing the parameter at `path`, or all those below it: `layers.0` covers a whole layer,
+    /// and `*` stands for any one part, as in `layers.*.kernel`.
+    pub fn freeze(&mut self, path: &str) -> Result<()> {
+        self.set_frozen(path, true)
+    }
+
+    /// Undoes [`freeze`](Self::freeze).
+    pub fn unfreeze(&mut self, path: &str) -> Result<()> {
+        self.set_frozen(path, false)
+    }
+
+    /// Whether training leaves the parameter alone.
+    pub fn is_frozen(&self, path: &str) -> Result<bool> {
+        self.entry(path).map(|entry| entry.frozen || entry.fixed)
+    }
+
+    /// The unconstrained values of all parameters, in the order of [`paths`](Self::paths), each column-major.
+    pub fn raw(&self) -> &[f64] {
+        &self.raw
+    }
+
+    /// The unconstrained values, for an optimiser to change.
+    pub fn raw_mut(&mut self) -> &mut [f64] {
+        &mut self.raw
+    }
+
+    /// Where a parameter lies in [`raw`](Self::raw), with its shape.
+    pub fn locate(&self, path: &str) -> Result<(Range<usize>, Shape)> {
+        self.entry(path).map(|entry| (entry.range.clone(), entry.shape))
+    }
+
+    /// The parts of [`raw`](Self::raw) that are not frozen.
+    pub fn learned(&self) -> impl Iterator<Item = Range<usize>> {
+        self.entries.iter().filter(|entry| !entry.frozen && !entry.fixed).map(|entry| entry.range.clone())
+    }
+
+    pub(crate) fn view(&self, entry: &Entry) -> ArrayView2<'_, f64> {
+        ArrayView2::from_shape((entry.shape.rows, entry.shape.cols).f(), &self.raw[entry.range.clone()])
+            .expect("an entry's range is as long as its shape")
+    }
+
+    pub(crate) fn entry(&self, path: &str) -> Result<&Entry> {
+        self.entries.iter().find(|entry| entry.path == path).ok_or_else(|| self.unknown(path))
+    }
+
+    fn set_frozen(&mut self, pattern: &str, frozen: bool) -> Result<()> {
+        let covers = |path: &str| {
+            let mut parts = path.split('.');
+            pattern.split('.').all(|wanted| parts.next().is_some_and(|part| wanted == part || wanted == "*"))
+        };
+        if !self.paths().any(covers) {
+            return Err(self.unknown(pattern));
+        }
+        self.entries.iter_mut().filter(|entry| covers(&entry.path)).for_each(|entry| entry.frozen = frozen);
+        Ok(())
+    }
+
+    fn unknown(&self, path: &str) -> Error {
+        let shared = |other: &&str| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
+        let nearest = self.paths().max_by_key(shared).map(|other| format!("; the nearest is `{other}`"));
+        Error::Setting(format!("there is no parameter `{path}`{}", nearest.unwrap_or_default()))
+    }
+}

@@ -1,0 +1,13 @@
+//! Files in, and the preprocessing that is fitted to them.
+//!
+//! A [`Dataset`] is what the engines train on. Make one from arrays, or from a file through a [`Table`].
+
+mod atomic;
+mod dataset;
+mod standardise;
+mod table;
+
+pub use atomic::AtomicFile;
+pub use dataset::Dataset;
+pub use standardise::Standardise;
+pub use table::{Block, Blocks, Columns, Table};

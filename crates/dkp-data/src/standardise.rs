@@ -1,0 +1,34 @@
+//! Centring and scaling of input columns.
+
+use dkp_core::Transform;
+use dkp_core::engine::mean_and_deviation;
+use ndarray::{ArrayView2, ArrayViewMut2};
+use serde::{Deserialize, Serialize};
+
+/// x ↦ (x − mean) / deviation, by column. A column that was constant becomes zero, and so has no effect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Standardise {
+    /// The mean and the deviation of each column.
+    columns: Vec<(f64, f64)>,
+}
+
+impl Standardise {
+    /// Takes each column's mean and sample standard deviation from `rows`.
+    pub fn fit(rows: ArrayView2<'_, f64>) -> Self {
+        Self { columns: rows.columns().into_iter().map(mean_and_deviation).collect() }
+    }
+}
+
+#[typetag::serde(name = "standardise")]
+impl Transform for Standardise {
+    fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    fn apply(&self, mut rows: ArrayViewMut2<'_, f64>) {
+        for (mut column, &(mean, deviation)) in rows.columns_mut().into_iter().zip(&self.columns) {
+            column.mapv_inplace(|x| if deviation > 0.0 { (x - mean) / deviation } else { 0.0 });
+        }
+    }
+}

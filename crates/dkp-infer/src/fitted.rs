@@ -1,0 +1,204 @@
+//! A model with its parameters and everything else that prediction needs.
+
+use crate::encoding::Encoding;
+use crate::predict::{Predictors, Quantity};
+use crate::{Metrics, Prediction, Sampler};
+use dkp_core::engine::Signature;
+use dkp_core::{BatchSource, Error, Model, Parameters, Result, Schema, limits};
+use ndarray::{Array2, ArrayView2, AsArray, Ix2};
+use serde::{Deserialize, Serialize};
+
+/// The rows that are scored at a time, which bounds the memory of their mixtures.
+const BLOCK_ROWS: usize = 4096;
+
+/// How a fit went.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The steps taken.
+    pub steps: usize,
+    /// The steps that failed and were rolled back.
+    pub rolled_back: usize,
+    /// The objective per training row in standardised units, smoothed over the last steps; `None` before any step.
+    pub objective: Option<f64>,
+}
+
+/// All of a [`Fitted`] model but its parameters, as a model file holds it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Description {
+    pub(crate) model: Model,
+    pub(crate) schema: Schema,
+    pub(crate) signature: Signature,
+    pub(crate) encoding: Encoding,
+    pub(crate) draws: usize,
+    pub(crate) seed: u64,
+    pub(crate) summary: Summary,
+}
+
+impl Description {
+    pub(crate) const DEFAULT_DRAWS: usize = 100;
+
+    /// Checks a batch in the user's units, and preprocesses it.
+    pub(crate) fn prepare(&self, x: ArrayView2<'_, f64>) -> Result<Array2<f64>> {
+        let names = self.schema.inputs();
+        if x.ncols() != names.len() {
+            return Err(Error::Data(format!("the model takes {} input column(s), not {}", names.len(), x.ncols())));
+        }
+        if let Some(((row, col), value)) = x.indexed_iter().find(|(_, value)| !value.is_finite()) {
+            return Err(Error::Data(format!(
+                "row {}, column `{}`: {value} is not a finite number",
+                row + 1,
+                names[col]
+            )));
+        }
+        let mut x = x.to_owned();
+        self.schema.transform().inspect(|transform| transform.apply(x.view_mut()));
+        Ok(x)
+    }
+
+    fn is_consistent(&self) -> Result<bool> {
+        let (inputs, targets) = (self.schema.inputs().len(), Encoding::columns(self.model.likelihood(), &self.schema)?);
+        Ok(self.signature.inputs() == inputs
+            && self.schema.transform().is_none_or(|transform| transform.columns() == inputs)
+            && [self.signature.targets(), self.encoding.offsets.len(), self.encoding.scales.len()] == [targets; 3]
+            && self.encoding.kind == self.model.likelihood().targets()
+            && (1..=limits::DRAWS).contains(&self.draws))
+    }
+}
+
+/// A trained model. It takes and gives values in the user's units, and can be shared between threads.
+///
+/// The work at the inducing points is done on the first prediction and kept. A row's prediction depends on neither the
+/// other rows nor the thread count.
+#[derive(Debug)]
+pub struct Fitted {
+    pub(crate) description: Description,
+    pub(crate) parameters: Parameters,
+    pub(crate) threads: usize,
+    predictors: Predictors,
+}
+
+impl Fitted {
+    pub(crate) fn new(description: Description, parameters: Parameters, threads: usize) -> Self {
+        Self { description, parameters, threads, predictors: Predictors::default() }
+    }
+
+    /// Puts a model together from its description and `count` raw values, which `fill` writes into the store.
+    pub fn assemble(
+        description: Description,
+        count: usize,
+        fill: impl FnOnce(&mut Parameters) -> Result<()>,
+    ) -> Result<Self> {
+        let trace = description.model.trace(&description.signature)?;
+        if !description.is_consistent()? || trace.parameter_count() != count {
+            return Err(Error::Format("the weights, the columns and the spec don't belong together".into()));
+        }
+        let mut parameters = trace.zeroed_parameters();
+        fill(&mut parameters)?;
+        Ok(Self::new(description, parameters, 0))
+    }
+
+    /// Everything but the parameters.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// The model's structure.
+    pub fn model(&self) -> &Model {
+        &self.description.model
+    }
+
+    /// The names of the columns and classes.
+    pub fn schema(&self) -> &Schema {
+        &self.description.schema
+    }
+
+    /// The sizes of the training data.
+    pub fn signature(&self) -> &Signature {
+        &self.description.signature
+    }
+
+    /// How the fit went.
+    pub fn summary(&self) -> &Summary {
+        &self.description.summary
+    }
+
+    /// The parameters.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// The parameters, to change.
+    pub fn parameters_mut(&mut self) -> &mut Parameters {
+        self.predictors = Predictors::default();
+        &mut self.parameters
+    }
+
+    /// Sets the number of draws in a prediction's mixture. The default is 100.
+    pub fn with_draws(mut self, draws: usize) -> Result<Self> {
+        self.description.draws = crate::train::checked_draws(draws)?;
+        Ok(Self::new(self.description, self.parameters, self.threads))
+    }
+
+    /// Sets the number of threads that predict; zero means one for each core.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self::new(self.description, self.parameters, threads)
+    }
+
+    /// The distribution of y at each row of `x`.
+    ///
+    /// The result holds every row's mixture, a few kilobytes each, so pass a very long table in blocks.
+    pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
+        self.predictors.predict(self, Quantity::Target, x.into(), None)
+    }
+
+    /// [`predict`](Self::predict), for rows with side data such as known error bars.
+    pub fn predict_with_side<'a, 'b>(
+        &self,
+        x: impl AsArray<'a, f64, Ix2>,
+        side: impl AsArray<'b, f64, Ix2>,
+    ) -> Result<Prediction> {
+        self.predictors.predict(self, Quantity::Target, x.into(), Some(side.into()))
+    }
+
+    /// The distribution of the latent functions, without the likelihood's noise. For real targets, the first of them
+    /// are in the targets' units.
+    pub fn predict_latent<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
+        self.predictors.predict(self, Quantity::Latent, x.into(), None)
+    }
+
+    /// Scores the predictions for held-out rows, with intervals that should cover `level` of them.
+    pub fn evaluate(&self, data: &dyn BatchSource, level: f64) -> Result<Metrics> {
+        let (classes, targets) = (self.schema().classes(), data.targets());
+        if data.schema().classes() != classes {
+            return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
+        }
+        self.description.encoding.check(targets, self.schema())?;
+        let mut blocks = Vec::new();
+        for start in (0..data.rows()).step_by(BLOCK_ROWS) {
+            let rows: Vec<usize> = (start..data.rows().min(start + BLOCK_ROWS)).collect();
+            let (mut x, block) =
+                (Array2::zeros((rows.len(), data.schema().inputs().len())), ndarray::s![start..start + rows.len(), ..]);
+            data.inputs(&rows, x.view_mut());
+            let side = data.side().map(|side| side.slice_move(block));
+            blocks.push(
+                self.predictors.predict(self, Quantity::Target, x.view(), side)?.score(targets.slice(block), level)?,
+            );
+        }
+        Metrics::pooled(&blocks)
+    }
+
+    /// Joint draws of the functions and of each layer's Gram matrix, from the posterior.
+    pub fn sampler(&self) -> Sampler {
+        Sampler::new(self.description.clone(), self.parameters.clone())
+    }
+}
+
+impl Clone for Fitted {
+    fn clone(&self) -> Self {
+        Self::new(self.description.clone(), self.parameters.clone(), self.threads)
+    }
+}

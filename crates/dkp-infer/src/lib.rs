@@ -1,0 +1,14 @@
+//! Training and prediction. Everything here sees the component traits only, never a concrete component.
+//!
+//! [`Vi`] and [`Dkm`] hold the settings of a fit, and share one loop, the [`Trainer`]. It gives a [`Fitted`] model,
+//! which makes [`Prediction`]s and, through a [`Sampler`], joint draws and Gram matrices.
+
+mod encoding;
+mod fitted;
+mod predict;
+mod train;
+
+pub use dkp_tensor::{InstructionSet, OpProfile};
+pub use fitted::{Description, Fitted, Summary};
+pub use predict::{Interval, LayerGrams, Metrics, Prediction, Sampler};
+pub use train::{Dkm, Engine, Machine, Objective, Progress, Schedule, Trainer, Variational, Vi};

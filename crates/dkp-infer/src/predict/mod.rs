@@ -1,0 +1,12 @@
+//! Using a fitted model.
+
+mod metrics;
+mod mixture;
+mod prediction;
+mod predictor;
+mod sampler;
+
+pub use metrics::Metrics;
+pub use prediction::{Interval, Prediction};
+pub(crate) use predictor::{Predictors, Quantity};
+pub use sampler::{LayerGrams, Sampler};

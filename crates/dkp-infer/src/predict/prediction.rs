@@ -1,0 +1,182 @@
+//! The predictive distributions of some rows.
+
+use super::mixture::Mixture;
+use dkp_core::engine::Family;
+use dkp_core::statrs::function::erf::erf_inv;
+use dkp_core::{Error, Result};
+use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
+use std::sync::Arc;
+
+/// The fewest entries that are worth a thread.
+const ENTRIES_A_THREAD: usize = 64;
+
+/// For each row and target, a mixture over the model's draws, in the user's units; or for each row, the probability of
+/// each class. Results have a row for each input row and a column for each target or class.
+#[derive(Clone, Debug)]
+pub struct Prediction(pub(super) Distributions);
+
+#[derive(Clone, Debug)]
+pub(super) enum Distributions {
+    Mixtures(Mixtures),
+    Classes(Array2<f64>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Mixtures {
+    pub family: Arc<dyn Family>,
+    pub weights: Vec<f64>,
+    /// Indexed by row, target, component and parameter, in the model's units.
+    pub parameters: ndarray::Array4<f64>,
+    pub offsets: Vec<f64>,
+    pub scales: Vec<f64>,
+    pub threads: usize,
+}
+
+/// The ends of a central predictive interval.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Interval {
+    /// The lower ends.
+    pub lower: Array2<f64>,
+    /// The upper ends.
+    pub upper: Array2<f64>,
+}
+
+impl Mixtures {
+    /// Applies `summary` to the mixture of each (row, target), on threads.
+    pub fn each(&self, summary: impl Fn(Mixture<'_>, (usize, usize)) -> f64 + Sync) -> Array2<f64> {
+        let (rows, targets, components, arity) = self.parameters.dim();
+        let (flat, length) = (self.parameters.as_slice().unwrap_or_default(), components * arity);
+        let fill = |first: usize, results: &mut [f64]| {
+            for (entry, result) in (first..).zip(results) {
+                let parameters = &flat[entry * length..][..length];
+                *result = summary(
+                    Mixture { family: &*self.family, weights: &self.weights, parameters },
+                    (entry / targets, entry % targets),
+                );
+            }
+        };
+        let mut results = Array2::zeros((rows, targets));
+        let share = results.len().div_ceil(self.threads).max(ENTRIES_A_THREAD);
+        std::thread::scope(|scope| {
+            let mut pieces = results.as_slice_mut().unwrap_or_default().chunks_mut(share).enumerate();
+            let own = pieces.next();
+            pieces.for_each(|(index, piece)| drop(scope.spawn(move || fill(index * share, piece))));
+            own.into_iter().for_each(|(_, piece)| fill(0, piece));
+        });
+        results
+    }
+
+    pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
+        (y - self.offsets[target]) / self.scales[target]
+    }
+}
+
+impl Prediction {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match &self.0 {
+            Distributions::Mixtures(mixtures) => mixtures.parameters.dim().0,
+            Distributions::Classes(probabilities) => probabilities.nrows(),
+        }
+    }
+
+    /// The mean; for classes, their probabilities.
+    pub fn mean(&self) -> Array2<f64> {
+        match &self.0 {
+            Distributions::Mixtures(all) => {
+                all.each(|one, (_, target)| all.offsets[target] + all.scales[target] * one.moments().0)
+            }
+            Distributions::Classes(probabilities) => probabilities.clone(),
+        }
+    }
+
+    /// The variance, with the spread between the draws' means; for classes, p (1 − p).
+    pub fn variance(&self) -> Array2<f64> {
+        self.sd().mapv_into(|sd| sd * sd)
+    }
+
+    /// The standard deviation.
+    pub fn sd(&self) -> Array2<f64> {
+        match &self.0 {
+            Distributions::Mixtures(all) => all.each(|one, (_, target)| all.scales[target] * one.moments().1.sqrt()),
+            Distributions::Classes(probabilities) => probabilities.mapv(|p| (p * (1.0 - p)).max(0.0).sqrt()),
+        }
+    }
+
+    /// The mixture's own quantile, at a `probability` strictly between zero and one.
+    pub fn quantile(&self, probability: f64) -> Result<Array2<f64>> {
+        let Distributions::Mixtures(all) = &self.0 else {
+            return Err(Error::Setting("classes have no quantiles or intervals; use their probabilities".into()));
+        };
+        let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * checked_share(probability)? - 1.0);
+        Ok(all.each(|one, (_, target)| {
+            all.offsets[target] + all.scales[target] * one.quantile(probability, score.clamp(-8.0, 8.0))
+        }))
+    }
+
+    /// The central interval that holds `level` of the probability, such as 0.95.
+    pub fn interval(&self, level: f64) -> Result<Interval> {
+        let tail = 0.5 * (1.0 - checked_share(level)?);
+        Ok(Interval { lower: self.quantile(tail)?, upper: self.quantile(1.0 - tail)? })
+    }
+
+    /// The log density of each row of `y`, as the sum over its targets; for classes, `y` is a column of their indices.
+    pub fn log_density<'a>(&self, y: impl AsArray<'a, f64, Ix2>) -> Result<Array1<f64>> {
+        let y = self.checked_targets(y.into())?;
+        Ok(match &self.0 {
+            Distributions::Mixtures(all) => all
+                .each(|one, (row, target)| {
+                    one.log_density(all.to_model_units(y[[row, target]], target)) - all.scales[target].ln()
+                })
+                .sum_axis(Axis(1)),
+            Distributions::Classes(probabilities) => {
+                Array1::from_shape_fn(y.nrows(), |row| probabilities[[row, y[[row, 0]] as usize]].ln())
+            }
+        })
+    }
+
+    /// The probability of each class, in the order of [`Schema::classes`](dkp_core::Schema::classes).
+    pub fn probabilities(&self) -> Option<&Array2<f64>> {
+        match &self.0 {
+            Distributions::Mixtures(_) => None,
+            Distributions::Classes(probabilities) => Some(probabilities),
+        }
+    }
+
+    /// The index of each row's likeliest class; the first, where several tie.
+    pub fn labels(&self) -> Option<Vec<usize>> {
+        let likeliest = |row: ndarray::ArrayView1<'_, f64>| {
+            (0..row.len()).fold(0, |best, k| if row[k] > row[best] { k } else { best })
+        };
+        Some(self.probabilities()?.rows().into_iter().map(likeliest).collect())
+    }
+
+    fn checked_targets<'a>(&self, y: ArrayView2<'a, f64>) -> Result<ArrayView2<'a, f64>> {
+        let (columns, classes) = match &self.0 {
+            Distributions::Mixtures(mixtures) => (mixtures.scales.len(), None),
+            Distributions::Classes(probabilities) => (1, Some(0.0..probabilities.ncols() as f64)),
+        };
+        if y.dim() != (self.rows(), columns) {
+            return Err(Error::Data(format!(
+                "the targets are {}×{}, not {}×{columns}",
+                y.nrows(),
+                y.ncols(),
+                self.rows()
+            )));
+        }
+        let suits =
+            |y: &f64| y.is_finite() && classes.as_ref().is_none_or(|classes| classes.contains(y) && y.fract() == 0.0);
+        match y.indexed_iter().find(|(_, y)| !suits(y)) {
+            Some(((row, _), value)) => Err(Error::Data(format!("row {}: {value} is not a possible target", row + 1))),
+            None => Ok(y),
+        }
+    }
+}
+
+fn checked_share(share: f64) -> Result<f64> {
+    if share > 0.0 && share < 1.0 {
+        return Ok(share);
+    }
+    Err(Error::Setting(format!("a level or probability lies strictly between 0 and 1, such as 0.95, not {share}")))
+}

@@ -1,0 +1,227 @@
+//! The settings of a fit.
+
+use super::{Schedule, Trainer, checked_draws};
+use crate::Fitted;
+use dkp_core::{BatchSource, Error, Model, Precision, Result};
+use dkp_tensor::{InstructionSet, Options};
+use std::marker::PhantomData;
+use std::time::Duration;
+
+/// Variational inference: maximises the ELBO, E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), per row.
+///
+/// It takes any model, mixed stacks included. By default: 5,000 Adam steps at 0.01, a tenth of that from half way,
+/// with ten draws, batches of at most 1,024 rows, and a KL weight that rises over the first 5% of the run.
+pub type Vi = Engine<Variational>;
+
+/// The deep kernel machine's objective, log p(Y | G_L) − Σₗ νₗ KL(N(0, Gₗ) ‖ N(0, Kₗ)), per row.
+///
+/// It takes models whose Gram matrices are not random. The defaults are those of [`Vi`], with one draw and no warm-up.
+pub type Dkm = Engine<Machine>;
+
+/// Marks the [`Vi`] engine.
+#[derive(Clone, Copy, Debug)]
+pub enum Variational {}
+
+/// Marks the [`Dkm`] engine.
+#[derive(Clone, Copy, Debug)]
+pub enum Machine {}
+
+/// The settings of a fit; use it as [`Vi`] or [`Dkm`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Engine<Kind> {
+    settings: Settings,
+    kind: PhantomData<Kind>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    pub steps: Option<usize>,
+    pub epochs: Option<usize>,
+    pub time: Option<Duration>,
+    pub batch: usize,
+    pub draws: usize,
+    pub seed: u64,
+    pub threads: usize,
+    pub precision: Precision,
+    pub instructions: InstructionSet,
+    pub profile: bool,
+    pub learning_rate: f64,
+    pub schedule: Schedule,
+    pub betas: (f64, f64),
+    pub warm_up: f64,
+    pub point_estimates_only: bool,
+    pub quasi_newton: bool,
+}
+
+impl Default for Vi {
+    fn default() -> Self {
+        let settings = Settings {
+            steps: None,
+            epochs: None,
+            time: None,
+            batch: 1024,
+            draws: 10,
+            seed: 0,
+            threads: 0,
+            precision: Precision::F64,
+            instructions: InstructionSet::Widest,
+            profile: false,
+            learning_rate: 1e-2,
+            schedule: Schedule::DropsAt(vec![0.5]),
+            betas: (0.9, 0.999),
+            warm_up: 0.05,
+            point_estimates_only: false,
+            quasi_newton: false,
+        };
+        Self { settings, kind: PhantomData }
+    }
+}
+
+impl Default for Dkm {
+    fn default() -> Self {
+        let settings = Settings { draws: 1, warm_up: 0.0, point_estimates_only: true, ..Vi::default().settings };
+        Self { settings, kind: PhantomData }
+    }
+}
+
+impl Dkm {
+    /// Optimises by L-BFGS on all rows at once, for at most 1,000 steps by default, and stops when it has converged.
+    ///
+    /// With every row inducing and the exact read-out, this is the full-rank DKM. The objective must be free of noise.
+    pub fn full_rank(self) -> Self {
+        self.with(|settings| settings.quasi_newton = true)
+    }
+}
+
+impl<Kind> Engine<Kind> {
+    /// The default settings.
+    pub fn new() -> Self
+    where
+        Self: Default,
+    {
+        Self::default()
+    }
+
+    /// Stops after this many steps. Of several limits, the first to be reached ends the run.
+    pub fn steps(self, steps: usize) -> Self {
+        self.with(|settings| settings.steps = Some(steps))
+    }
+
+    /// Stops after this many passes over the rows.
+    pub fn epochs(self, epochs: usize) -> Self {
+        self.with(|settings| settings.epochs = Some(epochs))
+    }
+
+    /// Stops after this long, with the schedule fitted into it. The result then depends on the machine's speed.
+    pub fn time(self, time: Duration) -> Self {
+        self.with(|settings| settings.time = Some(time))
+    }
+
+    /// Sets the most rows in a step. Each pass takes the rows in a fresh random order.
+    pub fn batch(self, rows: usize) -> Self {
+        self.with(|settings| settings.batch = rows)
+    }
+
+    /// Uses all rows in every step.
+    pub fn full_batch(self) -> Self {
+        self.batch(usize::MAX)
+    }
+
+    /// Sets the number of Monte Carlo draws in a step.
+    pub fn samples(self, draws: usize) -> Self {
+        self.with(|settings| settings.draws = draws)
+    }
+
+    /// Sets the seed of the starts, the batches, the noise and the fitted model's predictions.
+    pub fn seed(self, seed: u64) -> Self {
+        self.with(|settings| settings.seed = seed)
+    }
+
+    /// Sets the number of threads, which never changes the result; zero means one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        self.with(|settings| settings.threads = threads)
+    }
+
+    /// Sets the precision of training. Parameters are kept, and predictions made, in double precision.
+    pub fn precision(self, precision: Precision) -> Self {
+        self.with(|settings| settings.precision = precision)
+    }
+
+    /// Caps the vector instructions, to test the narrower paths.
+    pub fn instructions(self, instructions: InstructionSet) -> Self {
+        self.with(|settings| settings.instructions = instructions)
+    }
+
+    /// Times every op, for [`Trainer::profile`].
+    pub fn profile(self, profile: bool) -> Self {
+        self.with(|settings| settings.profile = profile)
+    }
+
+    /// Sets Adam's learning rate at the start of the run.
+    pub fn learning_rate(self, rate: f64) -> Self {
+        self.with(|settings| settings.learning_rate = rate)
+    }
+
+    /// Sets how the learning rate changes.
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        self.with(|settings| settings.schedule = schedule)
+    }
+
+    /// Sets the decay of Adam's running mean of the gradient, and of its square.
+    pub fn betas(self, first: f64, second: f64) -> Self {
+        self.with(|settings| settings.betas = (first, second))
+    }
+
+    /// Sets the share of the run over which the weight of the KL terms rises from zero to one.
+    pub fn warm_up(self, share: f64) -> Self {
+        self.with(|settings| settings.warm_up = share)
+    }
+
+    /// Trains to the end. To watch, to intervene, or to keep the last good state of a fit that fails, use
+    /// [`trainer`](Self::trainer).
+    pub fn fit(&self, model: &Model, data: &dyn BatchSource) -> Result<Fitted> {
+        let mut trainer = self.trainer(model, data)?;
+        trainer.run(|_| std::ops::ControlFlow::Continue(()))?;
+        Ok(trainer.fitted())
+    }
+
+    /// Records the model and sets its parameters to their starts, without taking a step.
+    pub fn trainer<'a>(&self, model: &Model, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
+        self.settings.check()?;
+        Trainer::new(self.settings.clone(), model, data)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+}
+
+impl Settings {
+    pub fn options(&self) -> Options {
+        Options::new()
+            .threads(self.threads)
+            .precision(self.precision)
+            .instructions(self.instructions)
+            .profile(self.profile)
+    }
+
+    fn check(&self) -> Result<()> {
+        checked_draws(self.draws)?;
+        let rules = [
+            (self.batch > 0, "a batch needs at least one row"),
+            (
+                self.learning_rate > 0.0 && self.learning_rate.is_finite(),
+                "the learning rate must be positive and finite",
+            ),
+            (
+                (0.0..1.0).contains(&self.betas.0) && (0.0..1.0).contains(&self.betas.1),
+                "Adam's betas must be from 0 to below 1",
+            ),
+            ((0.0..=1.0).contains(&self.warm_up), "the warm-up is a share of the run, from 0 to 1"),
+            (!self.quasi_newton || self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up"),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Setting((*rule).into())))
+    }
+}

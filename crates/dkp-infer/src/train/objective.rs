@@ -1,0 +1,169 @@
+//! The recorded training objective.
+
+use crate::Description;
+use dkp_core::engine::{Mode, Trace};
+use dkp_core::{BatchSource, Context, Error, Layout, Parameters, Result, Var};
+use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Recording};
+use ndarray::{Array2, ShapeBuilder, s};
+
+/// The most rows in a chunk: few enough that a layer's matrices stay in the second-level cache, and enough to spread
+/// the cost of adding up each chunk's P×P gradients.
+const CHUNK_ROWS: usize = 320;
+/// With one draw, chunks are the only parallel work, so a batch of this size is split even if it would fit in one.
+const SPLIT_ROWS: usize = 96;
+
+/// The objective per training row, in standardised units, and its parts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Objective {
+    /// The mean expected log-likelihood of a row.
+    pub fit: f64,
+    /// Each KL term divided by the number of training rows, with the path of its layer.
+    pub divergences: Vec<(String, f64)>,
+}
+
+impl Objective {
+    /// The fit minus all KL terms: the ELBO, or the DKM objective.
+    pub fn total(&self) -> f64 {
+        self.fit - self.divergences.iter().map(|(_, divergence)| divergence).sum::<f64>()
+    }
+}
+
+/// A placeholder, with the array in which one chunk of its values is put together.
+struct Feed {
+    input: Var,
+    values: Array2<f64>,
+}
+
+impl Feed {
+    fn new(rows: usize, cols: usize, axes: Axes) -> Self {
+        Self { input: Var::input((rows, cols), axes), values: Array2::zeros((rows, cols).f()) }
+    }
+}
+
+/// The objective for batches of one size, ready to replay.
+pub(super) struct Recorded {
+    pub executor: Executor,
+    trace: Trace,
+    chunks: usize,
+    inputs: Feed,
+    targets: Feed,
+    side: Option<Feed>,
+    /// Each row's share of the batch; zero for the places that only fill a chunk up.
+    weights: Feed,
+    kl_weight: Var,
+    fit: Var,
+    divergences: Vec<Var>,
+    gradients: Vec<Var>,
+}
+
+/// What to record.
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub batch: usize,
+    pub draws: usize,
+    pub gradients: bool,
+}
+
+impl Recorded {
+    pub fn new(description: &Description, request: Request, options: &Options) -> Result<Self> {
+        let (Description { model, signature, schema, .. }, Request { batch, draws, .. }) = (description, request);
+        let chunks = match signature.layout() {
+            Layout::Graph => 1,
+            _ if batch < SPLIT_ROWS => 1,
+            _ if draws == 1 => batch.div_ceil(CHUNK_ROWS).next_multiple_of(2),
+            _ => batch.div_ceil(CHUNK_ROWS),
+        };
+        let recording = Recording::new().repeated(draws, chunks);
+        let feed = |cols| Feed::new(batch.div_ceil(chunks), cols, if chunks > 1 { Axes::CHUNK } else { Axes::NONE });
+        let (inputs, targets, weights) = (feed(signature.inputs()), feed(signature.targets()), feed(1));
+        let side = (!schema.side().is_empty()).then(|| feed(schema.side().len()));
+        let kl_weight = Var::input((1, 1), Axes::NONE);
+
+        let cx = Context::new(signature.clone(), Mode::Train)
+            .repeated(draws, chunks)
+            .with_side(side.as_ref().map(|side| side.input));
+        let latent = model.latent(inputs.input, &cx);
+        let expected = (model.row_fit(&latent, targets.input, &cx) * weights.input).sum().total(Axis::Chunk);
+        let mean = |term: Var, rows: usize| term.total(Axis::Draw) / (draws * rows) as f64;
+        let fit = latent.log_evidence().map_or(mean(expected, 1), |evidence| mean(evidence, signature.rows()));
+        let trace = cx.into_trace();
+        if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
+            return Err(Error::Model(format!("{path}: a penalty cannot depend on the data rows")));
+        }
+        let divergences: Vec<Var> = trace.penalties().iter().map(|&(_, term)| mean(term, signature.rows())).collect();
+        let weighted = fit - kl_weight * divergences.iter().copied().sum::<Var>();
+        let gradients = if request.gradients { weighted.gradients(&trace.raw_values()) } else { Vec::new() };
+
+        let program = recording.finish(&[&[fit], &divergences[..], &gradients].concat())?;
+        if side.as_ref().is_some_and(|side| !program.reads(side.input)) {
+            let name = model.likelihood().typetag_name();
+            return Err(Error::Data(format!(
+                "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
+            )));
+        }
+        let executor = Executor::new(program, options)?;
+        Ok(Self { executor, trace, chunks, inputs, targets, side, weights, kl_weight, fit, divergences, gradients })
+    }
+
+    /// Sets the rows, of which there must be at least one. The fit is their mean.
+    pub fn load(&mut self, description: &Description, data: &dyn BatchSource, rows: &[usize]) -> Result<()> {
+        let (length, targets) = (self.inputs.values.nrows(), data.targets());
+        let mut pieces = rows.chunks(length);
+        for chunk in 0..self.chunks {
+            // Places with no row of their own keep whatever finite values they held.
+            let piece = pieces.next().unwrap_or_default();
+            let mut inputs = self.inputs.values.slice_mut(s![..piece.len(), ..]);
+            data.inputs(piece, inputs.view_mut());
+            description.schema.transform().inspect(|transform| transform.apply(inputs));
+            self.weights.values.fill(0.0);
+            for (position, &row) in piece.iter().enumerate() {
+                description.encoding.encode(targets.row(row), self.targets.values.row_mut(position));
+                self.weights.values[[position, 0]] = 1.0 / rows.len() as f64;
+                if let Some((feed, side)) = self.side.as_mut().zip(data.side()) {
+                    feed.values.row_mut(position).assign(&side.row(row));
+                }
+            }
+            for feed in [&self.inputs, &self.targets, &self.weights].into_iter().chain(&self.side) {
+                self.executor.set(feed.input, chunk, feed.values.view())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the program, and returns the fit and the sum of the KL terms.
+    pub fn run(&mut self, parameters: &Parameters, kl_weight: f64, key: NoiseKey) -> Result<(f64, f64)> {
+        self.trace.feed(parameters, &mut self.executor)?;
+        self.executor.set(self.kl_weight, 0, ndarray::aview2(&[[kl_weight]]))?;
+        self.executor.run(key)?;
+        let finite = |path: &str, output: Var| match self.executor.scalar(output)? {
+            value if value.is_finite() => Ok(value),
+            value => {
+                Err(Error::Numerical(format!("{path}: its term of the objective is {value}; lower the learning rate")))
+            }
+        };
+        let terms = self.trace.penalties().iter().zip(&self.divergences);
+        let divergence = terms.map(|((path, _), &output)| finite(path, output)).sum::<Result<f64>>()?;
+        Ok((finite("likelihood", self.fit)?, divergence))
+    }
+
+    /// The parts of the objective in the last run.
+    pub fn parts(&self) -> Result<Objective> {
+        let terms = self.trace.penalties().iter().zip(&self.divergences);
+        let divergences = terms.map(|((path, _), &output)| Ok((path.clone(), self.executor.scalar(output)?)));
+        Ok(Objective { fit: self.executor.scalar(self.fit)?, divergences: divergences.collect::<Result<_>>()? })
+    }
+
+    /// Writes the last run's gradient, laid out like [`Parameters::raw`].
+    pub fn gradient(&self, parameters: &Parameters, into: &mut [f64]) -> Result<()> {
+        self.trace.collect(&self.gradients, parameters, &self.executor, into)?;
+        // No early exit, so that the check is vectorised.
+        if into.iter().fold(true, |all, x| all & x.is_finite()) {
+            return Ok(());
+        }
+        let is_bad =
+            |path: &&str| parameters.locate(path).is_ok_and(|(range, _)| into[range].iter().any(|x| !x.is_finite()));
+        let path = parameters.paths().filter(is_bad).last().unwrap_or_default();
+        Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")))
+    }
+}

@@ -1,0 +1,116 @@
+//! Adam and L-BFGS. Both ascend, and change only the parameters that are not frozen.
+
+use dkp_core::{Error, Parameters, Result};
+
+pub(super) struct Adam {
+    betas: (f64, f64),
+    mean: Vec<f64>,
+    mean_square: Vec<f64>,
+    steps: i32,
+}
+
+impl Adam {
+    const EPSILON: f64 = 1e-8;
+
+    pub fn new(count: usize, betas: (f64, f64)) -> Self {
+        Self { betas, mean: vec![0.0; count], mean_square: vec![0.0; count], steps: 0 }
+    }
+
+    pub fn step(&mut self, parameters: &mut Parameters, gradient: &[f64], rate: f64) {
+        self.steps = self.steps.saturating_add(1);
+        let (first, second) = self.betas;
+        let root_correction = (1.0 - second.powi(self.steps)).sqrt();
+        let (rate, epsilon) =
+            (rate * root_correction / (1.0 - first.powi(self.steps)), Self::EPSILON * root_correction);
+        for range in parameters.learned().collect::<Vec<_>>() {
+            let values = parameters.raw_mut()[range.clone()].iter_mut().zip(&gradient[range.clone()]);
+            let state = self.mean[range.clone()].iter_mut().zip(&mut self.mean_square[range]);
+            pulp::Arch::new().dispatch(
+                #[inline(always)]
+                || {
+                    for ((value, &slope), (mean, mean_square)) in values.zip(state) {
+                        *mean = first * *mean + (1.0 - first) * slope;
+                        *mean_square = second * *mean_square + (1.0 - second) * slope * slope;
+                        *value += rate * *mean / (mean_square.sqrt() + epsilon);
+                    }
+                },
+            );
+        }
+    }
+}
+
+/// L-BFGS directions, with a backtracking line search.
+pub(super) struct QuasiNewton {
+    memory: lbfgs::Lbfgs,
+    /// Whether the memory holds any curvature, without which a direction has no natural length.
+    informed: bool,
+    /// The steps in a row that have gained next to nothing.
+    stalls: usize,
+}
+
+impl QuasiNewton {
+    const HISTORY: usize = 20;
+    /// The share of the gain that the slope promises which a step must deliver.
+    const SUFFICIENT: f64 = 1e-4;
+    const HALVINGS: i32 = 30;
+    const NEGLIGIBLE_GAIN: f64 = 1e-11;
+
+    pub fn new(count: usize) -> Self {
+        Self {
+            memory: lbfgs::Lbfgs::new(count.max(1), Self::HISTORY).with_sy_epsilon(1e-20),
+            informed: false,
+            stalls: 0,
+        }
+    }
+
+    pub fn has_converged(&self) -> bool {
+        self.stalls >= 3
+    }
+
+    /// Moves uphill from a point with this `value` and `gradient`, or stays there if no step gains.
+    pub fn step(
+        &mut self,
+        parameters: &mut Parameters,
+        value: f64,
+        gradient: &[f64],
+        mut evaluate: impl FnMut(&Parameters) -> Result<f64>,
+    ) -> Result<()> {
+        let origin = parameters.raw().to_vec();
+        // The crate minimises, so it is given the gradient of the negated objective.
+        let mut downhill = vec![0.0; gradient.len()];
+        parameters.learned().flatten().for_each(|index| downhill[index] = -gradient[index]);
+        if !downhill.is_empty() && self.memory.update_hessian(&downhill, &origin) == lbfgs::UpdateStatus::Rejection {
+            self.forget();
+            self.memory.update_hessian(&downhill, &origin);
+        }
+        let mut product = downhill.clone();
+        self.memory.apply_hessian(&mut product);
+        let slope: f64 = product.iter().zip(&downhill).map(|(a, b)| a * b).sum();
+        let first = if std::mem::replace(&mut self.informed, true) { 1.0 } else { 0.1 / slope.sqrt().max(1e-8) };
+
+        let learned: Vec<_> = parameters.learned().collect();
+        for length in (0..Self::HALVINGS).map(|halvings| first * 0.5_f64.powi(halvings)).take_while(|_| slope > 0.0) {
+            for index in learned.iter().cloned().flatten() {
+                parameters.raw_mut()[index] = origin[index] - length * product[index];
+            }
+            match evaluate(parameters) {
+                Ok(reached) if reached >= value + Self::SUFFICIENT * length * slope => {
+                    let negligible = reached - value <= Self::NEGLIGIBLE_GAIN * value.abs().max(1.0);
+                    self.stalls = if negligible { self.stalls + 1 } else { 0 };
+                    return Ok(());
+                }
+                Ok(_) | Err(Error::Numerical(_)) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        parameters.raw_mut().copy_from_slice(&origin);
+        self.forget();
+        self.stalls += 1;
+        Ok(())
+    }
+
+    fn forget(&mut self) {
+        self.memory.reset();
+        self.informed = false;
+    }
+}

@@ -1,0 +1,293 @@
+//! The training loop that both engines share.
+
+use super::batches::{Batches, start_rows};
+use super::engine::Settings;
+use super::objective::{Recorded, Request};
+use super::optimiser::{Adam, QuasiNewton};
+use super::{Objective, checked_draws};
+use crate::encoding::Encoding;
+use crate::{Description, Fitted, OpProfile, Summary};
+use dkp_core::engine::Signature;
+use dkp_core::{BatchSource, Error, Layout, Model, Parameters, Precision, Result};
+use dkp_tensor::NoiseKey;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+const DEFAULT_STEPS: usize = 5_000;
+const DEFAULT_QUASI_NEWTON_STEPS: usize = 1_000;
+const SINGLE_PRECISION_JITTER: f64 = 1e-4;
+/// The failed steps in a row after which a run gives up.
+const PATIENCE: usize = 10;
+/// The noise of [`Trainer::objective`] is counted down from here, far from that of any training step.
+const EVALUATION_STEP: u64 = u64::MAX - 1;
+
+/// Where a run stands after a step.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The steps taken so far.
+    pub step: usize,
+    /// The share of the run that is done, from 0 to 1.
+    pub done: f64,
+    /// This step's estimate of the objective per row, with its KL terms at full weight.
+    pub objective: f64,
+    /// The same, averaged over roughly the last fifty steps.
+    pub smoothed: f64,
+    /// This step's mean expected log-likelihood.
+    pub fit: f64,
+    /// The time spent in steps so far.
+    pub elapsed: Duration,
+}
+
+enum Optimiser {
+    Adam(Adam),
+    /// With a program for the line search, which needs no gradient.
+    QuasiNewton(Box<(QuasiNewton, Recorded)>),
+}
+
+/// A fit in progress: step it in a loop of your own, or [`run`](Self::run) it to the end.
+///
+/// After a failed step it still holds the last parameters that gave a finite objective and gradient.
+pub struct Trainer<'a> {
+    settings: Settings,
+    data: &'a dyn BatchSource,
+    description: Description,
+    parameters: Parameters,
+    recorded: Recorded,
+    batch: usize,
+    batches: Batches,
+    optimiser: Optimiser,
+    gradient: Vec<f64>,
+    last_good: Vec<f64>,
+    /// Halved by each failed step, and slowly regained.
+    caution: f64,
+    step_limit: usize,
+    elapsed: Duration,
+}
+
+impl<'a> Trainer<'a> {
+    pub(super) fn new(settings: Settings, model: &Model, data: &'a dyn BatchSource) -> Result<Self> {
+        let description = describe(&settings, model, data)?;
+        let (rows, random) = (data.rows(), model.random_layer()?);
+        if let Some(path) = random.as_ref().filter(|_| settings.point_estimates_only) {
+            return Err(Error::Model(format!(
+                "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
+            )));
+        }
+        let parameters = model.start(&description.signature, start_rows(&description, data)?, settings.seed)?;
+        let whole = settings.quasi_newton || description.signature.layout() == Layout::Graph;
+        let batch = if whole { rows } else { settings.batch.min(rows) };
+        let record =
+            |draws, gradients| Recorded::new(&description, Request { batch, draws, gradients }, &settings.options());
+        let mut recorded = record(settings.draws, true)?;
+        if settings.draws > 1 && !recorded.executor.program().is_random() {
+            recorded = record(1, true)?;
+        }
+
+        let count = parameters.raw().len();
+        let optimiser = if !settings.quasi_newton {
+            Optimiser::Adam(Adam::new(count, settings.betas))
+        } else if recorded.executor.program().is_random() {
+            return Err(Error::Model(
+                "likelihood: it is estimated by sampling, which L-BFGS cannot work with; use Adam".into(),
+            ));
+        } else {
+            Optimiser::QuasiNewton(Box::new((QuasiNewton::new(count), record(1, false)?)))
+        };
+
+        let batches = Batches::new(rows, batch, settings.seed);
+        let limits = [settings.steps, settings.epochs.map(|epochs| epochs.saturating_mul(batches.per_pass()))];
+        let default = if settings.quasi_newton { DEFAULT_QUASI_NEWTON_STEPS } else { DEFAULT_STEPS };
+        let step_limit =
+            limits.into_iter().flatten().min().unwrap_or(if settings.time.is_some() { usize::MAX } else { default });
+        let (gradient, last_good, elapsed) = (vec![0.0; count], parameters.raw().to_vec(), Duration::ZERO);
+        Ok(Self {
+            settings,
+            data,
+            description,
+            parameters,
+            recorded,
+            batch,
+            batches,
+            optimiser,
+            gradient,
+            last_good,
+            caution: 1.0,
+            step_limit,
+            elapsed,
+        })
+    }
+
+    /// The parameters as they stand.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// The parameters, to set or freeze.
+    pub fn parameters_mut(&mut self) -> &mut Parameters {
+        &mut self.parameters
+    }
+
+    /// Whether the run has reached one of its limits, or converged. Further steps can still be taken.
+    pub fn is_finished(&self) -> bool {
+        self.done() >= 1.0 || matches!(&self.optimiser, Optimiser::QuasiNewton(search) if search.0.has_converged())
+    }
+
+    /// Takes one step. If its objective or gradient is not finite, it goes back to the last parameters at which they
+    /// were, lowers the learning rate for a while, and returns [`Error::Numerical`].
+    pub fn step(&mut self) -> Result<Progress> {
+        let started = Instant::now();
+        let result = self.try_step();
+        self.elapsed += started.elapsed();
+        let summary = &mut self.description.summary;
+        summary.steps += 1;
+        let (fit, objective) = result.inspect_err(|_| {
+            self.parameters.raw_mut().copy_from_slice(&self.last_good);
+            summary.rolled_back += 1;
+            self.caution *= 0.5;
+        })?;
+        self.caution = (self.caution * 1.02).min(1.0);
+        let share = if self.settings.quasi_newton { 1.0 } else { (2.0 / summary.steps as f64).clamp(0.02, 1.0) };
+        let smoothed =
+            *summary.objective.insert(summary.objective.map_or(objective, |old| old + share * (objective - old)));
+        Ok(Progress {
+            step: summary.steps,
+            done: self.done().min(1.0),
+            objective,
+            smoothed,
+            fit,
+            elapsed: self.elapsed,
+        })
+    }
+
+    /// Steps until the run [is finished](Self::is_finished) or `observer` breaks. Failed steps are rolled back, and
+    /// only ten in a row end the run.
+    pub fn run(&mut self, mut observer: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<()> {
+        let mut failures = 0;
+        while !self.is_finished() {
+            match self.step() {
+                Ok(progress) if observer(&progress).is_break() => break,
+                Ok(_) => failures = 0,
+                Err(Error::Numerical(_)) if failures + 1 < PATIENCE && self.description.summary.objective.is_some() => {
+                    failures += 1
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// The objective over all training rows, split into its parts, from at least `draws` draws.
+    pub fn objective(&self, draws: usize) -> Result<Objective> {
+        let together = checked_draws(draws)?.min(10);
+        let request = Request { batch: self.batch, draws: together, gradients: false };
+        let mut recorded = Recorded::new(&self.description, request, &self.settings.options())?;
+        let rounds = if recorded.executor.program().is_random() { draws.div_ceil(together) } else { 1 };
+        let rows: Vec<usize> = (0..self.data.rows()).collect();
+        let mut total = recorded.parts()?;
+        let mut step = EVALUATION_STEP;
+        for batch in rows.chunks(self.batch) {
+            recorded.load(&self.description, self.data, batch)?;
+            let share = batch.len() as f64 / (rows.len() * rounds) as f64;
+            for _ in 0..rounds {
+                recorded.run(&self.parameters, 1.0, NoiseKey::new(self.settings.seed, step))?;
+                let parts = recorded.parts()?;
+                total.fit += share * parts.fit;
+                total.divergences.iter_mut().zip(parts.divergences).for_each(|(sum, part)| sum.1 += share * part.1);
+                step -= 1;
+            }
+        }
+        Ok(total)
+    }
+
+    /// The gradient that the last step followed, laid out like [`Parameters::raw`].
+    pub fn gradient(&self) -> &[f64] {
+        &self.gradient
+    }
+
+    /// The cost of each op in a step. Times need [`Engine::profile`](super::Engine::profile).
+    pub fn profile(&self) -> Vec<OpProfile> {
+        self.recorded.executor.profile()
+    }
+
+    /// The size of the buffers that a step works in.
+    pub fn bytes(&self) -> usize {
+        self.recorded.executor.bytes()
+    }
+
+    /// The model as it stands.
+    pub fn fitted(&self) -> Fitted {
+        Fitted::new(self.description.clone(), self.parameters.clone(), self.settings.threads)
+    }
+
+    fn done(&self) -> f64 {
+        let steps = self.description.summary.steps;
+        let of_steps = if steps < self.step_limit { steps as f64 / self.step_limit as f64 } else { 1.0 };
+        let of_time = |time: Duration| if self.elapsed < time { self.elapsed.div_duration_f64(time) } else { 1.0 };
+        of_steps.max(self.settings.time.map_or(0.0, of_time))
+    }
+
+    /// Returns the fit and the objective at the parameters from which it stepped.
+    fn try_step(&mut self) -> Result<(f64, f64)> {
+        let (step, done, settings) = (self.description.summary.steps, self.done(), &self.settings);
+        if let Some(rows) = self.batches.rows(step) {
+            self.recorded.load(&self.description, self.data, rows)?;
+            if let Optimiser::QuasiNewton(search) = &mut self.optimiser {
+                search.1.load(&self.description, self.data, rows)?;
+            }
+        }
+        let (kl_weight, key) = (
+            if done < settings.warm_up { done / settings.warm_up } else { 1.0 },
+            NoiseKey::new(settings.seed, step as u64),
+        );
+        let (fit, divergence) = self.recorded.run(&self.parameters, kl_weight, key)?;
+        self.recorded.gradient(&self.parameters, &mut self.gradient)?;
+        self.last_good.copy_from_slice(self.parameters.raw());
+        match &mut self.optimiser {
+            Optimiser::Adam(adam) => {
+                adam.step(
+                    &mut self.parameters,
+                    &self.gradient,
+                    settings.learning_rate * settings.schedule.factor(done) * self.caution,
+                );
+            }
+            Optimiser::QuasiNewton(search) => {
+                let (optimiser, forward) = &mut **search;
+                let evaluate = |parameters: &Parameters| {
+                    forward.run(parameters, 1.0, key).map(|(fit, divergence)| fit - divergence)
+                };
+                optimiser.step(&mut self.parameters, fit - divergence, &self.gradient, evaluate)?;
+            }
+        }
+        Ok((fit, fit - divergence))
+    }
+}
+
+impl std::fmt::Debug for Trainer<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Trainer").field("summary", &self.description.summary).finish_non_exhaustive()
+    }
+}
+
+fn describe(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
+    model.validate()?;
+    let schema = data.schema().clone();
+    let side = data.side().map_or((data.rows(), 0), |side| side.dim());
+    if data.rows() == 0
+        || schema.inputs().is_empty()
+        || schema.targets().is_empty()
+        || side != (data.rows(), schema.side().len())
+    {
+        return Err(Error::Data(
+            "training needs at least one row, one input and one target, and side data that match".into(),
+        ));
+    }
+    let encoding = Encoding::fit(model.likelihood(), data)?;
+    let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
+    let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows())
+        .with_layout(schema.layout())
+        .with_jitter(model.jitter().unwrap_or(jitter))
+        .with_target_scales(encoding.scales.clone());
+    let (draws, seed) = (Description::DEFAULT_DRAWS, settings.seed);
+    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary: Summary::default() })
+}

@@ -1,0 +1,83 @@
+//! The input layer for tables.
+
+use dkp_core::{ApproxPosterior, Constraint, Context, Gram, Input, LayerPrior, Layout, RandomGram, Var, limits};
+use serde::{Deserialize, Serialize};
+
+/// G₀ = X̃ Ω X̃ᵀ / N₀, where X̃ is the N₀ input columns, each divided by its own learned lengthscale.
+///
+/// The inducing points are learned, and start on random training rows. Ω is the identity unless a
+/// [`metric`](Self::metric) is given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ard {
+    inducing: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    every_row: bool,
+    lengthscale: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metric: Option<RandomGram>,
+}
+
+impl Default for Ard {
+    fn default() -> Self {
+        Self { inducing: 100, every_row: false, lengthscale: 1.0, metric: None }
+    }
+}
+
+impl Ard {
+    /// 100 inducing points, and lengthscales that start at one.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the number of inducing points, P.
+    #[must_use]
+    pub fn inducing(self, inducing: usize) -> Self {
+        Self { inducing, every_row: false, ..self }
+    }
+
+    /// Makes the training rows themselves the inducing points, and fixes them there: a full-rank model.
+    #[must_use]
+    pub fn every_row(self) -> Self {
+        Self { every_row: true, ..self }
+    }
+
+    /// Sets where every lengthscale starts.
+    #[must_use]
+    pub fn lengthscale(self, lengthscale: f64) -> Self {
+        Self { lengthscale, ..self }
+    }
+
+    /// Makes Ω random, with this prior about the identity. With the inverse Wishart, Ω ~ IW(δ I, δ + N₀ + 1).
+    #[must_use]
+    pub fn metric(self, prior: impl Into<Box<dyn LayerPrior>>, posterior: impl Into<Box<dyn ApproxPosterior>>) -> Self {
+        Self { metric: Some(RandomGram::new(prior, posterior)), ..self }
+    }
+}
+
+#[typetag::serde(name = "ard")]
+impl Input for Ard {
+    fn forward(&self, batch: Var, cx: &Context) -> Gram {
+        let (columns, layout) = (batch.cols(), cx.signature().layout());
+        let inducing = if self.every_row {
+            cx.training_inputs("inducing")
+        } else {
+            let count = cx.size("inducing", self.inducing, limits::INDUCING);
+            cx.parameter("inducing", Constraint::Real, cx.start_inputs(count))
+        };
+        let start = self.lengthscale;
+        cx.require(
+            start > 0.0 && start.is_finite(),
+            format_args!("`lengthscale` must be positive and finite, not {start}"),
+        );
+        let scale = cx.parameter("lengthscales", Constraint::Positive, Var::full((1, columns), start))
+            * (columns as f64).sqrt();
+        let root = self.metric.as_ref().map(|metric| {
+            cx.scope("metric", |cx| metric.draw(Var::identity(columns), Var::identity(columns), cx).factor())
+        });
+        let features = |points: Var| root.map_or(points / scale, |root| (points / scale).dot(root));
+        // An image is just a long row here, but nodes stay nodes.
+        let layout = if layout == Layout::Graph { layout } else { Layout::Points };
+        Gram::from_features(features(inducing), features(batch), cx).with_layout(layout)
+    }
+}

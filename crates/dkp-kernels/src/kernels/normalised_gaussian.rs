@@ -1,0 +1,23 @@
+//! The normalised Gaussian kernel.
+
+use dkp_core::{Context, Kernel, Pair, Var};
+use serde::{Deserialize, Serialize};
+
+/// k = s² n exp(ρ − 1): a squared exponential on directions, times the lengths.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NormalisedGaussian {
+    variance: f64,
+}
+
+dkp_core::settings!(NormalisedGaussian {
+    /// Sets where s² starts.
+    variance: f64 = 1.0,
+});
+
+#[typetag::serde(name = "normalised-gaussian")]
+impl Kernel for NormalisedGaussian {
+    fn eval(&self, pair: &Pair, cx: &Context) -> Var {
+        pair.norm() * (pair.cosine() + (cx.positive("variance", self.variance).ln() - 1.0)).exp()
+    }
+}

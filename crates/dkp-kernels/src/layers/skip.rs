@@ -1,0 +1,69 @@
+//! Skip connections. A weighted sum of Gram matrices is the Gram matrix of their features side by side.
+
+use dkp_core::{Context, Gram, Layer, Var};
+use serde::{Deserialize, Serialize};
+
+/// G = w G_previous + (1 − w) block(G_previous), with the share w learned.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Residual {
+    share: f64,
+    layers: Vec<Box<dyn Layer>>,
+}
+
+impl Default for Residual {
+    fn default() -> Self {
+        Self { share: 0.5, layers: Vec::new() }
+    }
+}
+
+impl Residual {
+    /// A skip connection round `layer`, with a share that starts at one half.
+    pub fn new(layer: impl Into<Box<dyn Layer>>) -> Self {
+        Self::default().then(layer)
+    }
+
+    /// Adds a further layer inside the block.
+    #[must_use]
+    pub fn then(mut self, layer: impl Into<Box<dyn Layer>>) -> Self {
+        self.layers.push(layer.into());
+        self
+    }
+
+    /// Sets where w starts.
+    #[must_use]
+    pub fn share(self, share: f64) -> Self {
+        Self { share, ..self }
+    }
+}
+
+#[typetag::serde(name = "residual")]
+impl Layer for Residual {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        blend(gram, &gram.through(&self.layers, cx), cx.share("share", self.share))
+    }
+}
+
+/// G = w G₀ + (1 − w) G_previous, with G₀ the model's first Gram matrix and the share w learned.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct InputSkip {
+    share: f64,
+}
+
+dkp_core::settings!(InputSkip {
+    /// Sets where w starts.
+    share: f64 = 0.5,
+});
+
+#[typetag::serde(name = "input-skip")]
+impl Layer for InputSkip {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        cx.require(cx.input_gram().is_some(), "a skip to the input can only come after the input");
+        blend(&cx.input_gram().unwrap_or(*gram), gram, cx.share("share", self.share))
+    }
+}
+
+fn blend(skipped: &Gram, computed: &Gram, share: Var) -> Gram {
+    skipped.zip(computed, |skipped, computed| skipped * share + computed * (1.0 - share))
+}

@@ -1,0 +1,50 @@
+//! Deep kernel processes and deep kernel machines. Import the [`prelude`], and you have all of the library.
+//!
+//! ```
+//! use dkp_models::prelude::*;
+//!
+//! let x = Array2::from_shape_fn((40, 1), |(row, _)| row as f64 / 10.0);
+//! let train = Dataset::new(x.clone(), x.mapv(f64::sin))?;
+//!
+//! let model = Model::builder()
+//!     .input(Ard::new().inducing(10))
+//!     .repeat(2, Hidden::new(SquaredExponential::new(), Wishart::new(4), AbGw::new()))
+//!     .output(SquaredExponential::new(), GlobalInducing::new())
+//!     .likelihood(Gaussian::new())
+//!     .build()?;
+//! let fitted = Vi::new().steps(500).seed(0).fit(&model, &train)?;
+//!
+//! let interval = fitted.predict(&array![[1.5]])?.interval(0.9)?;
+//! assert!(interval.lower[[0, 0]] < 1.5_f64.sin() && 1.5_f64.sin() < interval.upper[[0, 0]]);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod model_file;
+mod preset;
+mod spec;
+
+pub use dkp_core::{engine, limits, ndarray, statrs};
+pub use model_file::ModelFile;
+pub use preset::{Family, Preset};
+pub use spec::{Spec, component};
+
+/// Everything needed to compose, fit, use, save and extend a model.
+pub mod prelude {
+    pub use crate::{Family, ModelFile, Preset, Spec};
+    pub use dkp_core::ndarray::{Array1, Array2, Array3, array};
+    pub use dkp_core::{
+        ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Gram, Hidden, Input,
+        Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder, Outcome, Pair, Parameters,
+        Precision, RandomGram, Readout, Schema, Shape, Support, TargetKind, Task, Transform, Var,
+    };
+    pub use dkp_data::{AtomicFile, Columns, Dataset, Standardise, Table};
+    pub use dkp_infer::{
+        Dkm, Engine, Fitted, InstructionSet, Interval, LayerGrams, Metrics, Objective, OpProfile, Prediction, Progress,
+        Sampler, Schedule, Summary, Trainer, Vi,
+    };
+    pub use dkp_kernels::*;
+    pub use dkp_posteriors::*;
+}
+
+/// The result of anything in the library that can fail.
+pub use dkp_core::Result;

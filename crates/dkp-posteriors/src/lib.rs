@@ -1,0 +1,23 @@
+//! Everything with a density: layer priors, approximate posteriors, read-outs and likelihoods.
+//!
+//! | Prior | Support | Posteriors |
+//! |---|---|---|
+//! | [`Wishart`] | rank min(ν, P) | [`Gw`], [`AGw`], [`AbGw`]; [`InverseWishartPosterior`] if ν ≥ P |
+//! | [`InverseWishart`] | rank P | [`InverseWishartPosterior`], [`Gw`], [`AGw`], [`AbGw`] |
+//! | [`KlPenalty`] | a point | [`GaussianDkm`] |
+//!
+//! In the equations, P is the number of inducing points, K the layer's kernel matrix with Cholesky factor L,
+//! U = K_ti L⁻ᵀ and S = K_tt − U Uᵀ.
+
+mod bartlett;
+mod gp_layer;
+mod likelihoods;
+mod posteriors;
+mod priors;
+mod readouts;
+
+pub use gp_layer::GpLayer;
+pub use likelihoods::*;
+pub use posteriors::*;
+pub use priors::*;
+pub use readouts::*;

@@ -1,0 +1,31 @@
+//! Two classes.
+
+use dkp_core::{Context, Likelihood, Outcome, TargetKind, Var};
+use serde::{Deserialize, Serialize};
+
+/// P(y = 1) = 1 / (1 + exp(−f)), where y = 1 stands for the second of two classes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Bernoulli {}
+
+dkp_core::settings!(Bernoulli {});
+
+#[typetag::serde(name = "bernoulli")]
+impl Likelihood for Bernoulli {
+    fn log_density(&self, f: Var, y: Var, _cx: &Context) -> Var {
+        -(f * (1.0 - y * 2.0)).softplus()
+    }
+
+    fn outcome(&self, f: Var, _cx: &Context) -> Outcome {
+        Outcome::classes((-f).sigmoid().beside(f.sigmoid()))
+    }
+
+    fn targets(&self) -> TargetKind {
+        TargetKind::Binary
+    }
+
+    fn start(&self, y: Var) -> Var {
+        y * 4.0 - 2.0
+    }
+}

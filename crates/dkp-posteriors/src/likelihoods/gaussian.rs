@@ -1,0 +1,58 @@
+//! The Gaussian likelihood.
+
+use super::per_target;
+use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::TAU;
+
+/// y ~ N(f, σ² + e²), with σ² learned for each target.
+///
+/// e is zero unless the data have side columns, which are then known error bars: standard deviations in the target's
+/// units, either one column for all targets or one for each.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gaussian {
+    variance: f64,
+}
+
+dkp_core::settings!(Gaussian {
+    /// Sets where σ² starts, for a target of variance one.
+    variance: f64 = 0.05,
+});
+
+impl Gaussian {
+    fn noise(&self, cx: &Context) -> Var {
+        let learned = per_target("variance", self.variance, cx);
+        let Some(error_bars) = cx.side() else { return learned };
+        let (columns, targets) = (error_bars.cols(), learned.cols());
+        cx.require(
+            columns == 1 || columns == targets,
+            format_args!("{columns} error bars don't suit {targets} target(s)"),
+        );
+        learned + (error_bars / cx.target_scale()).square()
+    }
+}
+
+#[typetag::serde(name = "gaussian")]
+impl Likelihood for Gaussian {
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        self.expected_log_density(&Latent::new(f, Var::scalar(0.0)), y, cx)
+    }
+
+    fn outcome(&self, f: Var, cx: &Context) -> Outcome {
+        Outcome::normal(f, self.noise(cx))
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        let noise = self.noise(cx);
+        -0.5 * (((y - latent.mean()).square() + latent.variance()) / noise + (noise * TAU).ln())
+    }
+
+    fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
+        vec![(1.0, Outcome::normal(latent.mean(), latent.variance() + self.noise(cx)))]
+    }
+
+    fn noise_variance(&self, cx: &Context) -> Option<Var> {
+        cx.side().is_none().then(|| self.noise(cx))
+    }
+}

@@ -1,0 +1,48 @@
+//! Counts.
+
+use dkp_core::statrs::distribution;
+use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use serde::{Deserialize, Serialize};
+
+/// The rows from which the offset takes its start.
+const START_ROWS: usize = 256;
+
+/// y ~ Poisson(exp(f + b)), with an offset b learned for each target, which starts at the mean log count.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Poisson {}
+
+dkp_core::settings!(Poisson {});
+
+fn mean_log(counts: Var) -> Var {
+    (counts + 0.5).ln().column_sums() / counts.rows() as f64
+}
+
+fn offset(cx: &Context) -> Var {
+    cx.parameter("offset", Constraint::Real, mean_log(cx.start_targets(cx.signature().rows().clamp(1, START_ROWS))))
+}
+
+#[typetag::serde(name = "poisson")]
+impl Likelihood for Poisson {
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        self.expected_log_density(&Latent::new(f, Var::scalar(0.0)), y, cx)
+    }
+
+    fn outcome(&self, f: Var, cx: &Context) -> Outcome {
+        Outcome::counts([(f + offset(cx)).exp()], |[rate]| distribution::Poisson::new(rate.max(f64::MIN_POSITIVE)).ok())
+    }
+
+    fn targets(&self) -> TargetKind {
+        TargetKind::Count
+    }
+
+    fn start(&self, y: Var) -> Var {
+        (y + 0.5).ln() - mean_log(y)
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        let log_rate = latent.mean() + offset(cx);
+        y * log_rate - (log_rate + latent.variance() * 0.5).exp() - (y + 1.0).ln_gamma()
+    }
+}

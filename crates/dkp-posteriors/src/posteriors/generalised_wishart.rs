@@ -1,0 +1,121 @@
+//! The generalised Wishart posteriors of Ober and Aitchison (2021) and Ober, Anson, Milsom and Aitchison (2023).
+
+use super::pseudo_gram;
+use crate::bartlett::ramp;
+use dkp_core::{ApproxPosterior, Centre, Constraint, Context, Draw, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::TAU;
+
+macro_rules! family {
+    ($(#[$doc:meta])* $name:ident, $tag:literal, $mixing:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            share: f64,
+            deviation: f64,
+        }
+
+        dkp_core::settings!($name {
+            /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior.
+            share: f64 = 0.018,
+            /// Sets where σ starts: the deviation of the entries of T below its diagonal.
+            deviation: f64 = 0.05,
+        });
+
+        #[typetag::serde(name = $tag)]
+        impl ApproxPosterior for $name {
+            fn draw(&self, prior: &Centre, cx: &Context) -> Draw {
+                draw(prior, cx.share("share", self.share), self.deviation, $mixing, cx)
+            }
+        }
+    };
+}
+
+family!(
+    /// Q_GW: F = A T, with A = chol((1 − q) K / ν + q V Vᵀ).
+    ///
+    /// T is P×m and lower-trapezoidal, with Tⱼⱼ² ~ Gamma(αⱼ, βⱼ) and Tᵢⱼ ~ N(μᵢⱼ, σᵢⱼ²) below its diagonal. All of q, V, α,
+    /// β, μ and σ are learned. It equals the Wishart prior at q = 0, αⱼ = (ν − j + 1)/2, β = ½, μ = 0 and σ = 1.
+    Gw, "gw", Mixing::None
+);
+family!(
+    /// Q_A-GW: F = A A′ T, which is [`Gw`] with a learned invertible P×P matrix A′ that mixes the rows of T.
+    AGw, "a-gw", Mixing::Rows
+);
+family!(
+    /// Q_AB-GW: F = A A′ T B, which is [`AGw`] with a learned lower-triangular m×m matrix B that mixes the columns of T.
+    AbGw, "ab-gw", Mixing::RowsAndColumns
+);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mixing {
+    None,
+    Rows,
+    RowsAndColumns,
+}
+
+fn draw(prior: &Centre, share: Var, deviation: f64, mixing: Mixing, cx: &Context) -> Draw {
+    let (size, rank, dof) = (prior.size(), prior.rank(), prior.dof());
+    // This is √ν A: the 1/√ν costs less on the thin factor.
+    let scale = (prior.mean() * (1.0 - share) + pseudo_gram(size, 1.0, cx) * (share * dof)).cholesky();
+    let mut log_det_a = scale.ln_det_triangular() - dof.ln() * (0.5 * size as f64);
+
+    let Bartlett { mut factor, log_diagonal, log_density } = Bartlett::draw(prior, deviation, cx);
+    let mut log_b = Var::scalar(0.0);
+    if mixing == Mixing::RowsAndColumns {
+        let columns = cx.parameter("column_mixing", Constraint::CholeskyFactor, Var::identity(rank));
+        (factor, log_b) = (factor.dot(columns), columns.diagonal().ln());
+    }
+    if mixing != Mixing::None {
+        // A′ is in LU form, so that its log-determinant is a trace; 1/√P keeps Adam's steps on it in proportion.
+        let packed = cx.parameter("row_mixing", Constraint::Real, Var::full((size, size), 0.0));
+        let step = 1.0 / (size as f64).sqrt();
+        let log_pivots = packed.diagonal() * step;
+        let mixed = factor + packed.strictly_upper().dot(factor) * step;
+        factor = log_pivots.exp() * mixed + packed.strictly_lower().dot(mixed) * step;
+        log_det_a += log_pivots.sum();
+    }
+
+    let below = (size - 1) as f64 - ramp(rank);
+    let log_jacobian = (below * log_diagonal + (below + 1.0) * log_b * 2.0).sum() + log_det_a * rank as f64;
+    let log_det_leading = 2.0 * (log_diagonal + log_b).sum();
+    let to_base_measure = log_det_leading * (0.5 * (size + 1 - rank) as f64);
+    let draw = Draw::new(scale.dot(factor) / dof.sqrt()).with_log_density(log_density - log_jacobian + to_base_measure);
+    if rank == size { draw.with_log_det(2.0 * log_det_a + log_det_leading) } else { draw }
+}
+
+/// A draw of T.
+struct Bartlett {
+    factor: Var,
+    log_diagonal: Var,
+    /// Of the squared diagonal and the entries below it.
+    log_density: Var,
+}
+
+impl Bartlett {
+    fn draw(prior: &Centre, deviation: f64, cx: &Context) -> Self {
+        let (size, rank) = (prior.size(), prior.rank());
+        let positive = |name, start| cx.parameter(name, Constraint::Positive, start);
+        // The floor matters only under a prior that is about to be refused, whose degrees of freedom may be anything.
+        let alpha = positive("shape", ((prior.dof() - ramp(rank)) * 0.5).max(1e-3));
+        let beta = positive("rate", Var::full((rank, 1), 0.5));
+        let mu = cx.parameter("mean", Constraint::Real, cx.normal("mean", (size, rank))) / (rank as f64).sqrt();
+        cx.require(deviation > 0.0, format_args!("`deviation` must be positive, not {deviation}"));
+        let sigma = positive("deviation", Var::full((size, rank), deviation));
+
+        let squares = cx.gamma("diagonal", alpha) / beta;
+        let entries = mu + sigma * cx.normal("below", (size, rank));
+        let factor = entries.strictly_lower() + squares.sqrt().on_diagonal((size, rank));
+
+        // "Sticking the landing": the score of these four has mean zero, so leaving it out only removes noise.
+        let [alpha, beta, mu, sigma] = [alpha, beta, mu, sigma].map(Var::detach);
+        let of_squares = alpha * beta.ln() - alpha.ln_gamma() + (alpha - 1.0) * squares.ln() - beta * squares;
+        let of_entries = ((entries - mu) / sigma).square() * -0.5 - (sigma.ln() + 0.5 * TAU.ln());
+        Self {
+            factor,
+            log_diagonal: squares.ln() * 0.5,
+            log_density: of_squares.sum() + of_entries.strictly_lower().sum(),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Priors over a layer's Gram matrix.
+
+mod inverse_wishart;
+mod kl_penalty;
+mod wishart;
+
+pub use inverse_wishart::InverseWishart;
+pub use kl_penalty::KlPenalty;
+pub use wishart::Wishart;

@@ -1,0 +1,48 @@
+//! The global inducing read-out.
+
+use super::Whitened;
+use dkp_core::{Conditional, Constraint, Context, Latent, Readout, Task, Var};
+use serde::{Deserialize, Serialize};
+
+/// q(u) ∝ N(u; 0, K_ii) N(v; u, Λ⁻¹), with pseudo-targets v and a full precision Λ learned.
+///
+/// It follows each draw of K_ii: with M = I + Lᵀ Λ L, L⁻¹u ~ N(M⁻¹ Lᵀ Λ v, M⁻¹). All functions share Λ.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GlobalInducing {
+    precision: f64,
+}
+
+dkp_core::settings!(GlobalInducing {
+    /// Sets the multiple of the identity at which Λ starts.
+    precision: f64 = 1.0,
+});
+
+impl GlobalInducing {
+    /// The posterior for the kernel factor L, with pseudo-targets that start at `start`.
+    pub(crate) fn posterior(&self, factor: Var, start: Var, cx: &Context) -> Whitened {
+        let size = factor.rows();
+        let targets = cx.parameter("targets", Constraint::Real, start);
+        // The size of Λ's root is learned apart from its shape, and on a log scale, as it must grow by large factors.
+        let shape = cx.parameter("precision_root", Constraint::Real, Var::identity(size));
+        let root = shape * (cx.positive("precision_root_scale", self.precision.sqrt()) / shape.diagonal().mean());
+
+        let evidence = factor.t().dot(root);
+        let precision = (evidence.dot(evidence.t()).lower() + Var::identity(size)).cholesky();
+        let pulled = factor.t().dot(root.dot(root.t().dot(targets)));
+        Whitened {
+            mean: precision.solve_lower_transposed(precision.solve_lower(pulled)),
+            root: precision.inverse_lower().t(),
+            log_det_root: -precision.ln_det_triangular(),
+        }
+    }
+}
+
+#[typetag::serde(name = "global-inducing")]
+impl Readout for GlobalInducing {
+    fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
+        let posterior = self.posterior(kernel.factor(), task.start(), cx);
+        cx.penalise(posterior.divergence());
+        kernel.latent(posterior.mean, posterior.root, cx)
+    }
+}

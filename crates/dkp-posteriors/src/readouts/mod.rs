@@ -1,0 +1,26 @@
+//! Posteriors over the output functions.
+
+mod exact;
+mod global_inducing;
+mod sparse_gaussian;
+
+pub use exact::Exact;
+pub use global_inducing::GlobalInducing;
+pub use sparse_gaussian::SparseGaussian;
+
+use dkp_core::Var;
+
+/// A Gaussian over the whitened inducing values L⁻¹u of C functions, which share the covariance `root` `root`ᵀ.
+pub(crate) struct Whitened {
+    pub mean: Var,
+    pub root: Var,
+    pub log_det_root: Var,
+}
+
+impl Whitened {
+    /// The KL to the prior N(0, I), summed over the functions.
+    pub fn divergence(&self) -> Var {
+        let of_each = 0.5 * (self.root.square().sum() - self.mean.rows() as f64) - self.log_det_root;
+        of_each * self.mean.cols() as f64 + 0.5 * self.mean.square().sum()
+    }
+}

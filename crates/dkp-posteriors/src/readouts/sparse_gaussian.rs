@@ -1,0 +1,32 @@
+//! The read-out of the sparse variational GP.
+
+use super::Whitened;
+use dkp_core::{Conditional, Constraint, Context, Latent, Readout, Task, Var};
+use serde::{Deserialize, Serialize};
+
+/// q(u) = N(m, A), with m and the Cholesky factor of A learned, starting at the prior. All functions share A.
+///
+/// Whitened, the Gaussian is over L⁻¹u instead.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SparseGaussian {
+    whitened: bool,
+}
+
+dkp_core::settings!(SparseGaussian {
+    /// Sets whether the Gaussian is over L⁻¹u.
+    whitened: bool = true,
+});
+
+#[typetag::serde(name = "sparse-gaussian")]
+impl Readout for SparseGaussian {
+    fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
+        let (factor, size) = (kernel.factor(), kernel.kernel().size());
+        let whiten = |values| if self.whitened { values } else { factor.solve_lower(values) };
+        let mean = whiten(cx.parameter("mean", Constraint::Real, Var::full((size, task.width()), 0.0)));
+        let start = if self.whitened { Var::identity(size) } else { factor };
+        let root = whiten(cx.parameter("covariance_factor", Constraint::CholeskyFactor, start));
+        cx.penalise(Whitened { mean, root, log_det_root: root.ln_det_triangular() }.divergence());
+        kernel.latent(mean, root, cx)
+    }
+}
