@@ -13,6 +13,7 @@
 
 mod builder;
 mod conditional;
+pub mod conformance;
 mod context;
 mod data;
 mod density;

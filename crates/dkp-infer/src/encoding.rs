@@ -21,9 +21,11 @@ impl Encoding {
         encoding.check(data.targets(), data.schema())?;
         if encoding.kind == TargetKind::Real {
             let moments = data.targets().columns().into_iter().map(mean_and_deviation).collect::<Vec<_>>();
-            // A constant target has no scale of its own.
-            (encoding.offsets, encoding.scales) =
-                moments.into_iter().map(|(mean, sd)| (mean, if sd > 0.0 { sd } else { 1.0 })).unzip();
+
+            (encoding.offsets, encoding.scales) = moments
+                .into_iter()
+                .map(|(mean, sd)| (mean, if sd > 0.0 { sd } else { scale_of_constant(mean, data.rows()) }))
+                .unzip();
         }
         Ok(encoding)
     }
@@ -84,4 +86,11 @@ impl Encoding {
             };
         }
     }
+}
+
+/// A constant target has no spread to take a scale from, so it takes its own size. One or two rows say nothing of the
+/// spread, but more are evidence that there is none, and then the model's own error should be invisible.
+fn scale_of_constant(value: f64, rows: usize) -> f64 {
+    let size = if value == 0.0 { 1.0 } else { value.abs() };
+    if rows > 2 { 1e-6 * size } else { size }
 }

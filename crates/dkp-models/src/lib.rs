@@ -23,7 +23,7 @@ mod model_file;
 mod preset;
 mod spec;
 
-pub use dkp_core::{engine, limits, ndarray, statrs};
+pub use dkp_core::{conformance, engine, limits, ndarray, statrs};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
 pub use spec::{Spec, component};
@@ -35,7 +35,7 @@ pub mod prelude {
     pub use dkp_core::{
         ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Gram, Hidden, Input,
         Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder, Outcome, Pair, Parameters,
-        Precision, RandomGram, Readout, Schema, Shape, Support, TargetKind, Task, Transform, Var,
+        Precision, RandomGram, Readout, Schema, Shape, Support, TargetKind, Task, Transform, Var, conformance,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Standardise, Table};
     pub use dkp_infer::{

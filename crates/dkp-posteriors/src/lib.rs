@@ -11,6 +11,8 @@
 
 mod bartlett;
 mod gp_layer;
+#[cfg(test)]
+mod known_answers;
 mod likelihoods;
 mod posteriors;
 mod priors;

@@ -111,6 +111,23 @@ fn chains_and_reductions_across_tiles() {
     });
 }
 
+/// Chains skip an upper triangle that is zero or unread, and must still give it to whoever does read it.
+#[test]
+fn chains_over_triangles() {
+    for size in [17, 100, 700] {
+        let inputs = [positive_definite(size, 5), matrix(size, 1, 6)];
+        let masked = lower(&inputs[0]) * (inputs[0].mapv(|x| 1.0 / (x + 2.0)) + &inputs[1]);
+        let chain = |x: &[Var]| x[0].lower() * (1.0 / (x[0] + 2.0) + x[1]);
+        check_value("triangle", &inputs, &masked, chain);
+        check_value("rows", &inputs, &masked.sum_axis(Axis(1)).insert_axis(Axis(1)), |x| chain(x).row_sums());
+        check_value("columns", &inputs, &masked.sum_axis(Axis(0)).insert_axis(Axis(0)), |x| chain(x).column_sums());
+        let squares = inputs[0].mapv(|x| x * x);
+        let rebuilt = |x: &[Var]| x[0].square().cholesky().dot(x[0].square().cholesky().t());
+        check_value("factorised", &inputs, &squares, rebuilt);
+        check_value("also read whole", &inputs, &(&squares * 2.0), |x| rebuilt(x) + x[0].square());
+    }
+}
+
 #[test]
 fn vector_functions_are_accurate_to_the_last_places() {
     for (options, tolerance) in paths() {

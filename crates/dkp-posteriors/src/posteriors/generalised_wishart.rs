@@ -61,7 +61,10 @@ fn draw(prior: &Centre, share: Var, deviation: f64, mixing: Mixing, cx: &Context
     let scale = (prior.mean() * (1.0 - share) + pseudo_gram(size, 1.0, cx) * (share * dof)).cholesky();
     let mut log_det_a = scale.ln_det_triangular() - dof.ln() * (0.5 * size as f64);
 
-    let Bartlett { mut factor, log_diagonal, log_density } = Bartlett::draw(prior, deviation, cx);
+    let bartlett = Bartlett::declare(prior, deviation, cx);
+    let squares = cx.gamma("diagonal", bartlett.alpha) / bartlett.beta;
+    let entries = bartlett.mu + bartlett.sigma * cx.normal("below", (size, rank));
+    let mut factor = entries.strictly_lower() + squares.sqrt().on_diagonal((size, rank));
     let mut log_b = Var::scalar(0.0);
     if mixing == Mixing::RowsAndColumns {
         let columns = cx.parameter("column_mixing", Constraint::CholeskyFactor, Var::identity(rank));
@@ -77,45 +80,44 @@ fn draw(prior: &Centre, share: Var, deviation: f64, mixing: Mixing, cx: &Context
         log_det_a += log_pivots.sum();
     }
 
-    let below = (size - 1) as f64 - ramp(rank);
-    let log_jacobian = (below * log_diagonal + (below + 1.0) * log_b * 2.0).sum() + log_det_a * rank as f64;
-    let log_det_leading = 2.0 * (log_diagonal + log_b).sum();
-    let to_base_measure = log_det_leading * (0.5 * (size + 1 - rank) as f64);
-    let draw = Draw::new(scale.dot(factor) / dof.sqrt()).with_log_density(log_density - log_jacobian + to_base_measure);
-    if rank == size { draw.with_log_det(2.0 * log_det_a + log_det_leading) } else { draw }
+    let log_density = bartlett.log_density(squares, entries, log_det_a, log_b);
+    let draw = Draw::new(scale.dot(factor) / dof.sqrt()).with_log_density(log_density);
+    if rank == size { draw.with_log_det(2.0 * log_det_a + (squares.ln() + log_b * 2.0).sum()) } else { draw }
 }
 
-/// A draw of T.
-struct Bartlett {
-    factor: Var,
-    log_diagonal: Var,
-    /// Of the squared diagonal and the entries below it.
-    log_density: Var,
+/// The distribution of T.
+pub(crate) struct Bartlett {
+    pub alpha: Var,
+    pub beta: Var,
+    pub mu: Var,
+    pub sigma: Var,
 }
 
 impl Bartlett {
-    fn draw(prior: &Centre, deviation: f64, cx: &Context) -> Self {
+    fn declare(prior: &Centre, deviation: f64, cx: &Context) -> Self {
         let (size, rank) = (prior.size(), prior.rank());
         let positive = |name, start| cx.parameter(name, Constraint::Positive, start);
-        // The floor matters only under a prior that is about to be refused, whose degrees of freedom may be anything.
-        let alpha = positive("shape", ((prior.dof() - ramp(rank)) * 0.5).max(1e-3));
-        let beta = positive("rate", Var::full((rank, 1), 0.5));
-        let mu = cx.parameter("mean", Constraint::Real, cx.normal("mean", (size, rank))) / (rank as f64).sqrt();
         cx.require(deviation > 0.0, format_args!("`deviation` must be positive, not {deviation}"));
-        let sigma = positive("deviation", Var::full((size, rank), deviation));
+        Self {
+            alpha: positive("shape", (prior.dof() - ramp(rank)) * 0.5),
+            beta: positive("rate", Var::full((rank, 1), 0.5)),
+            mu: cx.parameter("mean", Constraint::Real, cx.normal("mean", (size, rank))) / (rank as f64).sqrt(),
+            sigma: positive("deviation", Var::full((size, rank), deviation)),
+        }
+    }
 
-        let squares = cx.gamma("diagonal", alpha) / beta;
-        let entries = mu + sigma * cx.normal("below", (size, rank));
-        let factor = entries.strictly_lower() + squares.sqrt().on_diagonal((size, rank));
-
+    /// log q(A T B Bᵀ Tᵀ Aᵀ) against the base measure, from T's squared diagonal and the entries below it, log|det A|
+    /// and the logarithms of B's diagonal.
+    pub fn log_density(&self, squares: Var, entries: Var, log_det_a: Var, log_b: Var) -> Var {
         // "Sticking the landing": the score of these four has mean zero, so leaving it out only removes noise.
-        let [alpha, beta, mu, sigma] = [alpha, beta, mu, sigma].map(Var::detach);
+        let [alpha, beta, mu, sigma] = [self.alpha, self.beta, self.mu, self.sigma].map(Var::detach);
         let of_squares = alpha * beta.ln() - alpha.ln_gamma() + (alpha - 1.0) * squares.ln() - beta * squares;
         let of_entries = ((entries - mu) / sigma).square() * -0.5 - (sigma.ln() + 0.5 * TAU.ln());
-        Self {
-            factor,
-            log_diagonal: squares.ln() * 0.5,
-            log_density: of_squares.sum() + of_entries.strictly_lower().sum(),
-        }
+
+        let (size, rank, log_t) = (entries.rows(), entries.cols(), squares.ln() * 0.5);
+        let below = (size - 1) as f64 - ramp(rank);
+        let log_jacobian = (below * log_t + (below + 1.0) * log_b * 2.0).sum() + log_det_a * rank as f64;
+        let to_base_measure = (log_t + log_b).sum() * (size + 1 - rank) as f64;
+        of_squares.sum() + of_entries.strictly_lower().sum() - log_jacobian + to_base_measure
     }
 }

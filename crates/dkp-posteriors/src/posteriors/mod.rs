@@ -1,7 +1,7 @@
 //! Approximate posteriors over a layer's Gram matrix.
 
 mod gaussian_dkm;
-mod generalised_wishart;
+pub(crate) mod generalised_wishart;
 mod inverse_wishart;
 
 pub use gaussian_dkm::GaussianDkm;

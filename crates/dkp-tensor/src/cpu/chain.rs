@@ -48,7 +48,9 @@ struct Tile {
     row: usize,
     col: usize,
     rows: usize,
-    cols: usize,
+        cols: usize,
+/// Whether this is the first tile in its columns.
+is_top: bool,
 }
 
 /// One thread's reusable lists.
@@ -107,7 +109,7 @@ pub(super) unsafe fn execute<T: Real>(
     sums.clear();
     sums.resize(first_register, 0.0);
 
-    let whole = Tile { row: 0, col: 0, rows: domain.rows, cols: domain.cols };
+    let whole = Tile { row: 0, col: 0, rows: domain.rows, cols: domain.cols, is_top: true };
     isa.run(Run { chain, streams, sums, first_write, first_register, whole, tile_rows, tile_cols, on_its_side });
 }
 
@@ -124,6 +126,22 @@ struct Run<'a, T> {
     on_its_side: bool,
 }
 
+impl<T: Real> Run<'_, T> {
+/// The first row to compute in the tiles that start at `col`. Whatever is skipped above it is set to zero.
+#[inline(always)]
+fn top(&self, col: usize) -> usize {
+let top = if self.chain.lower_only { col / T::LINE * T::LINE } else { 0 };
+for instruction in self.chain.instructions.iter().filter(|line| top > 0 && !matches!(line.code, Code::Reduce(_))) {
+let Slot::Write(index) = instruction.result else { continue };
+for col in col..self.whole.cols.min(col + self.tile_cols) {
+// SAFETY: the write has the chain's shape, and `top` lies inside it.
+unsafe { self.streams[self.first_write + index].entry(0, col).write_bytes(0, top) };
+}
+}
+top
+}
+}
+
 impl<T: Real> Vectorised<T> for Run<'_, T> {
     type Output = ();
 
@@ -135,10 +153,11 @@ impl<T: Real> Vectorised<T> for Run<'_, T> {
             Slot::Register(index) => self.first_register + index,
         };
         for col in (0..self.whole.cols).step_by(self.tile_cols) {
-            for row in (0..self.whole.rows).step_by(self.tile_rows) {
+            let top = self.top(col);
+for row in (top..self.whole.rows).step_by(self.tile_rows) {
                 let (rows, cols) =
                     (self.tile_rows.min(self.whole.rows - row), self.tile_cols.min(self.whole.cols - col));
-                let tile = Tile { row, col, rows, cols };
+                let tile = Tile { row, col, rows, cols, is_top: row == top };
                 for instruction in &self.chain.instructions {
                     let [a, b, c] = instruction.operands;
                     let operands = [
@@ -303,7 +322,7 @@ unsafe fn reduce<L: Lanes>(
             let column_sum = lanes.add(pair.0, pair.1);
             if kind == Reduction::Sum {
                 tile_sum = lanes.add(tile_sum, column_sum);
-            } else if tile.row == 0 {
+            } else if tile.is_top {
                 *result.start.add(tile.col + col) = lanes.sum(column_sum);
             } else {
                 *result.start.add(tile.col + col) += lanes.sum(column_sum);

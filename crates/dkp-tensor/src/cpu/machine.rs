@@ -9,7 +9,7 @@ use super::worker::{Instance, Shared, Worker};
 use crate::graph::{Id, Op};
 use crate::plan::{Phase, Program};
 use crate::{Axis, Options, Result};
-use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
+use ndarray::{ArrayView2, ArrayViewMut2, aview_mut1, aview1};
 use std::time::Duration;
 
 /// The part of an executor that depends on the precision.
@@ -19,10 +19,8 @@ pub(super) trait Backend: Send {
     fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>);
     /// The node must be an output, and the shape, the draw and the chunk in range.
     fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>);
-    /// Runs the phases before the outer tasks.
-    fn begin(&mut self, key: NoiseKey) -> Result<()>;
-    /// Runs the first `tasks` outer tasks, and the phases after them.
-    fn complete(&mut self, key: NoiseKey, tasks: usize) -> Result<()>;
+    /// Runs the first `tasks` outer tasks and the phases after them; and first, if `begin`, the phases before them.
+    fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()>;
     fn time(&self, step: usize) -> Duration;
     fn entry_bytes(&self) -> usize;
     fn bytes(&self) -> usize;
@@ -36,13 +34,14 @@ pub(super) struct Machine<T> {
 impl<T: Real> Machine<T> {
     pub fn new(program: Program, options: &Options) -> Result<Self> {
         let map = MemoryMap::new::<T>(&program);
-        let phases = Phase::ALL.map(|phase| {
-            program.steps.partition_point(|step| step.phase < phase)
-                ..program.steps.partition_point(|step| step.phase <= phase)
-        });
+        let (mut strands, mut start): ([Vec<_>; 7], _) = (Default::default(), 0);
+        for steps in program.steps.chunk_by(|a, b| (a.phase, a.strand) == (b.phase, b.strand)) {
+            strands[steps[0].phase as usize].push(start..start + steps.len());
+            start += steps.len();
+        }
         let threads = options.thread_count().min(program.extents.draws.max(program.extents.chunks));
         let (kept, isa) = (Arena::new(map.kept_entries)?, Isa::detect(options.instructions));
-        let shared = Shared { program, map, kept, isa, phases };
+        let shared = Shared { program, map, kept, isa, strands };
         let workers = (0..threads).map(|_| Worker::new(&shared, options)).collect::<Result<_>>()?;
         let mut machine = Self { team: Team::new(workers)?, shared };
 
@@ -65,22 +64,6 @@ impl<T: Real> Machine<T> {
         (stored && draw < program.extents.draws && chunk < program.extents.chunks)
             .then(|| self.shared.matrix(id, Instance { outer, inner }, std::ptr::null_mut()))
     }
-
-    fn run_alone(&mut self, phase: Phase, key: NoiseKey) -> Result<()> {
-        // SAFETY: `&mut self` means that no other thread is running.
-        unsafe { self.team.workers[0].run(&self.shared, phase, Instance::default(), key) }
-    }
-
-    fn run_inner(&mut self, phase: Phase, key: NoiseKey) -> Result<()> {
-        let shared = &self.shared;
-        let tasks = if shared.phases[phase as usize].is_empty() {
-            0
-        } else {
-            shared.program.extents.of(shared.program.outer.other())
-        };
-        // SAFETY: the team gives each instance to one thread, and returns only when all are done.
-        self.team.run(tasks, |worker, inner| unsafe { worker.run(shared, phase, Instance { outer: 0, inner }, key) })
-    }
 }
 
 impl<T: Real> Backend for Machine<T> {
@@ -90,39 +73,43 @@ impl<T: Real> Backend for Machine<T> {
 
     fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) {
         let Some(matrix) = self.kept(id, 0, chunk) else { return };
-        // SAFETY: the matrix lies in the arena, and `&mut self` means that no thread is running.
-        let mut view = unsafe {
-            ArrayViewMut2::from_shape_ptr((matrix.rows, matrix.cols).strides((1, matrix.stride)), matrix.start)
-        };
-        view.zip_mut_with(&values, |to, &from| *to = T::narrow(from));
+        for (col, from) in values.columns().into_iter().enumerate() {
+            // SAFETY: the matrix lies in the arena, and `&mut self` means that no thread is running.
+            aview_mut1(unsafe { matrix.column_mut(col) }).zip_mut_with(&from, |to, &from| *to = T::narrow(from));
+        }
     }
 
     fn read(&self, id: Id, draw: usize, chunk: usize, mut into: ArrayViewMut2<'_, f64>) {
         let Some(matrix) = self.kept(id, draw, chunk) else { return };
-        // SAFETY: the matrix lies in the arena, and threads run only under `&mut self`.
-        let view =
-            unsafe { ArrayView2::from_shape_ptr((matrix.rows, matrix.cols).strides((1, matrix.stride)), matrix.start) };
-        into.zip_mut_with(&view, |to, from| *to = from.widen());
+        for (col, mut to) in into.columns_mut().into_iter().enumerate() {
+            // SAFETY: the matrix lies in the arena, and threads run only under `&mut self`.
+            to.zip_mut_with(&aview1(unsafe { matrix.column(col) }), |to, from| *to = from.widen());
+        }
     }
 
-    fn begin(&mut self, key: NoiseKey) -> Result<()> {
-        self.run_alone(Phase::Prologue, key)?;
-        self.run_inner(Phase::InnerBefore, key)
-    }
-
-    fn complete(&mut self, key: NoiseKey, tasks: usize) -> Result<()> {
+    fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()> {
+        const STAGES: [Phase; 5] = [Phase::Prologue, Phase::InnerBefore, Phase::Body, Phase::InnerAfter, Phase::Epilogue];
         let shared = &self.shared;
-        let (extents, axis) = (shared.program.extents, shared.program.outer);
-        // SAFETY: the team gives each outer instance to one thread, and returns only when all are done.
-        self.team.run(tasks.min(extents.of(axis)), |worker, outer| unsafe {
-            worker.run(shared, Phase::OuterBefore, Instance { outer, inner: 0 }, key)?;
-            for inner in 0..extents.of(axis.other()) {
-                worker.run(shared, Phase::Body, Instance { outer, inner }, key)?;
+        let (outers, inners) = (shared.program.extents.of(shared.program.outer), shared.program.extents.of(shared.program.outer.other()));
+        let counts = STAGES.map(|phase| match (phase, shared.strands[phase as usize].len()) {
+            (Phase::Prologue | Phase::InnerBefore, _) if !begin => 0,
+            (Phase::Body, _) => tasks.min(outers),
+            (Phase::InnerBefore | Phase::InnerAfter, strands) => strands * inners,
+            (_, strands) => strands,
+        });
+        self.team.run(&counts, |worker, stage, index| {
+            // SAFETY: the team gives each task to one thread, and starts a stage only when the one before is done.
+            let mut run = |part, outer, inner| unsafe { worker.run(shared, part, Instance { outer, inner }, key) };
+            match STAGES[stage] {
+                Phase::Body => {
+                    run((Phase::OuterBefore, 0), index, 0)?;
+                    (0..inners).try_for_each(|inner| run((Phase::Body, 0), index, inner))?;
+                    run((Phase::OuterAfter, 0), index, 0)
+                }
+                phase @ (Phase::InnerBefore | Phase::InnerAfter) => run((phase, 0), 0, index),
+                phase => run((phase, index), 0, 0),
             }
-            worker.run(shared, Phase::OuterAfter, Instance { outer, inner: 0 }, key)
-        })?;
-        self.run_inner(Phase::InnerAfter, key)?;
-        self.run_alone(Phase::Epilogue, key)
+        })
     }
 
     fn time(&self, step: usize) -> Duration {

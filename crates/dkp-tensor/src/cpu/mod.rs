@@ -116,11 +116,10 @@ impl Executor {
 
     fn run_tasks(&mut self, key: NoiseKey, tasks: usize) -> Result<()> {
         self.runs = self.runs.saturating_add(1);
-        if self.begun.take() != Some(key) {
-            self.backend.begin(key)?;
-        }
+        let begin = self.begun.take() != Some(key);
+        self.backend.run(key, begin, tasks)?;
         self.begun = Some(key);
-        self.backend.complete(key, tasks)
+        Ok(())
     }
 
     fn holder(&self, output: Var) -> Result<Id> {

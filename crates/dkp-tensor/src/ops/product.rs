@@ -58,10 +58,10 @@ impl Var {
             return Self::full(shape, 0.0);
         }
         let (left_side, right_side) = (Side::of(self), Side::of(right));
-        if let Some((left, scale)) = left_side.unscaled(shape) {
+        if let Some((left, scale)) = left_side.unscaled(right, shape.cols < inner) {
             return left.dot(right) * scale;
         }
-        if let Some((right, scale)) = right_side.unscaled(shape) {
+        if let Some((right, scale)) = right_side.unscaled(self, shape.rows < inner) {
             return self.dot(right) * scale;
         }
         let product =
@@ -86,8 +86,9 @@ impl Side {
     }
 
     /// The operand without its scalar factor, if scaling the result is cheaper.
-    fn unscaled(&self, result: Shape) -> Option<(Var, Var)> {
-        let (matrix, scale) = self.stored.scaled_parts().filter(|_| result.size() < self.stored.shape().size())?;
+    fn unscaled(&self, other: Var, result_is_smaller: bool) -> Option<(Var, Var)> {
+        let as_often = self.stored.axes() | other.axes() == self.stored.axes();
+        let (matrix, scale) = self.stored.scaled_parts().filter(|_| result_is_smaller && as_often)?;
         Some((if self.transposed { matrix.t() } else { matrix }, scale))
     }
 }

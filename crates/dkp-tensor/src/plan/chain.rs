@@ -13,6 +13,8 @@ pub(crate) struct Chain {
     pub domain: Shape,
     pub instructions: Vec<Instruction>,
     pub registers: usize,
+/// Whether zeros may stand for what lies above the diagonal.
+pub lower_only: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +100,7 @@ impl Chain {
 
         let first = &nodes[members[0]];
         let domain = if is_reduction(first.op) { nodes[first.operands[0]].shape } else { first.shape };
-        (Self { domain, instructions, registers: registers.len() }, reads, writes)
+        (Self { domain, instructions, registers: registers.len(), lower_only: false }, reads, writes)
     }
 }
 

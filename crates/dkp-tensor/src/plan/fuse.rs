@@ -1,5 +1,6 @@
 //! Groups element-wise nodes into chains, and orders the resulting steps.
 
+use super::strands::Sets;
 use super::{Chain, Phase, Step, Users, Work};
 use crate::graph::{Graph, Id, Node, Op};
 use std::cmp::Reverse;
@@ -51,11 +52,11 @@ fn step(graph: &Graph, users: &Users, members: &[Id], phase: Phase) -> Step {
     let (first, origin) = (&graph.nodes[members[0]], graph.origins[members[members.len() - 1]]);
     if is_elementwise(first.op) || is_reduction(first.op) {
         let (chain, reads, writes) = Chain::compile(&graph.nodes, users, members);
-        return Step { work: Work::Chain(chain), reads, writes, phase, origin };
+        return Step { work: Work::Chain(chain), reads, writes, phase, strand: 0, origin };
     }
     let deferred = matches!(first.op, Op::Total(_)) && first.operands.len() == 2;
     let work = if deferred { Work::TotalOfProducts } else { Work::Single(first.op) };
-    Step { work, reads: first.operands.clone(), writes: members.to_vec(), phase, origin }
+    Step { work, reads: first.operands.clone(), writes: members.to_vec(), phase, strand: 0, origin }
 }
 
 /// The last node of each node's chain.
@@ -83,20 +84,10 @@ fn chain_leaders(nodes: &[Node], users: &Users, phases: &[Phase]) -> Vec<Id> {
         }
     }
 
-    let mut parents: Vec<Id> = (0..nodes.len()).collect();
+    let mut chains = Sets::new(nodes.len());
     for id in users.live() {
-        for &operand in &nodes[id].operands {
-            if fusable(operand, id) && levels[operand] == levels[id] {
-                let mut member = operand;
-                while member != id {
-                    let parent = std::mem::replace(&mut parents[member], id);
-                    member = if parent == member { id } else { parent };
-                }
-            }
-        }
+        let joined = nodes[id].operands.iter().filter(|&&operand| fusable(operand, id) && levels[operand] == levels[id]);
+        joined.for_each(|&operand| chains.join(operand, id));
     }
-    for id in (0..nodes.len()).rev() {
-        parents[id] = parents[parents[id]];
-    }
-    parents
+    chains.into_leaders()
 }

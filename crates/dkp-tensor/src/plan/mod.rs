@@ -3,6 +3,8 @@
 mod chain;
 mod fuse;
 mod phase;
+mod strands;
+mod triangles;
 
 pub(crate) use chain::{Chain, Code, Reduction, Slot};
 pub(crate) use phase::Phase;
@@ -36,6 +38,8 @@ pub(crate) struct Step {
     pub reads: Vec<Id>,
     pub writes: Vec<Id>,
     pub phase: Phase,
+/// Steps of one phase but different strands are independent.
+pub strand: usize,
     pub origin: Origin,
 }
 
@@ -66,7 +70,9 @@ impl Program {
 
         let users = Users::new(&graph.nodes, &roots);
         let phases = phase::assign(&graph, &users, outer)?;
-        let steps = fuse::schedule(&graph, &users, &phases);
+        let mut steps = fuse::schedule(&graph, &users, &phases);
+triangles::narrow(&graph.nodes, &users, &mut steps);
+strands::separate(&graph.nodes, &mut steps);
         let Graph { serial, nodes, tables, labels, extents, exact_gradients, .. } = graph;
         Ok(Self { serial, nodes, tables, labels, extents, exact_gradients, outer, steps, outputs })
     }

@@ -7,11 +7,11 @@ use crate::{Axis, Error, Result};
 /// The parts of a run, in order:
 ///
 /// ```text
-/// Prologue
+/// in parallel, for each strand: Prologue
 /// in parallel, for each inner:  InnerBefore
 /// in parallel, for each outer:  OuterBefore, then Body for each inner in turn, then OuterAfter
 /// in parallel, for each inner:  InnerAfter
-/// Epilogue
+/// in parallel, for each strand: Epilogue
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
@@ -25,16 +25,6 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 7] = [
-        Self::Prologue,
-        Self::InnerBefore,
-        Self::OuterBefore,
-        Self::Body,
-        Self::OuterAfter,
-        Self::InnerAfter,
-        Self::Epilogue,
-    ];
-
     /// Whether both phases run within one task, which can then pass values in its own scratch memory.
     pub fn shares_task(self, other: Self) -> bool {
         let in_outer_task = |phase| (Self::OuterBefore..=Self::OuterAfter).contains(&phase);

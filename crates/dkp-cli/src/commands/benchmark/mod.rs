@@ -1,5 +1,6 @@
 //! `dkp benchmark`
 
+mod matmul;
 mod step;
 mod uci;
 
@@ -9,6 +10,8 @@ pub enum Command {
     Uci(uci::Args),
     /// Time training steps and predictions on synthetic data, and print one JSON object
     Step(step::Args),
+    /// Measure the machine's best f64 matrix-multiply rate, and print one JSON object
+    Matmul(matmul::Args),
 }
 
 impl Command {
@@ -16,6 +19,7 @@ impl Command {
         match self {
             Self::Uci(args) => args.run(),
             Self::Step(args) => args.run(),
+            Self::Matmul(args) => args.run(),
         }
     }
 }

@@ -1,0 +1,47 @@
+"""Print the median milliseconds of a PyTorch training step (forward, backward, Adam) on synthetic data."""
+
+import argparse
+import functools
+import statistics
+import time
+
+import torch
+
+import gpytorch_models
+from torch_models import Regressor
+
+INDUCING = 100
+WARM_UP = 3
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=["abgw", "diwp", "dkm", "gpytorch"])
+    for name in ["depth", "rows", "columns", "samples", "threads", "steps"]:
+        parser.add_argument(f"--{name}", type=int, required=True)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    torch.set_default_dtype(torch.float64)
+    torch.manual_seed(0)
+    torch.distributions.Distribution.set_default_validate_args(False)
+
+    x = torch.randn(options.rows, options.columns)
+    y = x.sum(1, keepdim=True).sin()
+    if options.model == "gpytorch":
+        module, objective = gpytorch_models.objective(options.depth, x, y, INDUCING, options.samples)
+    else:
+        module = Regressor(options.model, options.depth, x, y, INDUCING)
+        objective = functools.partial(module.objective, x, y, options.rows, options.samples)
+
+    optimiser, seconds = torch.optim.Adam(module.parameters(), 1e-2), []
+    for _ in range(WARM_UP + options.steps):
+        start = time.perf_counter()
+        optimiser.zero_grad()
+        (-objective()).backward()
+        optimiser.step()
+        seconds.append(time.perf_counter() - start)
+    print(1e3 * statistics.median(seconds[WARM_UP:]))
+
+
+if __name__ == "__main__":
+    main()

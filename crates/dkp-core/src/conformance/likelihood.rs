@@ -1,0 +1,171 @@
+//! The checks of a likelihood.
+
+use super::probe::{Bench, estimate, scatter};
+use super::{Checked, Property, Violation, ensure, reloaded};
+use crate::engine::{Family, Mode};
+use crate::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use ndarray::{Array1, Array2, Axis};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+const LATENT_VARIANCE: f64 = 0.05;
+const DRAWS: usize = 20_000;
+
+/// Checks a likelihood at its parameters' starts, with one target, or three classes.
+pub fn check_likelihood(likelihood: &(dyn Likelihood + 'static)) -> Result<(), Violation> {
+    let (values, weights) = all_targets(likelihood.targets());
+    let case = Case { likelihood, bench: Bench { mode: Mode::Train, targets: values.ncols() } };
+    let log_densities = case.log_densities(&values)?;
+    ensure(log_densities.iter().all(|x| *x < f64::INFINITY), Property::Finiteness, "a log density is NaN or infinite")?;
+    let mass = log_densities.mapv(f64::exp).dot(&weights);
+    ensure(
+        (mass - 1.0).abs() < 2e-3,
+        Property::Normalisation,
+        format_args!("over all y, p(y | f) has a mass of {mass:.4}"),
+    )?;
+
+    let outcome = case.densities(
+        values.nrows(),
+        &|cx| vec![(1.0, likelihood.outcome(case.mean(values.nrows(), cx), cx))],
+        &values,
+    )?;
+    if let Some(row) =
+        (0..values.nrows()).find(|&row| (outcome[row] - log_densities[row].exp()).abs() > 1e-6 || outcome[row].is_nan())
+    {
+        let (y, given, own) = (values.row(row), outcome[row], log_densities[row].exp());
+        return ensure(
+            false,
+            Property::Consistency,
+            format_args!("at y = {y}, `outcome` has density {given}, but `log_density` {own}"),
+        );
+    }
+
+    let likeliest =
+        (0..values.nrows()).fold(0, |best, row| if log_densities[row] > log_densities[best] { row } else { best });
+    case.check_expectations(&values.select(Axis(0), &vec![likeliest; DRAWS]))?;
+    let target = values.select(Axis(0), &[likeliest; 2]);
+    let expected =
+        |cx: &Context| vec![likelihood.expected_log_density(&case.latent(2, cx), Var::constant(target.view()), cx)];
+    case.bench.check_gradients(&expected, true, Property::Gradients)?;
+
+    let loaded = Case { likelihood: &*reloaded(likelihood)?, ..case }.log_densities(&values);
+    ensure(loaded == Ok(log_densities), Property::Serde, "the loaded likelihood gives other values")
+}
+
+/// Encoded targets that cover all that can happen, with the weight of each in an integral.
+fn all_targets(kind: TargetKind) -> (Array2<f64>, Array1<f64>) {
+    let column = |count, value: fn(f64) -> f64| Array2::from_shape_fn((count, 1), |(row, _)| value(row as f64));
+    let values = match kind {
+        TargetKind::Real => {
+            // y = sinh t on an even grid of t: fine near zero, and out to ±10,000.
+            let values = column(20_001, |row| (row / 1000.0 - 10.0).sinh());
+            let weights = values.column(0).mapv(|y| y.hypot(1.0) / 1000.0);
+            return (values, weights);
+        }
+        TargetKind::Count => column(2_000, |count| count),
+        TargetKind::Binary => column(2, |class| class),
+        TargetKind::Class => Array2::eye(3),
+    };
+    let weights = Array1::ones(values.nrows());
+    (values, weights)
+}
+
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    likelihood: &'a dyn Likelihood,
+    bench: Bench,
+}
+
+impl Case<'_> {
+    /// One value of f, repeated in every row.
+    fn mean(&self, rows: usize, cx: &Context) -> Var {
+        let width = self.likelihood.latent_width(self.bench.targets);
+        cx.parameter("latent.mean", Constraint::Real, Var::from_fn((1, width), |_, j| 0.3 + 0.5 * scatter(1, j)))
+            .broadcast((rows, width))
+    }
+
+    fn latent(&self, rows: usize, cx: &Context) -> Latent {
+        Latent::new(self.mean(rows, cx), cx.positive("latent.variance", LATENT_VARIANCE))
+    }
+
+    fn log_densities(&self, y: &Array2<f64>) -> Checked<Array1<f64>> {
+        let values = self.bench.values(&|cx| {
+            let log_density = self.likelihood.log_density(self.mean(y.nrows(), cx), Var::constant(y.view()), cx);
+            vec![log_density.row_sums().broadcast((y.nrows(), 1))]
+        })?;
+        Ok(values[0].column(0).to_owned())
+    }
+
+    /// The density of each row of `y` under a mixture of outcomes.
+    fn densities(
+        &self,
+        rows: usize,
+        mixture: &dyn Fn(&Context) -> Vec<(f64, Outcome)>,
+        y: &Array2<f64>,
+    ) -> Checked<Array1<f64>> {
+        type Component = (f64, Option<Arc<dyn Family>>, usize);
+        let components: RefCell<Vec<Component>> = RefCell::default();
+        let values = self.bench.values(&|cx| {
+            let outcomes = mixture(cx);
+            components.replace(
+                outcomes
+                    .iter()
+                    .map(|(weight, outcome)| (*weight, outcome.family.clone(), outcome.parameters.len()))
+                    .collect(),
+            );
+            outcomes
+                .iter()
+                .flat_map(|(_, outcome)| &outcome.parameters)
+                .map(|value| value.broadcast((rows, value.cols())))
+                .collect()
+        })?;
+        let (mut densities, mut rest) = (Array1::zeros(rows), &values[..]);
+        for (weight, family, arity) in components.into_inner() {
+            let parameters = rest.split_off(..arity).unwrap_or_default();
+            for (row, density) in densities.iter_mut().enumerate() {
+                let class = || {
+                    if y.ncols() == 1 {
+                        y[[row, 0]] as usize
+                    } else {
+                        y.row(row).iter().take_while(|&&y| y == 0.0).count()
+                    }
+                };
+                *density += weight
+                    * match &family {
+                        Some(family) => family
+                            .log_density(&parameters.iter().map(|all| all[[row, 0]]).collect::<Vec<_>>(), y[[row, 0]])
+                            .exp(),
+                        None => parameters[0].get((row, class())).copied().unwrap_or(f64::NAN),
+                    };
+            }
+        }
+        Ok(densities)
+    }
+
+    /// Every row of `y` is the same, and has its own noise, so the rows are independent draws.
+    fn check_expectations(&self, y: &Array2<f64>) -> Checked {
+        let found = self.bench.values(&|cx| {
+            let (latent, y) = (self.latent(DRAWS, cx), Var::constant(y.view()));
+            let drawn = latent.mean() + latent.variance().sqrt() * cx.normal("check", latent.mean().shape());
+            [self.likelihood.log_density(drawn, y, cx), self.likelihood.expected_log_density(&latent, y, cx)]
+                .map(Var::row_sums)
+                .to_vec()
+        })?;
+        let predictive = self.densities(DRAWS, &|cx| self.likelihood.predictive(&self.latent(DRAWS, cx), cx), y)?;
+        let sampled = found[0].column(0);
+        let cases = [
+            ("expected_log_density", found[1].column(0).to_owned(), sampled.to_owned()),
+            ("predictive", predictive, sampled.mapv(f64::exp)),
+        ];
+        cases.into_iter().try_for_each(|(method, given, sampled)| {
+            let ((given, own_error), (sampled, error)) = (estimate(given.view()), estimate(sampled.view()));
+            // Quadrature over a kink, as in the Laplace density, is itself off by a few per cent.
+            let holds = (given - sampled).abs() <= 5.0 * error.hypot(own_error) + 0.03 * sampled.abs().max(1.0);
+            ensure(
+                holds,
+                Property::Consistency,
+                format_args!("`{method}` gives {given:.4}, but sampling f gives {sampled:.4} ± {error:.4}"),
+            )
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! The checks of a prior with its posterior.
+
+use super::normalisation::{self, coordinates};
+use super::probe::{Bench, Probe, disagreement, estimate, scatter};
+use super::{Checked, Property, Violation, ensure, reloaded};
+use crate::engine::Mode;
+use crate::{ApproxPosterior, Conditional, Constraint, Context, Draw, Gram, LayerPrior, Support, Var, hidden};
+
+const BENCH: Bench = Bench { mode: Mode::Train, targets: 1 };
+const MOMENT_DRAWS: usize = 20_000;
+
+/// Checks a prior and a posterior together, with three inducing points, two data rows and two input columns.
+///
+/// The prior is checked at its parameters' starts, and the posterior's density at random values of its own.
+pub fn check_pair(
+    prior: &(dyn LayerPrior + 'static),
+    posterior: &(dyn ApproxPosterior + 'static),
+) -> Result<(), Violation> {
+    let values = BENCH.values(&|cx| layer(prior, posterior, cx))?;
+    ensure(
+        values.iter().flatten().all(|x| x.is_finite()),
+        Property::Finiteness,
+        "a draw or its score is NaN or infinite",
+    )?;
+
+    let centre = |cx: &Context| {
+        let kernel = kernel(cx);
+        cx.scope("prior", |cx| prior.centre(kernel.kernel().ii(), kernel.factor(), cx))
+    };
+    let of_posterior = |cx: &Context| {
+        let centre = centre(cx);
+        cx.scope("posterior", |cx| posterior.draw(&centre, cx))
+    };
+    let support = std::cell::Cell::new(Support::Point);
+    let shortcuts = at_random(BENCH.probe(&|cx| {
+        support.set(centre(cx).support());
+        shortcuts(&of_posterior(cx))
+    })?)
+    .run(0)?;
+    for (name, pair) in ["log-determinant", "inverse"].into_iter().zip(shortcuts.chunks(2)) {
+        if let Some((given, direct)) = disagreement(&pair[0], &pair[1]) {
+            return ensure(
+                false,
+                Property::Consistency,
+                format_args!("the draw's {name} gives {given} where its factor gives {direct}"),
+            );
+        }
+    }
+
+    if support.get() != Support::Point {
+        let mut of_prior = BENCH.probe(&|cx| {
+            let centre = centre(cx);
+            let draw = cx.scope("prior", |cx| prior.draw(&centre, cx));
+            coordinates(draw.factor(), cx.scope("prior", |cx| prior.score(&centre, &draw, cx)))
+        })?;
+        normalisation::check(&mut of_prior, "prior")?;
+        let probe = BENCH.probe(&|cx| {
+            let draw = of_posterior(cx);
+            coordinates(draw.factor(), draw.log_density().unwrap_or(Var::scalar(0.0)))
+        })?;
+        normalisation::check(&mut at_random(probe), "posterior")?;
+    }
+    for mode in [Mode::Train, Mode::Joint] {
+        check_moments(prior, Bench { mode, ..BENCH })?;
+    }
+    BENCH.check_gradients(&|cx| layer(prior, posterior, cx), true, Property::Gradients)?;
+
+    let (prior, posterior) = (reloaded(prior)?, reloaded(posterior)?);
+    ensure(
+        BENCH.values(&|cx| layer(&*prior, &*posterior, cx)) == Ok(values),
+        Property::Serde,
+        "the loaded pair gives other values",
+    )
+}
+
+/// A kernel matrix from features that are parameters, so that gradients with respect to it are checked.
+fn kernel(cx: &Context) -> Conditional {
+    let features = |name, rows, first| {
+        let start = Var::from_fn((rows, 6), |i, j| 0.5 * scatter(first + i, j) + f64::from(first + i == j));
+        cx.parameter(name, Constraint::Real, start)
+    };
+    Conditional::new(&Gram::from_features(features("inducing", 3, 0), features("rows", 2, 3), cx), cx)
+}
+
+fn blocks(gram: &Gram) -> Vec<Var> {
+    [gram.ii(), gram.ti(), gram.tt()].into_iter().chain(gram.joint()).collect()
+}
+
+/// The layer's Gram matrix and its penalty.
+fn layer(prior: &dyn LayerPrior, posterior: &dyn ApproxPosterior, cx: &Context) -> Vec<Var> {
+    let kernel = kernel(cx);
+    let draw = hidden::draw(prior, posterior, kernel.kernel().ii(), kernel.factor(), cx);
+    let mut outputs = blocks(&cx.scope("prior", |cx| prior.extend(&kernel, &draw, cx)));
+    outputs.extend(cx.trace.borrow().penalties.iter().map(|&(_, penalty)| penalty));
+    outputs
+}
+
+/// log|G| and G⁻¹ G by the draw's shortcuts, each followed by what it should be.
+fn shortcuts(draw: &Draw) -> Vec<Var> {
+    let factor = draw.factor();
+    if factor.rows() != factor.cols() {
+        return Vec::new();
+    }
+    let whitened = draw.inverse_root().dot(factor);
+    vec![draw.log_det(), Draw::new(factor).log_det(), whitened.t().dot(whitened), Var::identity(factor.rows())]
+}
+
+/// Moves the posterior's raw parameters to random values near zero. There every term of its density matters, and a
+/// posterior that starts narrow is wide enough to integrate.
+fn at_random(mut probe: Probe) -> Probe {
+    let parameters = &mut probe.parameters;
+    let own = parameters.entries.iter().filter(|entry| entry.path.starts_with("posterior."));
+    own.flat_map(|entry| entry.range.clone()).for_each(|index| parameters.raw[index] = 0.2 + 0.4 * scatter(index, 9));
+    probe
+}
+
+fn check_moments(prior: &dyn LayerPrior, bench: Bench) -> Checked {
+    let mut probe = bench.probe(&|cx| {
+        let kernel = kernel(cx);
+        let gram = cx.scope("prior", |cx| {
+            prior.extend(&kernel, &prior.draw(&prior.centre(kernel.kernel().ii(), kernel.factor(), cx), cx), cx)
+        });
+        cx.require(gram.joint().is_some() == cx.is_joint(), "`extend` dropped the joint block; see Gram::with_joint");
+        blocks(&gram.zip(kernel.kernel(), |drawn, mean| drawn - mean))
+    })?;
+    let names = [("G_ii", 9), ("G_ti", 6), ("G_tt", usize::MAX)]
+        .into_iter()
+        .flat_map(|(name, count)| std::iter::repeat_n(name, count));
+    probe.sample(MOMENT_DRAWS)?.columns().into_iter().zip(names).try_for_each(|(gaps, name)| {
+        let (gap, error) = estimate(gaps);
+        let detail = format_args!("under the prior, an entry of E[{name}] is {gap:.4} ± {error:.4} away from K");
+        ensure(gap.abs() <= 5.0 * error + 1e-9, Property::Moments, detail)
+    })
+}

@@ -1,0 +1,177 @@
+//! Every built-in passes the conformance kit, and broken components fail it for the right reason.
+
+use dkp_models::conformance::{Property, Violation, check_kernel, check_likelihood, check_pair};
+use dkp_models::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[test]
+fn built_in_kernels_conform() {
+    let kernels: [Box<dyn Kernel>; 14] = [
+        SquaredExponential::new().into(),
+        Matern::new().smoothness(0.5).into(),
+        Matern::new().smoothness(1.5).into(),
+        Matern::new().into(),
+        RationalQuadratic::new().into(),
+        ArcCosine::new().into(),
+        ArcCosine::new().order(0).into(),
+        Erf::new().into(),
+        NormalisedGaussian::new().into(),
+        Linear::new().into(),
+        Polynomial::new().into(),
+        Constant::new().into(),
+        WhiteNoise::new().into(),
+        Matern::new().times(Linear::new()).plus(WhiteNoise::new()).scaled(2.0).into(),
+    ];
+    kernels.iter().for_each(|kernel| assert_eq!(check_kernel(&**kernel), Ok(()), "{kernel:?}"));
+}
+
+#[test]
+fn built_in_pairs_conform() {
+    let generalised = || -> [Box<dyn ApproxPosterior>; 3] { [Gw::new().into(), AGw::new().into(), AbGw::new().into()] };
+    let full_rank = || generalised().into_iter().chain([InverseWishartPosterior::new().into()]).collect();
+    let cases: [(Box<dyn LayerPrior>, Vec<_>); 7] = [
+        (Wishart::new(1).into(), generalised().into()),
+        (Wishart::as_wide_as_input().into(), generalised().into()),
+        (Wishart::new(3).into(), full_rank()),
+        (Wishart::new(7).into(), full_rank()),
+        (InverseWishart::new().into(), full_rank()),
+        (InverseWishart::new().concentration(10.0).into(), vec![InverseWishartPosterior::new().into()]),
+        (KlPenalty::new(2.0).into(), vec![GaussianDkm::new().into(), GaussianDkm::new().whitened(false).into()]),
+    ];
+    for (prior, posteriors) in cases {
+        posteriors.iter().for_each(|posterior| {
+            assert_eq!(check_pair(&*prior, &**posterior), Ok(()), "{prior:?} with {posterior:?}")
+        });
+    }
+}
+
+#[test]
+fn built_in_likelihoods_conform() {
+    let likelihoods: [Box<dyn Likelihood>; 6] = [
+        Gaussian::new().into(),
+        Heteroscedastic::new().into(),
+        StudentT::new().into(),
+        Bernoulli::new().into(),
+        Categorical::new().into(),
+        Poisson::new().into(),
+    ];
+    likelihoods.iter().for_each(|likelihood| assert_eq!(check_likelihood(&**likelihood), Ok(()), "{likelihood:?}"));
+}
+
+/// A component with the named fault.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Broken {
+    fault: String,
+    #[serde(skip)]
+    forgotten: f64,
+}
+
+fn broken(fault: &str) -> Broken {
+    Broken { fault: fault.into(), forgotten: f64::from(fault == "serde") }
+}
+
+#[typetag::serde(name = "broken")]
+impl Kernel for Broken {
+    fn eval(&self, pair: &Pair, _: &Context) -> Var {
+        let smooth = (-pair.sq_dist()).exp();
+        match &*self.fault {
+            "asymmetric" => smooth * (1.0 + pair.xx()),
+            "indefinite" => (-pair.sq_dist().square()).exp(),
+            "diagonal" => smooth + f64::from(pair.xy() == pair.xx()),
+            "duplicates" => (-pair.sq_dist().sqrt()).exp(),
+            "gradient" => pair.sq_dist().with_slope(smooth, smooth),
+            "nan" => (pair.xy() - 100.0).ln(),
+            "shape" => pair.xy().dot(Var::full((7, 7), 1.0)),
+            _ => smooth + self.forgotten,
+        }
+    }
+}
+
+#[typetag::serde(name = "broken")]
+impl ApproxPosterior for Broken {
+    fn draw(&self, prior: &Centre, cx: &Context) -> Draw {
+        let right = AbGw::new().draw(prior, cx);
+        let log_density = right.log_density().unwrap();
+        match &*self.fault {
+            "constant" => right.with_log_density(log_density + 0.3),
+            "jacobian" => Draw::new(right.factor() * 1.1).with_log_density(log_density),
+            "log-det" => right.with_log_det(right.log_det() * 0.5),
+            _ => right.with_inverse(right.factor()),
+        }
+    }
+}
+
+#[typetag::serde(name = "broken")]
+impl LayerPrior for Broken {
+    fn centre(&self, kernel: Var, factor: Var, cx: &Context) -> Centre {
+        Wishart::new(2).centre(kernel, factor, cx)
+    }
+
+    fn score(&self, centre: &Centre, draw: &Draw, cx: &Context) -> Var {
+        Wishart::new(2).score(centre, draw, cx) - 0.3 * f64::from(self.fault == "constant")
+    }
+
+    fn draw(&self, centre: &Centre, cx: &Context) -> Draw {
+        Wishart::new(2).draw(centre, cx)
+    }
+
+    fn extend(&self, kernel: &Conditional, draw: &Draw, cx: &Context) -> Gram {
+        Gram::from_features(draw.factor(), kernel.interpolate(draw.factor()), cx)
+    }
+}
+
+#[typetag::serde(name = "broken")]
+impl Likelihood for Broken {
+    fn log_density(&self, f: Var, y: Var, _: &Context) -> Var {
+        -0.5 * (y - f).square() - if self.fault == "constant" { 0.0 } else { 0.5 * std::f64::consts::TAU.ln() }
+    }
+
+    fn outcome(&self, f: Var, _: &Context) -> Outcome {
+        Outcome::normal(f, Var::scalar(if self.fault == "outcome" { 2.0 } else { 1.0 }))
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        self.log_density(latent.mean(), y, cx) - latent.variance() * 5.0
+    }
+}
+
+#[track_caller]
+fn assert_fails(result: Result<(), Violation>, property: Property, words: &str) {
+    let violation = result.unwrap_err();
+    assert!(violation.property == property && violation.to_string().contains(words), "{violation}");
+}
+
+#[test]
+fn broken_kernels_are_caught() {
+    assert_eq!(check_kernel(&broken("none")), Ok(()));
+    for (fault, property, words) in [
+        ("asymmetric", Property::Symmetry, "not symmetric"),
+        ("indefinite", Property::PositiveSemiDefiniteness, "not positive semi-definite"),
+        ("diagonal", Property::Diagonal, "k(x, x)"),
+        ("duplicates", Property::DuplicatePoints, "duplicate"),
+        ("gradient", Property::Gradients, "finite differences"),
+        ("nan", Property::Finiteness, "NaN"),
+        ("shape", Property::Recording, "cannot multiply"),
+        ("serde", Property::Serde, "loaded"),
+    ] {
+        assert_fails(check_kernel(&broken(fault)), property, words);
+    }
+}
+
+#[test]
+fn broken_pairs_are_caught() {
+    assert_fails(check_pair(&Wishart::new(2), &broken("constant")), Property::Normalisation, "posterior's density");
+    assert_fails(check_pair(&Wishart::new(2), &broken("jacobian")), Property::Normalisation, "posterior's density");
+    assert_fails(check_pair(&Wishart::new(5), &broken("log-det")), Property::Consistency, "log-determinant");
+    assert_fails(check_pair(&InverseWishart::new(), &broken("inverse")), Property::Consistency, "inverse");
+    assert_fails(check_pair(&broken("constant"), &Gw::new()), Property::Normalisation, "prior's density");
+    assert_fails(check_pair(&broken("no residual"), &Gw::new()), Property::Moments, "E[G_tt]");
+    assert_fails(check_pair(&Wishart::new(2), &GaussianDkm::new()), Property::Recording, "point estimate");
+}
+
+#[test]
+fn broken_likelihoods_are_caught() {
+    assert_fails(check_likelihood(&broken("constant")), Property::Normalisation, "mass of 2.5066");
+    assert_fails(check_likelihood(&broken("outcome")), Property::Consistency, "`outcome`");
+    assert_fails(check_likelihood(&broken("expectation")), Property::Consistency, "`expected_log_density`");
+}

@@ -1,0 +1,69 @@
+//! Model files.
+
+use crate::support::{assert_close, assert_error, quick_fit, regression, small};
+use dkp_models::prelude::*;
+use std::io::Write;
+
+#[test]
+fn a_loaded_model_is_the_saved_one() {
+    let (folder, data) = (tempfile::tempdir().unwrap(), regression(30, 1).named(["tía", "b c"], ["y"]).unwrap());
+    let path = folder.path().join("model.dkp");
+    for preset in [small(Family::Dwp), Preset::new(Family::Dkm).full_rank()] {
+        let fitted = quick_fit(preset, &data, 10);
+        fitted.save(&path).unwrap();
+        let loaded = Fitted::load(&path).unwrap();
+        assert_eq!(
+            (loaded.model(), loaded.parameters(), loaded.schema().inputs()),
+            (fitted.model(), fitted.parameters(), data.schema().inputs())
+        );
+        assert_eq!(
+            loaded.predict(data.x()).unwrap().interval(0.9).unwrap(),
+            fitted.predict(data.x()).unwrap().interval(0.9).unwrap()
+        );
+        assert_eq!(loaded.to_bytes().unwrap(), std::fs::read(&path).unwrap());
+    }
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+/// The expected values were printed by the release that wrote the file.
+#[test]
+fn the_frozen_model_of_version_one_predicts_as_it_did() {
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/model-v1.dkp")).unwrap();
+    assert_eq!(*fitted.model(), crate::training::mixed_stack());
+    let prediction = fitted.predict(&array![[0.5, -1.0], [2.0, 0.25]]).unwrap();
+    assert_close(&prediction.mean(), &array![[-0.5490946232], [0.4629425324]], 1e-8);
+    assert_close(&prediction.sd(), &array![[0.4211592307], [0.5475382843]], 1e-8);
+}
+
+#[test]
+fn any_damage_is_detected() {
+    let fitted = quick_fit(small(Family::Gp).inducing(2), &regression(5, 2), 2);
+    let bytes = fitted.to_bytes().unwrap();
+    for position in 0..bytes.len() {
+        assert!(Fitted::from_bytes(&bytes[..position]).is_err(), "cut at {position}");
+        let mut flipped = bytes.clone();
+        flipped[position] ^= 1 << (position % 8);
+        // A flip may only turn one kind of padding into another.
+        assert!(
+            Fitted::from_bytes(&flipped).ok().is_none_or(|loaded| loaded.to_bytes().unwrap() == bytes),
+            "flip at {position}"
+        );
+    }
+    assert_error(Fitted::from_bytes(b"a,b\n1,2\n"), &["not a dkp model"]);
+    let mut future = bytes.clone();
+    future[bytes.windows(10).position(|window| window == br#"version\":"#).unwrap() + 10] = b'9';
+    assert_error(Fitted::from_bytes(&future), &["version 9", "upgrade"]);
+}
+
+#[test]
+fn an_unfinished_write_leaves_the_old_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    AtomicFile::replace(&path, b"old").unwrap();
+    let mut file = AtomicFile::create(&path).unwrap();
+    file.write_all(&[0; 100_000]).unwrap();
+    drop(file);
+    assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    assert_error(AtomicFile::create(folder.path().join("missing/file")), &["cannot write", "missing"]);
+}
