@@ -69,7 +69,7 @@ pub struct ModelFlags {
     /// gw, a-gw, ab-gw, inverse-wishart or gaussian-dkm [default: by the preset]
     #[arg(long, value_name = "TYPE")]
     posterior: Option<String>,
-    /// Make every row an inducing point, and maximise the exact marginal likelihood by L-BFGS (gp, nngp, dkm)
+    /// Make every row an inducing point, and use the exact marginal likelihood; by L-BFGS, if no layer is random
     #[arg(long)]
     pub full_rank: bool,
 }

@@ -157,7 +157,7 @@ fn each_fault_gets_one_line_and_loses_nothing() {
         ("fit numbers.csv --target y --depth 0 -o model.dkp", "at least 1"),
         ("fit numbers.csv --target y --inducing 0 -o model.dkp", "between 1 and 10000"),
         ("fit numbers.csv --target y --likelihood poisson -o model.dkp", "not a count"),
-        ("fit numbers.csv --target y --full-rank -o model.dkp", "random"),
+        ("fit classes.csv --target y --model gp --full-rank -o model.dkp", "needs Gaussian noise"),
         ("fit numbers.csv --target y -o absent/model.dkp", "cannot write absent/model.dkp"),
         ("fit numbers.csv --target y -o numbers.csv", "would be lost"),
         ("predict numbers.csv numbers.csv", "not a dkp model"),

@@ -42,7 +42,7 @@ impl ModelBuilder {
         Self { likelihood: Some(likelihood.into()), ..self }
     }
 
-    /// Sets the share of each kernel matrix's mean diagonal that is added to its diagonal. By default it is 1e-6 in
+    /// Sets the share of each kernel matrix's mean diagonal that is added to its diagonal. By default it is 1e-8 in
     /// double precision and 1e-4 in single.
     pub fn jitter(self, jitter: f64) -> Self {
         Self { jitter: Some(jitter), ..self }

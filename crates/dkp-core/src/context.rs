@@ -175,7 +175,9 @@ impl Context {
 
     /// Lets the matrix be read out of a fitted model, under the current path.
     pub(crate) fn expose(&self, gram: Gram) -> Gram {
-        self.trace.borrow_mut().grams.push((self.path.borrow().clone(), gram));
+        let mut trace = self.trace.borrow_mut();
+        trace.grams.push((self.path.borrow().clone(), gram));
+        trace.inducing = trace.inducing.max(gram.size());
         gram
     }
 

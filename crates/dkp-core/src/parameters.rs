@@ -87,6 +87,12 @@ pub(crate) struct Entry {
     pub fixed: bool,
 }
 
+impl Entry {
+    fn is_learned(&self) -> bool {
+        !self.frozen && !self.fixed
+    }
+}
+
 impl Parameters {
     /// The paths, in the order in which the model declares them.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
@@ -134,7 +140,7 @@ impl Parameters {
 
     /// Whether training leaves the parameter alone.
     pub fn is_frozen(&self, path: &str) -> Result<bool> {
-        self.entry(path).map(|entry| entry.frozen || entry.fixed)
+        self.entry(path).map(|entry| !entry.is_learned())
     }
 
     /// The unconstrained values of all parameters, in the order of [`paths`](Self::paths), each column-major.
@@ -147,6 +153,12 @@ impl Parameters {
         &mut self.raw
     }
 
+    /// Each part of [`learned`](Self::learned) with its raw values, for an optimiser to change.
+    pub fn for_each_learned(&mut self, mut change: impl FnMut(Range<usize>, &mut [f64])) {
+        let learned = self.entries.iter().filter(|entry| entry.is_learned());
+        learned.for_each(|entry| change(entry.range.clone(), &mut self.raw[entry.range.clone()]));
+    }
+
     /// Where a parameter lies in [`raw`](Self::raw), with its shape.
     pub fn locate(&self, path: &str) -> Result<(Range<usize>, Shape)> {
         self.entry(path).map(|entry| (entry.range.clone(), entry.shape))
@@ -154,7 +166,7 @@ impl Parameters {
 
     /// The parts of [`raw`](Self::raw) that are not frozen.
     pub fn learned(&self) -> impl Iterator<Item = Range<usize>> {
-        self.entries.iter().filter(|entry| !entry.frozen && !entry.fixed).map(|entry| entry.range.clone())
+        self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| entry.range.clone())
     }
 
     pub(crate) fn view(&self, entry: &Entry) -> ArrayView2<'_, f64> {

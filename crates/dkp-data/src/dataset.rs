@@ -3,7 +3,8 @@
 use crate::Standardise;
 use dkp_core::{BatchSource, Error, Result, Schema, Transform};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use unicode_normalization::UnicodeNormalization;
 
 /// Inputs with their targets, in the user's units. The inputs are standardised for the model, on these rows.
 ///
@@ -47,7 +48,7 @@ impl Dataset {
     pub fn with_labels(x: Array2<f64>, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
         let classes = ordered_classes(labels.iter().cloned());
-        let index: std::collections::HashMap<_, _> = classes.iter().zip(0..).collect();
+        let index: HashMap<_, _> = classes.iter().zip(0..).collect();
         let y = Array2::from_shape_fn((labels.len(), 1), |(row, _)| f64::from(index[&labels[row]]));
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", 1)).with_classes(classes);
         Self::assemble(x, y, None, schema)
@@ -105,6 +106,15 @@ impl Dataset {
     pub fn constant_inputs(&self) -> Vec<&str> {
         let columns = self.x.columns().into_iter().zip(self.schema.inputs());
         columns.filter(|(column, _)| column.iter().all(|&x| x == column[0])).map(|(_, name)| name.as_str()).collect()
+    }
+
+    /// Pairs of classes whose names differ only in case, accents or punctuation, and so may be one class misspelt.
+    pub fn similar_classes(&self) -> Vec<(&str, &str)> {
+        let bare = |name: &str| name.nfkd().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+        let mut seen = HashMap::new();
+        let words =
+            self.schema.classes().unwrap_or_default().iter().filter(|class| class.chars().any(char::is_alphabetic));
+        words.filter_map(|class| Some((seen.insert(bare(class), class.as_str())?, class.as_str()))).collect()
     }
 
     pub(crate) fn assemble(x: Array2<f64>, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {

@@ -136,8 +136,9 @@ fn versioned(model: &Model) -> Result<Map<String, Value>> {
 
 fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
     if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
+        let remedy = if version.as_u64() > Some(VERSION) { "upgrade dkp" } else { "write it as a whole number" };
         return Err(Error::Format(format!(
-            "the spec has version {version}, but this release reads version {VERSION}; upgrade dkp"
+            "the spec has version {version}, but this release reads version {VERSION}; {remedy}"
         )));
     }
     let model: Model = decode(Value::Object(spec))?;

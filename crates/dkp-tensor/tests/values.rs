@@ -43,8 +43,9 @@ fn structured_products() {
 
 #[test]
 fn large_products() {
-    check_products(641, 641, 641, &[[MASKS[1], MASKS[2], MASKS[1]]]);
-    check_products(640, 650, 660, &[[MASKS[0], MASKS[1], MASKS[2]]]);
+    check_products(255, 255, 255, &[[MASKS[1], MASKS[2], MASKS[1]]]);
+    check_products(257, 257, 257, &[[MASKS[1], MASKS[2], MASKS[1]]]);
+    check_products(256, 270, 300, &[[MASKS[0], MASKS[1], MASKS[2]]]);
 }
 
 #[test]

@@ -52,6 +52,12 @@ impl Args {
             note(format_args!("warning: column `{name}` has one value in every row, so it will have no effect"));
         }
 
+        for (first, second) in data.similar_classes() {
+            note(format_args!(
+                "warning: `{first}` and `{second}` are taken as two classes; if they are one, spell them alike"
+            ));
+        }
+
         let result = train(&mut trainer, "fit", self.run.profile);
         let fitted = trainer.fitted();
         let (summary, path) = (fitted.summary(), self.output.display());

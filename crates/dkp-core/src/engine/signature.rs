@@ -16,8 +16,8 @@ pub struct Signature {
 }
 
 impl Signature {
-    /// The jitter that suits double precision.
-    pub const DEFAULT_JITTER: f64 = 1e-6;
+    /// The jitter that suits double precision. It acts as noise in every layer, so more of it lowers the ELBO on clean data.
+    pub const DEFAULT_JITTER: f64 = 1e-8;
 
     /// Independent rows with `inputs` columns and `targets` encoded target columns, of which `rows` are for training.
     pub fn new(inputs: usize, targets: usize, rows: usize) -> Self {

@@ -20,6 +20,7 @@ pub struct Trace {
     pub(crate) parameters: Vec<Declared>,
     pub(crate) penalties: Vec<(String, Var)>,
     pub(crate) grams: Vec<(String, Gram)>,
+    pub(crate) inducing: usize,
 }
 
 impl Trace {
@@ -31,6 +32,11 @@ impl Trace {
     /// Each Gram and kernel matrix, with its path.
     pub fn grams(&self) -> &[(String, Gram)] {
         &self.grams
+    }
+
+    /// The most inducing points in any layer.
+    pub fn inducing(&self) -> usize {
+        self.inducing
     }
 
     /// The raw value of each parameter.

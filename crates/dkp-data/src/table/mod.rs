@@ -72,6 +72,8 @@ impl Table {
         if table.preview.iter().chain([&first]).all(|record| record.cells.get(last).is_none_or(str::is_empty)) {
             table.names.pop();
         }
+        // A title above the header shows up here, before it could be mistaken for a missing column.
+        table.preview.front().map_or(Ok(()), |second| table.check_length(second))?;
         if !table.has_header {
             table.preview.push_front(first);
         }
@@ -106,7 +108,9 @@ impl Table {
     }
 
     fn named(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|other| other == name)
+        let mut loose =
+            (0..self.names.len()).filter(|&column| self.names[column].to_lowercase() == name.to_lowercase());
+        self.names.iter().position(|other| other == name).or_else(|| loose.next().filter(|_| loose.next().is_none()))
     }
 
     fn no_column(&self, column: &str) -> Error {
@@ -150,6 +154,10 @@ impl Table {
             None if self.records.read(record)? => {}
             None => return Ok(false),
         }
+        self.check_length(record).map(|()| true)
+    }
+
+    fn check_length(&self, record: &Record) -> Result<()> {
         let (found, expected) = (record.cells.len(), self.names.len());
         if found < expected || record.cells.iter().skip(expected).any(|cell| !cell.is_empty()) {
             let (name, line, separator) = (&self.records.name, record.line, self.separator());
@@ -158,7 +166,7 @@ impl Table {
                  remove any titles and notes, and quote cells that hold the separator"
             )));
         }
-        Ok(true)
+        Ok(())
     }
 
     fn number(&self, record: &Record, column: usize) -> Result<f64> {

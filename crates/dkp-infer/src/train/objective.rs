@@ -6,8 +6,8 @@ use dkp_core::{BatchSource, Context, Error, Layout, Parameters, Result, Var};
 use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Recording};
 use ndarray::{Array2, ShapeBuilder, s};
 
-/// The most rows in a chunk: few enough that a layer's matrices stay in the second-level cache, and enough to spread
-/// the cost of adding up each chunk's P×P gradients.
+/// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
+/// to spread the cost of adding up each chunk's P×P gradients.
 const CHUNK_ROWS: usize = 320;
 /// With one draw, chunks are the only parallel work, so a batch of this size is split even if it would fit in one.
 const SPLIT_ROWS: usize = 96;
@@ -68,11 +68,12 @@ pub(super) struct Request {
 impl Recorded {
     pub fn new(description: &Description, request: Request, options: &Options) -> Result<Self> {
         let (Description { model, signature, schema, .. }, Request { batch, draws, .. }) = (description, request);
+        let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * model.trace(signature)?.inducing()));
         let chunks = match signature.layout() {
             Layout::Graph => 1,
             _ if batch < SPLIT_ROWS => 1,
-            _ if draws == 1 => batch.div_ceil(CHUNK_ROWS).next_multiple_of(2),
-            _ => batch.div_ceil(CHUNK_ROWS),
+            _ if draws == 1 => fewest.next_multiple_of(2),
+            _ => fewest,
         };
         let recording = Recording::new().repeated(draws, chunks);
         let feed = |cols| Feed::new(batch.div_ceil(chunks), cols, if chunks > 1 { Axes::CHUNK } else { Axes::NONE });

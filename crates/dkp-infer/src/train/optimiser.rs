@@ -22,8 +22,8 @@ impl Adam {
         let root_correction = (1.0 - second.powi(self.steps)).sqrt();
         let (rate, epsilon) =
             (rate * root_correction / (1.0 - first.powi(self.steps)), Self::EPSILON * root_correction);
-        for range in parameters.learned().collect::<Vec<_>>() {
-            let values = parameters.raw_mut()[range.clone()].iter_mut().zip(&gradient[range.clone()]);
+        parameters.for_each_learned(|range, values| {
+            let values = values.iter_mut().zip(&gradient[range.clone()]);
             let state = self.mean[range.clone()].iter_mut().zip(&mut self.mean_square[range]);
             pulp::Arch::new().dispatch(
                 #[inline(always)]
@@ -35,7 +35,7 @@ impl Adam {
                     }
                 },
             );
-        }
+        });
     }
 }
 
@@ -88,11 +88,10 @@ impl QuasiNewton {
         let slope: f64 = product.iter().zip(&downhill).map(|(a, b)| a * b).sum();
         let first = if std::mem::replace(&mut self.informed, true) { 1.0 } else { 0.1 / slope.sqrt().max(1e-8) };
 
-        let learned: Vec<_> = parameters.learned().collect();
         for length in (0..Self::HALVINGS).map(|halvings| first * 0.5_f64.powi(halvings)).take_while(|_| slope > 0.0) {
-            for index in learned.iter().cloned().flatten() {
-                parameters.raw_mut()[index] = origin[index] - length * product[index];
-            }
+            parameters.for_each_learned(|range, values| {
+                range.zip(values).for_each(|(index, value)| *value = origin[index] - length * product[index]);
+            });
             match evaluate(parameters) {
                 Ok(reached) if reached >= value + Self::SUFFICIENT * length * slope => {
                     let negligible = reached - value <= Self::NEGLIGIBLE_GAIN * value.abs().max(1.0);

@@ -50,6 +50,8 @@ fn faults_are_named_with_their_place() {
     assert_error(read("1,2\n3,4\n", "y"), &["no header", "1 to 2"]);
     assert_error(read("1,2x,3\n3,4,5\n6,7,8\n", "3"), &["line 1", "--header"]);
     assert_error(read("a,a,y\n1,2,3\n", "y"), &["two columns are named `a`"]);
+    assert_error(read("Results\na,y\n1,2\n", "y"), &["line 2", "titles"]);
+    assert_error(read("ab,AB,y\n1,2,3\n", "Ab"), &["no column `Ab`"]);
     assert_error(read("a,y\n", "y"), &["no rows"]);
     assert_error(read(" \n", "y"), &["empty"]);
     assert_error(read(&b"a\0,\0y\0\n\0"[..], "y"), &["UTF-8"]);
@@ -66,6 +68,9 @@ fn a_text_target_is_a_class() {
     assert_eq!(open("kind,a\noak,5\n").unwrap().dataset_like(data.schema()).unwrap().y(), array![[1.0]]);
     assert_error(open("kind,a\nelm,5\n").unwrap().dataset_like(data.schema()), &["line 2", "`elm`"]);
 
+    let sloppy = read("a,kind\n1,oak\n2,OAK.\n3,e\u{301}lan\n4,élan\n5,ash\n", "kind").unwrap();
+    assert_eq!(sloppy.similar_classes(), [("OAK.", "oak"), ("e\u{301}lan", "élan")]);
+
     let numbered = open("1,10\n2,9.0\n3,9\n").unwrap().dataset(&Columns::targets(["2"]).classes(true)).unwrap();
     assert_eq!(numbered.schema().classes().unwrap(), ["9", "10"]);
 }
@@ -74,8 +79,13 @@ fn a_text_target_is_a_class() {
 fn prediction_matches_columns_by_name_or_by_an_exact_count() {
     let inputs = |schema: &Schema, text: &str| Ok::<_, Error>(open(text)?.inputs(schema)?.all()?.inputs);
     let (named, unnamed) = (read("a,y,b\n1,2,3\n", "y").unwrap(), read("1,2,3\n", "1").unwrap());
-    for (data, text) in [(&named, "note,b,a\nhi,2,1\n"), (&named, "1,2\n"), (&unnamed, "9,1,2\n"), (&unnamed, "1,2\n")]
-    {
+    for (data, text) in [
+        (&named, "note,b,a\nhi,2,1\n"),
+        (&named, "B,A\n2,1\n"),
+        (&named, "1,2\n"),
+        (&unnamed, "9,1,2\n"),
+        (&unnamed, "1,2\n"),
+    ] {
         assert_eq!(inputs(data.schema(), text).unwrap(), array![[1.0, 2.0]], "{text:?}");
     }
     assert_error(inputs(named.schema(), "a,c\n1,2\n"), &["no column `b`"]);

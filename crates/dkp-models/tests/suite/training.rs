@@ -235,3 +235,15 @@ fn tiny_and_degenerate_data_give_finite_uncertainty() {
         }
     }
 }
+
+#[test]
+fn a_warmed_up_step_allocates_no_matrix() {
+    let data = regression(2_000, 10);
+    for family in FAMILIES {
+        let model = Preset::new(family).depth(3).build().unwrap();
+        let mut trainer = Vi::new().batch(500).samples(2).threads(1).trainer(&model, &data).unwrap();
+        trainer.step().unwrap();
+        let allocated = allocation_counter::measure(|| (0..5).try_for_each(|_| trainer.step().map(drop)).unwrap());
+        assert_eq!(allocated.count_total, 0, "{family}");
+    }
+}

@@ -48,9 +48,9 @@ struct Tile {
     row: usize,
     col: usize,
     rows: usize,
-        cols: usize,
-/// Whether this is the first tile in its columns.
-is_top: bool,
+    cols: usize,
+    /// Whether this is the first tile in its columns.
+    is_top: bool,
 }
 
 /// One thread's reusable lists.
@@ -127,19 +127,21 @@ struct Run<'a, T> {
 }
 
 impl<T: Real> Run<'_, T> {
-/// The first row to compute in the tiles that start at `col`. Whatever is skipped above it is set to zero.
-#[inline(always)]
-fn top(&self, col: usize) -> usize {
-let top = if self.chain.lower_only { col / T::LINE * T::LINE } else { 0 };
-for instruction in self.chain.instructions.iter().filter(|line| top > 0 && !matches!(line.code, Code::Reduce(_))) {
-let Slot::Write(index) = instruction.result else { continue };
-for col in col..self.whole.cols.min(col + self.tile_cols) {
-// SAFETY: the write has the chain's shape, and `top` lies inside it.
-unsafe { self.streams[self.first_write + index].entry(0, col).write_bytes(0, top) };
-}
-}
-top
-}
+    /// The first row to compute in the tiles that start at `col`. Whatever is skipped above it is set to zero.
+    #[inline(always)]
+    fn top(&self, col: usize) -> usize {
+        let top = if self.chain.lower_only { col / T::LINE * T::LINE } else { 0 };
+        for instruction in
+            self.chain.instructions.iter().filter(|line| top > 0 && !matches!(line.code, Code::Reduce(_)))
+        {
+            let Slot::Write(index) = instruction.result else { continue };
+            for col in col..self.whole.cols.min(col + self.tile_cols) {
+                // SAFETY: the write has the chain's shape, and `top` lies inside it.
+                unsafe { self.streams[self.first_write + index].entry(0, col).write_bytes(0, top) };
+            }
+        }
+        top
+    }
 }
 
 impl<T: Real> Vectorised<T> for Run<'_, T> {
@@ -154,7 +156,7 @@ impl<T: Real> Vectorised<T> for Run<'_, T> {
         };
         for col in (0..self.whole.cols).step_by(self.tile_cols) {
             let top = self.top(col);
-for row in (top..self.whole.rows).step_by(self.tile_rows) {
+            for row in (top..self.whole.rows).step_by(self.tile_rows) {
                 let (rows, cols) =
                     (self.tile_rows.min(self.whole.rows - row), self.tile_cols.min(self.whole.cols - col));
                 let tile = Tile { row, col, rows, cols, is_top: row == top };

@@ -55,7 +55,7 @@ pub(super) unsafe fn transpose<T: Real>(vectorised: bool, from: Matrix<T>, to: M
     // SAFETY: the module's contract, and `to` has the transposed shape.
     unsafe {
         let (rows, cols) = if vectorised { transpose_blocks(from, to) } else { (0, 0) };
-        for col in 0..from.cols {
+        for col in if rows == from.rows { cols } else { 0 }..from.cols {
             for row in if col < cols { rows } else { 0 }..from.rows {
                 *to.entry(col, row) = *from.entry(row, col);
             }
@@ -63,42 +63,41 @@ pub(super) unsafe fn transpose<T: Real>(vectorised: bool, from: Matrix<T>, to: M
     }
 }
 
-/// Transposes the leading 4×4 blocks, and returns the rows and columns that they cover.
+/// Transposes the leading blocks, each 16 bytes down and 32 across, and returns the rows and columns that they cover.
 #[cfg(target_arch = "x86_64")]
 unsafe fn transpose_blocks<T: Real>(from: Matrix<T>, to: Matrix<T>) -> (usize, usize) {
     use std::arch::x86_64::*;
 
     #[target_feature(enable = "avx")]
-    unsafe fn blocks<T: Real>(from: Matrix<T>, to: Matrix<T>, rows: usize, cols: usize) {
-        for col in (0..cols).step_by(4) {
-            for row in (0..rows).step_by(4) {
-                // SAFETY: each block lies inside both matrices, and the casts are to `T` itself.
+    unsafe fn blocks<T: Real>(from: Matrix<T>, to: Matrix<T>) -> (usize, usize) {
+        let height = 16 / size_of::<T>();
+        let (rows, cols) = (from.rows / height * height, from.cols / (2 * height) * 2 * height);
+        for col in (0..cols).step_by(2 * height) {
+            for row in (0..rows).step_by(height) {
+                // SAFETY: each block lies inside both matrices. The shuffles only move bits, so f32 vectors serve f64.
                 unsafe {
+                    let load = |at: usize| {
+                        _mm256_loadu2_m128(from.entry(row, col + height + at).cast(), from.entry(row, col + at).cast())
+                    };
+                    let store_pair = |at: usize, a: __m256, b: __m256| {
+                        _mm256_storeu_ps(to.entry(col, row + at).cast(), _mm256_shuffle_ps::<0x44>(a, b));
+                        _mm256_storeu_ps(to.entry(col, row + at + 1).cast(), _mm256_shuffle_ps::<0xee>(a, b));
+                    };
                     if T::IS_DOUBLE {
-                        for row in [row, row + 2] {
-                            let half = |col: usize| from.entry(row, col).cast::<f64>();
-                            let even = _mm256_loadu2_m128d(half(col + 2), half(col));
-                            let odd = _mm256_loadu2_m128d(half(col + 3), half(col + 1));
-                            _mm256_storeu_pd(to.entry(col, row).cast(), _mm256_unpacklo_pd(even, odd));
-                            _mm256_storeu_pd(to.entry(col, row + 1).cast(), _mm256_unpackhi_pd(even, odd));
-                        }
+                        store_pair(0, load(0), load(1));
                     } else {
-                        let load = |offset: usize| _mm_loadu_ps(from.entry(row, col + offset).cast());
-                        let (mut a, mut b, mut c, mut d) = (load(0), load(1), load(2), load(3));
-                        _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-                        for (offset, column) in [a, b, c, d].into_iter().enumerate() {
-                            _mm_storeu_ps(to.entry(col, row + offset).cast(), column);
-                        }
+                        let (a, b, c, d) = (load(0), load(1), load(2), load(3));
+                        store_pair(0, _mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d));
+                        store_pair(2, _mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d));
                     }
                 }
             }
         }
+        (rows, cols)
     }
 
-    let (rows, cols) = (from.rows / 4 * 4, from.cols / 4 * 4);
     // SAFETY: every vector instruction set in use on x86 includes AVX, and the module's contract holds.
-    unsafe { blocks(from, to, rows, cols) };
-    (rows, cols)
+    unsafe { blocks(from, to) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]

@@ -101,13 +101,13 @@ impl Factoriser {
         #[cfg(feature = "lapack")]
         if self.lapack {
             // SAFETY: the callers' contract.
-            return super::lapack::cholesky(unsafe { matrix.to_faer_mut() });
+            return super::lapack::cholesky(unsafe { matrix.faer_mut() });
         }
         if matrix.rows < LARGE {
             return self.isa.run(Cholesky(matrix));
         }
         // SAFETY: the callers' contract.
-        let (view, stack) = (unsafe { matrix.to_faer_mut() }, MemStack::new(&mut self.workspace));
+        let (view, stack) = (unsafe { matrix.faer_mut() }, MemStack::new(&mut self.workspace));
         cholesky_in_place(view, Default::default(), faer::Par::Seq, stack, Default::default()).is_ok()
     }
 
@@ -115,13 +115,13 @@ impl Factoriser {
         #[cfg(feature = "lapack")]
         if self.lapack {
             // SAFETY: the callers' contract.
-            return unsafe { super::lapack::invert(lower.to_faer(), inverse.to_faer_mut()) };
+            return unsafe { super::lapack::invert(lower.faer(), inverse.faer_mut()) };
         }
         if lower.rows < LARGE {
             return self.isa.run(Invert { lower, inverse });
         }
         // SAFETY: the callers' contract.
-        unsafe { invert_lower_triangular(inverse.to_faer_mut(), lower.to_faer(), faer::Par::Seq) }
+        unsafe { invert_lower_triangular(inverse.faer_mut(), lower.faer(), faer::Par::Seq) }
     }
 }
 
@@ -165,6 +165,7 @@ impl Vectorised<f64> for Cholesky {
     type Output = bool;
 
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the indices are those of the equations")]
     fn run<L: Lanes<Scalar = f64>>(self, lanes: L) -> bool {
         let (matrix, size) = (self.0, self.0.rows);
         for start in (0..size).step_by(PANEL) {
@@ -208,6 +209,7 @@ impl Vectorised<f64> for Invert {
     type Output = ();
 
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "the indices are those of the equations")]
     fn run<L: Lanes<Scalar = f64>>(self, lanes: L) {
         let (Self { lower, inverse }, size) = (&self, self.lower.rows);
         // SAFETY: all indices lie inside the two matrices, and panels start on cache lines.

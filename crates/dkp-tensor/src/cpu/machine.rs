@@ -88,9 +88,11 @@ impl<T: Real> Backend for Machine<T> {
     }
 
     fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()> {
-        const STAGES: [Phase; 5] = [Phase::Prologue, Phase::InnerBefore, Phase::Body, Phase::InnerAfter, Phase::Epilogue];
+        const STAGES: [Phase; 5] =
+            [Phase::Prologue, Phase::InnerBefore, Phase::Body, Phase::InnerAfter, Phase::Epilogue];
         let shared = &self.shared;
-        let (outers, inners) = (shared.program.extents.of(shared.program.outer), shared.program.extents.of(shared.program.outer.other()));
+        let (outers, inners) =
+            (shared.program.extents.of(shared.program.outer), shared.program.extents.of(shared.program.outer.other()));
         let counts = STAGES.map(|phase| match (phase, shared.strands[phase as usize].len()) {
             (Phase::Prologue | Phase::InnerBefore, _) if !begin => 0,
             (Phase::Body, _) => tasks.min(outers),

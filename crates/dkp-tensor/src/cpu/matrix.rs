@@ -120,14 +120,14 @@ impl<T: Real> Matrix<T> {
 
     /// # Safety
     /// The type's contract, for as long as the view lives.
-    pub unsafe fn to_faer<'a>(self) -> faer::MatRef<'a, T> {
+    pub unsafe fn faer<'a>(self) -> faer::MatRef<'a, T> {
         // SAFETY: the caller's contract.
         unsafe { faer::MatRef::from_raw_parts(self.start, self.rows, self.cols, 1, self.stride as isize) }
     }
 
     /// # Safety
-    /// As for [`to_faer`](Self::to_faer), with write access.
-    pub unsafe fn to_faer_mut<'a>(self) -> faer::MatMut<'a, T> {
+    /// As for [`faer`](Self::faer), with write access.
+    pub unsafe fn faer_mut<'a>(self) -> faer::MatMut<'a, T> {
         // SAFETY: the caller's contract.
         unsafe { faer::MatMut::from_raw_parts_mut(self.start, self.rows, self.cols, 1, self.stride as isize) }
     }

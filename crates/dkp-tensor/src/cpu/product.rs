@@ -10,7 +10,7 @@ use crate::band::Band;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 
 /// `faer` takes over once all three lengths reach this.
-const LARGE: usize = 640;
+const LARGE: usize = 256;
 /// The most inner steps in one pass, so that a panel of the left operand stays in the first-level cache.
 const DEPTH: usize = 128;
 /// The most columns in a tile of registers.
@@ -82,9 +82,9 @@ impl<T: Real> Multiply<T> {
         // SAFETY: the contract of `execute`.
         let (view, result) = unsafe {
             let view = |side: Operand<T>| {
-                if side.transposed { side.matrix.to_faer().transpose() } else { side.matrix.to_faer() }
+                if side.transposed { side.matrix.faer().transpose() } else { side.matrix.faer() }
             };
-            (view, self.result.to_faer_mut())
+            (view, self.result.faer_mut())
         };
         triangular::matmul(
             result,
@@ -112,11 +112,11 @@ impl<T: Real> Vectorised<T> for Multiply<T> {
         let (right_step, right_stride) =
             if right.transposed { (right.matrix.stride, 1) } else { (1, right.matrix.stride) };
 
-        for panel in 0..panels {
-            // Even panels: 13 vectors split as 3 + 3 + 3 + 4 run faster than as 4 + 4 + 4 + 1.
-            let top = panel * vectors / panels * L::WIDTH;
-            let bottom = ((panel + 1) * vectors / panels * L::WIDTH).min(result.rows);
-            for pass in 0..passes {
+        for pass in 0..passes {
+            for panel in 0..panels {
+                // Even panels: 13 vectors split as 3 + 3 + 3 + 4 run faster than as 4 + 4 + 4 + 1.
+                let top = panel * vectors / panels * L::WIDTH;
+                let bottom = ((panel + 1) * vectors / panels * L::WIDTH).min(result.rows);
                 let mut from = (pass * inner / passes).max(if left.band.is_upper() { top } else { 0 });
                 let to = ((pass + 1) * inner / passes).min(if left.band.is_lower() { bottom } else { inner });
                 from = from.min(to);

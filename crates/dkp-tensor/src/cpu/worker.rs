@@ -21,7 +21,7 @@ pub(super) struct Shared<T> {
     pub kept: Arena<T>,
     pub isa: Isa,
     /// The steps of each strand of each phase.
-pub strands: [Vec<Range<usize>>; 7],
+    pub strands: [Vec<Range<usize>>; 7],
 }
 
 /// Which draw and chunk a step is run for.
@@ -85,7 +85,13 @@ impl<T: Real> Worker<T> {
     /// # Safety
     /// The phases before this one have run, and no other thread is running a later one, or this strand and instance.
     /// Then every value read is finished, and every value written belongs to this instance alone.
-    pub unsafe fn run(&mut self, shared: &Shared<T>, (phase, strand): (Phase, usize), instance: Instance, key: NoiseKey) -> Result<()> {
+    pub unsafe fn run(
+        &mut self,
+        shared: &Shared<T>,
+        (phase, strand): (Phase, usize),
+        instance: Instance,
+        key: NoiseKey,
+    ) -> Result<()> {
         for index in shared.strands[phase as usize].get(strand).cloned().unwrap_or_default() {
             let started = (!self.times.is_empty()).then(Instant::now);
             // SAFETY: the caller's contract.

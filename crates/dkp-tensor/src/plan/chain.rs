@@ -13,8 +13,8 @@ pub(crate) struct Chain {
     pub domain: Shape,
     pub instructions: Vec<Instruction>,
     pub registers: usize,
-/// Whether zeros may stand for what lies above the diagonal.
-pub lower_only: bool,
+    /// Whether zeros may stand for what lies above the diagonal.
+    pub lower_only: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

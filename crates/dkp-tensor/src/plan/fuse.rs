@@ -86,7 +86,8 @@ fn chain_leaders(nodes: &[Node], users: &Users, phases: &[Phase]) -> Vec<Id> {
 
     let mut chains = Sets::new(nodes.len());
     for id in users.live() {
-        let joined = nodes[id].operands.iter().filter(|&&operand| fusable(operand, id) && levels[operand] == levels[id]);
+        let joined =
+            nodes[id].operands.iter().filter(|&&operand| fusable(operand, id) && levels[operand] == levels[id]);
         joined.for_each(|&operand| chains.join(operand, id));
     }
     chains.into_leaders()

@@ -38,8 +38,8 @@ pub(crate) struct Step {
     pub reads: Vec<Id>,
     pub writes: Vec<Id>,
     pub phase: Phase,
-/// Steps of one phase but different strands are independent.
-pub strand: usize,
+    /// Steps of one phase but different strands are independent.
+    pub strand: usize,
     pub origin: Origin,
 }
 
@@ -71,8 +71,8 @@ impl Program {
         let users = Users::new(&graph.nodes, &roots);
         let phases = phase::assign(&graph, &users, outer)?;
         let mut steps = fuse::schedule(&graph, &users, &phases);
-triangles::narrow(&graph.nodes, &users, &mut steps);
-strands::separate(&graph.nodes, &mut steps);
+        triangles::narrow(&graph.nodes, &users, &mut steps);
+        strands::separate(&graph.nodes, &mut steps);
         let Graph { serial, nodes, tables, labels, extents, exact_gradients, .. } = graph;
         Ok(Self { serial, nodes, tables, labels, extents, exact_gradients, outer, steps, outputs })
     }

@@ -16,11 +16,15 @@ pub(super) fn narrow(nodes: &[Node], users: &Users, steps: &mut [Step]) {
                     Op::Sum => nodes[nodes[id].operands[0]].band.is_lower(),
                     _ => nodes[id].band.is_lower() || !needed_whole[id],
                 };
-                let has_maximum = chain.instructions.iter().any(|line| line.code == Code::Reduce(super::Reduction::RowMax));
-                chain.lower_only = chain.domain.rows == chain.domain.cols && !has_maximum && step.writes.iter().all(can_skip);
+                let has_maximum =
+                    chain.instructions.iter().any(|line| line.code == Code::Reduce(super::Reduction::RowMax));
+                chain.lower_only =
+                    chain.domain.rows == chain.domain.cols && !has_maximum && step.writes.iter().all(can_skip);
                 chain.lower_only
             }
         };
-        step.reads.iter().for_each(|&id| needed_whole[id] |= !reads_lower_only || nodes[id].shape.rows != nodes[id].shape.cols);
+        step.reads
+            .iter()
+            .for_each(|&id| needed_whole[id] |= !reads_lower_only || nodes[id].shape.rows != nodes[id].shape.cols);
     }
 }
