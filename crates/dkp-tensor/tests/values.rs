@@ -43,9 +43,9 @@ fn structured_products() {
 
 #[test]
 fn large_products() {
-    check_products(255, 255, 255, &[[MASKS[1], MASKS[2], MASKS[1]]]);
-    check_products(257, 257, 257, &[[MASKS[1], MASKS[2], MASKS[1]]]);
-    check_products(256, 270, 300, &[[MASKS[0], MASKS[1], MASKS[2]]]);
+    check_products(255, 255, 255, &[[MASKS[0]; 3]]);
+    check_products(1025, 1025, 1025, &[[MASKS[1], MASKS[2], MASKS[1]]]);
+    check_products(256, 270, 300, &[[MASKS[0]; 3], [MASKS[0], MASKS[1], MASKS[2]]]);
 }
 
 #[test]

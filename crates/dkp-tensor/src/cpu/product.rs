@@ -9,8 +9,9 @@ use super::simd::{Isa, Lanes, Real, Vectorised};
 use crate::band::Band;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 
-/// `faer` takes over once all three lengths reach this.
+/// `faer` takes over once all three lengths reach this, for a product with no triangle in it and for one with.
 const LARGE: usize = 256;
+const LARGE_STRUCTURED: usize = 1024;
 /// The most inner steps in one pass, so that a panel of the left operand stays in the first-level cache.
 const DEPTH: usize = 128;
 /// The most columns in a tile of registers.
@@ -58,9 +59,11 @@ impl<T: Real> Multiply<T> {
     /// # Safety
     /// The contract of [`Matrix`]; the shapes agree, and `result` has more than one row or is padded as if it had.
     pub unsafe fn execute(self, isa: Isa) {
+        let large =
+            if [self.left.band, self.right.band, self.band] == [Band::FULL; 3] { LARGE } else { LARGE_STRUCTURED };
         // SAFETY: the caller's contract.
         unsafe {
-            if self.result.rows.min(self.result.cols).min(self.inner()) >= LARGE && self.update == Update::Replace {
+            if self.result.rows.min(self.result.cols).min(self.inner()) >= large && self.update == Update::Replace {
                 self.by_faer();
             } else {
                 isa.run(self);
@@ -171,6 +174,17 @@ impl<T: Real> Vectorised<T> for Multiply<T> {
     }
 }
 
+/// Starts to fetch a line that is needed soon. Any address is allowed.
+#[inline(always)]
+fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    let _ = address;
+}
+
 /// A block of the result that is summed in registers.
 #[derive(Clone, Copy)]
 struct Tile<T> {
@@ -217,6 +231,11 @@ impl<T: Real> Tile<T> {
         let mut offsets = [0; COLS];
         for col in 0..COLS {
             offsets[col] = col.min(self.result.cols - 1) * self.right_stride;
+        }
+        for col in 0..COLS {
+            for vector in 0..VECTORS {
+                prefetch(self.result.entry(vector * L::WIDTH, col));
+            }
         }
         let (mut left, mut right) = (self.left, self.right);
         // SAFETY: the caller's contract.
