@@ -54,7 +54,7 @@ def output(command: list[str]) -> str:
 
 
 def time_dkp(binary: str, workload: Workload) -> dict[str, float]:
-    steps = 10 if workload.rows * workload.inducing > 200_000 else 60
+    steps = 4 if workload.rows * workload.inducing > 200_000 else 40
     flags = workload.flags("model", "precision", "inducing")
     result: dict[str, float] = json.loads(output([binary, "benchmark", "step", f"--steps={steps}", *flags]))
     return result

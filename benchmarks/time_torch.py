@@ -7,7 +7,6 @@ import time
 
 import torch
 
-import gpytorch_models
 from torch_models import Regressor
 
 INDUCING = 100
@@ -28,6 +27,11 @@ def main() -> None:
     x = torch.randn(options.rows, options.columns)
     y = x.sum(1, keepdim=True).sin()
     if options.model == "gpytorch":
+        # GPyTorch decorates its conjugate-gradient solver, unused at these sizes, with what newer PyTorch has removed.
+        if not hasattr(torch.jit, "script"):
+            torch.jit.script = lambda function: function
+        import gpytorch_models
+
         module, objective = gpytorch_models.objective(options.depth, x, y, INDUCING, options.samples)
     else:
         module = Regressor(options.model, options.depth, x, y, INDUCING)

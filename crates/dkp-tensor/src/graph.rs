@@ -44,6 +44,8 @@ pub(crate) enum Op {
     Detach,
     /// Equals operand 0; its derivative with respect to operand 1 is operand 2.
     Slope,
+    /// Equals operand 0, which is operand 1 up to rounding; differentiated as operand 1.
+    Guard,
     /// Equals operand 0, a product with an inverse; differentiated as a solve of operands 1 and 2.
     Solve(Solve),
 }
@@ -51,14 +53,14 @@ pub(crate) enum Op {
 impl Op {
     /// Whether the op only renames operand 0 in order to change its gradient.
     pub fn is_alias(self) -> bool {
-        matches!(self, Self::Detach | Self::Slope | Self::Solve(_))
+        matches!(self, Self::Detach | Self::Slope | Self::Guard | Self::Solve(_))
     }
 
     /// Whether a gradient flows into the operand at `position`.
     pub fn differentiates(self, position: usize) -> bool {
         match self {
             Self::Detach | Self::RowMax | Self::Binary(Binary::Less) => false,
-            Self::Slope => position == 1,
+            Self::Slope | Self::Guard => position == 1,
             Self::Select | Self::Solve(_) => position > 0,
             _ => true,
         }

@@ -115,6 +115,15 @@ fn products() {
 }
 
 #[test]
+fn a_scalar_times_squared_distances() {
+    let inputs = [matrix(12, 2, 1), matrix(9, 2, 2), matrix(1, 1, 3)];
+    check_gradient("squared distances", &inputs, |x| {
+        let squares = x[0].square().row_sums() + x[1].square().row_sums().t() - x[0].dot(x[1].t()).lower() * 2.0;
+        (squares.guard(-9.0, f64::INFINITY) * x[2]).exp()
+    });
+}
+
+#[test]
 fn factorisations_and_solves() {
     for size in [1, 2, 9] {
         let triangle = lower(&matrix(size, size, 7)) + Array2::<f64>::eye(size) * 3.0;

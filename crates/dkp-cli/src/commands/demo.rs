@@ -12,7 +12,7 @@ const TARGET: &str = "compressive_strength";
 #[derive(clap::Args)]
 pub struct Args {
     /// Training steps for each model
-    #[arg(long, value_name = "N", default_value_t = 3000)]
+    #[arg(long, value_name = "N", default_value_t = 2000)]
     steps: usize,
     /// Print the demo's table as CSV, to try the other commands on
     #[arg(long)]

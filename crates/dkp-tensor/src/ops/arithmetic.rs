@@ -1,5 +1,6 @@
 //! Element-wise ops of two or three operands, with broadcasting.
 
+use super::low_rank;
 use crate::band::Band;
 use crate::graph::Op;
 use crate::{Shape, Var, special};
@@ -39,6 +40,7 @@ impl Binary {
             (Self::Add, _) | (Self::Sub, 0) => adjoint,
             (Self::Sub, _) => -adjoint,
             (Self::Mul, 0) => adjoint * b,
+            (Self::Mul, _) if b.is_scalar() => low_rank::inner_product(adjoint, a).unwrap_or_else(|| adjoint * a),
             (Self::Mul, _) => adjoint * a,
             (Self::Div, 0) => adjoint / b,
             (Self::Div, _) => -(adjoint / b * node),

@@ -152,7 +152,11 @@ impl Var {
     pub fn guard(self, low: f64, high: f64) -> Self {
         let floored = if low > f64::NEG_INFINITY { self.max(low) } else { self };
         let bounded = if high < f64::INFINITY { floored.min(high) } else { floored };
-        if self.constant_value().is_some() { bounded } else { self.with_slope(bounded, 1.0) }
+        if self.constant_value().is_some() {
+            bounded
+        } else {
+            Self::record(Op::Guard, &[bounded, self], self.shape(), Band::FULL)
+        }
     }
 
     /// The same value, held constant under differentiation.

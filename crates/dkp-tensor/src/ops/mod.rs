@@ -7,6 +7,7 @@ mod arithmetic;
 mod factor;
 mod function;
 mod layout;
+mod low_rank;
 mod product;
 mod random;
 mod reduce;
@@ -28,7 +29,7 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Select if position == 1 => node.operand(0).select(adjoint, 0.0),
         Op::Select => node.operand(0).select(0.0, adjoint),
         Op::Slope => adjoint * node.operand(2),
-        Op::Broadcast | Op::Total(_) => adjoint,
+        Op::Broadcast | Op::Total(_) | Op::Guard => adjoint,
         Op::Sum => adjoint.broadcast(operand.shape()),
         Op::Mask(_) | Op::Transpose | Op::Diagonal | Op::Mirror | Op::Slice(..) | Op::Pad(..) => {
             layout::adjoint(node, adjoint)
