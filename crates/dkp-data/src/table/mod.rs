@@ -73,7 +73,15 @@ impl Table {
             table.names.pop();
         }
         // A title above the header shows up here, before it could be mistaken for a missing column.
-        table.preview.front().map_or(Ok(()), |second| table.check_length(second))?;
+        if let Some(second) = table.preview.front() {
+            table.check_length(second)?;
+            if table.has_header && table.names.len() == 1 && second.cells[0].contains([',', ';', '|']) {
+                return Err(table.error(format!(
+                    "line {} has separators, but the first row has none; remove any titles",
+                    second.line
+                )));
+            }
+        }
         if !table.has_header {
             table.preview.push_front(first);
         }
