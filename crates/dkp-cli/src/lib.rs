@@ -6,6 +6,7 @@
 mod commands;
 mod flags;
 mod output;
+mod profile;
 mod training;
 
 use clap::{Parser, Subcommand};
@@ -58,7 +59,7 @@ pub fn main() -> ExitCode {
 /// Runs a command line, whose first word is the program's name.
 ///
 /// Results go to standard output, and progress, warnings and errors to standard error. The exit code is 0 on success,
-/// 2 for a command line that cannot be parsed, and 1 for any other failure.
+/// 2 for a command line that cannot be parsed, 130 for a fit that was interrupted, and 1 for any other failure.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
     let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
@@ -84,6 +85,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             output::note(format_args!("error: {error}"));
             ExitCode::FAILURE
         }
+        Ok(()) if training::was_interrupted() => ExitCode::from(training::INTERRUPTED),
         Ok(()) => ExitCode::SUCCESS,
     }
 }

@@ -1,67 +1,109 @@
-//! Runs a trainer where a person can watch it.
+//! Runs a trainer where a person can watch it, stop it and take it up again.
 
 use crate::output::note;
+use crate::profile::show_profile;
 use dkp_models::Result;
-use dkp_models::prelude::{OpProfile, Trainer};
+use dkp_models::prelude::*;
 use indicatif::{ProgressBar, ProgressStyle};
-use std::collections::BTreeMap;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 const TICKS: f64 = 10_000.0;
-const PROFILE_LINES: usize = 30;
+/// The exit code of a process that was asked to stop.
+pub const INTERRUPTED: u8 = 130;
 
-/// Trains to the end, with a progress bar if standard error is a terminal. Returns the time spent in steps.
-pub fn train(trainer: &mut Trainer<'_>, title: &str, profile: bool) -> Result<Duration> {
+static STOP: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// Whether Ctrl-C, or a request to terminate, has come since a run with checkpoints began.
+pub fn was_interrupted() -> bool {
+    STOP.get().is_some_and(|stop| stop.load(Ordering::Relaxed))
+}
+
+/// From now on the first signal only asks the run to stop, and a second ends the process.
+fn catch_signals() {
+    STOP.get_or_init(|| {
+        let stop = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            // Where signals cannot be caught, the periodic checkpoints still stand.
+            drop(signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone()));
+            drop(signal_hook::flag::register(signal, stop.clone()));
+        }
+        stop
+    });
+}
+
+/// Where and how often a run is saved.
+pub struct Checkpoints {
+    pub path: PathBuf,
+    every: Duration,
+}
+
+impl Checkpoints {
+    /// Checkpoints named after `output`.
+    pub fn beside(output: &Path, tag: &str, every: Duration) -> Self {
+        let mut path = output.as_os_str().to_owned();
+        path.push(format!("{tag}.checkpoint"));
+        Self { path: path.into(), every }
+    }
+
+    /// The saved run, if there is one, and otherwise a new one.
+    pub fn resume<'a>(&self, engine: &Vi, model: &Model, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
+        if !self.path.exists() {
+            return engine.trainer(model, data);
+        }
+        let (checkpoint, path) = (Checkpoint::load(&self.path)?, self.path.display());
+        let trainer = engine.resume(&checkpoint, data).map_err(|error| Error::Data(format!("{path}: {error}")))?;
+        if checkpoint.fitted().model() != model || !engine.agrees_with(&checkpoint) {
+            note(format_args!("warning: the flags differ from those of {path}, whose model and settings are kept"));
+        }
+        note(format_args!("Resuming after step {}.", checkpoint.fitted().summary().steps));
+        Ok(trainer)
+    }
+
+    /// Once the result is safe, the checkpoint has no more use.
+    pub fn remove(&self) {
+        drop(std::fs::remove_file(&self.path));
+    }
+}
+
+/// Trains to the end, with a progress bar if standard error is a terminal. With `checkpoints` it saves the run now and
+/// then, and stops early, after a last save, if it [is interrupted](was_interrupted).
+pub fn train(trainer: &mut Trainer<'_>, title: &str, profile: bool, checkpoints: Option<&Checkpoints>) -> Result<()> {
     let bar = ProgressBar::new(TICKS as u64).with_prefix(title.to_owned());
     if let Ok(style) = ProgressStyle::with_template("{prefix} [{wide_bar}] {percent:>3}%  {eta} left  {msg}") {
         bar.set_style(style.progress_chars("=> "));
     }
-    let (mut elapsed, mut next_update) = (Duration::ZERO, Duration::ZERO);
-    let result = trainer.run(|progress| {
-        elapsed = progress.elapsed;
-        if elapsed >= next_update {
-            next_update = elapsed + Duration::from_millis(100);
-            bar.set_position((progress.done * TICKS) as u64);
-            bar.set_message(format!("step {}, objective {:.3}", progress.step, progress.smoothed));
+    checkpoints.inspect(|_| catch_signals());
+    let (mut next_update, mut warned) = (Duration::ZERO, false);
+    let result = loop {
+        let saved = Instant::now();
+        let result = trainer.run(|progress| {
+            if progress.elapsed >= next_update {
+                next_update = progress.elapsed + Duration::from_millis(100);
+                bar.set_position((progress.done * TICKS) as u64);
+                bar.set_message(format!("step {}, objective {:.3}", progress.step, progress.smoothed));
+            }
+            let is_due =
+                checkpoints.is_some_and(|checkpoints| saved.elapsed() >= checkpoints.every || was_interrupted());
+            if is_due { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let Some(checkpoints) = checkpoints.filter(|_| result.is_ok() && !trainer.is_finished()) else { break result };
+        if let Err(error) = trainer.checkpoint().save(&checkpoints.path)
+            && !std::mem::replace(&mut warned, true)
+        {
+            bar.suspend(|| note(format_args!("warning: {error}; the run goes on without its checkpoint")));
         }
-        ControlFlow::Continue(())
-    });
+        if was_interrupted() {
+            break result;
+        }
+    };
     bar.finish_and_clear();
     if profile {
         show_profile(trainer);
     }
-    result.map(|()| elapsed)
-}
-
-/// Lists the costliest kinds of op, and then each part of the model.
-pub fn show_profile(trainer: &Trainer<'_>) {
-    let ops = trainer.profile();
-    note(format_args!(
-        "A step works in {:.1} MB. Times are for one step, summed over threads.",
-        trainer.bytes() as f64 / 1e6
-    ));
-    show_groups("op", &ops, |op| format!("{} {}", if op.backward { "backward" } else { "forward " }, op.op));
-    show_groups("part", &ops, |op| if op.place.is_empty() { "objective".into() } else { op.place.clone() });
-}
-
-fn show_groups(title: &str, ops: &[OpProfile], name: impl Fn(&OpProfile) -> String) {
-    let mut groups: BTreeMap<String, Vec<&OpProfile>> = BTreeMap::new();
-    ops.iter().for_each(|op| groups.entry(name(op)).or_default().push(op));
-    let seconds = |group: &[&OpProfile]| group.iter().map(|op| op.seconds).sum::<f64>();
-    let total = ops.iter().map(|op| op.seconds).sum::<f64>().max(1e-12);
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by(|a, b| seconds(&b.1).total_cmp(&seconds(&a.1)));
-    note(format_args!("{:>9} {:>6} {:>6} {:>8} {:>10}  {title}", "ms", "share", "calls", "GFLOP/s", "MB written"));
-    for (name, group) in groups.iter().take(PROFILE_LINES) {
-        let (time, calls) = (seconds(group), group.iter().map(|op| op.calls).sum::<usize>());
-        let rate = group.iter().map(|op| op.flops).sum::<f64>() / time.max(1e-12) / 1e9;
-        let written = group.iter().map(|op| op.bytes * op.calls).sum::<usize>() as f64 / 1e6;
-        note(format_args!(
-            "{:>9.3} {:>5.1}% {calls:>6} {rate:>8.1} {written:>10.2}  {name}",
-            time * 1e3,
-            100.0 * time / total
-        ));
-    }
-    note(format_args!("{:>9.3} in all", total * 1e3));
+    result
 }

@@ -76,13 +76,21 @@ impl Conditional {
     /// The functions at the rows, when each column of L⁻¹u is Gaussian with that column of `mean` (P×C) as its mean and
     /// `root` `root`ᵀ as its covariance.
     ///
-    /// u is integrated out, except when training a model that is random anyway, where one more draw is much cheaper,
+    /// u is integrated out, except when training a model that is random anyway, where an antithetic pair is much cheaper,
     /// and when rows are drawn jointly, where the result is a draw with no variance.
     pub fn latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
-        let drawn = || self.whitened.dot(mean + root.dot(cx.normal("inducing", (root.cols(), mean.cols()))));
+        let offset = || root.dot(cx.normal("inducing", (root.cols(), mean.cols())));
+        let count = mean.cols();
         match cx.mode() {
-            Mode::Joint => Latent::new(drawn() + self.scatter("rows", mean.cols(), cx), Var::scalar(0.0)),
-            Mode::Train if self.factor.axes().contains(Axis::Draw) => Latent::new(drawn(), self.residual),
+            Mode::Joint => {
+                Latent::new(self.whitened.dot(mean + offset()) + self.scatter("rows", count, cx), Var::scalar(0.0))
+            }
+            Mode::Train if self.factor.axes().contains(Axis::Draw) => {
+                let pair = self.whitened.dot((mean + offset()).beside(mean - offset()));
+                let mut latent = Latent::new(pair.columns(0..count), self.residual);
+                latent.mirrored = Some(pair.columns(count..2 * count));
+                latent
+            }
             _ => Latent::new(self.whitened.dot(mean), self.residual + self.whitened.dot(root).square().row_sums()),
         }
     }

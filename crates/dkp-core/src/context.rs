@@ -77,6 +77,7 @@ impl Context {
     pub fn training_targets(&self, name: &str) -> Var {
         let message = "this needs every training row as an inducing point; give the input `every_row = true`";
         let rows = if self.require(self.every_row_induces.get(), message) { self.signature.rows() } else { 1 };
+        self.trace.borrow_mut().stores_targets = true;
         self.fixed(name, self.start_targets(rows))
     }
 

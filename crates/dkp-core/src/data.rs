@@ -6,13 +6,21 @@ use ndarray::{ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 use std::fmt::Debug;
 
-/// Training or test data, in the user's units. All values must be finite.
+/// Training or test data, in the user's units. All values must be finite, except that NaN marks a missing target.
 pub trait BatchSource {
     /// The names of the columns, and the preprocessing that was fitted to these rows.
     fn schema(&self) -> &Schema;
 
     /// Writes the inputs of `rows`, one a row of `into`.
     fn inputs(&self, rows: &[usize], into: ArrayViewMut2<'_, f64>);
+
+    /// Writes the preprocessed inputs of `rows` for training, under `schema`, which is this source's own unless the fit
+    /// began from another model. `noise` is a number that is fresh for each step, for random augmentation; with `None`
+    /// there must be none.
+    fn batch(&self, rows: &[usize], schema: &Schema, _noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {
+        self.inputs(rows, into.view_mut());
+        schema.transform().inspect(|transform| transform.apply(into));
+    }
 
     /// The targets of all rows. Classes are a single column of indices into [`Schema::classes`].
     fn targets(&self) -> ArrayView2<'_, f64>;

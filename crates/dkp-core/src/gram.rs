@@ -93,6 +93,11 @@ impl Gram {
         self.ti.rows()
     }
 
+    /// The same matrix, with only its first `inducing` inducing points.
+    pub fn leading(&self, inducing: usize) -> Self {
+        Self { ii: self.ii.block(0..inducing, 0..inducing), ti: self.ti.columns(0..inducing), ..*self }
+    }
+
     /// Applies an element-wise function to every block.
     pub fn map(&self, function: impl Fn(Var) -> Var) -> Self {
         self.zip(self, |block, _| function(block))

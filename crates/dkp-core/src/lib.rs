@@ -17,6 +17,7 @@ pub mod conformance;
 mod context;
 mod data;
 mod density;
+#[doc(hidden)]
 pub mod engine;
 mod error;
 mod gram;
@@ -36,6 +37,7 @@ pub use context::Context;
 pub use data::{BatchSource, Schema, Transform};
 pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
 pub use dkp_tensor::{Precision, Shape, Var};
+pub use engine::Signature;
 pub use error::{Error, Result};
 pub use gram::{Gram, Layout};
 pub use hidden::{Hidden, RandomGram};

@@ -73,7 +73,7 @@ impl Model {
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
-            Task { start, noise_variance: self.likelihood.noise_variance(cx) }
+            Task { gram, start, noise_variance: self.likelihood.noise_variance(cx) }
         });
         cx.scope("output", |cx| {
             cx.require(
@@ -81,10 +81,10 @@ impl Model {
                 "images must be pooled or flattened before the output",
             );
             let kernel = Conditional::new(&gram.apply(&*self.output.kernel, cx), cx);
-            if cx.is_prior() {
-                return kernel.latent(Var::full(task.start.shape(), 0.0), Var::identity(gram.size()), cx);
-            }
-            let latent = cx.scope("readout", |cx| self.output.readout.forward(&kernel, &task, cx));
+            let readout = &self.output.readout;
+            let latent = cx.scope("readout", |cx| {
+                if cx.is_prior() { readout.prior(&kernel, &task, cx) } else { readout.forward(&kernel, &task, cx) }
+            });
             let (found, rows, width) = (latent.mean().shape(), batch.rows(), task.width());
             cx.require(
                 found == (rows, width).into(),
@@ -94,11 +94,13 @@ impl Model {
         })
     }
 
-    /// Records the expected log-likelihood of each row, R×1.
+    /// Records the expected log-likelihood of each row: a column for each target, or a single one.
     pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
         cx.scope("likelihood", |cx| {
-            let fit = self.likelihood.expected_log_density(latent, targets, cx);
-            fit.broadcast((targets.rows(), fit.cols())).row_sums()
+            let fit = |latent: &Latent| self.likelihood.expected_log_density(latent, targets, cx);
+            let paired = |mean| (fit(latent) + fit(&Latent::new(mean, latent.variance()))) * 0.5;
+            let fit = latent.mirrored.map_or_else(|| fit(latent), paired);
+            fit.broadcast((targets.rows(), fit.cols()))
         })
     }
 

@@ -149,22 +149,26 @@ impl Parameters {
     }
 
     /// The unconstrained values, for an optimiser to change.
+    #[doc(hidden)]
     pub fn raw_mut(&mut self) -> &mut [f64] {
         &mut self.raw
     }
 
     /// Each part of [`learned`](Self::learned) with its raw values, for an optimiser to change.
+    #[doc(hidden)]
     pub fn for_each_learned(&mut self, mut change: impl FnMut(Range<usize>, &mut [f64])) {
         let learned = self.entries.iter().filter(|entry| entry.is_learned());
         learned.for_each(|entry| change(entry.range.clone(), &mut self.raw[entry.range.clone()]));
     }
 
     /// Where a parameter lies in [`raw`](Self::raw), with its shape.
+    #[doc(hidden)]
     pub fn locate(&self, path: &str) -> Result<(Range<usize>, Shape)> {
         self.entry(path).map(|entry| (entry.range.clone(), entry.shape))
     }
 
     /// The parts of [`raw`](Self::raw) that are not frozen.
+    #[doc(hidden)]
     pub fn learned(&self) -> impl Iterator<Item = Range<usize>> {
         self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| entry.range.clone())
     }

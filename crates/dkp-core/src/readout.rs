@@ -1,14 +1,20 @@
 //! From the last kernel matrix to the latent function.
 
-use crate::{Conditional, Context, Var};
+use crate::{Conditional, Context, Gram, Var};
 use dyn_clone::DynClone;
 use std::fmt::Debug;
+use std::ops::Range;
 
 /// The posterior over the output functions' inducing values.
 #[typetag::serde(tag = "type")]
 pub trait Readout: Debug + DynClone + Send + Sync {
     /// The latent functions at the rows, usually from [`Conditional::latent`]. The KL goes to [`Context::penalise`].
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent;
+
+    /// The latent functions under their prior, which by default gives each the output kernel.
+    fn prior(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
+        kernel.latent(Var::full(task.start.shape(), 0.0), Var::identity(task.start.rows()), cx)
+    }
 }
 
 crate::boxed_component!(Readout);
@@ -16,6 +22,7 @@ crate::boxed_component!(Readout);
 /// What the likelihood asks of a [`Readout`].
 #[derive(Clone, Copy, Debug)]
 pub struct Task {
+    pub(crate) gram: Gram,
     pub(crate) start: Var,
     pub(crate) noise_variance: Option<Var>,
 }
@@ -31,6 +38,17 @@ impl Task {
         self.start
     }
 
+    /// The Gram matrix to which the output kernel was applied, for a read-out that has a kernel of its own.
+    pub fn gram(&self) -> &Gram {
+        &self.gram
+    }
+
+    /// The task of some of the functions, on the first `inducing` points.
+    pub fn part(&self, functions: Range<usize>, inducing: usize) -> Self {
+        let (gram, start) = (self.gram.leading(inducing), self.start.block(0..inducing, functions.clone()));
+        Self { gram, start, noise_variance: self.noise_variance.map(|noise| noise.columns(functions)) }
+    }
+
     /// The noise variance of each function (1×C), if the likelihood is Gaussian with the same noise in every row.
     pub fn noise_variance(&self) -> Option<Var> {
         self.noise_variance
@@ -42,13 +60,15 @@ impl Task {
 pub struct Latent {
     mean: Var,
     variance: Var,
+    /// Where the mean is a draw, its antithetic partner, which is as valid a draw.
+    pub(crate) mirrored: Option<Var>,
     log_evidence: Option<Var>,
 }
 
 impl Latent {
     /// `mean` is R×C, and `variance` anything that stretches to that.
     pub fn new(mean: Var, variance: Var) -> Self {
-        Self { mean, variance: variance.broadcast(mean.shape()), log_evidence: None }
+        Self { mean, variance: variance.broadcast(mean.shape()), mirrored: None, log_evidence: None }
     }
 
     /// Gives the exact log p(Y) of all training rows, which then replaces the expected log-likelihood of the batch.
@@ -71,8 +91,23 @@ impl Latent {
         self.log_evidence
     }
 
+    /// The distribution of `offset` + `scale` f.
+    pub fn rescaled(&self, scale: Var, offset: Var) -> Self {
+        let mirrored = self.mirrored.map(|mean| mean * scale + offset);
+        Self { mirrored, ..Self::new(self.mean * scale + offset, self.variance * scale.square()) }
+    }
+
+    /// These functions, then those of `right`.
+    pub fn beside(&self, right: &Self) -> Self {
+        let mirrored = self
+            .mirrored
+            .or(right.mirrored)
+            .map(|_| self.mirrored.unwrap_or(self.mean).beside(right.mirrored.unwrap_or(right.mean)));
+        Self { mirrored, ..Self::new(self.mean.beside(right.mean), self.variance.beside(right.variance)) }
+    }
+
     /// The distribution of some of the functions.
-    pub fn columns(&self, columns: std::ops::Range<usize>) -> Self {
+    pub fn columns(&self, columns: Range<usize>) -> Self {
         Self::new(self.mean.columns(columns.clone()), self.variance.columns(columns))
     }
 }

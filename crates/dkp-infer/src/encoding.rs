@@ -2,7 +2,7 @@
 
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits};
-use ndarray::{ArrayView1, ArrayView2, ArrayViewMut1};
+use ndarray::{Array1, ArrayView1, ArrayView2, ArrayViewMut1};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,12 +20,18 @@ impl Encoding {
         let mut encoding = Self::identity(likelihood.targets(), Self::columns(likelihood, data.schema())?);
         encoding.check(data.targets(), data.schema())?;
         if encoding.kind == TargetKind::Real {
-            let moments = data.targets().columns().into_iter().map(mean_and_deviation).collect::<Vec<_>>();
-
-            (encoding.offsets, encoding.scales) = moments
-                .into_iter()
-                .map(|(mean, sd)| (mean, if sd > 0.0 { sd } else { scale_of_constant(mean, data.rows()) }))
-                .unzip();
+            for (col, column) in data.targets().columns().into_iter().enumerate() {
+                let present: Array1<f64> = column.iter().copied().filter(|y| !y.is_nan()).collect();
+                if present.is_empty() {
+                    let name = &data.schema().targets()[col];
+                    return Err(Error::Data(format!(
+                        "column `{name}`: every value is missing, so it cannot be a target"
+                    )));
+                }
+                let (mean, sd) = mean_and_deviation(present.view());
+                (encoding.offsets[col], encoding.scales[col]) =
+                    (mean, if sd > 0.0 { sd } else { scale_of_constant(mean, present.len()) });
+            }
         }
         Ok(encoding)
     }
@@ -55,7 +61,7 @@ impl Encoding {
         }
     }
 
-    /// Checks that every value is one that the likelihood can have produced.
+    /// Checks that every value is missing, or one that the likelihood can have produced.
     pub fn check(&self, targets: ArrayView2<'_, f64>, schema: &Schema) -> Result<()> {
         if targets.ncols() != schema.targets().len() {
             return Err(Error::Data(format!(
@@ -70,7 +76,7 @@ impl Encoding {
             _ => (Some(f64::INFINITY), "a count (a whole number from 0 up)"),
         };
         let suits = |y: f64| y.is_finite() && end.is_none_or(|end| (0.0..end).contains(&y) && y.fract() == 0.0);
-        match targets.indexed_iter().find(|&(_, &y)| !suits(y)) {
+        match targets.indexed_iter().find(|&(_, &y)| !y.is_nan() && !suits(y)) {
             Some(((row, col), y)) => {
                 Err(Error::Data(format!("row {}, column `{}`: {y} is not {need}", row + 1, schema.targets()[col])))
             }
@@ -78,10 +84,12 @@ impl Encoding {
         }
     }
 
+    /// A missing target becomes zero.
     pub fn encode(&self, target: ArrayView1<'_, f64>, mut into: ArrayViewMut1<'_, f64>) {
         for (col, value) in into.iter_mut().enumerate() {
             *value = match self.kind {
                 TargetKind::Class => f64::from(target[0] == col as f64),
+                _ if target[col].is_nan() => 0.0,
                 _ => (target[col] - self.offsets[col]) / self.scales[col],
             };
         }

@@ -22,9 +22,29 @@ pub struct Summary {
     pub rolled_back: usize,
     /// The objective per training row in standardised units, smoothed over the last steps; `None` before any step.
     pub objective: Option<f64>,
+    /// The training curve: the smoothed objective after at most 200 evenly spaced steps.
+    #[serde(default)]
+    pub curve: Vec<(usize, f64)>,
+}
+
+impl Summary {
+    const CURVE_POINTS: usize = 200;
+
+    /// Takes `share` of the latest step's objective into the smoothed one, and returns that.
+    pub(crate) fn record(&mut self, objective: f64, share: f64) -> f64 {
+        let smoothed = *self.objective.insert(self.objective.map_or(objective, |old| old + share * (objective - old)));
+        let spacing = self.steps.div_ceil(Self::CURVE_POINTS).next_power_of_two();
+        if self.steps.is_multiple_of(spacing) {
+            self.curve.retain(|(step, _)| step.is_multiple_of(spacing));
+            self.curve.reserve_exact(Self::CURVE_POINTS.saturating_sub(self.curve.len()));
+            self.curve.push((self.steps, smoothed));
+        }
+        smoothed
+    }
 }
 
 /// All of a [`Fitted`] model but its parameters, as a model file holds it.
+#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Description {
@@ -86,6 +106,7 @@ impl Fitted {
     }
 
     /// Puts a model together from its description and `count` raw values, which `fill` writes into the store.
+    #[doc(hidden)]
     pub fn assemble(
         description: Description,
         count: usize,
@@ -101,6 +122,7 @@ impl Fitted {
     }
 
     /// Everything but the parameters.
+    #[doc(hidden)]
     pub fn description(&self) -> &Description {
         &self.description
     }

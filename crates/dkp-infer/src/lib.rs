@@ -11,4 +11,6 @@ mod train;
 pub use dkp_tensor::{InstructionSet, OpProfile};
 pub use fitted::{Description, Fitted, Summary};
 pub use predict::{Interval, LayerGrams, Metrics, Prediction, Sampler};
-pub use train::{Dkm, Engine, Machine, Objective, Progress, Schedule, Trainer, Variational, Vi};
+pub use train::{
+    Checkpoint, Dkm, Engine, Machine, Objective, Progress, Schedule, Trainer, TrainingState, Variational, Vi,
+};

@@ -14,13 +14,15 @@ pub struct Ard {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     every_row: bool,
     lengthscale: f64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    warped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     metric: Option<RandomGram>,
 }
 
 impl Default for Ard {
     fn default() -> Self {
-        Self { inducing: 100, every_row: false, lengthscale: 1.0, metric: None }
+        Self { inducing: 100, every_row: false, lengthscale: 1.0, warped: false, metric: None }
     }
 }
 
@@ -46,6 +48,13 @@ impl Ard {
     #[must_use]
     pub fn lengthscale(self, lengthscale: f64) -> Self {
         Self { lengthscale, ..self }
+    }
+
+    /// First bends each column by a learned increasing function, so that one which acts on a log scale, such as an age
+    /// or a concentration, need not be given as its logarithm.
+    #[must_use]
+    pub fn warped(self) -> Self {
+        Self { warped: true, ..self }
     }
 
     /// Makes Ω random, with this prior about the identity. With the inverse Wishart, Ω ~ IW(δ I, δ + N₀ + 1).
@@ -75,9 +84,26 @@ impl Input for Ard {
         let root = self.metric.as_ref().map(|metric| {
             cx.scope("metric", |cx| metric.draw(Var::identity(columns), Var::identity(columns), cx).factor())
         });
+        let bend = |points: Var| if self.warped { warp(points, cx) } else { points };
         let features = |points: Var| root.map_or(points / scale, |root| (points / scale).dot(root));
         // An image is just a long row here, but nodes stay nodes.
         let layout = if layout == Layout::Graph { layout } else { Layout::Points };
-        Gram::from_features(features(inducing), features(batch), cx).with_layout(layout)
+        Gram::from_features(features(bend(inducing)), features(bend(batch)), cx).with_layout(layout)
     }
+}
+
+/// x ↦ (1 − a) x + a √(1 + s²) (asinh((x − c) / s) + asinh(c / s)), with a, c and s learned for each column.
+fn warp(points: Var, cx: &Context) -> Var {
+    let learned = |name, constraint, start| cx.parameter(name, constraint, Var::full((1, points.cols()), start));
+    let share = learned("warp_share", Constraint::Share, 0.5);
+    let (centre, width) =
+        (learned("warp_centre", Constraint::Real, 0.0), learned("warp_width", Constraint::Positive, 2.0));
+    let bent = (asinh((points - centre) / width) + asinh(centre / width)) * (width.square() + 1.0).sqrt();
+    points * (1.0 - share) + bent * share
+}
+
+fn asinh(x: Var) -> Var {
+    let root = (x.square() + 1.0).sqrt();
+    let size = (x.abs() + root).ln();
+    x.with_slope(x.select(size, -size), 1.0 / root)
 }

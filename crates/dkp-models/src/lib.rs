@@ -19,10 +19,12 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod defaults;
 mod model_file;
 mod preset;
 mod spec;
 
+pub use defaults::Defaults;
 pub use dkp_core::{conformance, engine, limits, ndarray, statrs};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
@@ -30,17 +32,18 @@ pub use spec::{Spec, component};
 
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Family, ModelFile, Preset, Spec};
+    pub use crate::{Defaults, Family, ModelFile, Preset, Spec};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, array};
     pub use dkp_core::{
         ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Gram, Hidden, Input,
         Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder, Outcome, Pair, Parameters,
-        Precision, RandomGram, Readout, Schema, Shape, Support, TargetKind, Task, Transform, Var, conformance,
+        Precision, RandomGram, Readout, Schema, Shape, Signature, Support, TargetKind, Task, Transform, Var,
+        conformance,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Standardise, Table};
     pub use dkp_infer::{
-        Dkm, Engine, Fitted, InstructionSet, Interval, LayerGrams, Metrics, Objective, OpProfile, Prediction, Progress,
-        Sampler, Schedule, Summary, Trainer, Vi,
+        Checkpoint, Dkm, Engine, Fitted, InstructionSet, Interval, LayerGrams, Metrics, Objective, OpProfile,
+        Prediction, Progress, Sampler, Schedule, Summary, Trainer, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

@@ -23,6 +23,9 @@ pub enum Family {
     Dkm,
 }
 
+/// The inducing points of the noise function, which is smooth.
+const NOISE_INDUCING: usize = 24;
+
 const NAMES: [(&str, Family); 6] = [
     ("gp", Family::Gp),
     ("nngp", Family::Nngp),
@@ -66,6 +69,7 @@ pub struct Preset {
     width: Option<usize>,
     strength: f64,
     full_rank: bool,
+    adaptive: bool,
     kernel: Option<Box<dyn Kernel>>,
     posterior: Option<Box<dyn ApproxPosterior>>,
     likelihood: Box<dyn Likelihood>,
@@ -82,6 +86,7 @@ impl Preset {
             width: None,
             strength: 1.0,
             full_rank: false,
+            adaptive: false,
             kernel: None,
             posterior: None,
             likelihood,
@@ -118,6 +123,17 @@ impl Preset {
         Self { full_rank: true, ..self }
     }
 
+    /// Uses the architecture of [`Defaults`](crate::Defaults) in place of the papers'. Each part starts as the identity
+    /// and earns its place through the objective:
+    ///
+    /// - the input columns are [warped](Ard::warped);
+    /// - every hidden layer lies inside a [`Residual`] block, and a Wishart layer's posterior is a whitened [`AGw`];
+    /// - the output has a [`Matern`] kernel, and for real targets a [`Modulated`] read-out;
+    /// - a likelihood's noise function has its own head; see [`TwoHeads`].
+    pub fn adaptive(self) -> Self {
+        Self { adaptive: true, ..self }
+    }
+
     /// Sets the kernel of every layer.
     pub fn kernel(self, kernel: impl Into<Box<dyn Kernel>>) -> Self {
         Self { kernel: Some(kernel.into()), ..self }
@@ -151,17 +167,35 @@ impl Preset {
             Family::Gp => None,
             Family::Nngp => Some(Fixed::new(kernel()).into()),
             Family::Dgp => Some(self.width.into_iter().fold(GpLayer::new(kernel()), GpLayer::width).into()),
-            Family::Dwp => {
-                Some(hidden(self.width.map_or_else(Wishart::as_wide_as_input, Wishart::new).into(), AbGw::new().into()))
-            }
+            Family::Dwp => Some(hidden(
+                self.width.map_or_else(Wishart::as_wide_as_input, Wishart::new).into(),
+                if self.adaptive { AGw::new().share(0.0).deviation(0.1).into() } else { AbGw::new().into() },
+            )),
             Family::Diwp => Some(hidden(InverseWishart::new().into(), InverseWishartPosterior::new().into())),
             Family::Dkm => Some(hidden(KlPenalty::new(self.strength).into(), GaussianDkm::new().into())),
         };
+        let layer = layer.map(|layer| if self.adaptive { Residual::new(layer).into() } else { layer });
         let builder = layer.into_iter().fold(Model::builder(), |builder, layer| builder.repeat(hidden_layers, layer));
+        let input = if self.adaptive { self.input.clone().warped() } else { self.input.clone() };
+        let is_matern = self.adaptive && self.kernel.is_none() && self.family != Family::Nngp;
+        let last = if is_matern { Matern::new().into() } else { kernel() };
         let builder = match self.full_rank {
-            true => builder.input(self.input.clone().every_row()).output(kernel(), Exact::new()),
-            false => builder.input(self.input.clone()).output(kernel(), GlobalInducing::new()),
+            true => builder.input(input.every_row()).output(last, Exact::new()),
+            false => builder.input(input).output(last, self.readout()),
         };
         builder.likelihood(self.likelihood).build()
+    }
+
+    fn readout(&self) -> Box<dyn Readout> {
+        if !self.adaptive || self.likelihood.targets() != TargetKind::Real {
+            return GlobalInducing::new().into();
+        }
+        let signal = Modulated::new(GlobalInducing::new());
+        if self.likelihood.latent_width(1) == 1 {
+            return signal.into();
+        }
+        TwoHeads::new(signal, SquaredExponential::new().variance(0.1), GlobalInducing::new())
+            .inducing(NOISE_INDUCING)
+            .into()
     }
 }

@@ -3,7 +3,8 @@
 use std::{fmt, str::FromStr};
 
 /// The floating-point type in which a program runs. Inputs and outputs are `f64` either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Precision {
     /// Double precision.

@@ -1,6 +1,5 @@
 //! `dkp demo`
 
-use crate::flags::RunFlags;
 use crate::output::{note, print};
 use crate::training::train;
 use dkp_models::Result;
@@ -12,7 +11,7 @@ const TARGET: &str = "compressive_strength";
 #[derive(clap::Args)]
 pub struct Args {
     /// Training steps for each model
-    #[arg(long, value_name = "N", default_value_t = 2000)]
+    #[arg(long, value_name = "N", default_value_t = 1500)]
     steps: usize,
     /// Print the demo's table as CSV, to try the other commands on
     #[arg(long)]
@@ -41,13 +40,15 @@ impl Args {
             "{:<32} {:>6} {:>15} {:>13} {:>8}",
             "model", "RMSE", "log-likelihood", "95% coverage", "seconds"
         ))?;
-        let run = RunFlags { steps: Some(self.steps), ..RunFlags::default() };
+        let defaults = Defaults::new(&data);
         for (title, preset) in [
-            ("shallow sparse GP", Preset::new(Family::Gp)),
-            ("deep Wishart process, depth 2", Preset::new(Family::Dwp)),
+            ("standard sparse GP", defaults.plain(Family::Gp)),
+            ("dkp's default, shallow", defaults.preset(Family::Gp)),
+            ("dkp's default, deep Wishart", defaults.preset(Family::Dwp)),
         ] {
-            let mut trainer = run.trainer(&preset.build()?, &data, false)?;
-            let seconds = train(&mut trainer, title, false)?.as_secs_f64();
+            let mut trainer = defaults.engine().steps(self.steps).trainer(&preset.build()?, &data)?;
+            train(&mut trainer, title, false, None)?;
+            let seconds = trainer.elapsed().as_secs_f64();
             let metrics = trainer.fitted().evaluate(&test, 0.95)?;
             let (rmse, coverage) = (metrics.rmse.unwrap_or(f64::NAN), 100.0 * metrics.coverage.unwrap_or(f64::NAN));
             print(format_args!("{title:<32} {rmse:>6.2} {:>15.2} {coverage:>12.1}% {seconds:>8.1}", metrics.test_ll))?;

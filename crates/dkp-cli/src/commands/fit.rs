@@ -1,11 +1,12 @@
 //! `dkp fit`
 
-use crate::flags::{ModelFlags, RunFlags, TableFlags};
+use crate::flags::{ModelFlags, RunFlags, TableFlags, span};
 use crate::output::{check_distinct, note};
-use crate::training::train;
+use crate::training::{Checkpoints, train, was_interrupted};
 use dkp_models::Result;
 use dkp_models::prelude::*;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +24,12 @@ pub struct Args {
     /// Where to save the model
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
+    /// Go on from MODEL.checkpoint, if there is one, to the result that an unbroken run would have had
+    #[arg(long)]
+    resume: bool,
+    /// How often to save MODEL.checkpoint
+    #[arg(long, value_name = "SPAN", value_parser = span, default_value = "30s")]
+    checkpoint_every: Duration,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -42,8 +49,12 @@ impl Args {
         let columns = Columns::targets(&self.target).ignore(&self.ignore).side(&self.error_bars);
         let data = table.dataset(&choice.wants_classes().into_iter().fold(columns, Columns::classes))?;
         let schema = data.schema();
-        let model = choice.build(schema.classes())?;
-        let mut trainer = self.run.trainer(&model, &data, self.model.full_rank)?;
+        let defaults = Defaults::new(&data);
+        let model = choice.suited(&defaults)?;
+        let engine = self.run.configure(choice.engine(&model, Some(&defaults))?);
+        let checkpoints = Checkpoints::beside(&self.output, "", self.checkpoint_every);
+        let mut trainer =
+            if self.resume { checkpoints.resume(&engine, &model, &data)? } else { engine.trainer(&model, &data)? };
 
         let classes = schema.classes().map(|classes| format!(", {} classes", classes.len())).unwrap_or_default();
         let (rows, inputs, targets) = (data.rows(), schema.inputs().len(), schema.targets().join("`, `"));
@@ -58,13 +69,13 @@ impl Args {
             ));
         }
 
-        let result = train(&mut trainer, "fit", self.run.profile);
+        let result = train(&mut trainer, "fit", self.run.profile, Some(&checkpoints));
         let fitted = trainer.fitted();
         let (summary, path) = (fitted.summary(), self.output.display());
         if result.is_ok() || summary.objective.is_some() {
             fitted.save(&self.output)?;
         }
-        let elapsed = result.map_err(|error| match summary.objective {
+        result.map_err(|error| match summary.objective {
             Some(_) => Error::Numerical(format!("{error} (the last good state is saved in {path})")),
             None => error,
         })?;
@@ -76,8 +87,13 @@ impl Args {
         note(format_args!(
             "Took {} step(s) in {:.1} s{objective}. Saved {path}.",
             summary.steps,
-            elapsed.as_secs_f64()
+            trainer.elapsed().as_secs_f64()
         ));
+        if was_interrupted() && !trainer.is_finished() {
+            note("The fit was interrupted. To go on with it, give the same command with --resume.");
+        } else {
+            checkpoints.remove();
+        }
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let model = match &self.fitted {
             Some(path) => Fitted::load(path)?.model().clone(),
-            None => self.model.choose()?.build(None)?,
+            None => self.model.choose()?.typical()?,
         };
         match self.output {
             Some(path) => check_distinct(&path, self.fitted.as_deref().as_slice()).and_then(|()| model.save_spec(path)),

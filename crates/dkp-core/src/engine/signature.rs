@@ -29,6 +29,11 @@ impl Signature {
         Self { layout, ..self }
     }
 
+    /// Sets the number of training rows.
+    pub fn with_rows(self, rows: usize) -> Self {
+        Self { rows, ..self }
+    }
+
     /// Sets the jitter.
     pub fn with_jitter(self, jitter: f64) -> Self {
         Self { jitter, ..self }
@@ -49,7 +54,7 @@ impl Signature {
         self.targets
     }
 
-    /// The number of training rows.
+    /// The number of training rows that have a target.
     pub fn rows(&self) -> usize {
         self.rows
     }

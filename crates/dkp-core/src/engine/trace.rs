@@ -21,6 +21,7 @@ pub struct Trace {
     pub(crate) penalties: Vec<(String, Var)>,
     pub(crate) grams: Vec<(String, Gram)>,
     pub(crate) inducing: usize,
+    pub(crate) stores_targets: bool,
 }
 
 impl Trace {
@@ -37,6 +38,11 @@ impl Trace {
     /// The most inducing points in any layer.
     pub fn inducing(&self) -> usize {
         self.inducing
+    }
+
+    /// Whether the model keeps the targets of all training rows.
+    pub fn stores_targets(&self) -> bool {
+        self.stores_targets
     }
 
     /// The raw value of each parameter.

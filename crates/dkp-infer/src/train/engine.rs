@@ -1,9 +1,10 @@
 //! The settings of a fit.
 
-use super::{Schedule, Trainer, checked_draws};
+use super::settings::Settings;
+use super::{Checkpoint, Schedule, Trainer};
 use crate::Fitted;
-use dkp_core::{BatchSource, Error, Model, Precision, Result};
-use dkp_tensor::{InstructionSet, Options};
+use dkp_core::{BatchSource, Model, Precision, Result};
+use dkp_tensor::InstructionSet;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -34,53 +35,15 @@ pub struct Engine<Kind> {
     kind: PhantomData<Kind>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub steps: Option<usize>,
-    pub epochs: Option<usize>,
-    pub time: Option<Duration>,
-    pub batch: usize,
-    pub draws: usize,
-    pub seed: u64,
-    pub threads: usize,
-    pub precision: Precision,
-    pub instructions: InstructionSet,
-    pub profile: bool,
-    pub learning_rate: f64,
-    pub schedule: Schedule,
-    pub betas: (f64, f64),
-    pub warm_up: f64,
-    pub point_estimates_only: bool,
-    pub quasi_newton: bool,
-}
-
 impl Default for Vi {
     fn default() -> Self {
-        let settings = Settings {
-            steps: None,
-            epochs: None,
-            time: None,
-            batch: 1024,
-            draws: 10,
-            seed: 0,
-            threads: 0,
-            precision: Precision::F64,
-            instructions: InstructionSet::Widest,
-            profile: false,
-            learning_rate: 1e-2,
-            schedule: Schedule::DropsAt(vec![0.5]),
-            betas: (0.9, 0.999),
-            warm_up: 0.05,
-            point_estimates_only: false,
-            quasi_newton: false,
-        };
-        Self { settings, kind: PhantomData }
+        Self { settings: Settings::default(), kind: PhantomData }
     }
 }
 
 impl Default for Dkm {
     fn default() -> Self {
-        let settings = Settings { draws: 1, warm_up: 0.0, point_estimates_only: true, ..Vi::default().settings };
+        let settings = Settings { draws: 1, warm_up: 0.0, point_estimates_only: true, ..Settings::default() };
         Self { settings, kind: PhantomData }
     }
 }
@@ -90,7 +53,14 @@ impl Dkm {
     ///
     /// With every row inducing and the exact read-out, this is the full-rank DKM. The objective must be free of noise.
     pub fn full_rank(self) -> Self {
-        self.with(|settings| settings.quasi_newton = true)
+        self.default_steps(1_000).with(|settings| settings.quasi_newton = true)
+    }
+}
+
+/// The same settings under one type, for code that chooses its engine at run time.
+impl From<Dkm> for Vi {
+    fn from(engine: Dkm) -> Self {
+        Self { settings: engine.settings, kind: PhantomData }
     }
 }
 
@@ -106,6 +76,11 @@ impl<Kind> Engine<Kind> {
     /// Stops after this many steps. Of several limits, the first to be reached ends the run.
     pub fn steps(self, steps: usize) -> Self {
         self.with(|settings| settings.steps = Some(steps))
+    }
+
+    /// Sets the steps that a run takes when it is given no limit of steps, passes or time.
+    pub fn default_steps(self, steps: usize) -> Self {
+        self.with(|settings| settings.default_steps = steps)
     }
 
     /// Stops after this many passes over the rows.
@@ -131,6 +106,11 @@ impl<Kind> Engine<Kind> {
     /// Sets the number of Monte Carlo draws in a step.
     pub fn samples(self, draws: usize) -> Self {
         self.with(|settings| settings.draws = draws)
+    }
+
+    /// Sets the number of draws in the fitted model's predictions. The default is 100.
+    pub fn prediction_draws(self, draws: usize) -> Self {
+        self.with(|settings| settings.prediction_draws = draws)
     }
 
     /// Sets the seed of the starts, the batches, the noise and the fitted model's predictions.
@@ -192,36 +172,28 @@ impl<Kind> Engine<Kind> {
         Trainer::new(self.settings.clone(), model, data)
     }
 
+    /// A trainer that starts where `fitted` ended, on rows with the same columns: usually the old ones and some more.
+    ///
+    /// The preprocessing and the targets' scales stay those of `fitted`. It takes far fewer steps than a fresh fit.
+    pub fn warm_trainer<'a>(&self, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
+        self.settings.check()?;
+        Trainer::warm(self.settings.clone(), fitted, data)
+    }
+
+    /// Goes on with a run, on the data that it began on, to the very result that it would have had unbroken.
+    ///
+    /// The model and all settings that can change a result are the checkpoint's; only threads and profiling are these.
+    pub fn resume<'a>(&self, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
+        Trainer::resume(self.settings.running(checkpoint), checkpoint, data)
+    }
+
+    /// Whether a run with these settings would be the one that `checkpoint` belongs to, given its model and data.
+    pub fn agrees_with(&self, checkpoint: &Checkpoint) -> bool {
+        self.settings == self.settings.running(checkpoint)
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
-    }
-}
-
-impl Settings {
-    pub fn options(&self) -> Options {
-        Options::new()
-            .threads(self.threads)
-            .precision(self.precision)
-            .instructions(self.instructions)
-            .profile(self.profile)
-    }
-
-    fn check(&self) -> Result<()> {
-        checked_draws(self.draws)?;
-        let rules = [
-            (self.batch > 0, "a batch needs at least one row"),
-            (
-                self.learning_rate > 0.0 && self.learning_rate.is_finite(),
-                "the learning rate must be positive and finite",
-            ),
-            (
-                (0.0..1.0).contains(&self.betas.0) && (0.0..1.0).contains(&self.betas.1),
-                "Adam's betas must be from 0 to below 1",
-            ),
-            ((0.0..=1.0).contains(&self.warm_up), "the warm-up is a share of the run, from 0 to 1"),
-            (!self.quasi_newton || self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up"),
-        ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Setting((*rule).into())))
     }
 }

@@ -1,12 +1,16 @@
 //! Fitting.
 
 mod batches;
+mod checkpoint;
 mod engine;
 mod objective;
 mod optimiser;
 mod schedule;
+mod settings;
+mod start;
 mod trainer;
 
+pub use checkpoint::{Checkpoint, TrainingState};
 pub use engine::{Dkm, Engine, Machine, Variational, Vi};
 pub use objective::Objective;
 pub use schedule::Schedule;

@@ -3,7 +3,7 @@
 use crate::Description;
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::{BatchSource, Context, Error, Layout, Parameters, Result, Var};
-use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Recording};
+use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Program, Recording};
 use ndarray::{Array2, ShapeBuilder, s};
 
 /// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
@@ -44,12 +44,18 @@ impl Feed {
 /// The objective for batches of one size, ready to replay.
 pub(super) struct Recorded {
     pub executor: Executor,
+    parts: Parts,
+}
+
+/// The inputs and outputs of the program.
+struct Parts {
     trace: Trace,
     chunks: usize,
     inputs: Feed,
     targets: Feed,
     side: Option<Feed>,
-    /// Each row's share of the batch; zero for the places that only fill a chunk up.
+    /// The share of each row, or of each of its targets, in the fit; zero for a missing one, and for the places that only
+    /// fill a chunk up.
     weights: Feed,
     kl_weight: Var,
     fit: Var,
@@ -67,8 +73,96 @@ pub(super) struct Request {
 
 impl Recorded {
     pub fn new(description: &Description, request: Request, options: &Options) -> Result<Self> {
+        let inducing = description.model.trace(&description.signature)?.inducing();
+        let (mut program, mut parts) = Parts::record(description, request, inducing)?;
+        if request.draws > 1 && !program.is_random() {
+            (program, parts) = Parts::record(description, Request { draws: 1, ..request }, inducing)?;
+        }
+        Ok(Self { executor: Executor::new(program, options)?, parts })
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.executor.program().is_random()
+    }
+
+    /// Sets the rows, of which there must be at least one, augmented if a seed and a step are given. The fit is then an
+    /// estimate of the mean over the training rows that have a target.
+    pub fn load(
+        &mut self,
+        description: &Description,
+        data: &dyn BatchSource,
+        rows: &[usize],
+        step: Option<(u64, usize)>,
+    ) -> Result<()> {
+        let Parts { chunks, inputs, targets, side, weights, .. } = &mut self.parts;
+        let (mut pieces, all_targets) = (rows.chunks(inputs.values.nrows()), data.targets());
+        let share = data.rows() as f64 / description.signature.rows() as f64 / rows.len() as f64;
+        let noise = step.map(|(seed, step)| seed.rotate_left(32) ^ step as u64);
+        for chunk in 0..*chunks {
+            // Places with no row of their own keep whatever finite values they held.
+            let piece = pieces.next().unwrap_or_default();
+            data.batch(piece, &description.schema, noise, inputs.values.slice_mut(s![..piece.len(), ..]));
+            weights.values.fill(0.0);
+            for (position, &row) in piece.iter().enumerate() {
+                let (target, mut weight) = (all_targets.row(row), weights.values.row_mut(position));
+                description.encoding.encode(target, targets.values.row_mut(position));
+                if weight.len() == target.len() {
+                    weight.zip_mut_with(&target, |weight, y| *weight = if y.is_nan() { 0.0 } else { share });
+                } else if target.iter().all(|y| !y.is_nan()) {
+                    weight.fill(share);
+                }
+                if let Some((feed, side)) = side.as_mut().zip(data.side()) {
+                    feed.values.row_mut(position).assign(&side.row(row));
+                }
+            }
+            for feed in [&*inputs, &*targets, &*weights].into_iter().chain(&*side) {
+                self.executor.set(feed.input, chunk, feed.values.view())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the program, and returns the fit and the sum of the KL terms.
+    pub fn run(&mut self, parameters: &Parameters, kl_weight: f64, key: NoiseKey) -> Result<(f64, f64)> {
+        self.parts.trace.feed(parameters, &mut self.executor)?;
+        self.executor.set(self.parts.kl_weight, 0, ndarray::aview2(&[[kl_weight]]))?;
+        self.executor.run(key)?;
+        let finite = |path: &str, output: Var| match self.executor.scalar(output)? {
+            value if value.is_finite() => Ok(value),
+            value => {
+                Err(Error::Numerical(format!("{path}: its term of the objective is {value}; lower the learning rate")))
+            }
+        };
+        let terms = self.parts.trace.penalties().iter().zip(&self.parts.divergences);
+        let divergence = terms.map(|((path, _), &output)| finite(path, output)).sum::<Result<f64>>()?;
+        Ok((finite("likelihood", self.parts.fit)?, divergence))
+    }
+
+    /// The parts of the objective in the last run.
+    pub fn parts(&self) -> Result<Objective> {
+        let terms = self.parts.trace.penalties().iter().zip(&self.parts.divergences);
+        let divergences = terms.map(|((path, _), &output)| Ok((path.clone(), self.executor.scalar(output)?)));
+        Ok(Objective { fit: self.executor.scalar(self.parts.fit)?, divergences: divergences.collect::<Result<_>>()? })
+    }
+
+    /// Writes the last run's gradient, laid out like [`Parameters::raw`].
+    pub fn gradient(&self, parameters: &Parameters, into: &mut [f64]) -> Result<()> {
+        self.parts.trace.collect(&self.parts.gradients, parameters, &self.executor, into)?;
+        // No early exit, so that the check is vectorised.
+        if into.iter().fold(true, |all, x| all & x.is_finite()) {
+            return Ok(());
+        }
+        let is_bad =
+            |path: &&str| parameters.locate(path).is_ok_and(|(range, _)| into[range].iter().any(|x| !x.is_finite()));
+        let path = parameters.paths().filter(is_bad).last().unwrap_or_default();
+        Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")))
+    }
+}
+
+impl Parts {
+    fn record(description: &Description, request: Request, inducing: usize) -> Result<(Program, Self)> {
         let (Description { model, signature, schema, .. }, Request { batch, draws, .. }) = (description, request);
-        let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * model.trace(signature)?.inducing()));
+        let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * inducing));
         let chunks = match signature.layout() {
             Layout::Graph => 1,
             _ if batch < SPLIT_ROWS => 1,
@@ -76,8 +170,8 @@ impl Recorded {
             _ => fewest,
         };
         let recording = Recording::new().repeated(draws, chunks);
-        let feed = |cols| Feed::new(batch.div_ceil(chunks), cols, if chunks > 1 { Axes::CHUNK } else { Axes::NONE });
-        let (inputs, targets, weights) = (feed(signature.inputs()), feed(signature.targets()), feed(1));
+        let feed = |cols| Feed::new(batch.div_ceil(chunks), cols, Axes::CHUNK);
+        let (inputs, targets) = (feed(signature.inputs()), feed(signature.targets()));
         let side = (!schema.side().is_empty()).then(|| feed(schema.side().len()));
         let kl_weight = Var::input((1, 1), Axes::NONE);
 
@@ -85,7 +179,10 @@ impl Recorded {
             .repeated(draws, chunks)
             .with_side(side.as_ref().map(|side| side.input));
         let latent = model.latent(inputs.input, &cx);
-        let expected = (model.row_fit(&latent, targets.input, &cx) * weights.input).sum().total(Axis::Chunk);
+        let terms = model.row_fit(&latent, targets.input, &cx);
+        let terms = if terms.cols() == schema.targets().len() { terms } else { terms.row_sums() };
+        let weights = feed(terms.cols());
+        let expected = (terms * weights.input).sum().total(Axis::Chunk);
         let mean = |term: Var, rows: usize| term.total(Axis::Draw) / (draws * rows) as f64;
         let fit = latent.log_evidence().map_or(mean(expected, 1), |evidence| mean(evidence, signature.rows()));
         let trace = cx.into_trace();
@@ -103,68 +200,6 @@ impl Recorded {
                 "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
             )));
         }
-        let executor = Executor::new(program, options)?;
-        Ok(Self { executor, trace, chunks, inputs, targets, side, weights, kl_weight, fit, divergences, gradients })
-    }
-
-    /// Sets the rows, of which there must be at least one. The fit is their mean.
-    pub fn load(&mut self, description: &Description, data: &dyn BatchSource, rows: &[usize]) -> Result<()> {
-        let (length, targets) = (self.inputs.values.nrows(), data.targets());
-        let mut pieces = rows.chunks(length);
-        for chunk in 0..self.chunks {
-            // Places with no row of their own keep whatever finite values they held.
-            let piece = pieces.next().unwrap_or_default();
-            let mut inputs = self.inputs.values.slice_mut(s![..piece.len(), ..]);
-            data.inputs(piece, inputs.view_mut());
-            description.schema.transform().inspect(|transform| transform.apply(inputs));
-            self.weights.values.fill(0.0);
-            for (position, &row) in piece.iter().enumerate() {
-                description.encoding.encode(targets.row(row), self.targets.values.row_mut(position));
-                self.weights.values[[position, 0]] = 1.0 / rows.len() as f64;
-                if let Some((feed, side)) = self.side.as_mut().zip(data.side()) {
-                    feed.values.row_mut(position).assign(&side.row(row));
-                }
-            }
-            for feed in [&self.inputs, &self.targets, &self.weights].into_iter().chain(&self.side) {
-                self.executor.set(feed.input, chunk, feed.values.view())?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Runs the program, and returns the fit and the sum of the KL terms.
-    pub fn run(&mut self, parameters: &Parameters, kl_weight: f64, key: NoiseKey) -> Result<(f64, f64)> {
-        self.trace.feed(parameters, &mut self.executor)?;
-        self.executor.set(self.kl_weight, 0, ndarray::aview2(&[[kl_weight]]))?;
-        self.executor.run(key)?;
-        let finite = |path: &str, output: Var| match self.executor.scalar(output)? {
-            value if value.is_finite() => Ok(value),
-            value => {
-                Err(Error::Numerical(format!("{path}: its term of the objective is {value}; lower the learning rate")))
-            }
-        };
-        let terms = self.trace.penalties().iter().zip(&self.divergences);
-        let divergence = terms.map(|((path, _), &output)| finite(path, output)).sum::<Result<f64>>()?;
-        Ok((finite("likelihood", self.fit)?, divergence))
-    }
-
-    /// The parts of the objective in the last run.
-    pub fn parts(&self) -> Result<Objective> {
-        let terms = self.trace.penalties().iter().zip(&self.divergences);
-        let divergences = terms.map(|((path, _), &output)| Ok((path.clone(), self.executor.scalar(output)?)));
-        Ok(Objective { fit: self.executor.scalar(self.fit)?, divergences: divergences.collect::<Result<_>>()? })
-    }
-
-    /// Writes the last run's gradient, laid out like [`Parameters::raw`].
-    pub fn gradient(&self, parameters: &Parameters, into: &mut [f64]) -> Result<()> {
-        self.trace.collect(&self.gradients, parameters, &self.executor, into)?;
-        // No early exit, so that the check is vectorised.
-        if into.iter().fold(true, |all, x| all & x.is_finite()) {
-            return Ok(());
-        }
-        let is_bad =
-            |path: &&str| parameters.locate(path).is_ok_and(|(range, _)| into[range].iter().any(|x| !x.is_finite()));
-        let path = parameters.paths().filter(is_bad).last().unwrap_or_default();
-        Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")))
+        Ok((program, Self { trace, chunks, inputs, targets, side, weights, kl_weight, fit, divergences, gradients }))
     }
 }

@@ -1,6 +1,7 @@
 //! Adam and L-BFGS. Both ascend, and change only the parameters that are not frozen.
 
 use dkp_core::{Error, Parameters, Result};
+use std::collections::VecDeque;
 
 pub(super) struct Adam {
     betas: (f64, f64),
@@ -14,6 +15,15 @@ impl Adam {
 
     pub fn new(count: usize, betas: (f64, f64)) -> Self {
         Self { betas, mean: vec![0.0; count], mean_square: vec![0.0; count], steps: 0 }
+    }
+
+    pub fn state(&self) -> (usize, Vec<Vec<f64>>) {
+        (self.steps as usize, vec![self.mean.clone(), self.mean_square.clone()])
+    }
+
+    pub fn restore(&mut self, steps: usize, vectors: &[Vec<f64>]) {
+        self.steps = steps.try_into().unwrap_or(i32::MAX);
+        [&mut self.mean, &mut self.mean_square].into_iter().zip(vectors).for_each(|(to, from)| to.clone_from(from));
     }
 
     pub fn step(&mut self, parameters: &mut Parameters, gradient: &[f64], rate: f64) {
@@ -42,8 +52,8 @@ impl Adam {
 /// L-BFGS directions, with a backtracking line search.
 pub(super) struct QuasiNewton {
     memory: lbfgs::Lbfgs,
-    /// Whether the memory holds any curvature, without which a direction has no natural length.
-    informed: bool,
+    /// The gradients and points from which the memory was built, since it cannot be saved itself.
+    history: VecDeque<[Vec<f64>; 2]>,
     /// The steps in a row that have gained next to nothing.
     stalls: usize,
 }
@@ -58,9 +68,18 @@ impl QuasiNewton {
     pub fn new(count: usize) -> Self {
         Self {
             memory: lbfgs::Lbfgs::new(count.max(1), Self::HISTORY).with_sy_epsilon(1e-20),
-            informed: false,
+            history: VecDeque::new(),
             stalls: 0,
         }
+    }
+
+    pub fn state(&self) -> (usize, Vec<Vec<f64>>) {
+        (self.stalls, self.history.iter().flatten().cloned().collect())
+    }
+
+    pub fn restore(&mut self, stalls: usize, vectors: &[Vec<f64>]) {
+        self.stalls = stalls;
+        vectors.chunks_exact(2).for_each(|pair| self.remember(&pair[0], &pair[1]));
     }
 
     pub fn has_converged(&self) -> bool {
@@ -79,14 +98,13 @@ impl QuasiNewton {
         // The crate minimises, so it is given the gradient of the negated objective.
         let mut downhill = vec![0.0; gradient.len()];
         parameters.learned().flatten().for_each(|index| downhill[index] = -gradient[index]);
-        if !downhill.is_empty() && self.memory.update_hessian(&downhill, &origin) == lbfgs::UpdateStatus::Rejection {
-            self.forget();
-            self.memory.update_hessian(&downhill, &origin);
-        }
+        // With no curvature in the memory, a direction has no natural length.
+        self.remember(&downhill, &origin);
+        let informed = self.history.len() > 1;
         let mut product = downhill.clone();
         self.memory.apply_hessian(&mut product);
         let slope: f64 = product.iter().zip(&downhill).map(|(a, b)| a * b).sum();
-        let first = if std::mem::replace(&mut self.informed, true) { 1.0 } else { 0.1 / slope.sqrt().max(1e-8) };
+        let first = if informed { 1.0 } else { 0.1 / slope.sqrt().max(1e-8) };
 
         for length in (0..Self::HALVINGS).map(|halvings| first * 0.5_f64.powi(halvings)).take_while(|_| slope > 0.0) {
             parameters.for_each_learned(|range, values| {
@@ -108,8 +126,19 @@ impl QuasiNewton {
         Ok(())
     }
 
+    fn remember(&mut self, downhill: &[f64], point: &[f64]) {
+        if !point.is_empty() && self.memory.update_hessian(downhill, point) == lbfgs::UpdateStatus::Rejection {
+            self.forget();
+            self.memory.update_hessian(downhill, point);
+        }
+        self.history.push_back([downhill.to_vec(), point.to_vec()]);
+        if self.history.len() > Self::HISTORY + 1 {
+            self.history.pop_front();
+        }
+    }
+
     fn forget(&mut self) {
         self.memory.reset();
-        self.informed = false;
+        self.history.clear();
     }
 }

@@ -1,7 +1,8 @@
 //! Learning-rate schedules.
 
 /// How the learning rate changes over a run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Schedule {
     /// It stays as it starts.

@@ -1,21 +1,17 @@
 //! The training loop that both engines share.
 
-use super::batches::{Batches, start_rows};
-use super::engine::Settings;
+use super::batches::Batches;
+use super::checkpoint::fingerprint;
 use super::objective::{Recorded, Request};
 use super::optimiser::{Adam, QuasiNewton};
-use super::{Objective, checked_draws};
-use crate::encoding::Encoding;
-use crate::{Description, Fitted, OpProfile, Summary};
-use dkp_core::engine::Signature;
-use dkp_core::{BatchSource, Error, Layout, Model, Parameters, Precision, Result};
+use super::settings::Settings;
+use super::{Checkpoint, Objective, TrainingState, checked_draws, start};
+use crate::{Description, Fitted, OpProfile};
+use dkp_core::{BatchSource, Error, Layout, Model, Parameters, Result};
 use dkp_tensor::NoiseKey;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-const DEFAULT_STEPS: usize = 5_000;
-const DEFAULT_QUASI_NEWTON_STEPS: usize = 1_000;
-const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 /// The failed steps in a row after which a run gives up.
 const PATIENCE: usize = 10;
 /// The noise of [`Trainer::objective`] is counted down from here, far from that of any training step.
@@ -54,40 +50,70 @@ pub struct Trainer<'a> {
     description: Description,
     parameters: Parameters,
     recorded: Recorded,
-    batch: usize,
     batches: Batches,
     optimiser: Optimiser,
     gradient: Vec<f64>,
     last_good: Vec<f64>,
     /// Halved by each failed step, and slowly regained.
     caution: f64,
+    /// The failed steps since the last good one.
+    failures: usize,
     step_limit: usize,
     elapsed: Duration,
 }
 
 impl<'a> Trainer<'a> {
     pub(super) fn new(settings: Settings, model: &Model, data: &'a dyn BatchSource) -> Result<Self> {
-        let description = describe(&settings, model, data)?;
-        let (rows, random) = (data.rows(), model.random_layer()?);
-        if let Some(path) = random.as_ref().filter(|_| settings.point_estimates_only) {
+        if settings.point_estimates_only
+            && let Some(path) = model.random_layer()?
+        {
             return Err(Error::Model(format!(
                 "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
             )));
         }
-        let parameters = model.start(&description.signature, start_rows(&description, data)?, settings.seed)?;
+        let (description, parameters) = start::fresh(&settings, model, data)?;
+        Self::at(settings, description, parameters, data)
+    }
+
+    pub(super) fn warm(settings: Settings, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Self> {
+        let (description, parameters) = start::warm(&settings, fitted, data)?;
+        Self::at(settings, description, parameters, data)
+    }
+
+    pub(super) fn resume(settings: Settings, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Self> {
+        let (Checkpoint { fitted, state, vectors }, schema) = (checkpoint, data.schema());
+        let same_columns = (schema.inputs(), schema.targets()) == (fitted.schema().inputs(), fitted.schema().targets());
+        if !same_columns || state.fingerprint != fingerprint(data) {
+            return Err(Error::Data(
+                "the checkpoint is of a run on other data; give it the same data, or start afresh".into(),
+            ));
+        }
+        let mut trainer = Self::at(settings, fitted.description.clone(), fitted.parameters.clone(), data)?;
+        state.frozen.iter().try_for_each(|path| trainer.parameters.freeze(path))?;
+        match &mut trainer.optimiser {
+            Optimiser::Adam(adam) => adam.restore(state.count, &vectors[1..]),
+            Optimiser::QuasiNewton(search) => search.0.restore(state.count, &vectors[1..]),
+        }
+        let TrainingState { caution, failures, elapsed, .. } = *state;
+        Ok(Self { last_good: vectors[0].clone(), caution, failures, elapsed, ..trainer })
+    }
+
+    fn at(
+        settings: Settings,
+        description: Description,
+        parameters: Parameters,
+        data: &'a dyn BatchSource,
+    ) -> Result<Self> {
+        let rows = data.rows();
         let whole = settings.quasi_newton || description.signature.layout() == Layout::Graph;
         let batch = if whole { rows } else { settings.batch.min(rows) };
         let record =
             |draws, gradients| Recorded::new(&description, Request { batch, draws, gradients }, &settings.options());
-        let mut recorded = record(settings.draws, true)?;
-        if settings.draws > 1 && !recorded.executor.program().is_random() {
-            recorded = record(1, true)?;
-        }
-
+        let recorded = record(settings.draws, true)?;
         let count = parameters.raw().len();
         let optimiser = if !settings.quasi_newton {
             Optimiser::Adam(Adam::new(count, settings.betas))
-        } else if recorded.executor.program().is_random() {
+        } else if recorded.is_random() {
             return Err(Error::Model(
                 "likelihood: it is estimated by sampling, which L-BFGS cannot work with; use Adam".into(),
             ));
@@ -97,9 +123,11 @@ impl<'a> Trainer<'a> {
 
         let batches = Batches::new(rows, batch, settings.seed);
         let limits = [settings.steps, settings.epochs.map(|epochs| epochs.saturating_mul(batches.per_pass()))];
-        let default = if settings.quasi_newton { DEFAULT_QUASI_NEWTON_STEPS } else { DEFAULT_STEPS };
-        let step_limit =
-            limits.into_iter().flatten().min().unwrap_or(if settings.time.is_some() { usize::MAX } else { default });
+        let step_limit = limits.into_iter().flatten().min().unwrap_or(if settings.time.is_some() {
+            usize::MAX
+        } else {
+            settings.default_steps
+        });
         let (gradient, last_good, elapsed) = (vec![0.0; count], parameters.raw().to_vec(), Duration::ZERO);
         Ok(Self {
             settings,
@@ -107,12 +135,12 @@ impl<'a> Trainer<'a> {
             description,
             parameters,
             recorded,
-            batch,
             batches,
             optimiser,
             gradient,
             last_good,
             caution: 1.0,
+            failures: 0,
             step_limit,
             elapsed,
         })
@@ -125,6 +153,8 @@ impl<'a> Trainer<'a> {
 
     /// The parameters, to set or freeze.
     pub fn parameters_mut(&mut self) -> &mut Parameters {
+        // A failed step must not undo the caller's change.
+        self.last_good.clear();
         &mut self.parameters
     }
 
@@ -137,6 +167,9 @@ impl<'a> Trainer<'a> {
     /// were, lowers the learning rate for a while, and returns [`Error::Numerical`].
     pub fn step(&mut self) -> Result<Progress> {
         let started = Instant::now();
+        if self.last_good.is_empty() {
+            self.last_good.extend(self.parameters.raw());
+        }
         let result = self.try_step();
         self.elapsed += started.elapsed();
         let summary = &mut self.description.summary;
@@ -144,12 +177,11 @@ impl<'a> Trainer<'a> {
         let (fit, objective) = result.inspect_err(|_| {
             self.parameters.raw_mut().copy_from_slice(&self.last_good);
             summary.rolled_back += 1;
-            self.caution *= 0.5;
+            (self.caution, self.failures) = (0.5 * self.caution, self.failures + 1);
         })?;
-        self.caution = (self.caution * 1.02).min(1.0);
+        (self.caution, self.failures) = ((self.caution * 1.02).min(1.0), 0);
         let share = if self.settings.quasi_newton { 1.0 } else { (2.0 / summary.steps as f64).clamp(0.02, 1.0) };
-        let smoothed =
-            *summary.objective.insert(summary.objective.map_or(objective, |old| old + share * (objective - old)));
+        let smoothed = summary.record(objective, share);
         Ok(Progress {
             step: summary.steps,
             done: self.done().min(1.0),
@@ -163,14 +195,12 @@ impl<'a> Trainer<'a> {
     /// Steps until the run [is finished](Self::is_finished) or `observer` breaks. Failed steps are rolled back, and
     /// only ten in a row end the run.
     pub fn run(&mut self, mut observer: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<()> {
-        let mut failures = 0;
         while !self.is_finished() {
             match self.step() {
                 Ok(progress) if observer(&progress).is_break() => break,
-                Ok(_) => failures = 0,
-                Err(Error::Numerical(_)) if failures + 1 < PATIENCE && self.description.summary.objective.is_some() => {
-                    failures += 1
-                }
+                Ok(_) => {}
+                Err(Error::Numerical(_))
+                    if self.failures < PATIENCE && self.description.summary.objective.is_some() => {}
                 Err(error) => return Err(error),
             }
         }
@@ -180,14 +210,14 @@ impl<'a> Trainer<'a> {
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
     pub fn objective(&self, draws: usize) -> Result<Objective> {
         let together = checked_draws(draws)?.min(10);
-        let request = Request { batch: self.batch, draws: together, gradients: false };
+        let request = Request { batch: self.batches.size(), draws: together, gradients: false };
         let mut recorded = Recorded::new(&self.description, request, &self.settings.options())?;
-        let rounds = if recorded.executor.program().is_random() { draws.div_ceil(together) } else { 1 };
+        let rounds = if recorded.is_random() { draws.div_ceil(together) } else { 1 };
         let rows: Vec<usize> = (0..self.data.rows()).collect();
         let mut total = recorded.parts()?;
         let mut step = EVALUATION_STEP;
-        for batch in rows.chunks(self.batch) {
-            recorded.load(&self.description, self.data, batch)?;
+        for batch in rows.chunks(self.batches.size()) {
+            recorded.load(&self.description, self.data, batch, None)?;
             let share = batch.len() as f64 / (rows.len() * rounds) as f64;
             for _ in 0..rounds {
                 recorded.run(&self.parameters, 1.0, NoiseKey::new(self.settings.seed, step))?;
@@ -220,6 +250,37 @@ impl<'a> Trainer<'a> {
         Fitted::new(self.description.clone(), self.parameters.clone(), self.settings.threads)
     }
 
+    /// The run as it stands, to save and [resume](super::Engine::resume).
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (count, mut vectors) = match &self.optimiser {
+            Optimiser::Adam(adam) => adam.state(),
+            Optimiser::QuasiNewton(search) => search.0.state(),
+        };
+        vectors
+            .insert(0, if self.last_good.is_empty() { self.parameters.raw().to_vec() } else { self.last_good.clone() });
+        let is_frozen = |path: &&str| self.parameters.is_frozen(path).unwrap_or(false);
+        let state = TrainingState {
+            settings: self.settings.clone(),
+            fingerprint: fingerprint(self.data),
+            frozen: self.parameters.paths().filter(is_frozen).map(str::to_owned).collect(),
+            elapsed: self.elapsed,
+            caution: self.caution,
+            failures: self.failures,
+            count,
+        };
+        Checkpoint { fitted: self.fitted(), state, vectors }
+    }
+
+    /// The steps in one pass over the rows.
+    pub fn steps_per_epoch(&self) -> usize {
+        self.batches.per_pass()
+    }
+
+    /// The time spent in steps, those before a checkpoint included.
+    pub fn elapsed(&self) -> Duration {
+        self.elapsed
+    }
+
     fn done(&self) -> f64 {
         let steps = self.description.summary.steps;
         let of_steps = if steps < self.step_limit { steps as f64 / self.step_limit as f64 } else { 1.0 };
@@ -231,9 +292,9 @@ impl<'a> Trainer<'a> {
     fn try_step(&mut self) -> Result<(f64, f64)> {
         let (step, done, settings) = (self.description.summary.steps, self.done(), &self.settings);
         if let Some(rows) = self.batches.rows(step) {
-            self.recorded.load(&self.description, self.data, rows)?;
+            self.recorded.load(&self.description, self.data, rows, Some((settings.seed, step)))?;
             if let Optimiser::QuasiNewton(search) = &mut self.optimiser {
-                search.1.load(&self.description, self.data, rows)?;
+                search.1.load(&self.description, self.data, rows, Some((settings.seed, step)))?;
             }
         }
         let (kl_weight, key) = (
@@ -267,27 +328,4 @@ impl std::fmt::Debug for Trainer<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Trainer").field("summary", &self.description.summary).finish_non_exhaustive()
     }
-}
-
-fn describe(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
-    model.validate()?;
-    let schema = data.schema().clone();
-    let side = data.side().map_or((data.rows(), 0), |side| side.dim());
-    if data.rows() == 0
-        || schema.inputs().is_empty()
-        || schema.targets().is_empty()
-        || side != (data.rows(), schema.side().len())
-    {
-        return Err(Error::Data(
-            "training needs at least one row, one input and one target, and side data that match".into(),
-        ));
-    }
-    let encoding = Encoding::fit(model.likelihood(), data)?;
-    let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
-    let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows())
-        .with_layout(schema.layout())
-        .with_jitter(model.jitter().unwrap_or(jitter))
-        .with_target_scales(encoding.scales.clone());
-    let (draws, seed) = (Description::DEFAULT_DRAWS, settings.seed);
-    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary: Summary::default() })
 }

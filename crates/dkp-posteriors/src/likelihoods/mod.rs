@@ -3,6 +3,7 @@
 mod bernoulli;
 mod categorical;
 mod gaussian;
+mod heavy_tailed;
 mod heteroscedastic;
 mod poisson;
 mod student_t;
@@ -10,14 +11,23 @@ mod student_t;
 pub use bernoulli::Bernoulli;
 pub use categorical::Categorical;
 pub use gaussian::Gaussian;
+pub use heavy_tailed::HeavyTailed;
 pub use heteroscedastic::Heteroscedastic;
 pub use poisson::Poisson;
 pub use student_t::StudentT;
 
-use dkp_core::{Constraint, Context, Var};
+use dkp_core::{Constraint, Context, Latent, Var};
 
 /// A learned row with a positive entry for each target.
 fn per_target(name: &str, start: f64, cx: &Context) -> Var {
     cx.require(start > 0.0 && start.is_finite(), format_args!("`{name}` must be positive and finite, not {start}"));
     cx.parameter(name, Constraint::Positive, Var::full((1, cx.signature().targets()), start))
+}
+
+/// The distributions of f and of g + ln σ², where all the f come first and σ² is learned from the start `variance`.
+fn signal_and_log_noise(latent: &Latent, variance: f64, cx: &Context) -> (Latent, Latent) {
+    let targets = cx.signature().targets();
+    let noise = latent.columns(targets..2 * targets);
+    let log_variance = noise.mean() + per_target("variance", variance, cx).ln();
+    (latent.columns(0..targets), Latent::new(log_variance, noise.variance()))
 }

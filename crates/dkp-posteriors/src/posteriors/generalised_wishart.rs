@@ -17,7 +17,8 @@ macro_rules! family {
         }
 
         dkp_core::settings!($name {
-            /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior.
+            /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior. Zero
+/// fixes it there, and saves V and a factorisation.
             share: f64 = 0.018,
             /// Sets where σ starts: the deviation of the entries of T below its diagonal.
             deviation: f64 = 0.05,
@@ -26,7 +27,7 @@ macro_rules! family {
         #[typetag::serde(name = $tag)]
         impl ApproxPosterior for $name {
             fn draw(&self, prior: &Centre, cx: &Context) -> Draw {
-                draw(prior, cx.share("share", self.share), self.deviation, $mixing, cx)
+                draw(prior, self.share, self.deviation, $mixing, cx)
             }
         }
     };
@@ -55,10 +56,15 @@ enum Mixing {
     RowsAndColumns,
 }
 
-fn draw(prior: &Centre, share: Var, deviation: f64, mixing: Mixing, cx: &Context) -> Draw {
+fn draw(prior: &Centre, share: f64, deviation: f64, mixing: Mixing, cx: &Context) -> Draw {
     let (size, rank, dof) = (prior.size(), prior.rank(), prior.dof());
     // This is √ν A: the 1/√ν costs less on the thin factor.
-    let scale = (prior.mean() * (1.0 - share) + pseudo_gram(size, 1.0, cx) * (share * dof)).cholesky();
+    let scale = if share == 0.0 {
+        prior.factor()
+    } else {
+        let share = cx.share("share", share);
+        (prior.mean() * (1.0 - share) + pseudo_gram(size, 1.0, cx) * (share * dof)).cholesky()
+    };
     let mut log_det_a = scale.ln_det_triangular() - dof.ln() * (0.5 * size as f64);
 
     let bartlett = Bartlett::declare(prior, deviation, cx);

@@ -2,11 +2,15 @@
 
 mod exact;
 mod global_inducing;
+mod modulated;
 mod sparse_gaussian;
+mod two_heads;
 
 pub use exact::Exact;
 pub use global_inducing::GlobalInducing;
+pub use modulated::Modulated;
 pub use sparse_gaussian::SparseGaussian;
+pub use two_heads::TwoHeads;
 
 use dkp_core::Var;
 

@@ -36,13 +36,15 @@ const ASIN_DOUBLE: [f64; 13] = [
 ];
 const ASIN_SINGLE: [f64; 6] = [0.0336908472, 0.01714923836, 0.03110066274, 0.04459940153, 0.07500094543, 0.1666666634];
 
+/// Horner's rule in x² on the even and the odd powers at once, which halves the chain of dependent operations.
 #[inline(always)]
 fn polynomial<L: Lanes, const N: usize>(lanes: L, coefficients: [f64; N], x: L::Vector) -> L::Vector {
-    let mut sum = lanes.constant(coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        sum = lanes.mul_add(sum, x, lanes.constant(coefficient));
+    let square = lanes.mul(x, x);
+    let mut pair = (lanes.constant(coefficients[0]), lanes.constant(coefficients[1]));
+    for &coefficient in &coefficients[2..] {
+        pair = (pair.1, lanes.mul_add(pair.0, square, lanes.constant(coefficient)));
     }
-    sum
+    lanes.mul_add(pair.0, x, pair.1)
 }
 
 /// eˣ = 2ⁿ eʳ, with n the integer nearest x / ln 2. Results that would be subnormal are zero.

@@ -2,6 +2,7 @@
 
 mod chain;
 mod copy;
+mod dots;
 mod factor;
 #[cfg(feature = "lapack")]
 mod lapack;

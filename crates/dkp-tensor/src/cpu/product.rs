@@ -4,6 +4,7 @@
 //! in the cache, and there a register-tiled kernel that skips the zeros and packs almost nothing is much faster.
 
 use super::copy;
+use super::dots::{Dots, THIN};
 use super::matrix::Matrix;
 use super::simd::{Isa, Lanes, Real, Vectorised};
 use crate::band::Band;
@@ -65,11 +66,23 @@ impl<T: Real> Multiply<T> {
         unsafe {
             if self.result.rows.min(self.result.cols).min(self.inner()) >= large && self.update == Update::Replace {
                 self.by_faer();
+            } else if self.is_dots() {
+                let Self { left, right, result, .. } = self;
+                isa.run(Dots { left: left.matrix, band: left.band.transposed(), right: right.matrix, result });
             } else {
                 isa.run(self);
             }
             copy::zero_outside(self.band, self.result);
         }
+    }
+
+    fn is_dots(&self) -> bool {
+        let Self { left, right, result, .. } = self;
+        left.transposed
+            && !right.transposed
+            && self.update == Update::Replace
+            && result.cols <= THIN
+            && self.inner() > 1
     }
 
     fn inner(&self) -> usize {

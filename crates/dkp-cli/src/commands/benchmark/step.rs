@@ -2,7 +2,7 @@
 
 use crate::flags::{ModelFlags, RunFlags};
 use crate::output::print;
-use crate::training::show_profile;
+use crate::profile::show_profile;
 use dkp_models::Result;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
@@ -20,6 +20,9 @@ pub struct Args {
     /// Input columns of synthetic data
     #[arg(long, value_name = "N", default_value_t = 6)]
     columns: usize,
+    /// Time the model and batch of `dkp fit`, not those of the papers
+    #[arg(long)]
+    defaults: bool,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -37,8 +40,14 @@ impl Args {
         let y = x.sum_axis(Axis(1)).mapv(f64::sin).insert_axis(Axis(1));
         let data = Dataset::new(x, y)?;
         // The timed steps are the first of a long run, with the schedule and the warm-up of one.
-        let run = RunFlags { steps: Some(20_000), batch: self.run.batch.or(Some(usize::MAX)), ..self.run.clone() };
-        let mut trainer = run.trainer(&self.model.choose()?.build(None)?, &data, self.model.full_rank)?;
+        let run = RunFlags {
+            steps: Some(20_000),
+            batch: self.run.batch.or((!self.defaults).then_some(usize::MAX)),
+            ..self.run.clone()
+        };
+        let (choice, defaults) = (self.model.choose()?, self.defaults.then(|| Defaults::new(&data)));
+        let model = defaults.map_or_else(|| choice.build(Preset::new), |defaults| choice.suited(&defaults))?;
+        let mut trainer = run.configure(choice.engine(&model, defaults.as_ref())?).trainer(&model, &data)?;
         let repeats = self.run.steps.unwrap_or(DEFAULT_STEPS).max(1);
         let ms_per_step = median_ms(repeats, || trainer.step().map(drop))?;
         if run.profile {

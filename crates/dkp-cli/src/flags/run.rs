@@ -1,0 +1,57 @@
+//! The flags that shape a run.
+
+use super::{set, span};
+use dkp_models::prelude::*;
+use std::time::Duration;
+
+#[derive(clap::Args, Clone, Default, serde::Serialize)]
+#[command(next_help_heading = "Run")]
+pub struct RunFlags {
+    /// Stop after this many steps [default: by the number of rows]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<usize>,
+    /// Stop after this many passes over the rows
+    #[arg(long, value_name = "N")]
+    pub epochs: Option<usize>,
+    /// Stop after this long: seconds, or a span such as 20m or 1h30m
+    #[arg(long, value_name = "SPAN", value_parser = span)]
+    pub time: Option<Duration>,
+    /// The most rows in a step [default: up to 512]
+    #[arg(long, value_name = "ROWS")]
+    pub batch: Option<usize>,
+    /// Monte Carlo draws in a step [default: 2]
+    #[arg(long, value_name = "N")]
+    pub samples: Option<usize>,
+    /// Adam's learning rate at the start [default: 0.02]
+    #[arg(long, value_name = "RATE")]
+    pub learning_rate: Option<f64>,
+    /// The seed of everything random [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Threads to use, which never changes a result [default: one for each core]
+    #[arg(long, value_name = "N")]
+    #[serde(skip)]
+    pub threads: Option<usize>,
+    /// The precision of training [default: f64]
+    #[arg(long, value_name = "f64|f32")]
+    pub precision: Option<Precision>,
+    /// Show the time and memory of each op in a step
+    #[arg(long)]
+    #[serde(skip)]
+    pub profile: bool,
+}
+
+impl RunFlags {
+    /// `engine`, with the flags that were given.
+    pub fn configure(&self, mut engine: Vi) -> Vi {
+        engine = set(engine, self.steps, Engine::steps);
+        engine = set(engine, self.epochs, Engine::epochs);
+        engine = set(engine, self.time, Engine::time);
+        engine = set(engine, self.batch, Engine::batch);
+        engine = set(engine, self.samples, Engine::samples);
+        engine = set(engine, self.learning_rate, Engine::learning_rate);
+        engine = set(engine, self.seed, Engine::seed);
+        engine = set(engine, self.threads, Engine::threads);
+        set(engine, self.precision, Engine::precision).profile(self.profile)
+    }
+}

@@ -1,0 +1,97 @@
+//! Where a fit begins: the description of the model on its data, and the first values of the parameters.
+
+use super::batches::shuffled;
+use super::settings::Settings;
+use crate::encoding::Encoding;
+use crate::{Description, Fitted, Summary};
+use dkp_core::engine::{Signature, StartRows};
+use dkp_core::{BatchSource, Error, Model, Parameters, Precision, Result, limits};
+use ndarray::{Array2, Axis};
+use std::collections::HashSet;
+
+const SINGLE_PRECISION_JITTER: f64 = 1e-4;
+/// The most input values that are copied for the starts, unless there are more inducing points than that has rows.
+const START_ENTRIES: usize = 1 << 22;
+
+pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<(Description, Parameters)> {
+    model.validate()?;
+    check(data)?;
+    let (schema, encoding) = (data.schema().clone(), Encoding::fit(model.likelihood(), data)?);
+    let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
+    let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), observed_rows(data))
+        .with_layout(schema.layout())
+        .with_jitter(model.jitter().unwrap_or(jitter))
+        .with_target_scales(encoding.scales.clone());
+    let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
+    let description = Description { model: model.clone(), schema, signature, encoding, draws, seed, summary };
+    let parameters = starts(&description, data)?;
+    Ok((description, parameters))
+}
+
+/// Keeps every learned value whose shape doesn't depend on the number of rows.
+pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<(Description, Parameters)> {
+    check(data)?;
+    let (old, new) = (fitted.schema(), data.schema());
+    if (old.inputs(), old.targets(), old.classes(), old.side())
+        != (new.inputs(), new.targets(), new.classes(), new.side())
+    {
+        return Err(Error::Data("a warm start needs the model's own columns and classes, in its order".into()));
+    }
+    fitted.description.encoding.check(data.targets(), old)?;
+    let signature = fitted.signature().clone().with_rows(observed_rows(data));
+    let description =
+        Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() };
+    let mut parameters = starts(&description, data)?;
+    for path in fitted.parameters.paths() {
+        let ((from, shape), (to, new_shape)) = (fitted.parameters.locate(path)?, parameters.locate(path)?);
+        if shape == new_shape && !parameters.is_frozen(path)? {
+            parameters.raw_mut()[to].copy_from_slice(&fitted.parameters.raw()[from]);
+        }
+    }
+    Ok((description, parameters))
+}
+
+fn check(data: &dyn BatchSource) -> Result<()> {
+    let (schema, side) = (data.schema(), data.side().map_or((data.rows(), 0), |side| side.dim()));
+    if observed_rows(data) == 0 || schema.inputs().is_empty() || side != (data.rows(), schema.side().len()) {
+        return Err(Error::Data(
+            "training needs at least one row, one input and one target, and side data that match".into(),
+        ));
+    }
+    Ok(())
+}
+
+fn is_observed(targets: ndarray::ArrayView1<'_, f64>) -> bool {
+    targets.iter().any(|y| !y.is_nan())
+}
+
+fn observed_rows(data: &dyn BatchSource) -> usize {
+    data.targets().rows().into_iter().filter(|&row| is_observed(row)).count()
+}
+
+/// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
+fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+    let Description { model, signature, encoding, seed, .. } = description;
+    let (mut order, all_targets) = (vec![0; data.rows()], data.targets());
+    let trace = model.trace(signature)?;
+    if trace.stores_targets() && all_targets.iter().any(|y| y.is_nan()) {
+        return Err(Error::Data(
+            "the exact read-out needs every target; remove the rows with none, or use a sparse model".into(),
+        ));
+    }
+    shuffled(&mut order, *seed, u64::MAX);
+    order.sort_by_key(|&row| !is_observed(all_targets.row(row)));
+    order.truncate((START_ENTRIES / signature.inputs()).max(trace.inducing()).min(limits::INDUCING));
+    let mut inputs = Array2::zeros((order.len(), signature.inputs()));
+    data.inputs(&order, inputs.view_mut());
+    let inputs = description.prepare(inputs.view())?;
+    let mut seen = HashSet::new();
+    let is_new = |&position: &usize| seen.insert(inputs.row(position).map(|x| (x + 0.0).to_bits()));
+    let (mut positions, repeats): (Vec<_>, Vec<_>) = (0..order.len()).partition(is_new);
+    positions.extend(repeats);
+    let mut targets = Array2::zeros((order.len(), signature.targets()));
+    for (&position, encoded) in positions.iter().zip(targets.rows_mut()) {
+        encoding.encode(all_targets.row(order[position]), encoded);
+    }
+    model.start(signature, StartRows::new(inputs.select(Axis(0), &positions), targets), *seed)
+}

@@ -1,0 +1,150 @@
+//! Heavy-tailed noise whose size depends on the input.
+
+use super::per_target;
+use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
+use dkp_core::statrs::function::erf::erfc;
+use dkp_core::statrs::statistics::{Distribution, Max, Min};
+use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::TAU;
+
+/// The five-point Gauss–Hermite rule: each zₖ with its weight wₖ.
+const NODES: [(f64, f64); 5] = [
+    (-2.856_970_013_872_805_6, 0.011_257_411_327_720_69),
+    (-1.355_626_179_974_266, 0.222_075_922_005_612_64),
+    (0.0, 8.0 / 15.0),
+    (1.355_626_179_974_266, 0.222_075_922_005_612_64),
+    (2.856_970_013_872_805_6, 0.011_257_411_327_720_69),
+];
+
+/// y ~ Σₖ wₖ N(f, σ² exp(g + τ zₖ)): Gaussian noise whose log variance is a latent function g, plus a scatter τ
+/// from row to row, which makes the tails heavy. The zₖ are five Gauss–Hermite nodes.
+///
+/// Each target has two latent functions: first come all the f, then all the g. σ² and τ are learned for each target.
+/// The fit is the bound ln Σₖ wₖ exp E\[ln Nₖ\], which needs no quadrature over f or g.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HeavyTailed {
+    variance: f64,
+    scatter: f64,
+    least_scatter: f64,
+}
+
+dkp_core::settings!(HeavyTailed {
+    /// Sets where σ² starts, for a target of variance one.
+    variance: f64 = 0.05,
+    /// Sets where τ starts.
+    scatter: f64 = 0.8,
+    /// Sets the floor under τ, which is not learned. Training rows with no outlier don't show that there are none.
+    least_scatter: f64 = 0.6,
+});
+
+impl HeavyTailed {
+    /// The distributions of f and of g + ln σ², and τ.
+    fn split(&self, latent: &Latent, cx: &Context) -> (Latent, Latent, Var) {
+        let (signal, log_noise) = super::signal_and_log_noise(latent, self.variance, cx);
+        let (start, floor) = (self.scatter, self.least_scatter);
+        cx.require(
+            0.0 <= floor && floor < start,
+            format_args!("`scatter` must be above `least_scatter`, and that at least 0, not {start} and {floor}"),
+        );
+        (signal, log_noise, per_target("scatter_above_least", start - floor, cx) + floor)
+    }
+
+    fn mixture(&self, latent: &Latent, cx: &Context) -> Outcome {
+        let (signal, log_noise, scatter) = self.split(latent, cx);
+        let spread = (log_noise.variance() + scatter.square()).sqrt();
+        let parameters = [
+            signal.mean(),
+            signal.variance(),
+            log_noise.mean().exp(),
+            (spread * NODES[3].0).exp(),
+            (spread * NODES[4].0).exp(),
+        ];
+        Outcome::continuous(parameters, |[mean, base, noise, near, far]| {
+            let variances = [1.0 / far, 1.0 / near, 1.0, near, far].map(|factor| base + noise * factor);
+            (variances[0] > 0.0).then_some(ScaleMixture { mean, variances })
+        })
+    }
+}
+
+#[typetag::serde(name = "heavy-tailed")]
+impl Likelihood for HeavyTailed {
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        self.expected_log_density(&Latent::new(f, Var::scalar(0.0)), y, cx)
+    }
+
+    fn outcome(&self, f: Var, cx: &Context) -> Outcome {
+        self.mixture(&Latent::new(f, Var::scalar(0.0)), cx)
+    }
+
+    fn latent_width(&self, targets: usize) -> usize {
+        2 * targets
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        let (signal, log_noise, scatter) = self.split(latent, cx);
+        let error =
+            ((y - signal.mean()).square() + signal.variance()) * (log_noise.variance() * 0.5 - log_noise.mean()).exp();
+        let terms = NODES.map(|(node, weight)| (error * (scatter * -node).exp() + scatter * node) * -0.5 + weight.ln());
+        let largest = terms.into_iter().fold(terms[0], Var::max).detach();
+        let mixed = terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest;
+        mixed - 0.5 * (log_noise.mean() + TAU.ln())
+    }
+
+    fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
+        vec![(1.0, self.mixture(latent, cx))]
+    }
+}
+
+/// Σₖ wₖ N(mean, varianceₖ), with the variances in ascending order.
+struct ScaleMixture {
+    mean: f64,
+    variances: [f64; NODES.len()],
+}
+
+impl ScaleMixture {
+    fn average(&self, term: impl Fn(f64) -> f64) -> f64 {
+        NODES.iter().zip(self.variances).map(|((_, weight), variance)| weight * term(variance)).sum()
+    }
+}
+
+impl Continuous<f64, f64> for ScaleMixture {
+    fn pdf(&self, y: f64) -> f64 {
+        self.ln_pdf(y).exp()
+    }
+
+    fn ln_pdf(&self, y: f64) -> f64 {
+        let exponent = |variance: f64| -0.5 * (y - self.mean).powi(2) / variance;
+        let widest = exponent(self.variances[NODES.len() - 1]);
+        widest + self.average(|variance| (exponent(variance) - widest).exp() / (TAU * variance).sqrt()).ln()
+    }
+}
+
+impl ContinuousCDF<f64, f64> for ScaleMixture {
+    fn cdf(&self, y: f64) -> f64 {
+        self.average(|variance| 0.5 * erfc((self.mean - y) / (2.0 * variance).sqrt()))
+    }
+}
+
+impl Distribution<f64> for ScaleMixture {
+    fn mean(&self) -> Option<f64> {
+        Some(self.mean)
+    }
+
+    fn variance(&self) -> Option<f64> {
+        Some(self.average(|variance| variance))
+    }
+}
+
+impl Min<f64> for ScaleMixture {
+    fn min(&self) -> f64 {
+        f64::NEG_INFINITY
+    }
+}
+
+impl Max<f64> for ScaleMixture {
+    fn max(&self) -> f64 {
+        f64::INFINITY
+    }
+}
