@@ -52,8 +52,9 @@ impl Defaults {
 
     /// The [adaptive](Preset::adaptive) architecture, with [`HeavyTailed`] noise unless there are error bars.
     pub fn preset(&self, family: Family) -> Preset {
-        let depth = if self.rows > MANY_ROWS { 3 } else { 2 };
-        let preset = self.plain(family).depth(depth).inducing(self.rows.clamp(1, INDUCING));
+        // A small table seldom pays for a hidden layer, so there it starts all but skipped, and grows if it helps.
+        let (depth, skip) = if self.rows > MANY_ROWS { (3, 0.5) } else { (2, 0.9999) };
+        let preset = self.plain(family).depth(depth).skip(skip).inducing(self.rows.clamp(1, INDUCING));
         let preset = if self.inputs > WIDEST { preset.width(WIDEST) } else { preset };
         match self.classes {
             _ if self.rows < FEW_ROWS => preset,

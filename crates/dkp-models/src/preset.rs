@@ -70,6 +70,7 @@ pub struct Preset {
     strength: f64,
     full_rank: bool,
     adaptive: bool,
+    skip: f64,
     kernel: Option<Box<dyn Kernel>>,
     posterior: Option<Box<dyn ApproxPosterior>>,
     likelihood: Box<dyn Likelihood>,
@@ -87,6 +88,7 @@ impl Preset {
             strength: 1.0,
             full_rank: false,
             adaptive: false,
+            skip: 0.5,
             kernel: None,
             posterior: None,
             likelihood,
@@ -134,6 +136,11 @@ impl Preset {
         Self { adaptive: true, ..self }
     }
 
+    /// Sets where the share of each [`Residual`] block of an adaptive model starts. The default is one half.
+    pub fn skip(self, skip: f64) -> Self {
+        Self { skip, ..self }
+    }
+
     /// Sets the kernel of every layer.
     pub fn kernel(self, kernel: impl Into<Box<dyn Kernel>>) -> Self {
         Self { kernel: Some(kernel.into()), ..self }
@@ -169,12 +176,16 @@ impl Preset {
             Family::Dgp => Some(self.width.into_iter().fold(GpLayer::new(kernel()), GpLayer::width).into()),
             Family::Dwp => Some(hidden(
                 self.width.map_or_else(Wishart::as_wide_as_input, Wishart::new).into(),
-                if self.adaptive { AGw::new().share(0.0).deviation(0.1).into() } else { AbGw::new().into() },
+                if self.adaptive {
+                    AGw::new().share(0.0).deviation(0.1).near_identity(false).into()
+                } else {
+                    AbGw::new().into()
+                },
             )),
             Family::Diwp => Some(hidden(InverseWishart::new().into(), InverseWishartPosterior::new().into())),
             Family::Dkm => Some(hidden(KlPenalty::new(self.strength).into(), GaussianDkm::new().into())),
         };
-        let layer = layer.map(|layer| if self.adaptive { Residual::new(layer).into() } else { layer });
+        let layer = layer.map(|layer| if self.adaptive { Residual::new(layer).share(self.skip).into() } else { layer });
         let builder = layer.into_iter().fold(Model::builder(), |builder, layer| builder.repeat(hidden_layers, layer));
         let input = if self.adaptive { self.input.clone().warped() } else { self.input.clone() };
         let is_matern = self.adaptive && self.kernel.is_none() && self.family != Family::Nngp;

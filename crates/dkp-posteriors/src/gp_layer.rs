@@ -37,9 +37,7 @@ impl Layer for GpLayer {
         let mut whitened = cx.normal("inducing", (size, width));
         if !cx.is_prior() {
             // The pseudo-targets start as the inducing inputs, so that the layer starts near the identity map.
-            let copy_columns =
-                Var::from_fn((inputs, width), |input, feature| f64::from(input % width == feature % inputs));
-            let start = cx.start_inputs(size).dot(copy_columns);
+            let start = input_features(size, width, cx);
             let posterior = cx.scope("posterior", |cx| GlobalInducing::new().posterior(kernel.factor(), start, cx));
             cx.penalise(posterior.divergence());
             whitened = posterior.mean + posterior.root.dot(whitened);
@@ -48,4 +46,12 @@ impl Layer for GpLayer {
         let root = (width as f64).sqrt();
         Gram::from_features(kernel.factor().dot(whitened) / root, rows / root, cx).with_layout(gram.layout())
     }
+}
+
+/// The inputs on which the inducing points start, with columns repeated or added up to make `width` of them.
+pub(crate) fn input_features(size: usize, width: usize, cx: &Context) -> Var {
+    let inputs = cx.signature().inputs();
+    let share = 1.0 / (inputs.div_ceil(width) as f64).sqrt();
+    let copies = Var::from_fn((inputs, width), |input, feature| f64::from(input % width == feature % inputs) * share);
+    cx.start_inputs(size).dot(copies)
 }

@@ -26,13 +26,17 @@ dkp_core::settings!(Matern {
 #[typetag::serde(name = "matern")]
 impl Kernel for Matern {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        let r = pair.distance() * ((2.0 * self.smoothness).sqrt() / cx.positive("lengthscale", self.lengthscale));
-        let polynomial = match self.smoothness {
-            0.5 => Var::scalar(1.0),
-            1.5 => r + 1.0,
-            2.5 => (r / 3.0 + 1.0) * r + 1.0,
-            other => Var::invalid(format!("`smoothness` must be 0.5, 1.5 or 2.5, not {other}")),
+        let rate = 2.0 * self.smoothness / cx.positive("lengthscale", self.lengthscale).square();
+        let (squared, variance) = (pair.sq_dist() * rate, cx.positive("variance", self.variance));
+        let r = squared.sqrt();
+        let decay = (-r).exp();
+        // As a function of r², the slope needs no division and nothing stored but itself.
+        let (value, slope) = match self.smoothness {
+            0.5 => (decay, r.select(decay / r * -0.5, 0.0)),
+            1.5 => ((r + 1.0) * decay, decay * -0.5),
+            2.5 => ((squared / 3.0 + (r + 1.0)) * decay, (r + 1.0) * decay / -6.0),
+            other => return Var::invalid(format!("`smoothness` must be 0.5, 1.5 or 2.5, not {other}")),
         };
-        polynomial * (cx.positive("variance", self.variance).ln() - r).exp()
+        squared.with_slope(value, slope) * variance
     }
 }

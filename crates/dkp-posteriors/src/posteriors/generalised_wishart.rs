@@ -2,6 +2,7 @@
 
 use super::pseudo_gram;
 use crate::bartlett::ramp;
+use crate::gp_layer::input_features;
 use dkp_core::{ApproxPosterior, Centre, Constraint, Context, Draw, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
@@ -14,7 +15,8 @@ macro_rules! family {
         pub struct $name {
             share: f64,
             deviation: f64,
-        }
+near_identity: bool,
+}
 
         dkp_core::settings!($name {
             /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior. Zero
@@ -22,12 +24,14 @@ macro_rules! family {
             share: f64 = 0.018,
             /// Sets where σ starts: the deviation of the entries of T below its diagonal.
             deviation: f64 = 0.05,
+            /// Sets whether the features start as the model's inputs, where the rank is below P, and not at random.
+            near_identity: bool = true,
         });
 
         #[typetag::serde(name = $tag)]
         impl ApproxPosterior for $name {
             fn draw(&self, prior: &Centre, cx: &Context) -> Draw {
-                draw(prior, self.share, self.deviation, $mixing, cx)
+                draw(prior, self.share, self.deviation, self.near_identity, $mixing, cx)
             }
         }
     };
@@ -56,7 +60,7 @@ enum Mixing {
     RowsAndColumns,
 }
 
-fn draw(prior: &Centre, share: f64, deviation: f64, mixing: Mixing, cx: &Context) -> Draw {
+fn draw(prior: &Centre, share: f64, deviation: f64, near_identity: bool, mixing: Mixing, cx: &Context) -> Draw {
     let (size, rank, dof) = (prior.size(), prior.rank(), prior.dof());
     // This is √ν A: the 1/√ν costs less on the thin factor.
     let scale = if share == 0.0 {
@@ -67,7 +71,8 @@ fn draw(prior: &Centre, share: f64, deviation: f64, mixing: Mixing, cx: &Context
     };
     let mut log_det_a = scale.ln_det_triangular() - dof.ln() * (0.5 * size as f64);
 
-    let bartlett = Bartlett::declare(prior, deviation, cx);
+    let start = (near_identity && rank < size).then(|| identity_start(scale, rank, cx));
+    let bartlett = Bartlett::declare(prior, deviation, start, cx);
     let squares = cx.gamma("diagonal", bartlett.alpha) / bartlett.beta;
     let entries = bartlett.mu + bartlett.sigma * cx.normal("below", (size, rank));
     let mut factor = entries.strictly_lower() + squares.sqrt().on_diagonal((size, rank));
@@ -91,6 +96,19 @@ fn draw(prior: &Centre, share: f64, deviation: f64, mixing: Mixing, cx: &Context
     if rank == size { draw.with_log_det(2.0 * log_det_a + (squares.ln() + log_b * 2.0).sum()) } else { draw }
 }
 
+/// The lower-trapezoidal T for which `scale` T is the inducing inputs, smoothed, up to a rotation. A deep stack of random
+/// maps folds its inputs over each other, and training seldom unfolds them.
+fn identity_start(scale: Var, rank: usize, cx: &Context) -> Var {
+    const RIDGE: f64 = 0.01;
+    let size = scale.rows();
+    let ridged = (scale.dot(scale.t()) + Var::identity(size) * RIDGE).cholesky();
+    let weights = ridged.solve_lower_transposed(ridged.solve_lower(input_features(size, rank, cx)));
+    // The noise keeps the leading block invertible where input columns are constant or collinear.
+    let whitened = scale.t().dot(weights) + cx.normal("mean", (size, rank)) * 0.05;
+    let top = whitened.block(0..rank, 0..rank);
+    top.dot(top.t()).cholesky().solve_lower_rows(whitened.dot(top.t()))
+}
+
 /// The distribution of T.
 pub(crate) struct Bartlett {
     pub alpha: Var,
@@ -100,14 +118,23 @@ pub(crate) struct Bartlett {
 }
 
 impl Bartlett {
-    fn declare(prior: &Centre, deviation: f64, cx: &Context) -> Self {
+    fn declare(prior: &Centre, deviation: f64, start: Option<Var>, cx: &Context) -> Self {
         let (size, rank) = (prior.size(), prior.rank());
         let positive = |name, start| cx.parameter(name, Constraint::Positive, start);
         cx.require(deviation > 0.0, format_args!("`deviation` must be positive, not {deviation}"));
+        let (prior_shape, root) = ((prior.dof() - ramp(rank)) * 0.5, (rank as f64).sqrt());
+        let (shape, rate, mean) = match start {
+            Some(start) => {
+                // √Gamma(α, β) has a mean square of α / β, and a variance of about 1 / 4β.
+                let rate = 0.25 / deviation.powi(2);
+                ((start.diagonal().square() * rate).max(prior_shape), rate, start * root)
+            }
+            None => (prior_shape, 0.5, cx.normal("mean", (size, rank))),
+        };
         Self {
-            alpha: positive("shape", (prior.dof() - ramp(rank)) * 0.5),
-            beta: positive("rate", Var::full((rank, 1), 0.5)),
-            mu: cx.parameter("mean", Constraint::Real, cx.normal("mean", (size, rank))) / (rank as f64).sqrt(),
+            alpha: positive("shape", shape),
+            beta: positive("rate", Var::full((rank, 1), rate)),
+            mu: cx.parameter("mean", Constraint::Real, mean) / root,
             sigma: positive("deviation", Var::full((size, rank), deviation)),
         }
     }
