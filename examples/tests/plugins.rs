@@ -34,7 +34,12 @@ fn the_command_line_takes_plug_ins_by_name() {
         dkp_cli::run(["dkp", "fit", &data, "--target", "y", "--spec", &spec, "--steps", "5", "-o", &model]),
         ExitCode::SUCCESS
     );
-    let expected =
-        Preset::new(Family::Dwp).inducing(3).kernel(Bell {}).posterior(TiltedWishart {}).likelihood(Laplace {});
+    let expected = Preset::new(Family::Dwp)
+        .adaptive()
+        .cautious()
+        .inducing(3)
+        .kernel(Bell {})
+        .posterior(TiltedWishart {})
+        .likelihood(Laplace {});
     assert_eq!(*Fitted::load(&model).unwrap().model(), expected.build().unwrap());
 }

@@ -4,13 +4,14 @@
 //! model files and flags such as `--kernel` can name those components.
 
 mod commands;
+mod data;
 mod flags;
 mod output;
 mod profile;
 mod training;
 
-use clap::{Parser, Subcommand};
-use commands::{benchmark, demo, evaluate, fit, inspect, predict, sample, spec};
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{benchmark, compare, demo, evaluate, fit, inspect, predict, report, sample, spec};
 use dkp_models::prelude::Error;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -28,18 +29,23 @@ Examples:
   dkp demo
   dkp fit train.csv --target strength -o model.dkp
   dkp predict model.dkp new.csv -o predictions.csv
-  dkp evaluate model.dkp test.csv";
+  dkp evaluate model.dkp test.csv
+  dkp report model.dkp test.csv -o report.html";
 
 #[derive(Subcommand)]
 enum Command {
     /// Fit a real table that ships with dkp, and compare with a shallow GP
     Demo(demo::Args),
-    /// Fit a model to a table, and save it
+    /// Fit a model to a table, to images or to a graph, and save it
     Fit(fit::Args),
     /// Predict each row of a table, with an interval or class probabilities
     Predict(predict::Args),
     /// Score a model on a table that has the true targets
     Evaluate(evaluate::Args),
+    /// Write a web page that shows how good a model is, and what it has learned
+    Report(report::Args),
+    /// Cross-validate presets beside a linear model and a shallow GP, and say which to use
+    Compare(compare::Args),
     /// Draw the latent function jointly at the rows of a table
     Sample(sample::Args),
     /// Print a model's spec, to edit and pass to `fit --spec`
@@ -49,6 +55,9 @@ enum Command {
     /// Reproduce published results, or time a training step
     #[command(subcommand)]
     Benchmark(benchmark::Command),
+    /// Print a script that completes dkp's commands and flags in a shell
+    #[command(after_help = "Examples:\n  source <(dkp completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process's arguments name.
@@ -73,6 +82,13 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Fit(args) => args.run(),
         Command::Predict(args) => args.run(),
         Command::Evaluate(args) => args.run(),
+        Command::Report(args) => args.run(),
+        Command::Compare(args) => args.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "dkp", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::Sample(args) => args.run(),
         Command::Spec(args) => args.run(),
         Command::Inspect(args) => args.run(),

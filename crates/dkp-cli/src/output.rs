@@ -18,6 +18,10 @@ pub fn note(message: impl Display) {
     drop(writeln!(io::stderr(), "{}", printable(&message.to_string())));
 }
 
+pub fn warn(message: impl Display) {
+    note(format_args!("warning: {message}"));
+}
+
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
@@ -85,16 +89,27 @@ impl Csv {
         texts: impl IntoIterator<Item = impl AsRef<str>>,
         numbers: impl IntoIterator<Item = f64>,
     ) -> Result<()> {
+        self.row_and_more(texts, numbers, [""; 0])
+    }
+
+    /// [`row`](Self::row), with `more` text cells at its end.
+    pub fn row_and_more(
+        &mut self,
+        texts: impl IntoIterator<Item = impl AsRef<str>>,
+        numbers: impl IntoIterator<Item = f64>,
+        more: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<()> {
         let texts = texts.into_iter().map(|text| inert(text.as_ref()));
-        self.writer.write_record(texts.chain(numbers.into_iter().map(|number| format!("{number:?}")))).map_err(
-            |error| {
+        let more = more.into_iter().map(|text| inert(text.as_ref()));
+        self.writer
+            .write_record(texts.chain(numbers.into_iter().map(|number| format!("{number:?}"))).chain(more))
+            .map_err(|error| {
                 let cause = match error.into_kind() {
                     csv::ErrorKind::Io(cause) => cause,
                     other => io::Error::other(format!("{other:?}")),
                 };
                 Error::writing(&self.path, cause)
-            },
-        )
+            })
     }
 
     pub fn finish(self) -> Result<()> {
@@ -107,6 +122,7 @@ impl Csv {
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 fn inert(text: &str) -> String {
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    let is_number = text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number;
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }

@@ -10,7 +10,7 @@ const PROFILE_LINES: usize = 30;
 pub fn show_profile(trainer: &Trainer<'_>) {
     let ops = trainer.profile();
     note(format_args!(
-        "A step works in {:.1} MB. Times are for one step, summed over threads.",
+        "The fit takes {:.1} MB. Times are for one step, summed over threads.",
         trainer.bytes() as f64 / 1e6
     ));
     show_groups("op", &ops, |op| format!("{} {}", if op.backward { "backward" } else { "forward " }, op.op));

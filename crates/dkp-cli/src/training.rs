@@ -1,6 +1,6 @@
 //! Runs a trainer where a person can watch it, stop it and take it up again.
 
-use crate::output::note;
+use crate::output::{note, warn};
 use crate::profile::show_profile;
 use dkp_models::Result;
 use dkp_models::prelude::*;
@@ -13,6 +13,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 const TICKS: f64 = 10_000.0;
+/// An epoch of fewer steps is not worth a save or a line.
+const SHORTEST_EPOCH: usize = 20;
 /// The exit code of a process that was asked to stop.
 pub const INTERRUPTED: u8 = 130;
 
@@ -40,6 +42,8 @@ fn catch_signals() {
 pub struct Checkpoints {
     pub path: PathBuf,
     every: Duration,
+    /// Whether it is also saved, with a line on how it stands, after each pass over the rows.
+    pub by_epoch: bool,
 }
 
 impl Checkpoints {
@@ -47,7 +51,7 @@ impl Checkpoints {
     pub fn beside(output: &Path, tag: &str, every: Duration) -> Self {
         let mut path = output.as_os_str().to_owned();
         path.push(format!("{tag}.checkpoint"));
-        Self { path: path.into(), every }
+        Self { path: path.into(), every, by_epoch: false }
     }
 
     /// The saved run, if there is one, and otherwise a new one.
@@ -58,7 +62,7 @@ impl Checkpoints {
         let (checkpoint, path) = (Checkpoint::load(&self.path)?, self.path.display());
         let trainer = engine.resume(&checkpoint, data).map_err(|error| Error::Data(format!("{path}: {error}")))?;
         if checkpoint.fitted().model() != model || !engine.agrees_with(&checkpoint) {
-            note(format_args!("warning: the flags differ from those of {path}, whose model and settings are kept"));
+            warn(format_args!(" the flags differ from those of {path}, whose model and settings are kept"));
         }
         note(format_args!("Resuming after step {}.", checkpoint.fitted().summary().steps));
         Ok(trainer)
@@ -78,6 +82,10 @@ pub fn train(trainer: &mut Trainer<'_>, title: &str, profile: bool, checkpoints:
         bar.set_style(style.progress_chars("=> "));
     }
     checkpoints.inspect(|_| catch_signals());
+    let epoch = checkpoints
+        .filter(|checkpoints| checkpoints.by_epoch)
+        .map(|_| trainer.steps_per_epoch())
+        .filter(|&steps| steps >= SHORTEST_EPOCH);
     let (mut next_update, mut warned) = (Duration::ZERO, false);
     let result = loop {
         let saved = Instant::now();
@@ -87,15 +95,22 @@ pub fn train(trainer: &mut Trainer<'_>, title: &str, profile: bool, checkpoints:
                 bar.set_position((progress.done * TICKS) as u64);
                 bar.set_message(format!("step {}, objective {:.3}", progress.step, progress.smoothed));
             }
-            let is_due =
-                checkpoints.is_some_and(|checkpoints| saved.elapsed() >= checkpoints.every || was_interrupted());
+            let passes = epoch.filter(|&steps| progress.step.is_multiple_of(steps)).map(|steps| progress.step / steps);
+            if let Some(passes) = passes {
+                let seconds = progress.elapsed.as_secs_f64();
+                bar.suspend(|| {
+                    note(format_args!("Epoch {passes}: objective {:.3} after {seconds:.0} s.", progress.smoothed))
+                });
+            }
+            let is_due = passes.is_some()
+                || checkpoints.is_some_and(|checkpoints| saved.elapsed() >= checkpoints.every || was_interrupted());
             if is_due { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         let Some(checkpoints) = checkpoints.filter(|_| result.is_ok() && !trainer.is_finished()) else { break result };
         if let Err(error) = trainer.checkpoint().save(&checkpoints.path)
             && !std::mem::replace(&mut warned, true)
         {
-            bar.suspend(|| note(format_args!("warning: {error}; the run goes on without its checkpoint")));
+            bar.suspend(|| warn(format_args!(" {error}; the run goes on without its checkpoint")));
         }
         if was_interrupted() {
             break result;

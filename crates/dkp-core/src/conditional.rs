@@ -76,22 +76,33 @@ impl Conditional {
     /// The functions at the rows, when each column of L⁻¹u is Gaussian with that column of `mean` (P×C) as its mean and
     /// `root` `root`ᵀ as its covariance.
     ///
-    /// u is integrated out, except when training a model that is random anyway, where an antithetic pair is much cheaper,
-    /// and when rows are drawn jointly, where the result is a draw with no variance.
+    /// u is integrated out, except when rows are drawn jointly, where the result is a draw with no variance.
     pub fn latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
-        let offset = || root.dot(cx.normal("inducing", (root.cols(), mean.cols())));
-        let count = mean.cols();
-        match cx.mode() {
-            Mode::Joint => {
-                Latent::new(self.whitened.dot(mean + offset()) + self.scatter("rows", count, cx), Var::scalar(0.0))
-            }
-            Mode::Train if self.factor.axes().contains(Axis::Draw) => {
-                let pair = self.whitened.dot((mean + offset()).beside(mean - offset()));
-                let mut latent = Latent::new(pair.columns(0..count), self.residual);
-                latent.mirrored = Some(pair.columns(count..2 * count));
-                latent
-            }
-            _ => Latent::new(self.whitened.dot(mean), self.residual + self.whitened.dot(root).square().row_sums()),
+        let (centre, count, spread) = (self.whitened.dot(mean), mean.cols(), self.whitened.dot(root));
+        if cx.mode() == Mode::Joint {
+            let drawn = self.whitened.dot(mean + offset(mean, root, cx)) + self.scatter("rows", count, cx);
+            return Latent::new(drawn, Var::scalar(0.0));
         }
+        let mut latent = Latent::new(centre, self.residual + spread.square().row_sums());
+        let shared = self.joint_residual.map(|residual| residual + spread.dot(spread.t()));
+        latent.covariances = shared.and_then(|shared| std::iter::repeat_n(shared, count).reduce(Var::beside));
+        latent
     }
+
+    /// [`latent`](Self::latent), but in training a model that is random anyway, u is an antithetic pair of draws. That is
+    /// much cheaper, and its gradients are noisier.
+    pub fn drawn_latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
+        if !cx.is_training() || !self.factor.axes().contains(Axis::Draw) {
+            return self.latent(mean, root, cx);
+        }
+        let (offset, count) = (offset(mean, root, cx), mean.cols());
+        let pair = self.whitened.dot((mean + offset).beside(mean - offset));
+        let mut latent = Latent::new(pair.columns(0..count), self.residual);
+        latent.mirrored = Some(pair.columns(count..2 * count));
+        latent
+    }
+}
+
+fn offset(mean: Var, root: Var, cx: &Context) -> Var {
+    root.dot(cx.normal("inducing", (root.cols(), mean.cols())))
 }

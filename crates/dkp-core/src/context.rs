@@ -1,7 +1,7 @@
 //! What a component can ask for while it is being recorded.
 
 use crate::engine::{Declared, Mode, Signature, StartRows, Trace};
-use crate::{Constraint, Gram, Shape, Var, limits};
+use crate::{Adjacency, Constraint, Gram, Shape, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
 use std::cell::{Cell, RefCell};
@@ -18,6 +18,7 @@ pub struct Context {
     pub(crate) draw_axes: Axes,
     pub(crate) chunk_axes: Axes,
     pub(crate) side: Option<Var>,
+    pub(crate) adjacency: Option<Adjacency>,
     pub(crate) path: RefCell<String>,
     pub(crate) layers: Cell<usize>,
     pub(crate) every_row_induces: Cell<bool>,
@@ -54,7 +55,8 @@ impl Context {
     }
 
     /// The preprocessed inputs of `count` random training rows, for a start. Rows with distinct inputs come first, and
-    /// if there are too few rows the rest are standard normal.
+    /// if there are too few rows the rest are standard normal. A graph's nodes are first averaged with their
+    /// surroundings.
     pub fn start_inputs(&self, count: usize) -> Var {
         let noise = self.normal("spare-inputs", (count, self.signature.inputs()));
         self.start_block(|rows| &rows.inputs, noise)
@@ -149,6 +151,16 @@ impl Context {
         self.side
     }
 
+    /// The edges between the rows, if they are the nodes of a graph. There are none while a model is only tried out.
+    pub fn adjacency(&self) -> Option<&Adjacency> {
+        self.adjacency.as_ref()
+    }
+
+    /// Whether the objective is being recorded, and not a prediction.
+    pub fn is_training(&self) -> bool {
+        self.mode == Mode::Train
+    }
+
     /// What each real target was divided by (1×T), to bring side data into the model's units.
     pub fn target_scale(&self) -> Var {
         let scales = &self.signature.target_scales;
@@ -157,7 +169,7 @@ impl Context {
 
     /// Whether rows are drawn jointly, so that Gram matrices must carry [`Gram::joint`].
     pub fn is_joint(&self) -> bool {
-        self.mode == Mode::Joint
+        matches!(self.mode, Mode::Joint | Mode::Covariance)
     }
 
     /// Whether layers are to draw from their priors, and ignore their posteriors.
@@ -213,6 +225,10 @@ impl Context {
 
     fn declare(&self, name: &str, constraint: Constraint, start: Var, fixed: bool) -> Var {
         let (path, mut trace) = (self.path_to(name), self.trace.borrow_mut());
+        let message = format_args!("a model has at most {} parameter matrices", limits::PARAMETERS);
+        if !self.require(trace.parameters.len() < limits::PARAMETERS, message) {
+            return start;
+        }
         if let Some(known) = trace.parameters.iter().rfind(|known| known.path == path) {
             let same = known.shape == start.shape() && known.constraint == constraint && known.fixed == fixed;
             self.require(same, format_args!("`{name}` is declared twice, in different ways; give each its own name"));

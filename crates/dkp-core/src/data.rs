@@ -1,6 +1,6 @@
 //! The interfaces between data and the engines.
 
-use crate::Layout;
+use crate::{Adjacency, Field, Layout};
 use dyn_clone::DynClone;
 use ndarray::{ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,11 @@ pub trait BatchSource {
         None
     }
 
+    /// The edges between the rows, which a [`Layout::Graph`] must have.
+    fn adjacency(&self) -> Option<&Adjacency> {
+        None
+    }
+
     /// The number of rows.
     fn rows(&self) -> usize {
         self.targets().nrows()
@@ -44,6 +49,12 @@ pub trait Transform: Debug + DynClone + Send + Sync {
 
     /// Transforms each row in place, independently of the others.
     fn apply(&self, rows: ArrayViewMut2<'_, f64>);
+
+    /// Turns the `gradients` of a function at the transformed `rows` into its gradients at `rows` themselves. Returns
+    /// `false`, as it does by default, if it cannot.
+    fn pull_back(&self, _rows: ArrayView2<'_, f64>, _gradients: ArrayViewMut2<'_, f64>) -> bool {
+        false
+    }
 }
 
 crate::boxed_component!(Transform);
@@ -58,17 +69,32 @@ pub struct Schema {
     side: Vec<String>,
     layout: Layout,
     transform: Option<Box<dyn Transform>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fields: Vec<Field>,
 }
 
 impl Schema {
     /// Independent rows with these input and target columns, and no preprocessing.
     pub fn new(inputs: Vec<String>, targets: Vec<String>) -> Self {
-        Self { inputs, targets, classes: None, side: Vec::new(), layout: Layout::Points, transform: None }
+        Self {
+            inputs,
+            targets,
+            classes: None,
+            side: Vec::new(),
+            layout: Layout::Points,
+            transform: None,
+            fields: Vec::new(),
+        }
     }
 
     /// Renames the inputs and the targets.
     pub fn with_names(self, inputs: Vec<String>, targets: Vec<String>) -> Self {
-        Self { inputs, targets, ..self }
+        Self { inputs, targets, fields: Vec::new(), ..self }
+    }
+
+    /// Makes the inputs those of these columns of a table.
+    pub fn with_fields(self, fields: Vec<Field>) -> Self {
+        Self { inputs: fields.iter().flat_map(Field::inputs).collect(), fields, ..self }
     }
 
     /// Makes the target an index into `classes`.
@@ -94,6 +120,11 @@ impl Schema {
     /// The names of the input columns.
     pub fn inputs(&self) -> &[String] {
         &self.inputs
+    }
+
+    /// The columns of a table that the inputs come from, in their order; none if the inputs were given as an array.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
     }
 
     /// The names of the target columns.

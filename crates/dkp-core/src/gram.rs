@@ -11,7 +11,8 @@ pub enum Layout {
     /// Independent items.
     #[default]
     Points,
-    /// Images. A batch has a row for each image, and a Gram matrix one for each (image, y, x).
+    /// Images. A batch has a row for each image, which holds its channels in turn, each line by line. A Gram matrix has
+    /// a row for each (y, x, image), with the image changing fastest; see [`Var::convolve`].
     Image {
         /// Positions down an image.
         height: usize,

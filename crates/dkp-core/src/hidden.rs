@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hidden {
-    kernel: Box<dyn Kernel>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kernel: Option<Box<dyn Kernel>>,
     prior: Box<dyn LayerPrior>,
     posterior: Box<dyn ApproxPosterior>,
 }
@@ -19,14 +20,22 @@ impl Hidden {
         prior: impl Into<Box<dyn LayerPrior>>,
         posterior: impl Into<Box<dyn ApproxPosterior>>,
     ) -> Self {
-        Self { kernel: kernel.into(), prior: prior.into(), posterior: posterior.into() }
+        Self { kernel: Some(kernel.into()), ..Self::without_kernel(prior, posterior) }
+    }
+
+    /// A hidden layer that takes the matrix before it as K, for use after a convolution of a kernel matrix.
+    pub fn without_kernel(
+        prior: impl Into<Box<dyn LayerPrior>>,
+        posterior: impl Into<Box<dyn ApproxPosterior>>,
+    ) -> Self {
+        Self { kernel: None, prior: prior.into(), posterior: posterior.into() }
     }
 }
 
 #[typetag::serde(name = "hidden")]
 impl Layer for Hidden {
     fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
-        let kernel = Conditional::new(&gram.apply(&*self.kernel, cx), cx);
+        let kernel = Conditional::new(&self.kernel.as_ref().map_or(*gram, |kernel| gram.apply(&**kernel, cx)), cx);
         let draw = draw(&*self.prior, &*self.posterior, kernel.kernel().ii(), kernel.factor(), cx);
         cx.scope("prior", |cx| self.prior.extend(&kernel, &draw, cx)).with_layout(gram.layout())
     }

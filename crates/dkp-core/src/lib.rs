@@ -11,6 +11,7 @@
 //! | [`Readout`] | the last kernel matrix to the [`Latent`] function |
 //! | [`Likelihood`] | the latent function to the targets |
 
+mod adjacency;
 mod builder;
 mod conditional;
 pub mod conformance;
@@ -20,6 +21,7 @@ mod density;
 #[doc(hidden)]
 pub mod engine;
 mod error;
+mod field;
 mod gram;
 mod hidden;
 mod kernel;
@@ -31,14 +33,16 @@ mod parameters;
 mod quadrature;
 mod readout;
 
+pub use adjacency::Adjacency;
 pub use builder::ModelBuilder;
 pub use conditional::Conditional;
 pub use context::Context;
 pub use data::{BatchSource, Schema, Transform};
 pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
-pub use dkp_tensor::{Precision, Shape, Var};
+pub use dkp_tensor::{Precision, Shape, Sparse, Var, Window};
 pub use engine::Signature;
 pub use error::{Error, Result};
+pub use field::{Field, FieldKind};
 pub use gram::{Gram, Layout};
 pub use hidden::{Hidden, RandomGram};
 pub use kernel::{Kernel, Pair};
@@ -57,8 +61,12 @@ pub mod limits {
     pub const INDUCING: usize = 10_000;
     /// The widest layer, and the most classes or latent functions.
     pub const WIDTH: usize = 10_000;
+    /// The most positions in a convolution's filter, and so in an image that is flattened.
+    pub const TAPS: usize = 1_024;
     /// The most layers in a model, nested ones included.
     pub const LAYERS: usize = 1_000;
+    /// The most parameter matrices in a model.
+    pub const PARAMETERS: usize = 20_000;
     /// The most Monte Carlo draws in a step or a prediction.
     pub const DRAWS: usize = 10_000;
     /// The most rows in a joint sample or a Gram matrix that is read out.

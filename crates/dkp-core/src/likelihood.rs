@@ -70,6 +70,11 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         points.into_iter().map(|(weight, f)| self.log_density(f, y, cx) * weight).sum()
     }
 
+    /// Whether [`expected_log_density`](Self::expected_log_density) is only a lower bound, which keeps the ELBO one.
+    fn gives_lower_bound(&self) -> bool {
+        false
+    }
+
     /// The distribution of y under the latent Gaussians, as a mixture of outcomes of one family with weights that
     /// sum to one.
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {

@@ -57,10 +57,10 @@ impl Model {
         self.trace(&self.example()).map(drop)
     }
 
-    /// The path of the first Gram matrix that is random, or `None` if all are fixed or point estimates.
+    /// The path of the first Gram matrix that is random in prediction, or `None` if all are fixed or point estimates.
     pub fn random_layer(&self) -> Result<Option<String>> {
         let recording = Recording::new();
-        let cx = Context::new(self.example(), Mode::Train).repeated(2, 1);
+        let cx = Context::new(self.example(), Mode::Marginal).repeated(2, 1);
         self.latent(Var::input((2, cx.signature().inputs()), Axes::NONE), &cx);
         recording.check()?;
         let trace = cx.into_trace();

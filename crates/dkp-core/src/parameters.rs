@@ -88,7 +88,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    fn is_learned(&self) -> bool {
+    pub fn is_learned(&self) -> bool {
         !self.frozen && !self.fixed
     }
 }

@@ -62,13 +62,15 @@ pub struct Latent {
     variance: Var,
     /// Where the mean is a draw, its antithetic partner, which is as valid a draw.
     pub(crate) mirrored: Option<Var>,
+    /// The R×R covariance of each function, side by side, if that was asked for.
+    pub(crate) covariances: Option<Var>,
     log_evidence: Option<Var>,
 }
 
 impl Latent {
     /// `mean` is R×C, and `variance` anything that stretches to that.
     pub fn new(mean: Var, variance: Var) -> Self {
-        Self { mean, variance: variance.broadcast(mean.shape()), mirrored: None, log_evidence: None }
+        Self { mean, variance: variance.broadcast(mean.shape()), mirrored: None, covariances: None, log_evidence: None }
     }
 
     /// Gives the exact log p(Y) of all training rows, which then replaces the expected log-likelihood of the batch.
@@ -86,6 +88,13 @@ impl Latent {
         self.variance
     }
 
+    /// The covariance of one function between the rows, if that was asked for and the read-out has kept it.
+    #[doc(hidden)]
+    pub fn covariance(&self, function: usize) -> Option<Var> {
+        let rows = self.mean.rows();
+        self.covariances.map(|all| all.columns(function * rows..(function + 1) * rows))
+    }
+
     /// The exact log p(Y), if the read-out has it.
     pub fn log_evidence(&self) -> Option<Var> {
         self.log_evidence
@@ -94,7 +103,12 @@ impl Latent {
     /// The distribution of `offset` + `scale` f.
     pub fn rescaled(&self, scale: Var, offset: Var) -> Self {
         let mirrored = self.mirrored.map(|mean| mean * scale + offset);
-        Self { mirrored, ..Self::new(self.mean * scale + offset, self.variance * scale.square()) }
+        let scaled = |function: usize| {
+            let own = scale.broadcast(self.mean.shape()).columns(function..function + 1);
+            Some(self.covariance(function)? * own * own.t())
+        };
+        let covariances = (0..self.mean.cols()).map_while(scaled).reduce(Var::beside);
+        Self { mirrored, covariances, ..Self::new(self.mean * scale + offset, self.variance * scale.square()) }
     }
 
     /// These functions, then those of `right`.
@@ -103,7 +117,8 @@ impl Latent {
             .mirrored
             .or(right.mirrored)
             .map(|_| self.mirrored.unwrap_or(self.mean).beside(right.mirrored.unwrap_or(right.mean)));
-        Self { mirrored, ..Self::new(self.mean.beside(right.mean), self.variance.beside(right.variance)) }
+        let covariances = self.covariances.zip(right.covariances).map(|(own, other)| own.beside(other));
+        Self { mirrored, covariances, ..Self::new(self.mean.beside(right.mean), self.variance.beside(right.variance)) }
     }
 
     /// The distribution of some of the functions.

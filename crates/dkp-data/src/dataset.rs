@@ -1,7 +1,8 @@
 //! Rows held in memory.
 
 use crate::Standardise;
-use dkp_core::{BatchSource, Error, Result, Schema, Transform};
+use crate::table::listed;
+use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Result, Schema, Transform};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
@@ -25,10 +26,15 @@ pub struct Dataset {
     y: Array2<f64>,
     side: Option<Array2<f64>>,
     schema: Schema,
+    adjacency: Option<Adjacency>,
+    kept: Vec<Vec<String>>,
+    notes: Vec<String>,
 }
 
 impl Dataset {
-    /// Numeric targets, one column of `y` for each. The columns are named `x1`, `x2`, … and `y1`, `y2`, ….
+    /// Numeric targets, one column of `y` for each, with NaN where one is missing.
+    ///
+    /// The columns are named `x1`, `x2`, … and `y1`, `y2`, ….
     pub fn new(x: Array2<f64>, y: Array2<f64>) -> Result<Self> {
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", y.ncols()));
         Self::assemble(x, y, None, schema)
@@ -47,9 +53,7 @@ impl Dataset {
     /// A class for each row. The classes are put in order: by value if they are all numbers, and otherwise as text.
     pub fn with_labels(x: Array2<f64>, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
-        let classes = ordered_classes(labels.iter().cloned());
-        let index: HashMap<_, _> = classes.iter().zip(0..).collect();
-        let y = Array2::from_shape_fn((labels.len(), 1), |(row, _)| f64::from(index[&labels[row]]));
+        let (classes, y) = encode_labels(&labels);
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", 1)).with_classes(classes);
         Self::assemble(x, y, None, schema)
     }
@@ -76,6 +80,33 @@ impl Dataset {
         Ok(Self { side: Some(side), schema: self.schema.with_side(names), ..self })
     }
 
+    /// Makes the rows the nodes of a graph. Inputs that are mostly zeros, such as word counts, are then not standardised,
+    /// which would let the rarest words outweigh the rest.
+    pub fn with_adjacency(self, adjacency: Adjacency) -> Result<Self> {
+        if adjacency.nodes() != self.x.nrows() {
+            return Err(Error::Data(format!(
+                "the graph has {} nodes, but there are {} rows",
+                adjacency.nodes(),
+                self.x.nrows()
+            )));
+        }
+        let is_sparse = 5 * self.x.iter().filter(|&&x| x != 0.0).count() < self.x.len();
+        let graph = Self { adjacency: Some(adjacency), schema: self.schema.with_layout(Layout::Graph), ..self };
+        Ok(if is_sparse { graph.unstandardised() } else { graph })
+    }
+
+    /// Takes the targets of all rows as missing, but for those that `is_shown` picks by their index.
+    #[must_use]
+    pub fn with_targets_of(mut self, is_shown: impl Fn(usize) -> bool) -> Self {
+        self.y
+            .rows_mut()
+            .into_iter()
+            .enumerate()
+            .filter(|&(row, _)| !is_shown(row))
+            .for_each(|(_, mut y)| y.fill(f64::NAN));
+        self
+    }
+
     /// Gives the model the inputs as they are.
     #[must_use]
     pub fn unstandardised(self) -> Self {
@@ -84,11 +115,18 @@ impl Dataset {
 
     /// Some of the rows, standardised on those rows alone.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        if self.adjacency.is_some() {
+            return Err(Error::Data(
+                "the nodes of a graph cannot be parted; hide some targets with `with_targets_of`".into(),
+            ));
+        }
         if let Some(row) = rows.iter().find(|&&row| row >= self.x.nrows()) {
             return Err(Error::Data(format!("there is no row at index {row} among {} rows", self.x.nrows())));
         }
         let pick = |values: &Array2<f64>| values.select(Axis(0), rows);
         let selected = Self::assemble(pick(&self.x), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
+        let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
+        let selected = selected.with_origin(kept, self.notes.clone());
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
@@ -102,26 +140,61 @@ impl Dataset {
         self.y.view()
     }
 
-    /// The names of the inputs that have one value in every row.
-    pub fn constant_inputs(&self) -> Vec<&str> {
-        let columns = self.x.columns().into_iter().zip(self.schema.inputs());
-        columns.filter(|(column, _)| column.iter().all(|&x| x == column[0])).map(|(_, name)| name.as_str()).collect()
+    /// The cells of each column that was [kept](crate::Columns::keep) as text.
+    pub fn kept(&self) -> &[Vec<String>] {
+        &self.kept
     }
 
-    /// Pairs of classes whose names differ only in case, accents or punctuation, and so may be one class misspelt.
-    pub fn similar_classes(&self) -> Vec<(&str, &str)> {
-        let bare = |name: &str| name.nfkd().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
-        let mut seen = HashMap::new();
-        let words =
-            self.schema.classes().unwrap_or_default().iter().filter(|class| class.chars().any(char::is_alphabetic));
-        words.filter_map(|class| Some((seen.insert(bare(class), class.as_str())?, class.as_str()))).collect()
+    /// What a person should know before training: what was left out or filled in when a table was read, which inputs are
+    /// constant, and which classes or categories may be one word misspelt.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.notes.clone();
+        let columns = self.x.columns().into_iter().zip(self.schema.inputs());
+        let constant: Vec<&String> =
+            columns.filter(|(column, _)| column.iter().all(|&x| x == column[0])).map(|(_, name)| name).collect();
+        if !constant.is_empty() && self.schema.transform().is_some() {
+            warnings.push(format!("with one value in every row, these will have no effect: {}", listed(&constant, 8)));
+        }
+        let categories = self.schema.fields().iter().filter_map(|field| match field.kind() {
+            FieldKind::Categories(words) => Some((field.name(), &words[..])),
+            _ => None,
+        });
+        for (column, words) in
+            categories.chain(self.schema.classes().map(|classes| (&*self.schema.targets()[0], classes)))
+        {
+            if let Some(pair) = similar_pair(words) {
+                warnings.push(format!(
+                    "in {}, {} are taken as two; if they are one, spell them alike",
+                    listed(&[column], 1),
+                    listed(&pair, 2)
+                ));
+            }
+        }
+        warnings
+    }
+
+    /// The notes made while the table was read, which are the first of the [`warnings`](Self::warnings).
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<String>) -> Self {
+        Self { kept, notes, ..self }
     }
 
     pub(crate) fn assemble(x: Array2<f64>, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {
         check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
-        check(y.view(), x.nrows(), schema.targets(), "targets")?;
+        check(y.mapv(|y| if y.is_nan() { 0.0 } else { y }).view(), x.nrows(), schema.targets(), "targets")?;
         let transform: Box<dyn Transform> = Box::new(Standardise::fit(x.view()));
-        Ok(Self { x, y, side, schema: schema.with_transform(Some(transform)) })
+        Ok(Self {
+            x,
+            y,
+            side,
+            schema: schema.with_transform(Some(transform)),
+            adjacency: None,
+            kept: Vec::new(),
+            notes: Vec::new(),
+        })
     }
 }
 
@@ -141,6 +214,20 @@ impl BatchSource for Dataset {
     fn side(&self) -> Option<ArrayView2<'_, f64>> {
         self.side.as_ref().map(|side| side.view())
     }
+
+    fn adjacency(&self) -> Option<&Adjacency> {
+        self.adjacency.as_ref()
+    }
+}
+
+/// Two words that differ only in case, accents or punctuation.
+fn similar_pair(words: &[String]) -> Option<[&str; 2]> {
+    let bare = |word: &str| word.nfkd().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase();
+    let mut seen = HashMap::new();
+    words
+        .iter()
+        .filter(|word| word.chars().any(char::is_alphabetic))
+        .find_map(|word| Some([seen.insert(bare(word), word.as_str())?, word.as_str()]))
 }
 
 pub(crate) fn ordered_classes(labels: impl Iterator<Item = String>) -> Vec<String> {
@@ -152,7 +239,15 @@ pub(crate) fn ordered_classes(labels: impl Iterator<Item = String>) -> Vec<Strin
     classes
 }
 
-fn numbered(stem: &str, count: usize) -> Vec<String> {
+/// The classes in order, and a column with the index of each label among them.
+pub(crate) fn encode_labels(labels: &[String]) -> (Vec<String>, Array2<f64>) {
+    let classes = ordered_classes(labels.iter().cloned());
+    let index: HashMap<_, _> = classes.iter().zip(0..).collect();
+    let targets = Array2::from_shape_fn((labels.len(), 1), |(row, _)| f64::from(index[&labels[row]]));
+    (classes, targets)
+}
+
+pub(crate) fn numbered(stem: &str, count: usize) -> Vec<String> {
     (1..=count).map(|number| format!("{stem}{number}")).collect()
 }
 

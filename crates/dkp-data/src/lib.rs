@@ -1,13 +1,17 @@
 //! Files in, and the preprocessing that is fitted to them.
 //!
-//! A [`Dataset`] is what the engines train on. Make one from arrays, or from a file through a [`Table`].
+//! A [`Dataset`] is what the engines train on. Make one from arrays, or from a file through a [`Table`]. [`Images`] are
+//! the same for pictures.
 
 mod atomic;
+mod bytes;
 mod dataset;
+mod images;
 mod standardise;
 mod table;
 
 pub use atomic::AtomicFile;
 pub use dataset::Dataset;
+pub use images::{Images, Whiten};
 pub use standardise::Standardise;
-pub use table::{Block, Blocks, Columns, Table};
+pub use table::{Block, Blocks, Columns, Delimiter, Format, Table};

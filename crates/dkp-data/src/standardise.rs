@@ -31,4 +31,11 @@ impl Transform for Standardise {
             column.mapv_inplace(|x| if deviation > 0.0 { (x - mean) / deviation } else { 0.0 });
         }
     }
+
+    fn pull_back(&self, _rows: ArrayView2<'_, f64>, mut gradients: ArrayViewMut2<'_, f64>) -> bool {
+        for (mut column, &(_, deviation)) in gradients.columns_mut().into_iter().zip(&self.columns) {
+            column *= if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
+        }
+        true
+    }
 }

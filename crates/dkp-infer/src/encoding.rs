@@ -84,6 +84,11 @@ impl Encoding {
         }
     }
 
+    /// The offset and the scale of a latent function. Those past the targets have no units.
+    pub fn units(&self, function: usize) -> (f64, f64) {
+        self.offsets.get(function).copied().zip(self.scales.get(function).copied()).unwrap_or((0.0, 1.0))
+    }
+
     /// A missing target becomes zero.
     pub fn encode(&self, target: ArrayView1<'_, f64>, mut into: ArrayViewMut1<'_, f64>) {
         for (col, value) in into.iter_mut().enumerate() {

@@ -4,12 +4,13 @@ use crate::encoding::Encoding;
 use crate::predict::{Predictors, Quantity};
 use crate::{Metrics, Prediction, Sampler};
 use dkp_core::engine::Signature;
-use dkp_core::{BatchSource, Error, Model, Parameters, Result, Schema, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Field, Model, Parameters, Result, Schema, limits};
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 
 /// The rows that are scored at a time, which bounds the memory of their mixtures.
 const BLOCK_ROWS: usize = 4096;
+const BLOCK_VALUES: usize = 1 << 21;
 
 /// How a fit went.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -80,9 +81,11 @@ impl Description {
 
     fn is_consistent(&self) -> Result<bool> {
         let (inputs, targets) = (self.schema.inputs().len(), Encoding::columns(self.model.likelihood(), &self.schema)?);
+        let fields = self.schema.fields();
         Ok(self.signature.inputs() == inputs
             && self.schema.transform().is_none_or(|transform| transform.columns() == inputs)
             && [self.signature.targets(), self.encoding.offsets.len(), self.encoding.scales.len()] == [targets; 3]
+            && (fields.is_empty() || fields.iter().map(Field::width).sum::<usize>() == inputs)
             && self.encoding.kind == self.model.likelihood().targets()
             && (1..=limits::DRAWS).contains(&self.draws))
     }
@@ -174,7 +177,7 @@ impl Fitted {
     ///
     /// The result holds every row's mixture, a few kilobytes each, so pass a very long table in blocks.
     pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Target, x.into(), None)
+        self.predictors.predict(self, Quantity::Target, x.into(), None, None)
     }
 
     /// [`predict`](Self::predict), for rows with side data such as known error bars.
@@ -183,32 +186,42 @@ impl Fitted {
         x: impl AsArray<'a, f64, Ix2>,
         side: impl AsArray<'b, f64, Ix2>,
     ) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Target, x.into(), Some(side.into()))
+        self.predictors.predict(self, Quantity::Target, x.into(), Some(side.into()), None)
+    }
+
+    /// [`predict`](Self::predict), for all the nodes of a graph, which need not be the one that was trained on.
+    pub fn predict_nodes<'a>(&self, x: impl AsArray<'a, f64, Ix2>, adjacency: &Adjacency) -> Result<Prediction> {
+        self.predictors.predict(self, Quantity::Target, x.into(), None, Some(adjacency))
     }
 
     /// The distribution of the latent functions, without the likelihood's noise. For real targets, the first of them
     /// are in the targets' units.
     pub fn predict_latent<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Latent, x.into(), None)
+        self.predictors.predict(self, Quantity::Latent, x.into(), None, None)
     }
 
-    /// Scores the predictions for held-out rows, with intervals that should cover `level` of them.
+    /// Scores the predictions for held-out rows, with intervals that should cover `level` of them. Missing targets are left out.
     pub fn evaluate(&self, data: &dyn BatchSource, level: f64) -> Result<Metrics> {
         let (classes, targets) = (self.schema().classes(), data.targets());
         if data.schema().classes() != classes {
             return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
         }
         self.description.encoding.check(targets, self.schema())?;
-        let mut blocks = Vec::new();
-        for start in (0..data.rows()).step_by(BLOCK_ROWS) {
-            let rows: Vec<usize> = (start..data.rows().min(start + BLOCK_ROWS)).collect();
+        let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, BLOCK_ROWS).next_power_of_two();
+        let (mut blocks, length) = (Vec::new(), data.adjacency().map_or(fitting, |_| data.rows().max(1)));
+        for start in (0..data.rows()).step_by(length) {
+            let rows: Vec<usize> = (start..data.rows().min(start + length)).collect();
             let (mut x, block) =
                 (Array2::zeros((rows.len(), data.schema().inputs().len())), ndarray::s![start..start + rows.len(), ..]);
             data.inputs(&rows, x.view_mut());
             let side = data.side().map(|side| side.slice_move(block));
-            blocks.push(
-                self.predictors.predict(self, Quantity::Target, x.view(), side)?.score(targets.slice(block), level)?,
-            );
+            if targets.slice(block).iter().any(|y| !y.is_nan()) {
+                let prediction = self.predictors.predict(self, Quantity::Target, x.view(), side, data.adjacency())?;
+                blocks.push((
+                    prediction.score(targets.slice(block), level)?,
+                    targets.slice(block).iter().filter(|y| !y.is_nan()).count(),
+                ));
+            }
         }
         Metrics::pooled(&blocks)
     }

@@ -5,12 +5,13 @@
 
 mod encoding;
 mod fitted;
+mod memory;
 mod predict;
 mod train;
 
 pub use dkp_tensor::{InstructionSet, OpProfile};
 pub use fitted::{Description, Fitted, Summary};
-pub use predict::{Interval, LayerGrams, Metrics, Prediction, Sampler};
+pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, Sampler};
 pub use train::{
     Checkpoint, Dkm, Engine, Machine, Objective, Progress, Schedule, Trainer, TrainingState, Variational, Vi,
 };

@@ -3,10 +3,10 @@
 //! In the kernels' equations, d = |x − y|, n = |x| |y|, ρ = x·y / n and θ = acos ρ. Their lengthscales ℓ, variances s²
 //! and other real settings are learned, from the starts given.
 
-mod ard;
+mod inputs;
 mod kernels;
 mod layers;
 
-pub use ard::Ard;
+pub use inputs::*;
 pub use kernels::*;
 pub use layers::*;

@@ -9,6 +9,11 @@ const MANY_ROWS: usize = 3_000;
 const INDUCING: usize = 192;
 /// A layer's cost grows with its width, and this many features are seldom all used.
 const WIDEST: usize = 16;
+/// Every node of a graph is in every step, so memory grows with this times their number.
+const GRAPH_INDUCING: usize = 64;
+const WARM_STEPS: usize = 400;
+const IMAGE_BATCH: usize = 64;
+const IMAGE_EPOCHS: usize = 10;
 
 /// General rules for a table's model and its training. They read the numbers of rows, inputs and classes, never a value.
 ///
@@ -26,19 +31,30 @@ pub struct Defaults {
     inputs: usize,
     classes: Option<usize>,
     has_side: bool,
+    layout: Layout,
 }
 
 impl Defaults {
     /// The rules for these data.
     pub fn new(data: &dyn BatchSource) -> Self {
         let schema = data.schema();
+        let labelled = data.targets().rows().into_iter().filter(|row| row.iter().any(|y| !y.is_nan())).count();
         let (classes, has_side) = (schema.classes().map(<[String]>::len), !schema.side().is_empty());
-        Self { classes, has_side, ..Self::for_shape(data.rows(), schema.inputs().len()) }
+        Self { classes, has_side, layout: schema.layout(), ..Self::for_shape(labelled, schema.inputs().len()) }
     }
 
     /// The rules for a table of this shape, with a real target.
     pub fn for_shape(rows: usize, inputs: usize) -> Self {
-        Self { rows, inputs, classes: None, has_side: false }
+        Self { rows, inputs, classes: None, has_side: false, layout: Layout::Points }
+    }
+
+    /// The convolutional DKM for images, the graph DKM for graphs, and otherwise the deep Wishart process.
+    pub fn family(&self) -> Family {
+        match self.layout {
+            Layout::Image { .. } => Family::ConvDkm,
+            Layout::Graph => Family::GraphDkm,
+            _ => Family::Dwp,
+        }
     }
 
     /// The papers' architecture at their sizes, with the likelihood that suits the target.
@@ -46,15 +62,26 @@ impl Defaults {
         match self.classes {
             Some(2) => Preset::new(family).likelihood(Bernoulli::new()),
             Some(_) => Preset::new(family).likelihood(Categorical::new()),
+            None if self.layout == Layout::Graph => Preset::new(family).likelihood(Gaussian::new()),
             None => Preset::new(family),
         }
     }
 
+    /// Bayesian linear or logistic regression, to compare with. It is exact in its inducing points up to 500 inputs.
+    pub fn linear(&self) -> Preset {
+        self.plain(Family::Gp).kernel(Linear::new().plus(Constant::new())).inducing(self.inputs.min(500) + 1)
+    }
+
     /// The [adaptive](Preset::adaptive) architecture, with [`HeavyTailed`] noise unless there are error bars.
     pub fn preset(&self, family: Family) -> Preset {
-        // A small table seldom pays for a hidden layer, so there it starts all but skipped, and grows if it helps.
-        let (depth, skip) = if self.rows > MANY_ROWS { (3, 0.5) } else { (2, 0.9999) };
-        let preset = self.plain(family).depth(depth).skip(skip).inducing(self.rows.clamp(1, INDUCING));
+        let preset = self.plain(family).inducing(self.rows.clamp(1, INDUCING));
+        match family {
+            Family::ConvDkm => return self.plain(family),
+            Family::GraphDkm if self.rows <= INDUCING => return preset.cautious(),
+            Family::GraphDkm => return preset.inducing(GRAPH_INDUCING),
+            _ => {}
+        }
+        let preset = if self.rows > MANY_ROWS { preset.depth(3) } else { preset.depth(2).cautious() };
         let preset = if self.inputs > WIDEST { preset.width(WIDEST) } else { preset };
         match self.classes {
             _ if self.rows < FEW_ROWS => preset,
@@ -65,6 +92,23 @@ impl Defaults {
 
     /// Many cheap steps: two draws on at most 512 rows, with a rate that starts high and falls along a cosine.
     pub fn engine(&self) -> Vi {
+        let single = Vi::from(Dkm::new()).precision(Precision::F32).schedule(Schedule::Cosine).betas(0.9, 0.99);
+        match self.layout {
+            Layout::Image { .. } => single
+                .batch(IMAGE_BATCH)
+                .default_steps((IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500))
+                .learning_rate(0.07),
+            Layout::Graph => single.default_steps(100).learning_rate(0.05),
+            _ => self.table_engine(),
+        }
+    }
+
+    /// For a [warm refit](Engine::warm_trainer): a short, gentle run with no warm-up.
+    pub fn warm_engine(&self) -> Vi {
+        self.engine().default_steps(WARM_STEPS).learning_rate(0.005).warm_up(0.0)
+    }
+
+    fn table_engine(&self) -> Vi {
         let steps = if self.rows > MANY_ROWS { 6_000 } else { 2_000 };
         // Equal batches leave no rows over at the end of a pass.
         let batch = self.rows / self.rows.div_ceil(512).max(1);

@@ -33,17 +33,17 @@ pub use spec::{Spec, component};
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
     pub use crate::{Defaults, Family, ModelFile, Preset, Spec};
-    pub use dkp_core::ndarray::{Array1, Array2, Array3, array};
+    pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
-        ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Gram, Hidden, Input,
-        Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder, Outcome, Pair, Parameters,
-        Precision, RandomGram, Readout, Schema, Shape, Signature, Support, TargetKind, Task, Transform, Var,
-        conformance,
+        Adjacency, ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Field,
+        FieldKind, Gram, Hidden, Input, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder,
+        Outcome, Pair, Parameters, Precision, RandomGram, Readout, Schema, Shape, Signature, Sparse, Support,
+        TargetKind, Task, Transform, Var, Window, conformance,
     };
-    pub use dkp_data::{AtomicFile, Columns, Dataset, Standardise, Table};
+    pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{
-        Checkpoint, Dkm, Engine, Fitted, InstructionSet, Interval, LayerGrams, Metrics, Objective, OpProfile,
-        Prediction, Progress, Sampler, Schedule, Summary, Trainer, Vi,
+        Checkpoint, Dkm, Engine, Fitted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, Metrics,
+        Objective, OpProfile, Prediction, Progress, Sampler, Schedule, Summary, Trainer, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

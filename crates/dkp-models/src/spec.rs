@@ -10,6 +10,8 @@ use std::path::Path;
 
 const VERSION: u64 = 1;
 const MAX_BYTES: u64 = 1 << 22;
+/// The most tables and lists inside each other.
+const MAX_NESTING: usize = 48;
 
 /// Reads and writes a [`Model`] as text. Each component is a table with its `type`; settings that are left out take
 /// their defaults.
@@ -81,11 +83,12 @@ impl Spec for Model {
         std::fs::File::open(path)
             .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::reading(path, cause))?;
-        let model = match std::str::from_utf8(&bytes).map(|text| text.trim_start_matches('\u{feff}')) {
+        // A byte-order mark overrides the encoding. Every name in a spec is ASCII, so a stray byte in a comment does no harm.
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let model = match text.trim_start() {
             _ if bytes.len() as u64 > MAX_BYTES => Err(Error::Format("a spec is at most 4 MB".into())),
-            Ok(text) if text.trim_start().starts_with('{') => Self::from_json(text),
-            Ok(text) => Self::from_toml(&text.replace("\r\n", "\n").replace('\r', "\n")),
-            Err(_) => Err(Error::Format("this is not UTF-8 text; save the spec in UTF-8".into())),
+            start if start.starts_with('{') => Self::from_json(&text),
+            _ => Self::from_toml(&text.replace("\r\n", "\n").replace('\r', "\n")),
         };
         model.map_err(|error| in_file(path, error))
     }
@@ -121,9 +124,27 @@ pub(crate) fn in_file(path: &Path, error: Error) -> Error {
 pub(crate) fn decode<T: DeserializeOwned>(value: Value) -> Result<T> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let place = error.path().to_string().replace('[', ".").replace(']', "");
-        let cause = error.inner().to_string().replace("unknown variant", "unknown type");
+        let cause = with_nearest(error.inner().to_string().replace("unknown variant", "unknown type"));
         Error::Format(if place == "." { cause } else { format!("{place}: {cause}") })
     })
+}
+
+/// Adds the nearest known name to serde's "unknown field `x`, expected `a` or `b`".
+fn with_nearest(message: String) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    let Some(wrong) = names.next().filter(|wrong| message.starts_with("unknown") && wrong.len() < 100) else {
+        return message;
+    };
+    let likeness = |name: &&str| strsim::jaro_winkler(&wrong.to_lowercase(), name);
+    match names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|name| likeness(name) > 0.7) {
+        Some(nearest) => message.replacen(", expected", &format!(" (did you mean `{nearest}`?), expected"), 1),
+        None => message,
+    }
+}
+
+fn nesting(value: &Value) -> usize {
+    let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    inside.map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
 }
 
 fn versioned(model: &Model) -> Result<Map<String, Value>> {
@@ -141,7 +162,11 @@ fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
             "the spec has version {version}, but this release reads version {VERSION}; {remedy}"
         )));
     }
-    let model: Model = decode(Value::Object(spec))?;
+    let spec = Value::Object(spec);
+    if nesting(&spec) > MAX_NESTING {
+        return Err(Error::Format(format!("a spec nests at most {MAX_NESTING} tables and lists deep")));
+    }
+    let model: Model = decode(spec)?;
     model.validate()?;
     Ok(model)
 }

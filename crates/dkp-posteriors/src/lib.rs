@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`Wishart`] | rank min(ν, P) | [`Gw`], [`AGw`], [`AbGw`]; [`InverseWishartPosterior`] if ν ≥ P |
 //! | [`InverseWishart`] | rank P | [`InverseWishartPosterior`], [`Gw`], [`AGw`], [`AbGw`] |
-//! | [`KlPenalty`] | a point | [`GaussianDkm`] |
+//! | [`KlPenalty`], [`StochasticPenalty`] | a point | [`GaussianDkm`] |
 //!
 //! In the equations, P is the number of inducing points, K the layer's kernel matrix with Cholesky factor L,
 //! U = K_ti L⁻ᵀ and S = K_tt − U Uᵀ.

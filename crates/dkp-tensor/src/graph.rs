@@ -2,7 +2,7 @@
 
 use crate::axes::{Axes, Axis, Extents};
 use crate::band::Band;
-use crate::ops::{Binary, Product, Solve, Unary};
+use crate::ops::{Binary, Direction, Product, Solve, Sparse, Unary, Window};
 use crate::{Error, Shape};
 use ndarray::Array2;
 use std::collections::HashMap;
@@ -35,7 +35,14 @@ pub(crate) enum Op {
     Slice(usize, usize),
     /// Zeros, with the operand at this corner.
     Pad(usize, usize),
+    Reshape,
     Product(Product),
+    /// Of operand 0, with the others as the taps.
+    Convolve(Window, Direction),
+    /// The gradient of this tap, from the images and the adjoint of the result.
+    Correlate(Window, usize),
+    /// The product with this matrix of [`Graph::sparse`].
+    Sparse(usize, Direction),
     Cholesky,
     InverseLower,
     Normal(u64),
@@ -92,6 +99,7 @@ pub(crate) struct Graph {
     pub nodes: Vec<Node>,
     pub origins: Vec<Origin>,
     pub tables: Vec<Array2<f64>>,
+    pub sparse: Vec<Sparse>,
     pub labels: Vec<String>,
     /// The origin that new nodes get.
     pub origin: Origin,
@@ -109,6 +117,7 @@ impl Graph {
             nodes: Vec::new(),
             origins: Vec::new(),
             tables: Vec::new(),
+            sparse: Vec::new(),
             labels: vec![String::new()],
             origin: Origin::default(),
             error: None,

@@ -44,6 +44,7 @@ mod var;
 pub use axes::{Axes, Axis};
 pub use cpu::{Executor, NoiseKey};
 pub use error::{Error, Result};
+pub use ops::{Sparse, Window};
 pub use options::{InstructionSet, Options, Precision};
 pub use plan::Program;
 pub use profile::OpProfile;

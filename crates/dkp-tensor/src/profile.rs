@@ -45,6 +45,7 @@ impl OpProfile {
                 let name = format!("chain of {} on {}", chain.instructions.len(), chain.domain);
                 (name, (per_entry * chain.domain.size()) as f64)
             }
+            Work::AddInTurn => (format!("total in turn {shape}"), entries),
             Work::TotalOfProducts => product("total of products", read(0).shape.cols * outer, [Band::FULL; 2]),
             Work::Single(Op::Product(form)) => {
                 let band = |at: usize, transposed| if transposed { read(at).band.transposed() } else { read(at).band };
@@ -55,6 +56,16 @@ impl OpProfile {
             Work::Single(op) => {
                 let flops = match op {
                     Op::Cholesky | Op::InverseLower => entries * shape.rows as f64 / 3.0,
+                    Op::Convolve(window, _) => {
+                        let images =
+                            node.shape.rows.min(read(0).shape.rows) / window.positions().0.min(window.positions().1);
+                        let pairs: usize = (0..window.taps()).map(|tap| window.pairs(tap).count()).sum();
+                        2.0 * (pairs * images) as f64 * read(1).shape.size() as f64
+                    }
+                    Op::Correlate(window, tap) => {
+                        2.0 * entries * (window.pairs(*tap).count() * read(0).shape.rows / window.positions().0) as f64
+                    }
+                    Op::Sparse(index, _) => 2.0 * (program.sparse[*index].stored() * shape.cols) as f64,
                     Op::Total(_) if step.phase == Phase::Body => entries,
                     Op::Total(axis) => entries * program.extents.of(*axis) as f64,
                     _ => 0.0,

@@ -23,8 +23,7 @@ impl Args {
         if self.print_data {
             return print(CONCRETE.trim_end());
         }
-        let all =
-            Table::from_reader(CONCRETE.as_bytes(), "the demo's table", None)?.dataset(&Columns::targets([TARGET]))?;
+        let all = Format::new().read(CONCRETE.as_bytes(), "the demo's table")?.dataset(&Columns::targets([TARGET]))?;
         // Neighbouring rows are one mixture at several ages, so a hash spreads the held-out fifth over the ages too.
         let (test, train_rows): (Vec<usize>, Vec<usize>) = (0..all.rows())
             .partition(|&row| ((row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32).is_multiple_of(5));

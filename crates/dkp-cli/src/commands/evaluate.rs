@@ -1,15 +1,22 @@
 //! `dkp evaluate`
 
-use crate::flags::{FittedFlags, TableFlags, level};
+use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{print, rounded};
 use dkp_models::Result;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dkp evaluate model.dkp test.csv --json
+  dkp evaluate model.dkp nodes.csv --edges edges.csv --id id --split-column split --split validation")]
 pub struct Args {
     #[command(flatten)]
     model: FittedFlags,
     #[command(flatten)]
-    table: TableFlags,
+    data: DataFlags,
+    /// With --split-column, the rows to score
+    #[arg(long, value_name = "NAME", default_value = "test", requires = "split_column")]
+    split: String,
     /// The share of the rows that the intervals should cover
     #[arg(long, default_value_t = 0.95, value_parser = level)]
     level: f64,
@@ -21,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        let metrics = fitted.evaluate(&self.table.open()?.dataset_like(fitted.schema())?, self.level)?;
+        let metrics = fitted.evaluate(&*crate::data::like(&self.data, fitted.schema(), &self.split)?, self.level)?;
         if self.json {
             return print(serde_json::json!(metrics));
         }

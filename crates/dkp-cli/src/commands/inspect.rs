@@ -10,6 +10,9 @@ use std::path::PathBuf;
 const SHOWN: usize = 16;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dkp inspect model.dkp")]
 pub struct Args {
     /// A model file from `dkp fit`
     model: PathBuf,

@@ -1,95 +1,172 @@
 //! `dkp predict`
 
-use crate::flags::{FittedFlags, TableFlags, level};
-use crate::output::Csv;
+use crate::data;
+use crate::flags::{DataFlags, FittedFlags, column_names, level};
+use crate::output::{Csv, warn};
 use dkp_models::Result;
 use dkp_models::prelude::*;
 use std::path::PathBuf;
 
-/// The rows in memory at a time.
+/// The rows in memory at a time, and the most input values.
 const BLOCK_ROWS: usize = 1024;
+const BLOCK_VALUES: usize = 1 << 20;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dkp predict model.dkp new.csv --keep sample_id -o predictions.csv
+  dkp predict model.dkp new.xlsx --level 0.8
+  dkp predict model.dkp nodes.csv --edges edges.csv --id id --keep id")]
 pub struct Args {
     #[command(flatten)]
     model: FittedFlags,
-    #[command(flatten)]
-    table: TableFlags,
     /// Where to write the CSV [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Columns of DATA to copy after the predictions, with commas between them
+    #[arg(long, value_name = "COLUMNS")]
+    keep: Vec<String>,
     /// The share of the probability between `lower` and `upper`
     #[arg(long, default_value_t = 0.95, value_parser = level)]
     level: f64,
     /// Predict the latent function f, without the noise in y
-    #[arg(long)]
+    #[arg(long, conflicts_with = "edges")]
     latent: bool,
+    /// Add the gradients of the latent function's mean and variance with respect to each input
+    #[arg(long, conflicts_with = "edges")]
+    gradients: bool,
+    #[command(flatten)]
+    data: DataFlags,
+}
+
+/// Writes the header before the first row, so that a fault in that row leaves no output.
+struct Sheet {
+    csv: Csv,
+    header: Option<Vec<String>>,
+    rows: usize,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        let schema = fitted.schema();
-        let mut blocks = self.table.open()?.inputs(schema)?;
-        let mut csv = Csv::create(self.output.as_deref(), &[&self.model.model, &self.table.data])?;
-        let mut done = 0;
-        while let Some(block) = blocks.read(BLOCK_ROWS)? {
-            let prediction = match &block.side {
-                _ if self.latent => fitted.predict_latent(&block.inputs),
-                Some(side) => fitted.predict_with_side(&block.inputs, side),
-                None => fitted.predict(&block.inputs),
-            };
-            let prediction = prediction.map_err(|error| match error {
-                Error::Numerical(fault) if done > 0 => {
-                    Error::Numerical(format!("counting on from row {done}, {fault}"))
+        let csv = Csv::create(self.output.as_deref(), &self.data.files([&self.model.model]))?;
+        let mut sheet = Sheet { csv, header: Some(self.header(&fitted)), rows: 0 };
+        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
+        if self.data.are_images() {
+            self.images(&fitted, &mut sheet, length)
+        } else {
+            self.table(&fitted, &mut sheet, length)
+        }?;
+        sheet.header.into_iter().try_for_each(|header| sheet.csv.row(header, []))?;
+        sheet.csv.finish()
+    }
+
+    fn table(&self, fitted: &Fitted, sheet: &mut Sheet, length: usize) -> Result<()> {
+        data::check_layout(&self.data, fitted.schema())?;
+        let table = self.data.table()?;
+        let mut kept = column_names(&self.keep, &table);
+        let shown = kept.len();
+        kept.extend(self.data.id.as_deref());
+        let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
+        sheet
+            .header
+            .iter_mut()
+            .for_each(|header| header.extend(blocks.kept_names()[..shown].iter().map(|&name| name.to_owned())));
+        while let Some(block) = blocks.read(if self.data.edges.is_some() { usize::MAX } else { length })? {
+            let prediction = match (&self.data.edges, &block.side) {
+                (Some(edges), _) => {
+                    fitted.predict_nodes(&block.inputs, &Format::new().edges(edges, &block.kept[shown])?)
                 }
-                other => other,
-            })?;
-            if done == 0 {
-                csv.row(self.header(&fitted), [])?;
-            }
-            self.write(&mut csv, &prediction, schema)?;
-            done += prediction.rows();
+                (_, Some(side)) if !self.latent => fitted.predict_with_side(&block.inputs, side),
+                _ => self.predict(fitted, &block.inputs),
+            };
+            self.write(sheet, fitted, &block.inputs, prediction, &block.kept[..shown])?;
         }
-        if done == 0 {
-            csv.row(self.header(&fitted), [])?;
+        blocks.warnings().iter().for_each(warn);
+        Ok(())
+    }
+
+    fn images(&self, fitted: &Fitted, sheet: &mut Sheet, length: usize) -> Result<()> {
+        let images = self.data.images()?.unlabelled().like(fitted.schema())?;
+        let has_files = !images.files().is_empty();
+        sheet.header.iter_mut().for_each(|header| header.extend(has_files.then(|| "file".to_owned())));
+        for start in (0..images.rows()).step_by(length) {
+            let rows = start..images.rows().min(start + length);
+            let (inputs, files) = (
+                data::inputs(&images, &Vec::from_iter(rows.clone())),
+                images.files().get(rows).map(<[String]>::to_vec),
+            );
+            self.write(sheet, fitted, &inputs, self.predict(fitted, &inputs), files.as_slice())?;
         }
-        csv.finish()
+        Ok(())
+    }
+
+    fn predict(&self, fitted: &Fitted, inputs: &Array2<f64>) -> Result<Prediction> {
+        if self.latent { fitted.predict_latent(inputs) } else { fitted.predict(inputs) }
     }
 
     fn header(&self, fitted: &Fitted) -> Vec<String> {
-        let schema = fitted.schema();
-        let width = fitted.model().likelihood().latent_width(fitted.signature().targets());
-        let names: Vec<String> = match schema.classes() {
-            _ if self.latent => (1..=width).map(|function| format!("f{function}")).collect(),
+        let (schema, targets) = (fitted.schema(), fitted.signature().targets());
+        let functions = |count: usize| (1..=count).map(|function| format!("f{function}")).collect::<Vec<_>>();
+        let titled =
+            |part: &str, name: &String, count| if count == 1 { part.to_owned() } else { format!("{part}_{name}") };
+        let summaries = |names: &[String]| {
+            names
+                .iter()
+                .flat_map(|name| ["mean", "sd", "lower", "upper"].map(|part| titled(part, name, names.len())))
+                .collect()
+        };
+        let mut header: Vec<String> = match schema.classes() {
+            _ if self.latent => summaries(&functions(fitted.model().likelihood().latent_width(targets))),
             Some(classes) => {
-                return ["label".to_owned()]
-                    .into_iter()
-                    .chain(classes.iter().map(|class| format!("p_{class}")))
-                    .collect();
+                ["label".to_owned()].into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect()
             }
-            None => schema.targets().to_vec(),
+            None => summaries(schema.targets()),
         };
-        let columns = |name: &String| {
-            ["mean", "sd", "lower", "upper"]
-                .map(|part| if names.len() == 1 { part.to_owned() } else { format!("{part}_{name}") })
-        };
-        names.iter().flat_map(columns).collect()
+        let names = if schema.classes().is_some() { functions(targets) } else { schema.targets().to_vec() };
+        for part in ["d_mean", "d_variance"].into_iter().filter(|_| self.gradients) {
+            header.extend(names.iter().flat_map(|name| {
+                schema.inputs().iter().map(move |input| format!("{}/d_{input}", titled(part, name, targets)))
+            }));
+        }
+        header
     }
 
-    fn write(&self, csv: &mut Csv, prediction: &Prediction, schema: &Schema) -> Result<()> {
-        if let (Some(classes), Some(labels), Some(probabilities)) =
-            (schema.classes(), prediction.labels(), prediction.probabilities())
-        {
-            return labels
-                .into_iter()
-                .zip(probabilities.rows())
-                .try_for_each(|(label, row)| csv.row([&classes[label]], row.iter().copied()));
+    fn write(
+        &self,
+        sheet: &mut Sheet,
+        fitted: &Fitted,
+        inputs: &Array2<f64>,
+        prediction: Result<Prediction>,
+        kept: &[Vec<String>],
+    ) -> Result<()> {
+        let located = |error| match error {
+            Error::Numerical(fault) if sheet.rows > 0 => {
+                Error::Numerical(format!("counting on from row {}, {fault}", sheet.rows))
+            }
+            other => other,
+        };
+        let prediction = prediction.map_err(located)?;
+        let gradients = self.gradients.then(|| fitted.input_gradients(inputs)).transpose().map_err(located)?;
+        let parts = match prediction.probabilities() {
+            Some(probabilities) => vec![probabilities.clone()],
+            None => {
+                let interval = prediction.interval(self.level)?;
+                vec![prediction.mean(), prediction.sd(), interval.lower, interval.upper]
+            }
+        };
+        let labels = prediction.labels().zip(fitted.schema().classes());
+        sheet.header.take().into_iter().try_for_each(|header| sheet.csv.row(header, []))?;
+        for row in 0..prediction.rows() {
+            let summaries = (0..parts[0].ncols()).flat_map(|column| parts.iter().map(move |part| part[[row, column]]));
+            let slopes = gradients
+                .iter()
+                .flat_map(|all| [&all.mean, &all.variance])
+                .flat_map(|part| part.slice(dkp_models::ndarray::s![row, .., ..]));
+            let label = labels.as_ref().map(|(labels, classes)| &classes[labels[row]]);
+            sheet.csv.row_and_more(label, summaries.chain(slopes.copied()), kept.iter().map(|cells| &cells[row]))?;
         }
-        let interval = prediction.interval(self.level)?;
-        let parts = [prediction.mean(), prediction.sd(), interval.lower, interval.upper];
-        (0..prediction.rows()).try_for_each(|row| {
-            csv.row([""; 0], (0..parts[0].ncols()).flat_map(|target| parts.each_ref().map(|part| part[[row, target]])))
-        })
+        sheet.rows += prediction.rows();
+        Ok(())
     }
 }

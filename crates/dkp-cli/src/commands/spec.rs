@@ -7,6 +7,10 @@ use dkp_models::prelude::*;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dkp spec --model diwp --depth 3 -o spec.toml
+  dkp spec model.dkp --json")]
 pub struct Args {
     /// A model file, whose spec to print in place of a preset's
     #[arg(value_name = "MODEL", conflicts_with = "ModelFlags")]

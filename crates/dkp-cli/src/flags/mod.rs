@@ -4,7 +4,7 @@ mod files;
 mod model;
 mod run;
 
-pub use files::{FittedFlags, TableFlags};
+pub use files::{ColumnFlags, DataFlags, FittedFlags, column_names};
 pub use model::{Choice, ModelFlags};
 pub use run::RunFlags;
 

@@ -160,7 +160,9 @@ impl Case<'_> {
         cases.into_iter().try_for_each(|(method, given, sampled)| {
             let ((given, own_error), (sampled, error)) = (estimate(given.view()), estimate(sampled.view()));
             // Quadrature over a kink, as in the Laplace density, is itself off by a few per cent.
-            let holds = (given - sampled).abs() <= 5.0 * error.hypot(own_error) + 0.03 * sampled.abs().max(1.0);
+            let is_bound = method == "expected_log_density" && self.likelihood.gives_lower_bound();
+            let excess = if is_bound { given - sampled } else { (given - sampled).abs() };
+            let holds = excess <= 5.0 * error.hypot(own_error) + 0.03 * sampled.abs().max(1.0);
             ensure(
                 holds,
                 Property::Consistency,

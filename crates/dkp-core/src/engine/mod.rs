@@ -11,7 +11,7 @@ pub use signature::Signature;
 pub(crate) use trace::Declared;
 pub use trace::Trace;
 
-use crate::{Context, Error, Outcome, Parameters, Result, Var};
+use crate::{Adjacency, Context, Error, Outcome, Parameters, Result, Var};
 use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording};
 use ndarray::Array2;
 use std::sync::Arc;
@@ -26,6 +26,8 @@ pub enum Mode {
     Marginal,
     /// All rows together.
     Joint,
+    /// All rows together, with the covariance of the latent functions in place of a draw.
+    Covariance,
 }
 
 /// The training rows from which parameters take their starts, preprocessed, in the order in which to use them.
@@ -56,6 +58,7 @@ impl Context {
             draw_axes: Axes::NONE,
             chunk_axes: Axes::NONE,
             side: None,
+            adjacency: None,
             path: Default::default(),
             layers: Default::default(),
             every_row_induces: Default::default(),
@@ -72,6 +75,11 @@ impl Context {
     /// Gives the rows side data.
     pub fn with_side(self, side: Option<Var>) -> Self {
         Self { side, ..self }
+    }
+
+    /// Joins the rows by edges.
+    pub fn with_adjacency(self, adjacency: Option<&Adjacency>) -> Self {
+        Self { adjacency: adjacency.cloned(), ..self }
     }
 
     /// Makes layers draw from their priors.

@@ -4,6 +4,7 @@ use crate::parameters::Entry;
 use crate::{Constraint, Error, Gram, Parameters, Result, Shape, Var};
 use dkp_tensor::Executor;
 use ndarray::{ArrayViewMut2, ShapeBuilder};
+use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
@@ -88,6 +89,33 @@ impl Trace {
             read(executor, output, entry.shape, into.get_mut(entry.range.clone()).unwrap_or_default())?;
         }
         Ok(())
+    }
+
+    /// Visits each learned parameter with its place in [`Parameters::raw`], its raw values and its entry of `outputs`.
+    /// Only one output at a time is copied, into `buffer`.
+    pub fn for_each_learned(
+        &self,
+        (outputs, executor): (&[Var], &Executor),
+        parameters: &mut Parameters,
+        buffer: &mut Vec<f64>,
+        mut visit: impl FnMut(Range<usize>, &mut [f64], &[f64]),
+    ) -> Result<()> {
+        for (position, (declared, &output)) in self.parameters.iter().zip(outputs).enumerate() {
+            let entry = find(parameters, position, declared)?;
+            if entry.is_learned() {
+                let (range, shape) = (entry.range.clone(), entry.shape);
+                buffer.resize(buffer.len().max(range.len()), 0.0);
+                let copy = &mut buffer[..range.len()];
+                read(executor, output, shape, copy)?;
+                visit(range.clone(), &mut parameters.raw[range], copy);
+            }
+        }
+        Ok(())
+    }
+
+    /// The path of each parameter.
+    pub fn paths(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
+        self.parameters.iter().map(|declared| declared.path.as_str())
     }
 }
 

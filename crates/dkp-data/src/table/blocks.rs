@@ -1,27 +1,16 @@
-//! Turns a table's cells into arrays, some rows at a time.
+//! Reads a table as a fitted model takes it, some rows at a time.
 
-use super::records::Record;
-use super::{Table, is_missing, shortened};
-use dkp_core::{Result, limits};
+use super::cells::{self, Quantity, shortened};
+use super::rows::Record;
+use super::values::Values;
+use super::{Table, listed};
+use crate::Dataset;
+use dkp_core::{Field, FieldKind, Result, Schema};
 use ndarray::Array2;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-#[derive(Debug)]
-pub(super) enum Targets {
-    Numbers(Vec<usize>),
-    Labels {
-        column: usize,
-        indices: HashMap<String, usize>,
-        /// Whether a new label is a new class, and not an error.
-        open: bool,
-    },
-}
-
-impl Targets {
-    pub fn labels(column: usize, known: &[String], open: bool) -> Self {
-        Self::Labels { column, indices: known.iter().cloned().zip(0..).collect(), open }
-    }
-}
+/// The most unseen categories of one column that are remembered, to be named.
+const REMEMBERED: usize = 100;
 
 /// Some rows of a table.
 #[derive(Clone, Debug)]
@@ -31,39 +20,116 @@ pub struct Block {
     pub inputs: Array2<f64>,
     /// The side data, if the table has them.
     pub side: Option<Array2<f64>>,
-    pub(super) targets: Array2<f64>,
+    /// The cells of each column that is [kept](Blocks::keep).
+    pub kept: Vec<Vec<String>>,
+    targets: Array2<f64>,
+}
+
+/// A column, read by what the model knows of it.
+#[derive(Debug)]
+struct Known {
+    values: Values,
+    /// `None` for an input of a model that was fitted to an array, and for a numeric target.
+    field: Option<Field>,
+    words: Option<HashMap<String, usize>>,
+    unseen: BTreeSet<String>,
+    missing: usize,
+}
+
+impl Known {
+    fn new(table: &Table, column: usize, field: Option<&Field>, classes: Option<&[String]>) -> Self {
+        let (quantity, words) = match field.map(Field::kind) {
+            Some(FieldKind::Categories(words)) => (Quantity::Number, Some(&words[..])),
+            Some(FieldKind::Date) => (Quantity::Date, None),
+            _ => (Quantity::Number, classes),
+        };
+        let words = words.map(|words| words.iter().cloned().zip(0..).collect());
+        Self {
+            values: Values::new(table, column, quantity),
+            field: field.cloned(),
+            words,
+            unseen: BTreeSet::new(),
+            missing: 0,
+        }
+    }
+
+    /// As [`Field::encode`] takes it.
+    fn read(&mut self, table: &Table, record: &Record) -> Result<f64> {
+        let (column, cell) = (self.values.column, &record.cells[self.values.column]);
+        let fault = |fault| Err(table.cell_error(record, column, fault));
+        if self.field.as_ref().is_some_and(|field| *field.kind() == FieldKind::Boolean) && !cells::is_missing(cell) {
+            let truth = cells::word(cell).and_then(|word| cells::boolean(&word));
+            return truth.map_or_else(
+                || fault(format!("`{}` is neither yes nor no; correct it", shortened(cell))),
+                |truth| Ok(truth.into()),
+            );
+        }
+        let Some(words) = &self.words else { return self.values.read(table, record) };
+        let Some(word) = words.get_key_value(cell).map(|(word, _)| word.clone()).or_else(|| cells::word(cell)) else {
+            return Ok(f64::NAN);
+        };
+        let by_letters = || {
+            let mut matches = words.iter().filter(|(known, _)| known.eq_ignore_ascii_case(&word));
+            matches.next().filter(|_| matches.next().is_none()).map(|(_, index)| index)
+        };
+        match words.get(&word).or_else(by_letters) {
+            Some(&index) => Ok(index as f64),
+            None if self.field.is_none() => {
+                fault(format!("the model was not trained on the class `{}`", shortened(cell)))
+            }
+            None => {
+                if self.unseen.len() < REMEMBERED {
+                    self.unseen.insert(shortened(&word));
+                }
+                Ok(words.len() as f64)
+            }
+        }
+    }
+
+    fn read_input(&mut self, table: &Table, record: &Record, into: &mut Vec<f64>) -> Result<()> {
+        let value =
+            if self.field.is_some() { self.read(table, record)? } else { self.values.require(table, record)? };
+        self.missing += usize::from(value.is_nan());
+        match &self.field {
+            Some(field) => into.extend(field.encode(value)),
+            None => into.push(value),
+        }
+        Ok(())
+    }
 }
 
 /// A table that is read in blocks, so that memory doesn't grow with its length.
 #[derive(Debug)]
 pub struct Blocks {
     table: Table,
-    inputs: Vec<usize>,
-    side: Vec<usize>,
-    targets: Targets,
+    inputs: Vec<Known>,
+    targets: Vec<Known>,
+    side: Vec<Values>,
+    kept: Vec<usize>,
 }
 
 impl Blocks {
-    pub(super) fn new(table: Table, inputs: Vec<usize>, side: Vec<usize>, targets: Targets) -> Self {
-        Self { table, inputs, side, targets }
+    /// Also gives the text of these columns, each a name or a number from one.
+    pub fn keep(self, columns: &[impl AsRef<str>]) -> Result<Self> {
+        Ok(Self { kept: self.table.find_all(columns)?, ..self })
+    }
+
+    /// The names of the columns that are kept.
+    pub fn kept_names(&self) -> Vec<&str> {
+        self.kept.iter().map(|&column| self.table.names[column].as_str()).collect()
     }
 
     /// The next `limit` rows, or as many as are left; `None` at the end.
     pub fn read(&mut self, limit: usize) -> Result<Option<Block>> {
         let (mut inputs, mut side, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut rows, mut record) = (0, Record::default());
+        let (mut rows, mut record, mut kept) = (0, Record::default(), vec![Vec::new(); self.kept.len()]);
         while rows < limit && self.table.read(&mut record)? {
-            let numbers = |columns: &[usize], into: &mut Vec<f64>| {
-                columns.iter().try_for_each(|&column| self.table.number(&record, column).map(|value| into.push(value)))
-            };
-            numbers(&self.inputs, &mut inputs)?;
-            numbers(&self.side, &mut side)?;
-            match &mut self.targets {
-                Targets::Numbers(columns) => numbers(columns, &mut targets)?,
-                Targets::Labels { column, indices, open } => {
-                    targets.push(class(&self.table, &record, *column, indices, *open)? as f64)
-                }
-            }
+            let (table, record) = (&self.table, &record);
+            self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
+            self.targets.iter_mut().try_for_each(|target| target.read(table, record).map(|y| targets.push(y)))?;
+            self.side.iter_mut().try_for_each(|values| values.require(table, record).map(|value| side.push(value)))?;
+            kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
+            table.check_size(1, inputs.len())?;
             rows += 1;
         }
         let array = |mut values: Vec<f64>| {
@@ -73,49 +139,85 @@ impl Blocks {
         Ok((rows > 0).then(|| Block {
             inputs: array(inputs),
             side: (!side.is_empty()).then(|| array(side)),
+            kept,
             targets: array(targets),
         }))
     }
 
     /// All the rows that are left, of which there must be some.
     pub fn all(&mut self) -> Result<Block> {
-        self.read(usize::MAX)?.ok_or_else(|| self.table.error("it has a header but no rows".into()))
+        self.read(usize::MAX)?.ok_or_else(|| self.table.error("it has a header but no rows"))
     }
 
-    /// The labels met so far, by their index.
-    pub(super) fn labels(&self) -> Option<Vec<String>> {
-        let Targets::Labels { indices, .. } = &self.targets else { return None };
-        let mut labels: Vec<_> = indices.iter().collect();
-        labels.sort_by_key(|&(_, index)| index);
-        Some(labels.into_iter().map(|(label, _)| label.clone()).collect())
+    /// What a person should know of the rows read so far: titles left out, cells filled in, and unseen categories.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.table.notes.clone();
+        let name = |input: &Known| shortened(&self.table.names[input.values.column]);
+        for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
+            let unseen = listed(&Vec::from_iter(&input.unseen), 5);
+            warnings.push(format!(
+                "column `{}` has categories that the model never saw, and takes as an average one: {unseen}",
+                name(input)
+            ));
+        }
+        let is_surprise =
+            |input: &&Known| input.missing > 0 && input.field.as_ref().is_some_and(|field| !field.has_indicator());
+        let gaps: Vec<String> = self.inputs.iter().filter(is_surprise).map(name).collect();
+        if !gaps.is_empty() {
+            warnings.push(format!(
+                "missing cells in {} are filled in with the training mean, so those rows' intervals are too narrow",
+                listed(&gaps, 8)
+            ));
+        }
+        warnings
     }
 }
 
-fn class(
-    table: &Table,
-    record: &Record,
-    column: usize,
-    indices: &mut HashMap<String, usize>,
-    open: bool,
-) -> Result<usize> {
-    let cell = &record.cells[column];
-    // 1 and 1.0 are one class.
-    let label = cell
-        .parse::<f64>()
-        .ok()
-        .filter(|value| value.abs() < 1e15)
-        .map_or_else(|| cell.to_owned(), |value| (value + 0.0).to_string());
-    let (count, fault) = (indices.len(), |fault| Err(table.cell_error(record, column, fault)));
-    match indices.get(cell).or(indices.get(&label)) {
-        Some(&index) => Ok(index),
-        // "None" and "-" are plausible names for a class; the other marks are not.
-        None if is_missing(cell) && !cell.eq_ignore_ascii_case("none") && cell != "-" => {
-            Err(table.missing(record, column))
-        }
-        None if !open => fault(format!("the model was not trained on the class `{}`", shortened(cell))),
-        None if count == limits::WIDTH => {
-            fault(format!("there are more than {count} classes; is this the right column?"))
-        }
-        None => Ok(*indices.entry(label).or_insert(count)),
+impl Table {
+    /// Streams the inputs of a fitted model, and its side data if the table has them.
+    ///
+    /// Columns are matched by name, in any order. Where the table or the model has no names, a table with exactly the
+    /// model's number of columns is taken in order.
+    pub fn inputs(self, schema: &Schema) -> Result<Blocks> {
+        let fields = schema.fields();
+        let names = if fields.is_empty() {
+            schema.inputs().to_vec()
+        } else {
+            fields.iter().map(|field| field.name().to_owned()).collect()
+        };
+        let unnamed = !self.has_header() || names.iter().all(|name| name.parse::<usize>().is_ok());
+        let (inputs, side) = match self.positions(&names) {
+            Err(_) if unnamed && self.names.len() == names.len() => ((0..names.len()).collect(), Vec::new()),
+            by_name => (by_name?, self.positions(schema.side()).unwrap_or_default()),
+        };
+        let inputs = inputs
+            .into_iter()
+            .enumerate()
+            .map(|(index, column)| Known::new(&self, column, fields.get(index), None))
+            .collect();
+        let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
+        Ok(Blocks { table: self, inputs, targets: Vec::new(), side, kept: Vec::new() })
+    }
+
+    /// Reads all rows, with the columns and classes of a fitted model, to score it on or to go on training. The columns
+    /// in `kept` become [`Dataset::kept`].
+    pub fn dataset_like(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+        self.positions(schema.side())?;
+        let targets = self
+            .positions(schema.targets())?
+            .into_iter()
+            .map(|column| Known::new(&self, column, None, schema.classes()))
+            .collect();
+        let mut blocks = Blocks { targets, ..self.inputs(schema)?.keep(kept)? };
+        let all = blocks.all()?;
+        Ok(Dataset::assemble(all.inputs, all.targets, all.side, schema.clone())?
+            .with_origin(all.kept, blocks.warnings()))
+    }
+
+    fn positions(&self, names: &[String]) -> Result<Vec<usize>> {
+        let exact: HashMap<&String, usize> = self.names.iter().zip(0..).collect();
+        let position =
+            |name: &String| exact.get(name).copied().or_else(|| self.named(name)).ok_or_else(|| self.no_column(name));
+        names.iter().map(position).collect()
     }
 }

@@ -1,18 +1,28 @@
-//! Which columns of a table are what.
+//! Which columns of a table are what, for training.
 
-use super::Table;
-use super::blocks::{Blocks, Targets};
+use super::cells::Quantity;
+use super::collect::{Collector, Role};
+use super::rows::Record;
+use super::values::Values;
+use super::{Table, listed};
 use crate::Dataset;
-use crate::dataset::ordered_classes;
-use dkp_core::{Result, Schema};
+use dkp_core::{Field, Result, Schema};
+use ndarray::Array2;
 
-/// Chooses a table's targets; every column that has no other role is an input. Each is a name or a number from one.
+/// The most numbers that a table may become, with each category's input counted.
+const MAX_VALUES: usize = 1 << 29;
+
+/// Gives a table's columns their roles; by default, every one that has none is an input. Each is a name or a number from
+/// one.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Columns {
     targets: Vec<String>,
+    features: Vec<String>,
     ignored: Vec<String>,
+    categorical: Vec<String>,
     side: Vec<String>,
+    kept: Vec<String>,
     classes: Option<bool>,
 }
 
@@ -22,14 +32,29 @@ impl Columns {
         Self { targets: strings(targets), ..Self::default() }
     }
 
+    /// Makes these the only inputs, even if they look like identifiers. With none, it changes nothing.
+    pub fn features(self, features: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { features: strings(features), ..self }
+    }
+
     /// Leaves these columns out.
     pub fn ignore(self, ignored: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { ignored: strings(ignored), ..self }
     }
 
+    /// Takes these inputs as categories, even if they hold numbers.
+    pub fn categorical(self, categorical: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { categorical: strings(categorical), ..self }
+    }
+
     /// Gives these columns to the likelihood as side data, such as known error bars.
     pub fn side(self, side: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { side: strings(side), ..self }
+    }
+
+    /// Leaves these columns out of the model, but keeps their text; see [`Dataset::kept`].
+    pub fn keep(self, kept: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { kept: strings(kept), ..self }
     }
 
     /// Says whether the target is a class. By default it is one if it is text.
@@ -43,72 +68,125 @@ fn strings(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
 }
 
 impl Table {
-    /// Reads all rows, to train on.
-    pub fn dataset(self, columns: &Columns) -> Result<Dataset> {
-        let find = |names: &[String]| names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>();
-        let (targets, ignored, side) = (find(&columns.targets)?, find(&columns.ignored)?, find(&columns.side)?);
+    /// Reads all rows, to train on. [`Dataset::warnings`] says what was filled in or left out.
+    pub fn dataset(mut self, columns: &Columns) -> Result<Dataset> {
+        let (mut inputs, mut targets) = self.collectors(columns)?;
+        let mut side: Vec<_> = self
+            .find_all(&columns.side)?
+            .into_iter()
+            .map(|column| Values::new(&self, column, Quantity::Number))
+            .collect();
+        let kept_columns = self.find_all(&columns.kept)?;
+        let (mut record, mut side_values, mut kept) =
+            (Record::default(), Vec::new(), vec![Vec::new(); kept_columns.len()]);
+        let mut rows = 0;
+        while self.read(&mut record)? {
+            rows += 1;
+            self.check_size(rows, inputs.len() + targets.len())?;
+            inputs.iter_mut().chain(&mut targets).try_for_each(|collector| collector.read(&self, &record))?;
+            let is_scored = targets.iter().any(|target| !target.values[rows - 1].is_nan());
+            for values in &mut side {
+                side_values.push(if is_scored { values.require(&self, &record)? } else { 0.0 });
+            }
+            kept.iter_mut().zip(&kept_columns).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
+        }
+        if rows == 0 {
+            return Err(self.error("it has a header but no rows"));
+        }
+        let (fields, x) = self.encode(inputs, rows)?;
+        let names =
+            |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
+        let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)))
+            .with_fields(fields)
+            .with_side(names(&mut side.iter().map(|values| values.column)));
+        let schema = match (targets.iter_mut().find_map(Collector::sort_words), targets.len()) {
+            (None, _) => schema,
+            (Some(classes), 1) => schema.with_classes(classes),
+            _ => return Err(self.error("a class can only be the sole target; fit one model for each")),
+        };
+        let y = Array2::from_shape_fn((rows, targets.len()), |(row, target)| targets[target].values[row]);
+        let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
+        Ok(Dataset::assemble(x, y, side, schema)?.with_origin(kept, self.notes))
+    }
+
+    pub(super) fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+        names.iter().map(|name| self.find(name.as_ref())).collect()
+    }
+
+    pub(super) fn check_size(&self, rows: usize, width: usize) -> Result<()> {
+        if rows.saturating_mul(width) > MAX_VALUES {
+            return Err(self.error(format!(
+                "a table in memory has at most {MAX_VALUES} values; use fewer rows, columns or categories"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Those of the inputs, and those of the targets.
+    fn collectors(&self, columns: &Columns) -> Result<(Vec<Collector>, Vec<Collector>)> {
         let mut taken = vec![false; self.names.len()];
-        for &column in targets.iter().chain(&ignored).chain(&side) {
+        let Columns { targets, features, ignored, side, kept, .. } = columns;
+        for column in self.find_all(&[&targets[..], features, ignored, side, kept].concat())? {
             if std::mem::replace(&mut taken[column], true) {
                 return Err(
                     self.error(format!("column `{}` is named twice; give each column one role", self.names[column]))
                 );
             }
         }
-        let inputs: Vec<usize> = (0..taken.len()).filter(|&column| !taken[column]).collect();
+        let (inputs, role) = match self.find_all(features)? {
+            chosen if !chosen.is_empty() => (chosen, Role::Input),
+            _ => ((0..taken.len()).filter(|&column| !taken[column]).collect(), Role::Candidate),
+        };
         if inputs.is_empty() || targets.is_empty() {
-            return Err(self.error("training needs at least one input column and one target column".into()));
+            return Err(self.error(format!(
+                "training needs at least one input column and one target column (read as {})",
+                self.form()
+            )));
         }
-        let names = |columns: &[usize]| columns.iter().map(|&column| self.names[column].clone()).collect();
-        let schema = Schema::new(names(&inputs), names(&targets)).with_side(names(&side));
-        let targets =
-            match (columns.classes.unwrap_or_else(|| targets.iter().any(|&target| self.is_text(target))), &targets[..])
-            {
-                (false, _) => Targets::Numbers(targets),
-                (true, &[target]) => Targets::labels(target, &[], true),
-                (true, _) => {
-                    return Err(self.error("a class can only be the sole target; fit one model for each".into()));
-                }
-            };
-
-        let mut blocks = Blocks::new(self, inputs, side, targets);
-        let mut all = blocks.all()?;
-        let Some(found) = blocks.labels() else { return Dataset::assemble(all.inputs, all.targets, all.side, schema) };
-        let classes = ordered_classes(found.iter().cloned());
-        let positions: Vec<usize> =
-            found.iter().filter_map(|label| classes.iter().position(|class| class == label)).collect();
-        all.targets.mapv_inplace(|index| positions[index as usize] as f64);
-        Dataset::assemble(all.inputs, all.targets, all.side, schema.with_classes(classes))
+        let categorical = self.find_all(&columns.categorical)?;
+        if let Some(&column) = categorical.iter().find(|column| !inputs.contains(column)) {
+            let name = &self.names[column];
+            return Err(self.error(format!(
+                "column `{name}` is not an input; to make a target a class, use --likelihood categorical"
+            )));
+        }
+        let input =
+            |column| Collector::new(self, column, if categorical.contains(&column) { Role::Categories } else { role });
+        let role =
+            columns.classes.map_or(Role::Target, |classes| if classes { Role::Classes } else { Role::NumericTarget });
+        let targets = self.find_all(targets)?.into_iter().map(|column| Collector::new(self, column, role));
+        Ok((inputs.into_iter().map(input).collect(), targets.collect()))
     }
 
-    /// Reads all rows, with the columns and classes of a fitted model, to score it on.
-    pub fn dataset_like(self, schema: &Schema) -> Result<Dataset> {
-        let targets = self.positions(schema.targets())?;
-        let targets = match (schema.classes(), &targets[..]) {
-            (Some(classes), &[target]) => Targets::labels(target, classes, false),
-            _ => Targets::Numbers(targets),
-        };
-        let (inputs, side) = (self.positions(schema.inputs())?, self.positions(schema.side())?);
-        let all = Blocks::new(self, inputs, side, targets).all()?;
-        Dataset::assemble(all.inputs, all.targets, all.side, schema.clone())
-    }
-
-    /// Streams the inputs of a fitted model, and its side data if the table has them.
-    ///
-    /// Columns are matched by name, in any order. Where the table or the model has no names, a table with exactly the
-    /// model's number of inputs is taken in order.
-    pub fn inputs(self, schema: &Schema) -> Result<Blocks> {
-        let unnamed = !self.has_header || schema.inputs().iter().all(|name| name.parse::<usize>().is_ok());
-        let (inputs, side) = match self.positions(schema.inputs()) {
-            Err(_) if unnamed && self.names.len() == schema.inputs().len() => {
-                ((0..self.names.len()).collect(), Vec::new())
-            }
-            by_name => (by_name?, self.positions(schema.side()).unwrap_or_default()),
-        };
-        Ok(Blocks::new(self, inputs, side, Targets::Numbers(Vec::new())))
-    }
-
-    fn positions(&self, names: &[String]) -> Result<Vec<usize>> {
-        names.iter().map(|name| self.named(name).ok_or_else(|| self.no_column(name))).collect()
+    /// Leaves out the columns that say nothing, and turns the others into inputs.
+    fn encode(&mut self, mut inputs: Vec<Collector>, rows: usize) -> Result<(Vec<Field>, Array2<f64>)> {
+        let identifiers: Vec<_> = inputs.extract_if(.., |input| input.is_identifier(self)).collect();
+        let empty: Vec<_> = inputs.extract_if(.., |input| input.missing() == rows).collect();
+        let gaps: Vec<_> = inputs.iter().filter(|input| input.missing() > 0).collect();
+        let filled = format!(
+            "{} missing cell(s) are filled in, and marked as such, in",
+            gaps.iter().map(|input| input.missing()).sum::<usize>()
+        );
+        let findings = [
+            ("left out as identifiers (--features keeps one):", identifiers.iter().collect()),
+            ("left out as empty:", empty.iter().collect()),
+            (&*filled, gaps),
+        ];
+        for (finding, found) in findings.into_iter().filter(|(_, found)| !found.is_empty()) {
+            let names: Vec<&String> = found.iter().map(|input| &self.names[input.column]).collect();
+            self.notes.push(format!("{finding} {}", listed(&names, 8)));
+        }
+        if inputs.is_empty() {
+            return Err(self.error("every input column is empty or an identifier; name those to use with --features"));
+        }
+        let fields: Vec<Field> = inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
+        let width = fields.iter().map(Field::width).sum();
+        self.check_size(rows, width)?;
+        let mut x = Array2::zeros((rows, width));
+        for (row, mut into) in x.rows_mut().into_iter().enumerate() {
+            let values = fields.iter().zip(&inputs).flat_map(|(field, input)| field.encode(input.values[row]));
+            into.iter_mut().zip(values).for_each(|(to, value)| *to = value);
+        }
+        Ok((fields, x))
     }
 }

@@ -1,90 +1,81 @@
-//! Text tables: comma, semicolon, tab, bar or whitespace, with or without a header.
+//! Tables as people save them.
 
 mod blocks;
+mod cells;
+mod collect;
 mod columns;
-mod records;
+mod edges;
+mod format;
+mod frame;
+mod rows;
+mod values;
 
 pub use blocks::{Block, Blocks};
 pub use columns::Columns;
+pub use format::{Delimiter, Format};
 
+use crate::bytes::Bytes;
+use cells::{Quantity, is_missing, is_value, shortened};
 use dkp_core::{Error, Result};
-use records::{Record, Records};
-use std::collections::{HashSet, VecDeque};
-use std::io::Read;
+use rows::{Fault, Record, Rows};
+use std::collections::VecDeque;
+use std::fmt::Display;
 use std::path::Path;
+use unicode_normalization::UnicodeNormalization;
 
-/// The rows that are read ahead, to tell a header from data and text from numbers.
-const PREVIEW_ROWS: usize = 200;
-const MAX_COLUMNS: usize = 100_000;
-/// What people write in a cell that has no value.
-const MISSING: [&str; 9] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"];
+/// How much is read ahead, to tell a header from data and text from numbers: these rows, or fewer if they are wide.
+const PREVIEW_ROWS: usize = 1_000;
+const PREVIEW_CELLS: usize = 200_000;
+const FEWEST_PREVIEW_ROWS: usize = 30;
 
-/// An open table, whose rows are read as they are needed.
+/// An open table, whose rows are read as they are needed. Without a header, its columns are named `1`, `2`, ….
 ///
-/// The delimiter is the first of tab, semicolon, comma and bar that the first row has, and otherwise white space.
-/// Without a header, the columns are named `1`, `2`, ….
+/// [`Format`] opens one with some of its form given.
 pub struct Table {
-    records: Records,
+    name: String,
+    format: Format,
+    rows: Box<dyn Rows>,
     preview: VecDeque<Record>,
+    /// Rows that were read past, to see whether they end the table.
+    held: VecDeque<Record>,
+    has_inner_totals: bool,
+    header: Option<Record>,
     names: Vec<String>,
-    has_header: bool,
+    /// Whether the table as a whole shows decimal commas or points, for a column that shows neither.
+    decimal_comma: Option<bool>,
+    /// What a person should know of how it was read.
+    notes: Vec<String>,
 }
 
 impl Table {
-    /// Opens a file. `header` says whether its first row holds names; with `None` that is worked out from the cells,
-    /// and an unclear case is an error.
-    pub fn open(path: impl AsRef<Path>, header: Option<bool>) -> Result<Self> {
-        let file = std::fs::File::open(&path).map_err(|cause| Error::reading(path.as_ref(), cause))?;
-        Self::from_reader(file, path.as_ref().display().to_string(), header)
+    /// Opens a file of text, an xlsx workbook or a NumPy array, gzipped or not.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Format::new().open(path)
     }
 
-    /// [`open`](Self::open), for any source of bytes; `name` stands for it in errors.
-    pub fn from_reader(
-        source: impl Read + Send + 'static,
-        name: impl Into<String>,
-        header: Option<bool>,
-    ) -> Result<Self> {
-        let (mut records, mut preview, mut record) =
-            (Records::new(Box::new(source), name.into()), VecDeque::new(), Record::default());
-        while preview.len() < PREVIEW_ROWS && records.read(&mut record)? {
-            if record.cells.len() > MAX_COLUMNS {
-                return Err(Error::Data(format!(
-                    "{}, line {}: a table has at most {MAX_COLUMNS} columns",
-                    records.name, record.line
-                )));
-            }
-            preview.push_back(record.clone());
-        }
-        let first = preview.pop_front().ok_or_else(|| Error::Data(format!("{}: the file is empty", records.name)))?;
-        let mut table = Self { records, preview, names: Vec::new(), has_header: false };
-        table.has_header = header.map_or_else(|| table.is_header(&first), Ok)?;
-        let name = |(index, cell): (usize, &str)| {
-            if table.has_header && !cell.is_empty() { cell.to_owned() } else { (index + 1).to_string() }
+    fn new(source: Bytes, name: String, format: &Format) -> Result<Self> {
+        let rows = rows::open(source, format).map_err(|fault| located(&name, fault))?;
+        let mut table = Self {
+            name,
+            format: format.clone(),
+            rows,
+            preview: VecDeque::new(),
+            held: VecDeque::new(),
+            has_inner_totals: false,
+            header: None,
+            names: Vec::new(),
+            decimal_comma: None,
+            notes: Vec::new(),
         };
-        table.names = first.cells.iter().enumerate().map(name).collect();
-
-        let mut seen = HashSet::new();
-        if let Some(repeated) = table.names.iter().find(|&name| !seen.insert(name)) {
-            return Err(table.error(format!("two columns are named `{repeated}`; rename one")));
+        let (mut record, mut size) = (Record::default(), 0);
+        let wants_more = |rows, size| rows < FEWEST_PREVIEW_ROWS || (rows < PREVIEW_ROWS && size < PREVIEW_CELLS);
+        while wants_more(table.preview.len(), size) && table.next_in_file(&mut record)? {
+            size += record.cells.len() + record.cells.as_slice().len() / 32;
+            table.preview.push_back(record.clone());
         }
-        // A delimiter at the end of every row makes a last column with nothing in it.
-        let last = table.names.len() - 1;
-        if table.preview.iter().chain([&first]).all(|record| record.cells.get(last).is_none_or(str::is_empty)) {
-            table.names.pop();
-        }
-        // A title above the header shows up here, before it could be mistaken for a missing column.
-        if let Some(second) = table.preview.front() {
-            table.check_length(second)?;
-            if table.has_header && table.names.len() == 1 && second.cells[0].contains([',', ';', '|']) {
-                return Err(table.error(format!(
-                    "line {} has separators, but the first row has none; remove any titles",
-                    second.line
-                )));
-            }
-        }
-        if !table.has_header {
-            table.preview.push_front(first);
-        }
+        table.find_frame()?;
+        table.has_inner_totals = table.has_totals_inside();
+        table.decimal_comma = Quantity::Number.convention(table.preview.iter().flat_map(|record| &record.cells));
         Ok(table)
     }
 
@@ -93,20 +84,19 @@ impl Table {
         &self.names
     }
 
-    /// Whether the first row holds names.
+    /// Whether the file names its columns.
     pub fn has_header(&self) -> bool {
-        self.has_header
+        self.header.is_some()
     }
 
-    /// What separates the cells, in words.
-    pub fn separator(&self) -> &'static str {
-        match self.records.delimiter() {
-            Some(b',') => "commas",
-            Some(b';') => "semicolons",
-            Some(b'\t') => "tabs",
-            Some(_) => "bars",
-            None => "white space",
-        }
+    /// How the file is read, in a few words, such as "split at commas, with a header".
+    pub fn form(&self) -> String {
+        let commas = if self.format.decimal_comma.or(self.decimal_comma) == Some(true) {
+            " and with decimal commas"
+        } else {
+            ""
+        };
+        format!("{}, {} a header{commas}", self.rows.form(), if self.has_header() { "with" } else { "without" })
     }
 
     /// The position of the column with this name or, failing that, this number, counted from one.
@@ -115,116 +105,89 @@ impl Table {
         self.named(column).or(numbered.map(|number| number - 1)).ok_or_else(|| self.no_column(column))
     }
 
+    /// An exact match, or the only one that differs in nothing but case, spacing and the encoding of accents.
     fn named(&self, name: &str) -> Option<usize> {
-        let mut loose =
-            (0..self.names.len()).filter(|&column| self.names[column].to_lowercase() == name.to_lowercase());
-        self.names.iter().position(|other| other == name).or_else(|| loose.next().filter(|_| loose.next().is_none()))
+        self.names.iter().position(|other| other == name).or_else(|| {
+            let loose =
+                |name: &str| name.nfkc().filter(|&c| !c.is_whitespace() && c != '_').collect::<String>().to_lowercase();
+            let wanted = loose(name);
+            let mut matches = (0..self.names.len()).filter(|&column| loose(&self.names[column]) == wanted);
+            matches.next().filter(|_| matches.next().is_none())
+        })
     }
 
     fn no_column(&self, column: &str) -> Error {
-        let shown: Vec<_> = self.names.iter().take(20).map(|name| format!("`{}`", shortened(name))).collect();
         let known = match self.names.len() {
-            count if !self.has_header => format!("it has no header, so its columns are 1 to {count}"),
-            count if count > shown.len() => format!("its {count} columns start with {}", shown.join(", ")),
-            _ => format!("its columns are {}", shown.join(", ")),
+            count if !self.has_header() => format!("it has no header, so its columns are 1 to {count}"),
+            _ => format!("its columns are {}", listed(&self.names, 20)),
         };
-        self.error(format!("there is no column `{column}`; {known}"))
+        self.error(format!("there is no column `{}`; {known}", shortened(column)))
+    }
+
+    /// The first cells of a column that are not missing.
+    fn sample(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
+        self.preview.iter().filter_map(move |record| record.cells.get(column)).filter(|cell| !is_missing(cell))
     }
 
     /// Whether most of the column's first values are words. One stray word doesn't make a column text.
     fn is_text(&self, column: usize) -> bool {
-        let values =
-            || self.preview.iter().filter_map(|record| record.cells.get(column)).filter(|cell| !is_missing(cell));
-        2 * values().filter(|cell| !looks_numeric(cell)).count() > values().count()
+        2 * self.sample(column).filter(|cell| !is_value(cell)).count() > self.sample(column).count()
     }
 
-    /// A header has words above columns of numbers.
-    fn is_header(&self, first: &Record) -> Result<bool> {
-        let over_numbers =
-            || first.cells.iter().enumerate().filter(|&(column, cell)| !self.is_text(column) && !is_missing(cell));
-        let numbers = over_numbers().filter(|(_, cell)| looks_numeric(cell)).count();
-        match over_numbers().find(|(_, cell)| !looks_numeric(cell)) {
-            None => Ok(numbers == 0),
-            Some(_) if 2 * numbers < over_numbers().count() => Ok(true),
-            Some((_, word)) => Err(Error::Data(format!(
-                "{}, line {}: it has both numbers and the word `{}`, so it may be a header or data; say which with --header yes or --header no",
-                self.records.name,
-                first.line,
-                shortened(word)
-            ))),
-        }
-    }
-
-    /// Reads the next row into `record`, and says whether there was one.
-    fn read(&mut self, record: &mut Record) -> Result<bool> {
+    fn next_record(&mut self, record: &mut Record) -> Result<bool> {
         match self.preview.pop_front() {
             Some(ahead) => *record = ahead,
-            None if self.records.read(record)? => {}
-            None => return Ok(false),
+            None => return self.next_in_file(record),
         }
-        self.check_length(record).map(|()| true)
+        Ok(true)
     }
 
-    fn check_length(&self, record: &Record) -> Result<()> {
-        let (found, expected) = (record.cells.len(), self.names.len());
-        if found < expected || record.cells.iter().skip(expected).any(|cell| !cell.is_empty()) {
-            let (name, line, separator) = (&self.records.name, record.line, self.separator());
-            return Err(Error::Data(format!(
-                "{name}, line {line}: it has {found} cell(s) where the first row has {expected}, split at {separator}; \
-                 remove any titles and notes, and quote cells that hold the separator"
-            )));
-        }
-        Ok(())
+    fn next_in_file(&mut self, record: &mut Record) -> Result<bool> {
+        let mut next = || {
+            while self.rows.read(record)? {
+                if record.line > self.format.skip.unwrap_or(0) {
+                    return rows::check_limits(record).map(|()| true);
+                }
+            }
+            Ok(false)
+        };
+        next().map_err(|fault| located(&self.name, fault))
     }
 
-    fn number(&self, record: &Record, column: usize) -> Result<f64> {
-        let cell = &record.cells[column];
-        cell.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| {
-            let remedy = match cell {
-                _ if is_missing(cell) => return self.missing(record, column),
-                _ if looks_numeric(cell) => "write finite numbers with a decimal point and no other marks",
-                _ => "correct it, or leave the column out with --ignore",
-            };
-            self.cell_error(record, column, format!("`{}` is not a number; {remedy}", shortened(cell)))
-        })
-    }
-
-    fn missing(&self, record: &Record, column: usize) -> Error {
-        self.cell_error(record, column, "the value is missing; fill it in or remove the row".into())
-    }
-
-    fn cell_error(&self, record: &Record, column: usize, fault: String) -> Error {
+    fn cell_error(&self, record: &Record, column: usize, fault: impl Display) -> Error {
         Error::Data(format!(
             "{}, line {}, column `{}`: {fault}",
-            self.records.name,
+            self.name,
             record.line,
             shortened(&self.names[column])
         ))
     }
 
-    fn error(&self, fault: String) -> Error {
-        Error::Data(format!("{}: {fault}", self.records.name))
+    fn line_error(&self, line: usize, fault: String) -> Error {
+        located(&self.name, Fault::Line(line, fault))
+    }
+
+    fn error(&self, fault: impl Into<String>) -> Error {
+        located(&self.name, Fault::File(fault.into()))
     }
 }
 
 impl std::fmt::Debug for Table {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Table").field("name", &self.records.name).field("columns", &self.names).finish_non_exhaustive()
+        f.debug_struct("Table").field("name", &self.name).field("columns", &self.names).finish_non_exhaustive()
     }
 }
 
-fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
+fn located(name: &str, fault: Fault) -> Error {
+    match fault {
+        Fault::Io(cause) => Error::reading(name.as_ref(), cause),
+        Fault::File(fault) => Error::Data(format!("{name}: {fault}")),
+        Fault::Line(line, fault) => Error::Data(format!("{name}, line {line}: {fault}")),
+    }
 }
 
-/// Whether the cell is a number in any common spelling, read or not, so that `1,5` is never taken for a class.
-fn looks_numeric(cell: &str) -> bool {
-    let bare: String = cell.chars().filter(|&c| !c.is_whitespace() && !",.'’%$€£()−".contains(c)).collect();
-    cell.parse::<f64>().is_ok() || bare.parse::<f64>().is_ok()
-}
-
-/// A cell as it may stand in a one-line message.
-fn shortened(cell: &str) -> String {
-    let start: String = cell.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    if cell.chars().nth(40).is_some() { start + "…" } else { start }
+/// Up to `most` of the names, quoted, and how many more there are.
+pub(crate) fn listed(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<String> = names.iter().take(most).map(|name| format!("`{}`", shortened(name.as_ref()))).collect();
+    shown.join(", ") + &if names.len() > most { format!(" and {} more", names.len() - most) } else { String::new() }
 }

@@ -122,16 +122,20 @@ impl Prediction {
     }
 
     /// The log density of each row of `y`, as the sum over its targets; for classes, `y` is a column of their indices.
+    /// A missing value, NaN, adds nothing.
     pub fn log_density<'a>(&self, y: impl AsArray<'a, f64, Ix2>) -> Result<Array1<f64>> {
         let y = self.checked_targets(y.into())?;
         Ok(match &self.0 {
             Distributions::Mixtures(all) => all
                 .each(|one, (row, target)| {
-                    one.log_density(all.to_model_units(y[[row, target]], target)) - all.scales[target].ln()
+                    let y = all.to_model_units(y[[row, target]], target);
+                    if y.is_nan() { 0.0 } else { one.log_density(y) - all.scales[target].ln() }
                 })
                 .sum_axis(Axis(1)),
             Distributions::Classes(probabilities) => {
-                Array1::from_shape_fn(y.nrows(), |row| probabilities[[row, y[[row, 0]] as usize]].ln())
+                let of_row =
+                    |(row, &y): (usize, &f64)| if y.is_nan() { 0.0 } else { probabilities[[row, y as usize]].ln() };
+                y.iter().enumerate().map(of_row).collect()
             }
         })
     }
@@ -167,7 +171,7 @@ impl Prediction {
         }
         let suits =
             |y: &f64| y.is_finite() && classes.as_ref().is_none_or(|classes| classes.contains(y) && y.fract() == 0.0);
-        match y.indexed_iter().find(|(_, y)| !suits(y)) {
+        match y.indexed_iter().find(|(_, y)| !y.is_nan() && !suits(y)) {
             Some(((row, _), value)) => Err(Error::Data(format!("row {}: {value} is not a possible target", row + 1))),
             None => Ok(y),
         }

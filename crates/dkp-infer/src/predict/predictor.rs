@@ -2,9 +2,9 @@
 
 use super::Prediction;
 use super::prediction::{Distributions, Mixtures};
-use crate::Fitted;
+use crate::{Fitted, memory};
 use dkp_core::engine::{Family, Mode};
-use dkp_core::{Context, Error, Layout, Outcome, Result, Var};
+use dkp_core::{Adjacency, Context, Error, Layout, Outcome, Result, Var};
 use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Recording};
 use ndarray::{Array2, Array4, ArrayView2, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -28,6 +28,8 @@ pub(crate) enum Quantity {
 struct Purpose {
     quantity: Quantity,
     rows: usize,
+    /// Whether there are enough rows for all threads.
+    is_shared: bool,
     with_side: bool,
 }
 
@@ -42,6 +44,7 @@ impl Predictors {
         quantity: Quantity,
         x: ArrayView2<'_, f64>,
         side: Option<ArrayView2<'_, f64>>,
+        adjacency: Option<&Adjacency>,
     ) -> Result<Prediction> {
         let (x, columns) = (fitted.description.prepare(x)?, fitted.schema().side().len());
         if side.is_some_and(|side| {
@@ -49,17 +52,24 @@ impl Predictors {
         }) {
             return Err(Error::Data(format!("the model takes {columns} column(s) of finite side data for each row")));
         }
-        let rows = match fitted.signature().layout() {
-            Layout::Graph => x.nrows().max(1),
-            _ if x.nrows() <= 2 * FEW_ROWS => FEW_ROWS,
-            _ => MANY_ROWS,
+        let layout = fitted.signature().layout();
+        if adjacency.map(Adjacency::nodes) != (layout == Layout::Graph).then_some(x.nrows()) {
+            return Err(Error::Data("a model of a graph needs the edges between its rows (`predict_nodes`, or --edges), and no other takes any".into()));
+        }
+        let (rows, is_shared) = match layout {
+            Layout::Graph => (x.nrows().max(1), false),
+            // Eight images fill a cache line at each position, as a convolution needs.
+            Layout::Image { .. } => (FEW_ROWS, x.nrows() > FEW_ROWS),
+            _ if x.nrows() <= 2 * FEW_ROWS => (FEW_ROWS, false),
+            _ => (MANY_ROWS, true),
         };
-        let purpose = Purpose { quantity, rows, with_side: side.is_some() };
+        let purpose = Purpose { quantity, rows, is_shared, with_side: side.is_some() };
         let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let found = idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
-        let mut predictor = found.map_or_else(|| Predictor::new(fitted, purpose), Ok)?;
+        let mut predictor = found.map_or_else(|| Predictor::new(fitted, purpose, adjacency), Ok)?;
         let prediction = predictor.predict(fitted, x.view(), side);
-        idle().push(predictor);
+        // A graph's edges are part of its program, which is therefore of no use for another.
+        idle().extend(adjacency.is_none().then_some(predictor));
         prediction
     }
 }
@@ -82,17 +92,18 @@ struct Predictor {
 }
 
 impl Predictor {
-    fn new(fitted: &Fitted, purpose: Purpose) -> Result<Self> {
+    fn new(fitted: &Fitted, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
         let (description, options) = (&fitted.description, Options::new().threads(fitted.threads));
         let threads = options.thread_count();
-        let chunks = if purpose.rows == MANY_ROWS { threads * CHUNKS_A_THREAD } else { 1 };
+        let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
         let recording = Recording::new().repeated(description.draws, chunks);
         let input = |columns| Var::input((purpose.rows, columns), Axes::CHUNK);
         let (inputs, side) =
             (input(description.signature.inputs()), purpose.with_side.then(|| input(description.schema.side().len())));
         let cx = Context::new(description.signature.clone(), Mode::Marginal)
             .repeated(description.draws, chunks)
-            .with_side(side);
+            .with_side(side)
+            .with_adjacency(adjacency);
         let latent = description.model.latent(inputs, &cx);
         let (mut outcomes, mut columns) = match purpose.quantity {
             Quantity::Target => (
@@ -117,7 +128,8 @@ impl Predictor {
             ));
         }
         if let Some(classes) = classes {
-            let mean = outcomes.iter().map(|(weight, outcome)| outcome.parameters()[0] * *weight).sum();
+            let mean: Var = outcomes.iter().map(|(weight, outcome)| outcome.parameters()[0] * *weight).sum();
+            let mean = mean.total(Axis::Draw) / description.draws as f64;
             (outcomes, columns) = (vec![(1.0, Outcome::classes(mean))], classes.len());
         }
         let full = |parameter: &Var| parameter.broadcast((purpose.rows, columns));
@@ -130,7 +142,7 @@ impl Predictor {
         let outputs: Vec<Var> = outcomes.iter().flat_map(|(_, parameters)| parameters.clone()).collect();
         let draws = if outputs.iter().any(|output| output.axes().contains(Axis::Draw)) { description.draws } else { 1 };
 
-        let mut executor = Executor::new(recording.finish_streaming(&outputs)?, &options)?;
+        let mut executor = memory::executor(recording.finish_streaming(&outputs)?, &options)?;
         cx.into_trace().feed(&fitted.parameters, &mut executor)?;
         Ok(Self { purpose, executor, inputs, side, family, outcomes, columns, draws, chunks, threads })
     }
@@ -141,8 +153,7 @@ impl Predictor {
         x: ArrayView2<'_, f64>,
         side: Option<ArrayView2<'_, f64>>,
     ) -> Result<Prediction> {
-        // Class probabilities are averaged as they come, where a mixture keeps every component.
-        let components = if self.family.is_some() { self.draws * self.outcomes.len() } else { 1 };
+        let components = self.draws * self.outcomes.len();
         let mut parameters = Array4::zeros((x.nrows(), self.columns, components, self.outcomes[0].1.len()));
         let length = self.purpose.rows;
         for first in (0..x.nrows()).step_by(length * self.chunks) {
@@ -174,10 +185,7 @@ impl Predictor {
         };
         let weights =
             (0..self.draws).flat_map(|_| &self.outcomes).map(|(weight, _)| weight / self.draws as f64).collect();
-        let (mut offsets, mut scales) =
-            (fitted.description.encoding.offsets.clone(), fitted.description.encoding.scales.clone());
-        offsets.resize(self.columns, 0.0);
-        scales.resize(self.columns, 1.0);
+        let (offsets, scales) = (0..self.columns).map(|function| fitted.description.encoding.units(function)).unzip();
         Ok(Prediction(Distributions::Mixtures(Mixtures {
             family,
             weights,
@@ -195,11 +203,7 @@ impl Predictor {
         for (component, (draw, outputs)) in components.enumerate() {
             for (position, &output) in outputs.iter().enumerate() {
                 self.executor.get(output, draw, chunk, values.view_mut())?;
-                let values = values.slice(s![..count, ..]);
-                match self.family {
-                    Some(_) => rows.slice_mut(s![.., .., component, position]).assign(&values),
-                    None => rows.slice_mut(s![.., .., 0, 0]).scaled_add(1.0 / self.draws as f64, &values),
-                }
+                rows.slice_mut(s![.., .., component, position]).assign(&values.slice(s![..count, ..]));
             }
         }
         Ok(())

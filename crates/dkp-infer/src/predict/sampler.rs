@@ -2,9 +2,9 @@
 
 use crate::encoding::Encoding;
 use crate::train::checked_draws;
-use crate::{Description, Summary};
+use crate::{Description, Summary, memory};
 use dkp_core::engine::{Mode, Signature, StartRows, Trace};
-use dkp_core::{Context, Error, Latent, Model, Parameters, Result, Schema, TargetKind, Var, limits};
+use dkp_core::{Context, Error, Latent, Model, Parameters, Result, Schema, Shape, TargetKind, Var, limits};
 use dkp_tensor::{Executor, NoiseKey, Options, Recording};
 use ndarray::{Array2, Array3, ArrayView2, AsArray, Axis, Ix2, s};
 
@@ -29,6 +29,16 @@ pub struct LayerGrams {
     pub path: String,
     /// Indexed by draw, row and row.
     pub draws: Array3<f64>,
+}
+
+/// The joint distribution of the latent functions at some rows, to its second moments.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct JointMoments {
+    /// Indexed by row and function.
+    pub mean: Array2<f64>,
+    /// Indexed by function, row and row.
+    pub covariance: Array3<f64>,
 }
 
 impl LayerGrams {
@@ -93,11 +103,9 @@ impl Sampler {
 
     /// The latent functions, indexed by draw, row and function. For real targets, the first are in the targets' units.
     pub fn functions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
-        let mut draws = self.run(x.into(), |latent, _| vec![(String::new(), latent.mean())])?.remove(0).draws;
-        let encoding = &self.description.encoding;
-        for (mut function, (offset, scale)) in
-            draws.axis_iter_mut(Axis(2)).zip(encoding.offsets.iter().zip(&encoding.scales))
-        {
+        let mut draws = self.collect(x.into(), |latent, _| vec![(String::new(), latent.mean())])?.remove(0).draws;
+        for (index, mut function) in draws.axis_iter_mut(Axis(2)).enumerate() {
+            let (offset, scale) = self.description.encoding.units(index);
             function.mapv_inplace(|f| offset + scale * f);
         }
         Ok(draws)
@@ -105,17 +113,70 @@ impl Sampler {
 
     /// Every Gram and kernel matrix between the rows, from the input's to the output's.
     pub fn grams<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<LayerGrams>> {
-        self.run(x.into(), |_, trace| {
+        self.collect(x.into(), |_, trace| {
             trace.grams().iter().filter_map(|(path, gram)| Some((path.clone(), gram.joint()?))).collect()
         })
     }
 
-    fn run(
+    /// The mean and the covariance of the functions that [`functions`](Self::functions) draws. The output layer is
+    /// integrated out, so they are exact if no hidden layer is random, and otherwise averages over the draws of those.
+    pub fn moments<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<JointMoments> {
+        let mut program = self.record(x.into(), Mode::Covariance, 1, |latent, _| {
+            let dropped =
+                || Var::invalid("the read-out keeps no covariance; combine latents with `rescaled` and `beside`");
+            let covariances =
+                (0..latent.mean().cols()).map(|function| latent.covariance(function).unwrap_or_else(dropped));
+            [latent.mean()].into_iter().chain(covariances).map(|output| (String::new(), output)).collect()
+        })?;
+        let draws = if program.executor.program().is_random() { self.description.draws } else { 1 };
+        let Shape { rows, cols: width } = program.outputs[0].2;
+        let (mut means, mut covariance) = (Array3::zeros((width, draws, rows)), Array3::zeros((width, rows, rows)));
+        for draw in 0..draws {
+            let values = program.draw(self.description.seed, draw)?;
+            means.slice_mut(s![.., draw, ..]).assign(&values[0].t());
+            covariance.outer_iter_mut().zip(&values[1..]).for_each(|(mut sum, term)| sum += term);
+        }
+        let (encoding, mut mean) = (&self.description.encoding, means.sum_axis(Axis(1)).reversed_axes() / draws as f64);
+        for (function, mut sum) in covariance.outer_iter_mut().enumerate() {
+            let centred = &means.index_axis(Axis(0), function) - &mean.column(function);
+            let (offset, scale) = encoding.units(function);
+            sum += &centred.t().dot(&centred);
+            sum *= scale * scale / draws as f64;
+            mean.column_mut(function).mapv_inplace(|f| offset + scale * f);
+        }
+        Ok(JointMoments { mean, covariance })
+    }
+
+    fn collect(
         &self,
         x: ArrayView2<'_, f64>,
         choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
     ) -> Result<Vec<LayerGrams>> {
-        let (description, draws) = (&self.description, checked_draws(self.description.draws)?);
+        let draws = self.description.draws;
+        let mut program = self.record(x, Mode::Joint, draws, choose)?;
+        let empty = |(path, _, shape): &(String, Var, Shape)| LayerGrams {
+            path: path.clone(),
+            draws: Array3::zeros((draws, shape.rows, shape.cols)),
+        };
+        let mut results: Vec<LayerGrams> = program.outputs.iter().map(empty).collect();
+        for draw in 0..draws {
+            for (result, values) in results.iter_mut().zip(program.draw(self.description.seed, draw)?) {
+                result.draws.index_axis_mut(Axis(0), draw).assign(&values);
+            }
+        }
+        Ok(results)
+    }
+
+    /// The program for the outputs that `choose` picks, of which the caller will hold `copies`.
+    fn record(
+        &self,
+        x: ArrayView2<'_, f64>,
+        mode: Mode,
+        copies: usize,
+        choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
+    ) -> Result<JointProgram> {
+        let description = &self.description;
+        checked_draws(description.draws)?;
         if !(1..=limits::JOINT_ROWS).contains(&x.nrows()) {
             let (rows, limit) = (x.nrows(), limits::JOINT_ROWS);
             return Err(Error::Data(format!(
@@ -123,33 +184,36 @@ impl Sampler {
             )));
         }
         let recording = Recording::new();
-        let cx = Context::new(description.signature.clone(), Mode::Joint).drawing_from_prior(self.from_prior);
+        let cx = Context::new(description.signature.clone(), mode).drawing_from_prior(self.from_prior);
         let latent = description.model.latent(Var::constant(description.prepare(x)?.view()), &cx);
         let trace = cx.into_trace();
-        let (paths, outputs): (Vec<String>, Vec<Var>) = choose(&latent, &trace).into_iter().unzip();
-        let entries = outputs.iter().map(|output| output.shape().size() * draws).sum::<usize>();
+        let outputs: Vec<_> =
+            choose(&latent, &trace).into_iter().map(|(path, output)| (path, output, output.shape())).collect();
+        let program = recording.finish(&Vec::from_iter(outputs.iter().map(|output| output.1)))?;
+        let entries = outputs.iter().map(|output| output.2.size() * copies).sum::<usize>();
         if entries > MAX_ENTRIES {
             return Err(Error::Setting(format!(
-                "the draws would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
+                "the result would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
             )));
         }
-        let empty = |(path, output): (String, &Var)| LayerGrams {
-            path,
-            draws: Array3::zeros((draws, output.rows(), output.cols())),
-        };
-        let mut results: Vec<LayerGrams> = paths.into_iter().zip(&outputs).map(empty).collect();
-
-        let mut executor = Executor::new(recording.finish(&outputs)?, &Options::new())?;
+        let mut executor = memory::executor(program, &Options::new())?;
         trace.feed(&self.parameters, &mut executor)?;
-        for draw in 0..draws {
-            executor.run(NoiseKey::new(description.seed, draw as u64))?;
-            for (result, &output) in results.iter_mut().zip(&outputs) {
-                executor.get(output, 0, 0, result.draws.slice_mut(s![draw, .., ..]))?;
-            }
-        }
-        if results.iter().any(|result| result.draws.iter().any(|x| !x.is_finite())) {
-            return Err(Error::Numerical("a draw is not finite; check the inputs for extreme values".into()));
-        }
-        Ok(results)
+        Ok(JointProgram { executor, outputs })
+    }
+}
+
+struct JointProgram {
+    executor: Executor,
+    outputs: Vec<(String, Var, Shape)>,
+}
+
+impl JointProgram {
+    fn draw(&mut self, seed: u64, draw: usize) -> Result<Vec<Array2<f64>>> {
+        self.executor.run(NoiseKey::new(seed, draw as u64))?;
+        let finite = |&(_, output, _): &(String, Var, Shape)| {
+            let values = Some(self.executor.array(output, 0, 0)?).filter(|values| values.iter().all(|x| x.is_finite()));
+            values.ok_or_else(|| Error::Numerical("a draw is not finite; check the inputs for extreme values".into()))
+        };
+        self.outputs.iter().map(finite).collect()
     }
 }

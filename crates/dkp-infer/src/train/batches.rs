@@ -15,11 +15,13 @@ pub(super) struct Batches {
     size: usize,
     seed: u64,
     pass: Option<usize>,
+    /// Whether the same rows can give other inputs in another step.
+    is_augmented: bool,
 }
 
 impl Batches {
-    pub fn new(rows: usize, size: usize, seed: u64) -> Self {
-        Self { order: (0..rows).collect(), size, seed, pass: None }
+    pub fn new(rows: usize, size: usize, seed: u64, is_augmented: bool) -> Self {
+        Self { order: (0..rows).collect(), size, seed, pass: None, is_augmented }
     }
 
     pub fn size(&self) -> usize {
@@ -32,7 +34,7 @@ impl Batches {
 
     /// The rows of `step`, or `None` if they are all the rows and have been given before.
     pub fn rows(&mut self, step: usize) -> Option<&[usize]> {
-        if self.size == self.order.len() {
+        if self.size == self.order.len() && !self.is_augmented {
             return self.pass.replace(0).is_none().then_some(&self.order);
         }
         let (pass, start) = (step / self.per_pass(), step % self.per_pass() * self.size);

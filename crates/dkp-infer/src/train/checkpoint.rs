@@ -68,5 +68,5 @@ pub(super) fn fingerprint(data: &dyn BatchSource) -> u32 {
         data.inputs(&[row], inputs.view_mut());
         inputs.iter().for_each(&mut add);
     }
-    hasher.finalize()
+    hasher.finalize() ^ data.adjacency().map_or(0, |adjacency| adjacency.checksum())
 }

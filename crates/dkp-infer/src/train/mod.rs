@@ -9,6 +9,7 @@ mod schedule;
 mod settings;
 mod start;
 mod trainer;
+mod values;
 
 pub use checkpoint::{Checkpoint, TrainingState};
 pub use engine::{Dkm, Engine, Machine, Variational, Vi};

@@ -1,16 +1,19 @@
 //! The recorded training objective.
 
-use crate::Description;
+use crate::{Description, memory};
 use dkp_core::engine::{Mode, Trace};
-use dkp_core::{BatchSource, Context, Error, Layout, Parameters, Result, Var};
+use dkp_core::{Adjacency, BatchSource, Context, Error, Layout, Parameters, Precision, Result, Var};
 use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Program, Recording};
 use ndarray::{Array2, ShapeBuilder, s};
+use std::ops::Range;
 
 /// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
 /// to spread the cost of adding up each chunk's P×P gradients.
 const CHUNK_ROWS: usize = 320;
 /// With one draw, chunks are the only parallel work, so a batch of this size is split even if it would fit in one.
 const SPLIT_ROWS: usize = 96;
+/// A chunk of images fills one cache line at each position, as a convolution needs.
+const IMAGE_BYTES: usize = 64;
 
 /// The objective per training row, in standardised units, and its parts.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +48,8 @@ impl Feed {
 pub(super) struct Recorded {
     pub executor: Executor,
     parts: Parts,
+    /// One parameter's gradient at a time.
+    buffer: Vec<f64>,
 }
 
 /// The inputs and outputs of the program.
@@ -61,26 +66,47 @@ struct Parts {
     fit: Var,
     divergences: Vec<Var>,
     gradients: Vec<Var>,
+    /// Σ|gradient| of each parameter, which is finite if the gradient is.
+    gradient_sizes: Vec<Var>,
 }
 
 /// What to record.
 #[derive(Clone, Copy)]
-pub(super) struct Request {
+pub(super) struct Request<'a> {
+    pub adjacency: Option<&'a Adjacency>,
+    pub precision: Precision,
     pub batch: usize,
     pub draws: usize,
     pub gradients: bool,
 }
 
-impl Recorded {
-    pub fn new(description: &Description, request: Request, options: &Options) -> Result<Self> {
+/// The objective, planned but with no memory taken yet.
+pub(super) struct Planned(Program, Parts);
+
+impl Planned {
+    pub fn new(description: &Description, request: Request<'_>) -> Result<Self> {
         let inducing = description.model.trace(&description.signature)?.inducing();
         let (mut program, mut parts) = Parts::record(description, request, inducing)?;
         if request.draws > 1 && !program.is_random() {
             (program, parts) = Parts::record(description, Request { draws: 1, ..request }, inducing)?;
         }
-        Ok(Self { executor: Executor::new(program, options)?, parts })
+        Ok(Self(program, parts))
     }
 
+    pub fn bytes(&self, options: &Options) -> usize {
+        Executor::bytes_needed(&self.0, options)
+    }
+
+    pub fn parameter_count(&self) -> usize {
+        self.1.trace.parameter_count()
+    }
+
+    pub fn allocate(self, options: &Options) -> Result<Recorded> {
+        Ok(Recorded { executor: memory::executor(self.0, options)?, parts: self.1, buffer: Vec::new() })
+    }
+}
+
+impl Recorded {
     pub fn is_random(&self) -> bool {
         self.executor.program().is_random()
     }
@@ -145,39 +171,58 @@ impl Recorded {
         Ok(Objective { fit: self.executor.scalar(self.parts.fit)?, divergences: divergences.collect::<Result<_>>()? })
     }
 
-    /// Writes the last run's gradient, laid out like [`Parameters::raw`].
-    pub fn gradient(&self, parameters: &Parameters, into: &mut [f64]) -> Result<()> {
-        self.parts.trace.collect(&self.parts.gradients, parameters, &self.executor, into)?;
-        // No early exit, so that the check is vectorised.
-        if into.iter().fold(true, |all, x| all & x.is_finite()) {
-            return Ok(());
+    /// Refuses a last run whose gradient is not finite.
+    pub fn check_gradient(&self) -> Result<()> {
+        for (path, &size) in self.parts.trace.paths().zip(&self.parts.gradient_sizes).rev() {
+            if !self.executor.scalar(size)?.is_finite() {
+                return Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")));
+            }
         }
-        let is_bad =
-            |path: &&str| parameters.locate(path).is_ok_and(|(range, _)| into[range].iter().any(|x| !x.is_finite()));
-        let path = parameters.paths().filter(is_bad).last().unwrap_or_default();
-        Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")))
+        Ok(())
+    }
+
+    /// The last run's gradient, laid out like [`Parameters::raw`].
+    pub fn gradient(&self, parameters: &Parameters) -> Result<Vec<f64>> {
+        let mut gradient = vec![0.0; parameters.raw().len()];
+        self.parts.trace.collect(&self.parts.gradients, parameters, &self.executor, &mut gradient)?;
+        Ok(gradient)
+    }
+
+    /// Calls `update` with the place, the values and the last run's gradient of each learned parameter.
+    pub fn follow_gradient(
+        &mut self,
+        parameters: &mut Parameters,
+        update: impl FnMut(Range<usize>, &mut [f64], &[f64]),
+    ) -> Result<()> {
+        self.parts.trace.for_each_learned((&self.parts.gradients, &self.executor), parameters, &mut self.buffer, update)
     }
 }
 
 impl Parts {
-    fn record(description: &Description, request: Request, inducing: usize) -> Result<(Program, Self)> {
+    fn record(description: &Description, request: Request<'_>, inducing: usize) -> Result<(Program, Self)> {
         let (Description { model, signature, schema, .. }, Request { batch, draws, .. }) = (description, request);
         let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * inducing));
-        let chunks = match signature.layout() {
-            Layout::Graph => 1,
-            _ if batch < SPLIT_ROWS => 1,
-            _ if draws == 1 => fewest.next_multiple_of(2),
-            _ => fewest,
+        let in_parts = |chunks: usize| (chunks, batch.div_ceil(chunks));
+        let (chunks, length) = match signature.layout() {
+            Layout::Graph => in_parts(1),
+            Layout::Image { .. } => {
+                let images = IMAGE_BYTES / if request.precision == Precision::F32 { 4 } else { 8 };
+                (batch.div_ceil(images), images)
+            }
+            _ if batch < SPLIT_ROWS => in_parts(1),
+            _ if draws == 1 => in_parts(fewest.next_multiple_of(2)),
+            _ => in_parts(fewest),
         };
         let recording = Recording::new().repeated(draws, chunks);
-        let feed = |cols| Feed::new(batch.div_ceil(chunks), cols, Axes::CHUNK);
+        let feed = |cols| Feed::new(length, cols, Axes::CHUNK);
         let (inputs, targets) = (feed(signature.inputs()), feed(signature.targets()));
         let side = (!schema.side().is_empty()).then(|| feed(schema.side().len()));
         let kl_weight = Var::input((1, 1), Axes::NONE);
 
         let cx = Context::new(signature.clone(), Mode::Train)
             .repeated(draws, chunks)
-            .with_side(side.as_ref().map(|side| side.input));
+            .with_side(side.as_ref().map(|side| side.input))
+            .with_adjacency(request.adjacency);
         let latent = model.latent(inputs.input, &cx);
         let terms = model.row_fit(&latent, targets.input, &cx);
         let terms = if terms.cols() == schema.targets().len() { terms } else { terms.row_sums() };
@@ -193,13 +238,29 @@ impl Parts {
         let weighted = fit - kl_weight * divergences.iter().copied().sum::<Var>();
         let gradients = if request.gradients { weighted.gradients(&trace.raw_values()) } else { Vec::new() };
 
-        let program = recording.finish(&[&[fit], &divergences[..], &gradients].concat())?;
+        let gradient_sizes: Vec<Var> = gradients.iter().map(|gradient| gradient.abs().sum()).collect();
+        let program = recording.finish(&[&[fit], &divergences[..], &gradients, &gradient_sizes].concat())?;
         if side.as_ref().is_some_and(|side| !program.reads(side.input)) {
             let name = model.likelihood().typetag_name();
             return Err(Error::Data(format!(
                 "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
             )));
         }
-        Ok((program, Self { trace, chunks, inputs, targets, side, weights, kl_weight, fit, divergences, gradients }))
+        Ok((
+            program,
+            Self {
+                trace,
+                chunks,
+                inputs,
+                targets,
+                side,
+                weights,
+                kl_weight,
+                fit,
+                divergences,
+                gradients,
+                gradient_sizes,
+            },
+        ))
     }
 }

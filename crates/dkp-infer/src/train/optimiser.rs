@@ -1,51 +1,66 @@
 //! Adam and L-BFGS. Both ascend, and change only the parameters that are not frozen.
 
-use dkp_core::{Error, Parameters, Result};
+use super::values::Values;
+use dkp_core::{Error, Parameters, Precision, Result};
 use std::collections::VecDeque;
+use std::ops::Range;
 
 pub(super) struct Adam {
     betas: (f64, f64),
-    mean: Vec<f64>,
-    mean_square: Vec<f64>,
+    /// The running means of the gradient and of its square.
+    moments: [Values; 2],
     steps: i32,
 }
 
 impl Adam {
     const EPSILON: f64 = 1e-8;
 
-    pub fn new(count: usize, betas: (f64, f64)) -> Self {
-        Self { betas, mean: vec![0.0; count], mean_square: vec![0.0; count], steps: 0 }
+    pub fn new(count: usize, betas: (f64, f64), precision: Precision) -> Self {
+        Self { betas, moments: [(); 2].map(|()| Values::zeros(count, precision)), steps: 0 }
     }
 
     pub fn state(&self) -> (usize, Vec<Vec<f64>>) {
-        (self.steps as usize, vec![self.mean.clone(), self.mean_square.clone()])
+        (self.steps as usize, self.moments.iter().map(Values::to_vec).collect())
     }
 
     pub fn restore(&mut self, steps: usize, vectors: &[Vec<f64>]) {
         self.steps = steps.try_into().unwrap_or(i32::MAX);
-        [&mut self.mean, &mut self.mean_square].into_iter().zip(vectors).for_each(|(to, from)| to.clone_from(from));
+        self.moments.iter_mut().zip(vectors).for_each(|(to, from)| to.set(from));
     }
 
-    pub fn step(&mut self, parameters: &mut Parameters, gradient: &[f64], rate: f64) {
+    /// Begins a step, and returns what takes it for one parameter, given its place, its values and its gradient.
+    pub fn step(&mut self, rate: f64) -> impl FnMut(Range<usize>, &mut [f64], &[f64]) {
         self.steps = self.steps.saturating_add(1);
         let (first, second) = self.betas;
         let root_correction = (1.0 - second.powi(self.steps)).sqrt();
         let (rate, epsilon) =
             (rate * root_correction / (1.0 - first.powi(self.steps)), Self::EPSILON * root_correction);
-        parameters.for_each_learned(|range, values| {
-            let values = values.iter_mut().zip(&gradient[range.clone()]);
-            let state = self.mean[range.clone()].iter_mut().zip(&mut self.mean_square[range]);
-            pulp::Arch::new().dispatch(
-                #[inline(always)]
-                || {
-                    for ((value, &slope), (mean, mean_square)) in values.zip(state) {
-                        *mean = first * *mean + (1.0 - first) * slope;
-                        *mean_square = second * *mean_square + (1.0 - second) * slope * slope;
-                        *value += rate * *mean / (mean_square.sqrt() + epsilon);
-                    }
-                },
-            );
-        });
+        move |range, values, gradient| {
+            macro_rules! update {
+                ($mean:ident, $mean_square:ident, $real:ty) => {{
+                    let [first, second, rate, epsilon] = [first, second, rate, epsilon].map(|x| x as $real);
+                    let state = $mean[range.clone()].iter_mut().zip(&mut $mean_square[range]);
+                    pulp::Arch::new().dispatch(
+                        #[inline(always)]
+                        || {
+                            for ((value, &slope), (mean, mean_square)) in values.iter_mut().zip(gradient).zip(state) {
+                                let slope = slope as $real;
+                                *mean = first * *mean + (1.0 - first) * slope;
+                                // An infinite mean square would never decay.
+                                *mean_square =
+                                    (second * *mean_square + (1.0 - second) * slope * slope).min(<$real>::MAX);
+                                *value += f64::from(rate * *mean / (mean_square.sqrt() + epsilon));
+                            }
+                        },
+                    )
+                }};
+            }
+            match &mut self.moments {
+                [Values::Double(mean), Values::Double(mean_square)] => update!(mean, mean_square, f64),
+                [Values::Single(mean), Values::Single(mean_square)] => update!(mean, mean_square, f32),
+                _ => unreachable!("both moments are made in one precision"),
+            }
+        }
     }
 }
 

@@ -67,6 +67,15 @@ impl Settings {
             .profile(self.profile)
     }
 
+    /// Its value, its last good value, and Adam's two moments or the history of L-BFGS.
+    pub fn bytes_a_parameter(&self) -> usize {
+        match self.precision {
+            _ if self.quasi_newton => 8 * 90,
+            Precision::F32 => 8 + 3 * 4,
+            _ => 4 * 8,
+        }
+    }
+
     /// The checkpoint's settings, on this machine.
     pub fn running(&self, checkpoint: &Checkpoint) -> Self {
         let Self { threads, instructions, profile, .. } = *self;

@@ -5,15 +5,16 @@ use super::settings::Settings;
 use crate::encoding::Encoding;
 use crate::{Description, Fitted, Summary};
 use dkp_core::engine::{Signature, StartRows};
-use dkp_core::{BatchSource, Error, Model, Parameters, Precision, Result, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Layout, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
 
 const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 /// The most input values that are copied for the starts, unless there are more inducing points than that has rows.
 const START_ENTRIES: usize = 1 << 22;
+const START_HOPS: usize = 4;
 
-pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<(Description, Parameters)> {
+pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
     model.validate()?;
     check(data)?;
     let (schema, encoding) = (data.schema().clone(), Encoding::fit(model.likelihood(), data)?);
@@ -23,13 +24,10 @@ pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) 
         .with_jitter(model.jitter().unwrap_or(jitter))
         .with_target_scales(encoding.scales.clone());
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
-    let description = Description { model: model.clone(), schema, signature, encoding, draws, seed, summary };
-    let parameters = starts(&description, data)?;
-    Ok((description, parameters))
+    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary })
 }
 
-/// Keeps every learned value whose shape doesn't depend on the number of rows.
-pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<(Description, Parameters)> {
+pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<Description> {
     check(data)?;
     let (old, new) = (fitted.schema(), data.schema());
     if (old.inputs(), old.targets(), old.classes(), old.side())
@@ -39,16 +37,19 @@ pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource)
     }
     fitted.description.encoding.check(data.targets(), old)?;
     let signature = fitted.signature().clone().with_rows(observed_rows(data));
-    let description =
-        Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() };
-    let mut parameters = starts(&description, data)?;
+    Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })
+}
+
+/// Keeps every learned value whose shape doesn't depend on the number of rows.
+pub(super) fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+    let mut parameters = starts(description, data)?;
     for path in fitted.parameters.paths() {
         let ((from, shape), (to, new_shape)) = (fitted.parameters.locate(path)?, parameters.locate(path)?);
         if shape == new_shape && !parameters.is_frozen(path)? {
             parameters.raw_mut()[to].copy_from_slice(&fitted.parameters.raw()[from]);
         }
     }
-    Ok((description, parameters))
+    Ok(parameters)
 }
 
 fn check(data: &dyn BatchSource) -> Result<()> {
@@ -56,6 +57,12 @@ fn check(data: &dyn BatchSource) -> Result<()> {
     if observed_rows(data) == 0 || schema.inputs().is_empty() || side != (data.rows(), schema.side().len()) {
         return Err(Error::Data(
             "training needs at least one row, one input and one target, and side data that match".into(),
+        ));
+    }
+    let nodes = (schema.layout() == Layout::Graph).then_some(data.rows());
+    if data.adjacency().map(Adjacency::nodes) != nodes {
+        return Err(Error::Data(
+            "a graph needs edges between as many nodes as it has rows, and other data none".into(),
         ));
     }
     Ok(())
@@ -70,7 +77,7 @@ fn observed_rows(data: &dyn BatchSource) -> usize {
 }
 
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
-fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let Description { model, signature, encoding, seed, .. } = description;
     let (mut order, all_targets) = (vec![0; data.rows()], data.targets());
     let trace = model.trace(signature)?;
@@ -82,9 +89,18 @@ fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameter
     shuffled(&mut order, *seed, u64::MAX);
     order.sort_by_key(|&row| !is_observed(all_targets.row(row)));
     order.truncate((START_ENTRIES / signature.inputs()).max(trace.inducing()).min(limits::INDUCING));
-    let mut inputs = Array2::zeros((order.len(), signature.inputs()));
-    data.inputs(&order, inputs.view_mut());
-    let inputs = description.prepare(inputs.view())?;
+    let prepared = |rows: &[usize]| {
+        let mut inputs = Array2::zeros((rows.len(), signature.inputs()));
+        data.inputs(rows, inputs.view_mut());
+        description.prepare(inputs.view())
+    };
+    let inputs = match data.adjacency() {
+        Some(adjacency) => {
+            neighbourhood_means(prepared(&Vec::from_iter(0..data.rows()))?, adjacency).select(Axis(0), &order)
+        }
+        None => prepared(&order)?,
+    };
+
     let mut seen = HashSet::new();
     let is_new = |&position: &usize| seen.insert(inputs.row(position).map(|x| (x + 0.0).to_bits()));
     let (mut positions, repeats): (Vec<_>, Vec<_>) = (0..order.len()).partition(is_new);
@@ -94,4 +110,16 @@ fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameter
         encoding.encode(all_targets.row(order[position]), encoded);
     }
     model.start(signature, StartRows::new(inputs.select(Axis(0), &positions), targets), *seed)
+}
+
+/// An inducing point is a node with no edges, so to stand for a real one it must start with that node's surroundings.
+fn neighbourhood_means(mut inputs: Array2<f64>, adjacency: &Adjacency) -> Array2<f64> {
+    for _ in 0..START_HOPS {
+        let mut spread = Array2::zeros(inputs.dim());
+        for (mut sum, neighbours) in spread.rows_mut().into_iter().zip(adjacency.matrix().rows()) {
+            neighbours.iter().for_each(|&(node, weight)| sum.scaled_add(weight, &inputs.row(node)));
+        }
+        inputs = spread;
+    }
+    inputs
 }

@@ -2,11 +2,12 @@
 
 use super::batches::Batches;
 use super::checkpoint::fingerprint;
-use super::objective::{Recorded, Request};
+use super::objective::{Planned, Recorded, Request};
 use super::optimiser::{Adam, QuasiNewton};
 use super::settings::Settings;
+use super::values::Values;
 use super::{Checkpoint, Objective, TrainingState, checked_draws, start};
-use crate::{Description, Fitted, OpProfile};
+use crate::{Description, Fitted, OpProfile, memory};
 use dkp_core::{BatchSource, Error, Layout, Model, Parameters, Result};
 use dkp_tensor::NoiseKey;
 use std::ops::ControlFlow;
@@ -52,13 +53,15 @@ pub struct Trainer<'a> {
     recorded: Recorded,
     batches: Batches,
     optimiser: Optimiser,
-    gradient: Vec<f64>,
-    last_good: Vec<f64>,
+    last_good: Values,
+    /// Whether the caller has had the parameters since `last_good` was taken. A failed step must not undo a change.
+    is_touched: bool,
     /// Halved by each failed step, and slowly regained.
     caution: f64,
     /// The failed steps since the last good one.
     failures: usize,
     step_limit: usize,
+    bytes: usize,
     elapsed: Duration,
 }
 
@@ -71,13 +74,13 @@ impl<'a> Trainer<'a> {
                 "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
             )));
         }
-        let (description, parameters) = start::fresh(&settings, model, data)?;
-        Self::at(settings, description, parameters, data)
+        let description = start::fresh(&settings, model, data)?;
+        Self::at(settings, description, |description| start::starts(description, data), data)
     }
 
     pub(super) fn warm(settings: Settings, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Self> {
-        let (description, parameters) = start::warm(&settings, fitted, data)?;
-        Self::at(settings, description, parameters, data)
+        let description = start::warm(&settings, fitted, data)?;
+        Self::at(settings, description, |description| start::warm_starts(fitted, description, data), data)
     }
 
     pub(super) fn resume(settings: Settings, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Self> {
@@ -88,47 +91,55 @@ impl<'a> Trainer<'a> {
                 "the checkpoint is of a run on other data; give it the same data, or start afresh".into(),
             ));
         }
-        let mut trainer = Self::at(settings, fitted.description.clone(), fitted.parameters.clone(), data)?;
+        let mut trainer = Self::at(settings, fitted.description.clone(), |_| Ok(fitted.parameters.clone()), data)?;
         state.frozen.iter().try_for_each(|path| trainer.parameters.freeze(path))?;
         match &mut trainer.optimiser {
             Optimiser::Adam(adam) => adam.restore(state.count, &vectors[1..]),
             Optimiser::QuasiNewton(search) => search.0.restore(state.count, &vectors[1..]),
         }
         let TrainingState { caution, failures, elapsed, .. } = *state;
-        Ok(Self { last_good: vectors[0].clone(), caution, failures, elapsed, ..trainer })
+        trainer.last_good.set(&vectors[0]);
+        Ok(Self { is_touched: false, caution, failures, elapsed, ..trainer })
     }
 
     fn at(
         settings: Settings,
         description: Description,
-        parameters: Parameters,
+        parameters: impl FnOnce(&Description) -> Result<Parameters>,
         data: &'a dyn BatchSource,
     ) -> Result<Self> {
         let rows = data.rows();
         let whole = settings.quasi_newton || description.signature.layout() == Layout::Graph;
         let batch = if whole { rows } else { settings.batch.min(rows) };
-        let record =
-            |draws, gradients| Recorded::new(&description, Request { batch, draws, gradients }, &settings.options());
-        let recorded = record(settings.draws, true)?;
-        let count = parameters.raw().len();
+        let record = |draws, gradients| {
+            let request =
+                Request { adjacency: data.adjacency(), precision: settings.precision, batch, draws, gradients };
+            Planned::new(&description, request)
+        };
+        let (planned, options) = (record(settings.draws, true)?, settings.options());
+        let count = planned.parameter_count();
+        let bytes = planned.bytes(&options).saturating_add(count.saturating_mul(settings.bytes_a_parameter()));
+        memory::check(bytes)?;
+        let (parameters, recorded) = (parameters(&description)?, planned.allocate(&options)?);
         let optimiser = if !settings.quasi_newton {
-            Optimiser::Adam(Adam::new(count, settings.betas))
+            Optimiser::Adam(Adam::new(count, settings.betas, settings.precision))
         } else if recorded.is_random() {
             return Err(Error::Model(
                 "likelihood: it is estimated by sampling, which L-BFGS cannot work with; use Adam".into(),
             ));
         } else {
-            Optimiser::QuasiNewton(Box::new((QuasiNewton::new(count), record(1, false)?)))
+            Optimiser::QuasiNewton(Box::new((QuasiNewton::new(count), record(1, false)?.allocate(&options)?)))
         };
 
-        let batches = Batches::new(rows, batch, settings.seed);
+        let is_augmented = matches!(description.signature.layout(), Layout::Image { .. }) && !settings.quasi_newton;
+        let batches = Batches::new(rows, batch, settings.seed, is_augmented);
         let limits = [settings.steps, settings.epochs.map(|epochs| epochs.saturating_mul(batches.per_pass()))];
         let step_limit = limits.into_iter().flatten().min().unwrap_or(if settings.time.is_some() {
             usize::MAX
         } else {
             settings.default_steps
         });
-        let (gradient, last_good, elapsed) = (vec![0.0; count], parameters.raw().to_vec(), Duration::ZERO);
+        let (last_good, elapsed) = (Values::zeros(count, settings.precision), Duration::ZERO);
         Ok(Self {
             settings,
             data,
@@ -137,11 +148,12 @@ impl<'a> Trainer<'a> {
             recorded,
             batches,
             optimiser,
-            gradient,
             last_good,
+            is_touched: true,
             caution: 1.0,
             failures: 0,
             step_limit,
+            bytes,
             elapsed,
         })
     }
@@ -153,8 +165,7 @@ impl<'a> Trainer<'a> {
 
     /// The parameters, to set or freeze.
     pub fn parameters_mut(&mut self) -> &mut Parameters {
-        // A failed step must not undo the caller's change.
-        self.last_good.clear();
+        self.is_touched = true;
         &mut self.parameters
     }
 
@@ -167,15 +178,15 @@ impl<'a> Trainer<'a> {
     /// were, lowers the learning rate for a while, and returns [`Error::Numerical`].
     pub fn step(&mut self) -> Result<Progress> {
         let started = Instant::now();
-        if self.last_good.is_empty() {
-            self.last_good.extend(self.parameters.raw());
+        if std::mem::take(&mut self.is_touched) {
+            self.last_good.set(self.parameters.raw());
         }
         let result = self.try_step();
         self.elapsed += started.elapsed();
         let summary = &mut self.description.summary;
         summary.steps += 1;
         let (fit, objective) = result.inspect_err(|_| {
-            self.parameters.raw_mut().copy_from_slice(&self.last_good);
+            self.last_good.copy_to(self.parameters.raw_mut());
             summary.rolled_back += 1;
             (self.caution, self.failures) = (0.5 * self.caution, self.failures + 1);
         })?;
@@ -210,8 +221,14 @@ impl<'a> Trainer<'a> {
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
     pub fn objective(&self, draws: usize) -> Result<Objective> {
         let together = checked_draws(draws)?.min(10);
-        let request = Request { batch: self.batches.size(), draws: together, gradients: false };
-        let mut recorded = Recorded::new(&self.description, request, &self.settings.options())?;
+        let request = Request {
+            adjacency: self.data.adjacency(),
+            precision: self.settings.precision,
+            batch: self.batches.size(),
+            draws: together,
+            gradients: false,
+        };
+        let mut recorded = Planned::new(&self.description, request)?.allocate(&self.settings.options())?;
         let rounds = if recorded.is_random() { draws.div_ceil(together) } else { 1 };
         let rows: Vec<usize> = (0..self.data.rows()).collect();
         let mut total = recorded.parts()?;
@@ -231,8 +248,8 @@ impl<'a> Trainer<'a> {
     }
 
     /// The gradient that the last step followed, laid out like [`Parameters::raw`].
-    pub fn gradient(&self) -> &[f64] {
-        &self.gradient
+    pub fn gradient(&self) -> Result<Vec<f64>> {
+        self.recorded.gradient(&self.parameters)
     }
 
     /// The cost of each op in a step. Times need [`Engine::profile`](super::Engine::profile).
@@ -240,9 +257,10 @@ impl<'a> Trainer<'a> {
         self.recorded.executor.profile()
     }
 
-    /// The size of the buffers that a step works in.
+    /// About how much memory the fit takes beside its data: a step's buffers, the parameters and the optimiser's state. A fit
+    /// that needs more than the machine has is refused before any of it is taken.
     pub fn bytes(&self) -> usize {
-        self.recorded.executor.bytes()
+        self.bytes
     }
 
     /// The model as it stands.
@@ -256,8 +274,7 @@ impl<'a> Trainer<'a> {
             Optimiser::Adam(adam) => adam.state(),
             Optimiser::QuasiNewton(search) => search.0.state(),
         };
-        vectors
-            .insert(0, if self.last_good.is_empty() { self.parameters.raw().to_vec() } else { self.last_good.clone() });
+        vectors.insert(0, if self.is_touched { self.parameters.raw().to_vec() } else { self.last_good.to_vec() });
         let is_frozen = |path: &&str| self.parameters.is_frozen(path).unwrap_or(false);
         let state = TrainingState {
             settings: self.settings.clone(),
@@ -302,22 +319,20 @@ impl<'a> Trainer<'a> {
             NoiseKey::new(settings.seed, step as u64),
         );
         let (fit, divergence) = self.recorded.run(&self.parameters, kl_weight, key)?;
-        self.recorded.gradient(&self.parameters, &mut self.gradient)?;
-        self.last_good.copy_from_slice(self.parameters.raw());
+        self.recorded.check_gradient()?;
+        self.last_good.set(self.parameters.raw());
         match &mut self.optimiser {
             Optimiser::Adam(adam) => {
-                adam.step(
-                    &mut self.parameters,
-                    &self.gradient,
-                    settings.learning_rate * settings.schedule.factor(done) * self.caution,
-                );
+                let rate = settings.learning_rate * settings.schedule.factor(done) * self.caution;
+                self.recorded.follow_gradient(&mut self.parameters, adam.step(rate))?;
             }
             Optimiser::QuasiNewton(search) => {
                 let (optimiser, forward) = &mut **search;
                 let evaluate = |parameters: &Parameters| {
                     forward.run(parameters, 1.0, key).map(|(fit, divergence)| fit - divergence)
                 };
-                optimiser.step(&mut self.parameters, fit - divergence, &self.gradient, evaluate)?;
+                let gradient = self.recorded.gradient(&self.parameters)?;
+                optimiser.step(&mut self.parameters, fit - divergence, &gradient, evaluate)?;
             }
         }
         Ok((fit, fit - divergence))

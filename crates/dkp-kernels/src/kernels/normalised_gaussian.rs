@@ -3,14 +3,17 @@
 use dkp_core::{Context, Kernel, Pair, Var};
 use serde::{Deserialize, Serialize};
 
-/// k = s² n exp(ρ − 1): a squared exponential on directions, times the lengths.
+/// k = s² n exp((ρ − 1) / ℓ²): a squared exponential on directions, times the lengths.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NormalisedGaussian {
+    lengthscale: f64,
     variance: f64,
 }
 
 dkp_core::settings!(NormalisedGaussian {
+    /// Sets where ℓ starts.
+    lengthscale: f64 = 1.0,
     /// Sets where s² starts.
     variance: f64 = 1.0,
 });
@@ -18,6 +21,7 @@ dkp_core::settings!(NormalisedGaussian {
 #[typetag::serde(name = "normalised-gaussian")]
 impl Kernel for NormalisedGaussian {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        pair.norm() * (pair.cosine() + (cx.positive("variance", self.variance).ln() - 1.0)).exp()
+        let rate = 1.0 / cx.positive("lengthscale", self.lengthscale).square();
+        pair.norm() * (pair.cosine() * rate + (cx.positive("variance", self.variance).ln() - rate)).exp()
     }
 }

@@ -3,17 +3,20 @@
 use dkp_core::{Context, Gram, Layer, Var};
 use serde::{Deserialize, Serialize};
 
-/// G = w G_previous + (1 − w) block(G_previous), with the share w learned.
+/// G = w shortcut(G_previous) + (1 − w) block(G_previous), with the share w learned. The shortcut is the identity,
+/// unless the block changes the inducing points or the positions, and then it must change them alike.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Residual {
     share: f64,
     layers: Vec<Box<dyn Layer>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    shortcut: Vec<Box<dyn Layer>>,
 }
 
 impl Default for Residual {
     fn default() -> Self {
-        Self { share: 0.5, layers: Vec::new() }
+        Self { share: 0.5, layers: Vec::new(), shortcut: Vec::new() }
     }
 }
 
@@ -30,6 +33,13 @@ impl Residual {
         self
     }
 
+    /// Adds a layer to the shortcut.
+    #[must_use]
+    pub fn shortcut(mut self, layer: impl Into<Box<dyn Layer>>) -> Self {
+        self.shortcut.push(layer.into());
+        self
+    }
+
     /// Sets where w starts.
     #[must_use]
     pub fn share(self, share: f64) -> Self {
@@ -40,7 +50,8 @@ impl Residual {
 #[typetag::serde(name = "residual")]
 impl Layer for Residual {
     fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
-        blend(gram, &gram.through(&self.layers, cx), cx.share("share", self.share))
+        let skipped = cx.scope("shortcut", |cx| gram.through(&self.shortcut, cx));
+        blend(&skipped, &gram.through(&self.layers, cx), cx.share("share", self.share))
     }
 }
 

@@ -4,9 +4,8 @@ use dkp_models::conformance::{Property, Violation, check_kernel, check_likelihoo
 use dkp_models::prelude::*;
 use serde::{Deserialize, Serialize};
 
-#[test]
-fn built_in_kernels_conform() {
-    let kernels: [Box<dyn Kernel>; 14] = [
+pub fn built_in_kernels() -> [Box<dyn Kernel>; 15] {
+    [
         SquaredExponential::new().into(),
         Matern::new().smoothness(0.5).into(),
         Matern::new().smoothness(1.5).into(),
@@ -16,22 +15,28 @@ fn built_in_kernels_conform() {
         ArcCosine::new().order(0).into(),
         Erf::new().into(),
         NormalisedGaussian::new().into(),
+        NormalisedPolynomial::new().into(),
         Linear::new().into(),
         Polynomial::new().into(),
         Constant::new().into(),
         WhiteNoise::new().into(),
         Matern::new().times(Linear::new()).plus(WhiteNoise::new()).scaled(2.0).into(),
-    ];
-    kernels.iter().for_each(|kernel| assert_eq!(check_kernel(&**kernel), Ok(()), "{kernel:?}"));
+    ]
+}
+
+#[test]
+fn built_in_kernels_conform() {
+    built_in_kernels().iter().for_each(|kernel| assert_eq!(check_kernel(&**kernel), Ok(()), "{kernel:?}"));
 }
 
 #[test]
 fn built_in_pairs_conform() {
     let generalised = || -> [Box<dyn ApproxPosterior>; 3] { [Gw::new().into(), AGw::new().into(), AbGw::new().into()] };
     let full_rank = || generalised().into_iter().chain([InverseWishartPosterior::new().into()]).collect();
-    let cases: [(Box<dyn LayerPrior>, Vec<_>); 7] = [
+    let cases: [(Box<dyn LayerPrior>, Vec<_>); 8] = [
         (Wishart::new(1).into(), generalised().into()),
         (Wishart::as_wide_as_input().into(), generalised().into()),
+        (Wishart::new(2).into(), vec![Gw::new().share(0.0).into(), AGw::new().share(0.0).near_identity(false).into()]),
         (Wishart::new(3).into(), full_rank()),
         (Wishart::new(7).into(), full_rank()),
         (InverseWishart::new().into(), full_rank()),
@@ -47,9 +52,10 @@ fn built_in_pairs_conform() {
 
 #[test]
 fn built_in_likelihoods_conform() {
-    let likelihoods: [Box<dyn Likelihood>; 6] = [
+    let likelihoods: [Box<dyn Likelihood>; 7] = [
         Gaussian::new().into(),
         Heteroscedastic::new().into(),
+        HeavyTailed::new().into(),
         StudentT::new().into(),
         Bernoulli::new().into(),
         Categorical::new().into(),

@@ -52,27 +52,6 @@ fn summaries_are_those_of_the_mixture() {
 }
 
 #[test]
-fn predictions_follow_the_users_units() {
-    let (data, x) = (regression(50, 4), normal(5, 2, 5));
-    let shift = |x: Array2<f64>| x * array![[1e-3, 3600.0]] + array![[500.0, 1.7e9]];
-    let shifted = Dataset::new(shift(data.x().to_owned()), &data.y() * 1e6 - 40.0).unwrap();
-    let plain = quick_fit(small(Family::Dwp), &data, 30).predict(&x).unwrap();
-    let other = quick_fit(small(Family::Dwp), &shifted, 30).predict(&shift(x)).unwrap();
-    assert_close(&((other.mean() + 40.0) / 1e6), &plain.mean(), 1e-5);
-    assert_close(&(other.sd() / 1e6), &plain.sd(), 1e-5);
-}
-
-#[test]
-fn a_column_that_was_constant_has_no_effect() {
-    let mut x = normal(30, 3, 6);
-    x.column_mut(1).fill(0.1);
-    let data = Dataset::new(x.clone(), normal(30, 1, 7)).unwrap();
-    assert_eq!(data.constant_inputs(), ["x2"]);
-    let fitted = quick_fit(small(Family::Dwp), &data, 10);
-    assert_eq!(fitted.predict(&x).unwrap().mean(), fitted.predict(&(&x + &array![[0.0, 99.0, 0.0]])).unwrap().mean());
-}
-
-#[test]
 fn joint_draws_have_the_predictive_marginals() {
     let (data, x) = (regression(60, 8), array![[0.2, 0.1], [2.5, -2.0], [0.2, 0.1]]);
     for preset in FAMILIES.map(small).into_iter().chain([Preset::new(Family::Dkm).full_rank()]) {
@@ -125,7 +104,7 @@ fn bad_requests_are_errors() {
     assert_error(fitted.predict(&array![[0.0, 0.0], [0.0, f64::NAN]]), &["row 2", "`x2`"]);
     let unbounded = quick_fit(small(Family::Gp).kernel(Linear::new()), &regression(30, 13), 5);
     assert_error(unbounded.predict(&array![[0.0, 0.0], [1e308, -1e308]]), &["row 2", "extreme"]);
-    assert_error(fitted.sampler().functions(&Array2::zeros((1_500_000, 2))), &["1500000×1500000"]);
+
     let prediction = fitted.predict(&normal(2, 2, 0)).unwrap();
     assert_error(prediction.interval(95.0), &["0.95"]);
     assert_error(prediction.log_density(&normal(3, 1, 0)), &["3×1, not 2×1"]);

@@ -94,9 +94,9 @@ proptest! {
         let k = kernel(size + 1, seed);
         let wishart = || -> Box<dyn LayerPrior> { Wishart::new(width).into() };
         let pairs: [(_, Box<dyn ApproxPosterior>); 4] = [
-            (wishart(), Gw::new().share(1e-15).deviation(1.0).into()),
-            (wishart(), AGw::new().share(1e-15).deviation(1.0).into()),
-            (wishart(), AbGw::new().share(1e-15).deviation(1.0).into()),
+            (wishart(), Gw::new().share(1e-15).deviation(1.0).near_identity(false).into()),
+            (wishart(), AGw::new().share(1e-15).deviation(1.0).near_identity(false).into()),
+            (wishart(), AbGw::new().share(1e-15).deviation(1.0).near_identity(false).into()),
             (InverseWishart::new().concentration(width as f64).into(), InverseWishartPosterior::new().pseudo_count(1e-15).into()),
         ];
         for (prior, posterior) in pairs {

@@ -71,6 +71,13 @@ fn faults_in_a_spec_are_named() {
     let with = |old: &str, new: &str| Model::from_toml(&good.replacen(old, new, 1));
     assert_error(with("squared-exponential", "squared"), &["layers.0.kernel", "unknown type `squared`", "`matern`"]);
     assert_error(with("inducing =", "inducng ="), &["input", "`inducng`", "`inducing`"]);
+    assert_error(with("lengthscale =", "lenghtscale ="), &["did you mean `lengthscale`?"]);
+    assert_error(with("[likelihood]", "[Likelihod]"), &["did you mean `likelihood`?"]);
+    assert_error(with("\"wishart\"", "\"wishard\""), &["did you mean `wishart`?"]);
+    let nested = (0..60).fold(r#"{ type = "linear" }"#.to_owned(), |inner, _| {
+        format!(r#"{{ type = "scaled", variance = 1, kernel = {inner} }}"#)
+    });
+    assert_error(Model::from_toml(&format!("output = {{ kernel = {nested} }}")), &["at most 48"]);
     assert_error(with("width = 4", "width = 0"), &["layers.0.prior", "between 1 and 10000"]);
     assert_error(with("width = 4", "width = -4"), &["layers.0.prior", "-4"]);
     assert_error(with("inducing = 100", "inducing = 99999999999"), &["input", "between 1 and 10000"]);

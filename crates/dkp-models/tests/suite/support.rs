@@ -30,6 +30,34 @@ pub fn regression(rows: usize, seed: u64) -> Dataset {
     Dataset::new(x, y).unwrap()
 }
 
+pub fn table(bytes: impl Into<Vec<u8>>) -> dkp_models::Result<Table> {
+    Format::new().read(std::io::Cursor::new(bytes.into()), "t.csv")
+}
+
+pub fn read(bytes: impl Into<Vec<u8>>, target: &str) -> dkp_models::Result<Dataset> {
+    table(bytes)?.dataset(&Columns::targets([target]))
+}
+
+/// Checks the gradient of a deterministic model's objective, after a few steps, along a random direction in each parameter.
+pub fn assert_gradient(model: &Model, data: &dyn BatchSource) {
+    let mut trainer = Dkm::new().full_batch().trainer(model, data).unwrap();
+    (0..5).try_for_each(|_| trainer.step().map(drop)).unwrap();
+    let origin = trainer.parameters().clone();
+    trainer.step().unwrap();
+    let (gradient, direction) = (trainer.gradient().unwrap(), normal(origin.raw().len(), 1, 77));
+    for path in origin.paths().filter(|path| !origin.is_frozen(path).unwrap()) {
+        let range = origin.locate(path).unwrap().0;
+        let mut at = |step: f64| {
+            *trainer.parameters_mut() = origin.clone();
+            range.clone().for_each(|index| trainer.parameters_mut().raw_mut()[index] += step * direction[[index, 0]]);
+            trainer.objective(1).unwrap().total()
+        };
+        let (expected, slope) =
+            ((at(1e-5) - at(-1e-5)) / 2e-5, range.map(|index| gradient[index] * direction[[index, 0]]).sum::<f64>());
+        assert!((slope - expected).abs() < 1e-6 * (1.0 + expected.abs()), "{path}: {slope}, not {expected}");
+    }
+}
+
 pub fn small(family: Family) -> Preset {
     Preset::new(family).inducing(12)
 }

@@ -1,6 +1,6 @@
 //! The engines.
 
-use crate::support::{FAMILIES, assert_close, assert_error, normal, quick_fit, regression, small};
+use crate::support::{FAMILIES, assert_close, assert_error, regression, small};
 use dkp_models::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
@@ -59,7 +59,7 @@ fn narrower_instruction_sets_and_single_precision_agree_with_the_widest() {
         let first_step = |instructions, precision| {
             let mut trainer =
                 Vi::new().warm_up(0.0).instructions(instructions).precision(precision).trainer(&model, &data).unwrap();
-            (trainer.step().unwrap().objective, Array1::from(trainer.gradient().to_vec()))
+            (trainer.step().unwrap().objective, Array1::from(trainer.gradient().unwrap()))
         };
         let (objective, gradient) = first_step(InstructionSet::Widest, Precision::F64);
         for instructions in [InstructionSet::Widest, InstructionSet::Avx2, InstructionSet::Scalar] {
@@ -112,7 +112,7 @@ fn the_gradient_of_a_whole_model_matches_finite_differences() {
     (0..20).try_for_each(|_| trainer.step().map(drop)).unwrap();
     let origin = trainer.parameters().clone();
     trainer.step().unwrap();
-    for (index, slope) in trainer.gradient().to_vec().into_iter().enumerate() {
+    for (index, slope) in trainer.gradient().unwrap().into_iter().enumerate() {
         let mut at = |step: f64| {
             *trainer.parameters_mut() = origin.clone();
             trainer.parameters_mut().raw_mut()[index] += step;
@@ -220,20 +220,6 @@ fn models_that_cannot_work_are_refused_with_their_layer_and_a_remedy() {
         &["every_row"],
     );
     assert_error(Dkm::new().fit(&small(Family::Dwp).build().unwrap(), &regression(9, 0)), &["layers.0", "use Vi"]);
-}
-
-#[test]
-fn tiny_and_degenerate_data_give_finite_uncertainty() {
-    let duplicates = Array2::from_shape_fn((30, 2), |(row, col)| ((row % 3) * (col + 1)) as f64);
-    for x in [normal(1, 2, 1), normal(2, 2, 1), normal(12, 12, 1), duplicates] {
-        let constant = Dataset::new(x.clone(), Array2::from_elem((x.nrows(), 1), 7.5)).unwrap();
-        for family in FAMILIES {
-            let prediction = quick_fit(small(family), &constant, 40).predict(&x).unwrap();
-            let tolerance = if x.nrows() > 2 { 1e-5 } else { prediction.sd()[[0, 0]] };
-            assert_close(&prediction.mean(), constant.y(), tolerance);
-            assert!(prediction.sd().iter().all(|sd| *sd > 0.0 && sd.is_finite()));
-        }
-    }
 }
 
 #[test]

@@ -17,8 +17,15 @@ const NODES: [(f64, f64); 5] = [
     (2.856_970_013_872_805_6, 0.011_257_411_327_720_69),
 ];
 
+/// The share of rows that are outliers, and how many times the usual variance they have. Neither is learned, since
+/// training rows with no outlier don't show that there are none.
+const OUTLIERS: f64 = 0.002;
+const OUTLIER_VARIANCE: f64 = 64.0;
+const COMPONENTS: usize = NODES.len() + 1;
+
 /// y ~ Σₖ wₖ N(f, σ² exp(g + τ zₖ)): Gaussian noise whose log variance is a latent function g, plus a scatter τ
-/// from row to row, which makes the tails heavy. The zₖ are five Gauss–Hermite nodes.
+/// from row to row, which makes the tails heavy. The zₖ are five Gauss–Hermite nodes, and a sixth component makes one row
+/// in 500 an outlier, with eight times the deviation.
 ///
 /// Each target has two latent functions: first come all the f, then all the g. σ² and τ are learned for each target.
 /// The fit is the bound ln Σₖ wₖ exp E\[ln Nₖ\], which needs no quadrature over f or g.
@@ -27,7 +34,6 @@ const NODES: [(f64, f64); 5] = [
 pub struct HeavyTailed {
     variance: f64,
     scatter: f64,
-    least_scatter: f64,
 }
 
 dkp_core::settings!(HeavyTailed {
@@ -35,20 +41,13 @@ dkp_core::settings!(HeavyTailed {
     variance: f64 = 0.05,
     /// Sets where τ starts.
     scatter: f64 = 0.8,
-    /// Sets the floor under τ, which is not learned. Training rows with no outlier don't show that there are none.
-    least_scatter: f64 = 0.6,
 });
 
 impl HeavyTailed {
     /// The distributions of f and of g + ln σ², and τ.
     fn split(&self, latent: &Latent, cx: &Context) -> (Latent, Latent, Var) {
         let (signal, log_noise) = super::signal_and_log_noise(latent, self.variance, cx);
-        let (start, floor) = (self.scatter, self.least_scatter);
-        cx.require(
-            0.0 <= floor && floor < start,
-            format_args!("`scatter` must be above `least_scatter`, and that at least 0, not {start} and {floor}"),
-        );
-        (signal, log_noise, per_target("scatter_above_least", start - floor, cx) + floor)
+        (signal, log_noise, per_target("scatter", self.scatter, cx))
     }
 
     fn mixture(&self, latent: &Latent, cx: &Context) -> Outcome {
@@ -62,7 +61,8 @@ impl HeavyTailed {
             (spread * NODES[4].0).exp(),
         ];
         Outcome::continuous(parameters, |[mean, base, noise, near, far]| {
-            let variances = [1.0 / far, 1.0 / near, 1.0, near, far].map(|factor| base + noise * factor);
+            let variances =
+                [1.0 / far, 1.0 / near, 1.0, near, far, OUTLIER_VARIANCE].map(|factor| base + noise * factor);
             (variances[0] > 0.0).then_some(ScaleMixture { mean, variances })
         })
     }
@@ -86,10 +86,18 @@ impl Likelihood for HeavyTailed {
         let (signal, log_noise, scatter) = self.split(latent, cx);
         let error =
             ((y - signal.mean()).square() + signal.variance()) * (log_noise.variance() * 0.5 - log_noise.mean()).exp();
-        let terms = NODES.map(|(node, weight)| (error * (scatter * -node).exp() + scatter * node) * -0.5 + weight.ln());
+        let terms: [Var; COMPONENTS] = std::array::from_fn(|component| {
+            let log_factor =
+                NODES.get(component).map_or(Var::scalar(OUTLIER_VARIANCE.ln()), |&(node, _)| scatter * node);
+            (error * (-log_factor).exp() + log_factor) * -0.5 + weight(component).ln()
+        });
         let largest = terms.into_iter().fold(terms[0], Var::max).detach();
         let mixed = terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest;
         mixed - 0.5 * (log_noise.mean() + TAU.ln())
+    }
+
+    fn gives_lower_bound(&self) -> bool {
+        true
     }
 
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
@@ -97,15 +105,19 @@ impl Likelihood for HeavyTailed {
     }
 }
 
-/// Σₖ wₖ N(mean, varianceₖ), with the variances in ascending order.
+fn weight(component: usize) -> f64 {
+    NODES.get(component).map_or(OUTLIERS, |(_, weight)| weight * (1.0 - OUTLIERS))
+}
+
+/// Σₖ wₖ N(mean, varianceₖ)
 struct ScaleMixture {
     mean: f64,
-    variances: [f64; NODES.len()],
+    variances: [f64; COMPONENTS],
 }
 
 impl ScaleMixture {
     fn average(&self, term: impl Fn(f64) -> f64) -> f64 {
-        NODES.iter().zip(self.variances).map(|((_, weight), variance)| weight * term(variance)).sum()
+        self.variances.iter().enumerate().map(|(component, &variance)| weight(component) * term(variance)).sum()
     }
 }
 
@@ -116,7 +128,7 @@ impl Continuous<f64, f64> for ScaleMixture {
 
     fn ln_pdf(&self, y: f64) -> f64 {
         let exponent = |variance: f64| -0.5 * (y - self.mean).powi(2) / variance;
-        let widest = exponent(self.variances[NODES.len() - 1]);
+        let widest = exponent(self.variances.into_iter().fold(0.0, f64::max));
         widest + self.average(|variance| (exponent(variance) - widest).exp() / (TAU * variance).sqrt()).ln()
     }
 }

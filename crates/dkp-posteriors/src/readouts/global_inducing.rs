@@ -11,11 +11,15 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct GlobalInducing {
     precision: f64,
+    integrated: bool,
 }
 
 dkp_core::settings!(GlobalInducing {
     /// Sets the multiple of the identity at which Λ starts.
     precision: f64 = 1.0,
+    /// Sets whether u is integrated out in training even if the layers below are random. A step then costs about a third
+    /// more, and is far less noisy where the data are clean.
+    integrated: bool = false,
 });
 
 impl GlobalInducing {
@@ -43,6 +47,7 @@ impl Readout for GlobalInducing {
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         let posterior = self.posterior(kernel.factor(), task.start(), cx);
         cx.penalise(posterior.divergence());
-        kernel.latent(posterior.mean, posterior.root, cx)
+        let latent = if self.integrated { Conditional::latent } else { Conditional::drawn_latent };
+        latent(kernel, posterior.mean, posterior.root, cx)
     }
 }

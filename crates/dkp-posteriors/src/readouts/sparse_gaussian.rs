@@ -27,6 +27,6 @@ impl Readout for SparseGaussian {
         let start = if self.whitened { Var::identity(size) } else { factor };
         let root = whiten(cx.parameter("covariance_factor", Constraint::CholeskyFactor, start));
         cx.penalise(Whitened { mean, root, log_det_root: root.ln_det_triangular() }.divergence());
-        kernel.latent(mean, root, cx)
+        kernel.drawn_latent(mean, root, cx)
     }
 }

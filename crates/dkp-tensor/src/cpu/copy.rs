@@ -33,6 +33,19 @@ pub(super) unsafe fn pad<T: Real>(from: Matrix<T>, to: Matrix<T>, row: usize, co
     }
 }
 
+pub(super) unsafe fn reshape<T: Real>(from: Matrix<T>, to: Matrix<T>) {
+    let mut done = 0;
+    while done < from.rows * from.cols {
+        // SAFETY: the module's contract; both have the same number of entries.
+        let (source, target) = unsafe {
+            (&from.column(done / from.rows)[done % from.rows..], &mut to.column_mut(done / to.rows)[done % to.rows..])
+        };
+        let length = source.len().min(target.len());
+        target[..length].copy_from_slice(&source[..length]);
+        done += length;
+    }
+}
+
 pub(super) unsafe fn diagonal<T: Real>(from: Matrix<T>, to: Matrix<T>) {
     // SAFETY: the module's contract; `to` is as long as the shorter side of `from`.
     (0..to.rows).for_each(|index| unsafe { *to.entry(index, 0) = *from.entry(index, index) });

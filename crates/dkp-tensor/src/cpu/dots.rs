@@ -1,4 +1,4 @@
-//! Aᵀ B for a thin B, as dot products of columns. A is used once, so turning it over would cost as much as the product.
+//! Aᵀ B for a thin B or a small result, as dot products of columns. A is used once, so turning it over would cost as much as the product.
 
 use super::matrix::Matrix;
 use super::simd::{Lanes, Real, Vectorised};
@@ -14,6 +14,8 @@ pub(super) struct Dots<T> {
     pub band: Band,
     pub right: Matrix<T>,
     pub result: Matrix<T>,
+    /// Tiles outside this are left as they are.
+    pub wanted: Band,
 }
 
 impl<T: Real> Vectorised<T> for Dots<T> {
@@ -22,12 +24,15 @@ impl<T: Real> Vectorised<T> for Dots<T> {
     #[inline(always)]
     fn run<L: Lanes<Scalar = T>>(self, lanes: L) {
         for row in (0..self.result.rows).step_by(LEFT_COLS) {
-            let mut col = 0;
-            while col < self.result.cols {
+            let mut col = if self.wanted.is_upper() { row } else { 0 };
+            let end = if self.wanted.is_lower() { self.result.cols.min(row + LEFT_COLS) } else { self.result.cols };
+            while col < end {
                 // SAFETY: the tile starts inside the result, and the operands' columns are padded to whole vectors.
                 col += unsafe {
-                    match self.result.cols - col {
+                    match end - col {
                         1 => self.tile::<L, 1>(lanes, row, col),
+                        4 | 8 if L::REGISTERS >= 32 => self.tile::<L, 4>(lanes, row, col),
+                        6.. if L::REGISTERS >= 32 => self.tile::<L, 6>(lanes, row, col),
                         2 | 4 => self.tile::<L, 2>(lanes, row, col),
                         _ => self.tile::<L, 3>(lanes, row, col),
                     }
@@ -60,9 +65,9 @@ impl<T: Real> Dots<T> {
                 }
                 for i in 0..LEFT_COLS {
                     let $vector = lanes.load(left[i].add($at));
-                    let $vector = $value;
+                    let value = $value;
                     for j in 0..COLS {
-                        sums[i][j] = lanes.mul_add($vector, factors[j], sums[i][j]);
+                        sums[i][j] = lanes.mul_add(value, factors[j], sums[i][j]);
                     }
                 }
             };

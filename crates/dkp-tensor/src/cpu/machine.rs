@@ -1,15 +1,18 @@
 //! A program with its memory and threads, in one precision.
 
+use super::convolution::Routes;
 use super::matrix::{Arena, Matrix};
 use super::memory::MemoryMap;
 use super::random::NoiseKey;
 use super::simd::{Isa, Real};
 use super::team::Team;
+use super::turns::Turns;
 use super::worker::{Instance, Shared, Worker};
 use crate::graph::{Id, Op};
-use crate::plan::{Phase, Program};
+use crate::plan::{Phase, Program, Work};
 use crate::{Axis, Options, Result};
 use ndarray::{ArrayView2, ArrayViewMut2, aview_mut1, aview1};
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// The part of an executor that depends on the precision.
@@ -39,9 +42,16 @@ impl<T: Real> Machine<T> {
             strands[steps[0].phase as usize].push(start..start + steps.len());
             start += steps.len();
         }
-        let threads = options.thread_count().min(program.extents.draws.max(program.extents.chunks));
+        let threads = thread_count(&program, options);
         let (kept, isa) = (Arena::new(map.kept_entries)?, Isa::detect(options.instructions));
-        let shared = Shared { program, map, kept, isa, strands };
+        let mut routes = HashMap::new();
+        for step in &program.steps {
+            if let Work::Single(Op::Convolve(window, _) | Op::Correlate(window, _)) = step.work {
+                routes.entry(window).or_insert_with(|| Routes::new(window));
+            }
+        }
+        let turns = Turns::new(program.steps.len());
+        let shared = Shared { program, map, kept, isa, strands, routes, turns };
         let workers = (0..threads).map(|_| Worker::new(&shared, options)).collect::<Result<_>>()?;
         let mut machine = Self { team: Team::new(workers)?, shared };
 
@@ -56,6 +66,14 @@ impl<T: Real> Machine<T> {
         Ok(machine)
     }
 
+    pub fn bytes_needed(program: &Program, options: &Options) -> usize {
+        let map = MemoryMap::new::<T>(program);
+        map.scratch_entries
+            .saturating_mul(thread_count(program, options))
+            .saturating_add(map.kept_entries)
+            .saturating_mul(size_of::<T>())
+    }
+
     /// A kept value, if the instance is in range and the node is stored.
     fn kept(&self, id: Id, draw: usize, chunk: usize) -> Option<Matrix<T>> {
         let program = &self.shared.program;
@@ -64,6 +82,10 @@ impl<T: Real> Machine<T> {
         (stored && draw < program.extents.draws && chunk < program.extents.chunks)
             .then(|| self.shared.matrix(id, Instance { outer, inner }, std::ptr::null_mut()))
     }
+}
+
+fn thread_count(program: &Program, options: &Options) -> usize {
+    options.thread_count().min(program.extents.draws.max(program.extents.chunks))
 }
 
 impl<T: Real> Backend for Machine<T> {
@@ -90,6 +112,7 @@ impl<T: Real> Backend for Machine<T> {
     fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()> {
         const STAGES: [Phase; 5] =
             [Phase::Prologue, Phase::InnerBefore, Phase::Body, Phase::InnerAfter, Phase::Epilogue];
+        self.shared.turns.reset();
         let shared = &self.shared;
         let (outers, inners) =
             (shared.program.extents.of(shared.program.outer), shared.program.extents.of(shared.program.outer.other()));
@@ -104,9 +127,10 @@ impl<T: Real> Backend for Machine<T> {
             let mut run = |part, outer, inner| unsafe { worker.run(shared, part, Instance { outer, inner }, key) };
             match STAGES[stage] {
                 Phase::Body => {
+                    let attendance = shared.turns.attend();
                     run((Phase::OuterBefore, 0), index, 0)?;
                     (0..inners).try_for_each(|inner| run((Phase::Body, 0), index, inner))?;
-                    run((Phase::OuterAfter, 0), index, 0)
+                    run((Phase::OuterAfter, 0), index, 0).map(|()| attendance.complete())
                 }
                 phase @ (Phase::InnerBefore | Phase::InnerAfter) => run((phase, 0), 0, index),
                 phase => run((phase, index), 0, 0),

@@ -1,6 +1,7 @@
 //! The executor for the processor. All of the project's `unsafe` code is below this module.
 
 mod chain;
+mod convolution;
 mod copy;
 mod dots;
 mod factor;
@@ -13,7 +14,9 @@ mod memory;
 mod product;
 mod random;
 mod simd;
+mod sparse;
 mod team;
+mod turns;
 mod worker;
 
 pub use random::NoiseKey;
@@ -39,6 +42,14 @@ impl Executor {
             Precision::F32 => Box::new(Machine::<f32>::new(program, options)?),
         };
         Ok(Self { backend, begun: None, runs: 0 })
+    }
+
+    /// Nearly all the memory that [`new`](Self::new) would allocate.
+    pub fn bytes_needed(program: &Program, options: &Options) -> usize {
+        match options.precision {
+            Precision::F64 => Machine::<f64>::bytes_needed(program, options),
+            Precision::F32 => Machine::<f32>::bytes_needed(program, options),
+        }
     }
 
     /// The program that this runs.

@@ -68,7 +68,13 @@ impl<T: Real> Multiply<T> {
                 self.by_faer();
             } else if self.is_dots() {
                 let Self { left, right, result, .. } = self;
-                isa.run(Dots { left: left.matrix, band: left.band.transposed(), right: right.matrix, result });
+                isa.run(Dots {
+                    left: left.matrix,
+                    band: left.band.transposed(),
+                    right: right.matrix,
+                    result,
+                    wanted: self.band,
+                });
             } else {
                 isa.run(self);
             }
@@ -81,7 +87,7 @@ impl<T: Real> Multiply<T> {
         left.transposed
             && !right.transposed
             && self.update == Update::Replace
-            && result.cols <= THIN
+            && (result.cols <= THIN || result.cols * result.rows <= self.inner() * THIN)
             && self.inner() > 1
     }
 

@@ -7,6 +7,12 @@ use std::sync::{Mutex, PoisonError};
 /// How often a waiting thread checks before it starts to offer its core to others.
 const SPINS: usize = 2_000;
 
+pub(super) fn wait_until(ready: impl Fn() -> bool) {
+    for attempt in (0..).take_while(|_| !ready()) {
+        if attempt < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+}
+
 pub(super) struct Team<W> {
     pub workers: Vec<W>,
     pool: Option<rayon::ThreadPool>,
@@ -36,11 +42,7 @@ impl<W: Send> Team<W> {
     pub fn run(&mut self, stages: &[usize], task: impl Fn(&mut W, usize, usize) -> Result<()> + Sync) -> Result<()> {
         let (next, done, failure) = (AtomicUsize::new(0), AtomicUsize::new(0), Mutex::new(None::<(usize, Error)>));
         let failure = || failure.lock().unwrap_or_else(PoisonError::into_inner);
-        let wait_for = |count: usize| {
-            for attempt in (0..).take_while(|_| done.load(Ordering::Acquire) < count) {
-                if attempt < SPINS { std::hint::spin_loop() } else { std::thread::yield_now() }
-            }
-        };
+        let wait_for = |count: usize| wait_until(|| done.load(Ordering::Acquire) >= count);
         let work = |worker: &mut W| {
             let (mut first, mut claim) = (0, next.fetch_add(1, Ordering::Relaxed));
             for (stage, &count) in stages.iter().enumerate() {

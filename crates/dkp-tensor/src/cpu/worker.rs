@@ -1,6 +1,6 @@
 //! One thread's memory, and the running of single steps in it.
 
-use super::chain;
+use super::convolution::{self, Routes};
 use super::copy::{self, AddUp};
 use super::factor::Factoriser;
 use super::matrix::{Arena, Matrix, footprint};
@@ -8,9 +8,12 @@ use super::memory::{MemoryMap, Place};
 use super::product::{self, Multiply, Operand, Update};
 use super::random::{self, NoiseKey};
 use super::simd::{Isa, Real};
+use super::turns::Turns;
+use super::{chain, sparse};
 use crate::graph::{Id, Op};
-use crate::plan::{Phase, Program, Step, Work};
-use crate::{Axis, Error, Options, Result};
+use crate::plan::{Phase, Program, Work};
+use crate::{Axis, Error, Options, Result, Window};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -22,6 +25,8 @@ pub(super) struct Shared<T> {
     pub isa: Isa,
     /// The steps of each strand of each phase.
     pub strands: [Vec<Range<usize>>; 7],
+    pub routes: HashMap<Window, Routes>,
+    pub turns: Turns,
 }
 
 /// Which draw and chunk a step is run for.
@@ -63,6 +68,9 @@ impl<T: Real> Worker<T> {
                 Work::Chain(chain) => {
                     scratch_entries = scratch_entries.max(chain::scratch_entries::<T>(chain, step.reads.len()))
                 }
+                Work::Single(Op::Convolve(window, _)) => {
+                    scratch_entries = scratch_entries.max(convolution::scratch_entries::<T>(*window))
+                }
                 Work::Single(Op::Cholesky | Op::InverseLower) => {
                     largest_side = largest_side.max(shared.program.nodes[step.writes[0]].shape.rows);
                 }
@@ -95,7 +103,7 @@ impl<T: Real> Worker<T> {
         for index in shared.strands[phase as usize].get(strand).cloned().unwrap_or_default() {
             let started = (!self.times.is_empty()).then(Instant::now);
             // SAFETY: the caller's contract.
-            unsafe { self.step(shared, &shared.program.steps[index], instance, key)? };
+            unsafe { self.step(shared, index, instance, key)? };
             if let Some(started) = started {
                 self.times[index] += started.elapsed();
             }
@@ -103,7 +111,8 @@ impl<T: Real> Worker<T> {
         Ok(())
     }
 
-    unsafe fn step(&mut self, shared: &Shared<T>, step: &Step, instance: Instance, key: NoiseKey) -> Result<()> {
+    unsafe fn step(&mut self, shared: &Shared<T>, index: usize, instance: Instance, key: NoiseKey) -> Result<()> {
+        let step = &shared.program.steps[index];
         let (program, isa, values, scratch) = (&shared.program, shared.isa, self.values.start(), self.scratch.start());
         let matrix = |id: &Id| shared.matrix(*id, instance, values);
         let read = |position: usize| matrix(&step.reads[position]);
@@ -154,6 +163,21 @@ impl<T: Real> Worker<T> {
                     };
                     total.execute(isa);
                 }
+                Work::AddInTurn => shared.turns.take(index, instance.outer, || {
+                    let (first, entries, accumulate) = (read(0).start, footprint::<T>(node.shape), instance.outer > 0);
+                    AddUp { first, spacing: 0, count: 1, entries, accumulate, to: result.start }.execute(isa);
+                }),
+                Work::Single(Op::Convolve(window, direction)) => {
+                    let routes = (&shared.routes[&window], direction);
+                    convolution::convolve(isa, routes, read(0), &|tap| read(tap + 1), result, scratch);
+                }
+                Work::Single(Op::Correlate(window, tap)) => {
+                    convolution::correlate(isa, (&shared.routes[&window], tap), read(0), read(1), result)
+                }
+                Work::Single(Op::Sparse(matrix, direction)) => {
+                    sparse::multiply(&program.sparse[matrix], direction, read(0), result)
+                }
+                Work::Single(Op::Reshape) => copy::reshape(read(0), result),
                 Work::Single(Op::Cholesky) => {
                     self.factoriser.cholesky(read(0), result).map_err(|failure| Error::NotPositiveDefinite {
                         place: program.labels[step.origin.label].clone(),

@@ -147,6 +147,8 @@ fn simplified(binary: Binary, a: Var, b: Var, shape: Shape) -> Option<Var> {
         (Binary::Sub, Some(0.0), _) => Some(-b),
         (Binary::Div, ..) if b.shape() != shape => Some(a * (1.0 / b)),
         (Binary::Mul, ..) if a == b => Some(a.square()),
+        // Factors of rows merge, and so do those of columns, which saves a pass and a stored matrix.
+        (Binary::Mul, ..) if is_stretched_alike(a, b) => Some(a.operand(0) * (a.operand(1) * b)),
         // Scalars move outwards, where they merge, and where a sum makes them free.
         (Binary::Mul, ..) => [(a, b), (b, a)].into_iter().find_map(|(scaled, other)| {
             let (matrix, scale) = scaled.scaled_parts()?;
@@ -158,6 +160,17 @@ fn simplified(binary: Binary, a: Var, b: Var, shape: Shape) -> Option<Var> {
         }),
         _ => None,
     }
+}
+
+/// Whether `product` is a matrix times a row, a column or a scalar that `factor` would not widen to a whole matrix.
+fn is_stretched_alike(product: Var, factor: Var) -> bool {
+    let shape = product.shape();
+    product.op() == Op::Binary(Binary::Mul)
+        && product.operand(0).shape() == shape
+        && shape.rows > 1
+        && shape.cols > 1
+        && product.operand(1).shape().broadcast(factor.shape()).is_some_and(|joint| joint.size() < shape.size())
+        && product.axes() | factor.axes() == product.axes()
 }
 
 macro_rules! operator {

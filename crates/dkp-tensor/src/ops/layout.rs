@@ -81,6 +81,15 @@ impl Var {
         }
     }
 
+    /// The same entries in another shape, taken down each column in turn.
+    pub fn reshape(self, shape: impl Into<Shape>) -> Self {
+        let shape = shape.into();
+        if shape.size() != self.shape().size() {
+            return Self::invalid(format!("a {} matrix cannot be reshaped to {shape}", self.shape()));
+        }
+        if shape == self.shape() { self } else { Self::record(Op::Reshape, &[self], shape, Band::FULL) }
+    }
+
     /// A range of columns.
     pub fn columns(self, cols: Range<usize>) -> Self {
         self.block(0..self.rows(), cols)
@@ -148,6 +157,7 @@ pub(super) fn adjoint(node: Var, adjoint: Var) -> Var {
         Op::Mirror => adjoint.lower() + adjoint.t().strictly_lower(),
         Op::Slice(row, col) => adjoint.pad(shape, row, col),
         Op::Pad(row, col) => adjoint.block(row..row + shape.rows, col..col + shape.cols),
+        Op::Reshape => adjoint.reshape(shape),
         _ => adjoint.t(),
     }
 }

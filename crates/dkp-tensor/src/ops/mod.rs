@@ -4,6 +4,7 @@
 //! backward pass and a plug-in's expressions get the same treatment as built-in ones.
 
 mod arithmetic;
+mod convolution;
 mod factor;
 mod function;
 mod layout;
@@ -11,11 +12,15 @@ mod low_rank;
 mod product;
 mod random;
 mod reduce;
+mod sparse;
 
 pub(crate) use arithmetic::Binary;
+pub(crate) use convolution::Direction;
+pub use convolution::Window;
 pub(crate) use factor::Solve;
 pub(crate) use function::Unary;
 pub(crate) use product::Product;
+pub use sparse::Sparse;
 
 use crate::Var;
 use crate::graph::Op;
@@ -31,10 +36,13 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Slope => adjoint * node.operand(2),
         Op::Broadcast | Op::Total(_) | Op::Guard => adjoint,
         Op::Sum => adjoint.broadcast(operand.shape()),
-        Op::Mask(_) | Op::Transpose | Op::Diagonal | Op::Mirror | Op::Slice(..) | Op::Pad(..) => {
+        Op::Mask(_) | Op::Transpose | Op::Diagonal | Op::Mirror | Op::Slice(..) | Op::Pad(..) | Op::Reshape => {
             layout::adjoint(node, adjoint)
         }
         Op::Product(product) => product.adjoint(node, adjoint, position),
+        Op::Convolve(window, direction) => convolution::adjoint(window, direction, node, adjoint, position),
+        Op::Correlate(..) => Var::invalid("the gradient of a convolution's taps cannot be differentiated again"),
+        Op::Sparse(index, direction) => sparse::adjoint(index, direction, node, adjoint),
         Op::Cholesky => factor::cholesky_adjoint(node, adjoint),
         Op::InverseLower => factor::inverse_adjoint(node, adjoint),
         Op::Solve(solve) => solve.adjoint(node, adjoint, position),

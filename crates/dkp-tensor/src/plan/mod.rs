@@ -5,6 +5,7 @@ mod fuse;
 mod phase;
 mod strands;
 mod triangles;
+mod turns;
 
 pub(crate) use chain::{Chain, Code, Reduction, Slot};
 pub(crate) use phase::Phase;
@@ -20,6 +21,7 @@ pub struct Program {
     pub(crate) serial: u64,
     pub(crate) nodes: Vec<Node>,
     pub(crate) tables: Vec<Array2<f64>>,
+    pub(crate) sparse: Vec<crate::Sparse>,
     pub(crate) labels: Vec<String>,
     pub(crate) extents: Extents,
     pub(crate) exact_gradients: bool,
@@ -51,6 +53,8 @@ pub(crate) enum Work {
     Chain(Chain),
     /// Σ Aᵢ Bᵢᵀ along the outer axis, as one product of the operands side by side.
     TotalOfProducts,
+    /// A total along the outer axis, to which each task adds its term when the task before it has.
+    AddInTurn,
 }
 
 impl Program {
@@ -72,9 +76,10 @@ impl Program {
         let phases = phase::assign(&graph, &users, outer)?;
         let mut steps = fuse::schedule(&graph, &users, &phases);
         triangles::narrow(&graph.nodes, &users, &mut steps);
+        turns::replace_large_totals(&graph, outer, &mut steps);
         strands::separate(&graph.nodes, &mut steps);
-        let Graph { serial, nodes, tables, labels, extents, exact_gradients, .. } = graph;
-        Ok(Self { serial, nodes, tables, labels, extents, exact_gradients, outer, steps, outputs })
+        let Graph { serial, nodes, tables, sparse, labels, extents, exact_gradients, .. } = graph;
+        Ok(Self { serial, nodes, tables, sparse, labels, extents, exact_gradients, outer, steps, outputs })
     }
 
     /// Whether any output depends on noise.

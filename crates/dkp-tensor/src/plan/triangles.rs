@@ -10,7 +10,7 @@ pub(super) fn narrow(nodes: &[Node], users: &Users, steps: &mut [Step]) {
     for step in steps.iter_mut().rev() {
         let reads_lower_only = match &mut step.work {
             Work::Single(op) => matches!(op, Op::Cholesky | Op::Diagonal | Op::Mirror),
-            Work::TotalOfProducts => false,
+            Work::TotalOfProducts | Work::AddInTurn => false,
             Work::Chain(chain) => {
                 let can_skip = |&id: &usize| match nodes[id].op {
                     Op::Sum => nodes[nodes[id].operands[0]].band.is_lower(),

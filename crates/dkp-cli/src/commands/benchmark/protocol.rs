@@ -72,8 +72,9 @@ impl Split {
             (model, engine)
         } else {
             // The authors don't divide the first Gram matrix by the number of inputs.
-            let model =
-                choice.build(|family| Preset::new(family).lengthscale(1.0 / (self.train.x().ncols() as f64).sqrt()))?;
+            let model = choice.build(Family::Dwp, |family| {
+                Preset::new(family).lengthscale(1.0 / (self.train.x().ncols() as f64).sqrt())
+            })?;
             let engine = choice.engine(&model, None)?.full_batch();
             (model, if choice.is_full_rank() { engine } else { engine.default_steps(STEPS) })
         };
@@ -113,7 +114,7 @@ fn indices(folder: &Path, stem: &str, end: usize) -> Result<Vec<usize>> {
 
 /// Every cell of a table with no header.
 fn numbers(path: &Path) -> Result<Array2<f64>> {
-    let table = Table::open(path, Some(false))?;
+    let table = Format::new().header(false).open(path)?;
     let schema = Schema::new(table.names().to_vec(), Vec::new());
     Ok(table.inputs(&schema)?.all()?.inputs)
 }

@@ -4,7 +4,7 @@ use crate::flags::{ModelFlags, RunFlags};
 use crate::output::print;
 use crate::profile::show_profile;
 use dkp_models::Result;
-use dkp_models::ndarray::{Axis, s};
+use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
 use std::time::Instant;
 
@@ -20,6 +20,9 @@ pub struct Args {
     /// Input columns of synthetic data
     #[arg(long, value_name = "N", default_value_t = 6)]
     columns: usize,
+    /// Make each row an image of this side, with --columns channels and one of ten classes
+    #[arg(long, value_name = "N")]
+    image_side: Option<usize>,
     /// Time the model and batch of `dkp fit`, not those of the papers
     #[arg(long)]
     defaults: bool,
@@ -31,36 +34,50 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        if self.rows.saturating_mul(self.columns) > MAX_CELLS {
-            return Err(Error::Setting(format!("synthetic data have at most {MAX_CELLS} cells")));
-        }
-        let x = Array2::from_shape_fn((self.rows, self.columns), |(row, col)| {
-            ((row * self.columns + col) as f64).powi(2).sin()
-        });
-        let y = x.sum_axis(Axis(1)).mapv(f64::sin).insert_axis(Axis(1));
-        let data = Dataset::new(x, y)?;
+        let data = &*self.synthetic()?;
         // The timed steps are the first of a long run, with the schedule and the warm-up of one.
         let run = RunFlags {
             steps: Some(20_000),
             batch: self.run.batch.or((!self.defaults).then_some(usize::MAX)),
             ..self.run.clone()
         };
-        let (choice, defaults) = (self.model.choose()?, self.defaults.then(|| Defaults::new(&data)));
-        let model = defaults.map_or_else(|| choice.build(Preset::new), |defaults| choice.suited(&defaults))?;
-        let mut trainer = run.configure(choice.engine(&model, defaults.as_ref())?).trainer(&model, &data)?;
+        let (choice, defaults) = (self.model.choose()?, self.defaults.then(|| Defaults::new(data)));
+        let model = defaults.map_or_else(
+            || choice.build(Defaults::new(data).family(), Preset::new),
+            |defaults| choice.suited(&defaults),
+        )?;
+        let mut trainer = run.configure(choice.engine(&model, defaults.as_ref())?).trainer(&model, data)?;
         let repeats = self.run.steps.unwrap_or(DEFAULT_STEPS).max(1);
         let ms_per_step = median_ms(repeats, || trainer.step().map(drop))?;
         if run.profile {
             show_profile(&trainer);
         }
-        let fitted = trainer.fitted();
-        let ms_per_row = median_ms(repeats, || fitted.predict(data.x().slice(s![..1, ..]))?.interval(0.95).map(drop))?;
-        print(serde_json::json!({
-            "ms_per_step": ms_per_step,
-            "flops_per_step": trainer.profile().iter().map(|op| op.flops).sum::<f64>(),
-            "buffer_bytes": trainer.bytes(),
-            "ms_to_predict_a_row": ms_per_row,
-        }))
+        let (flops, bytes) = (trainer.profile().iter().map(|op| op.flops).sum::<f64>(), trainer.bytes());
+        let mut timings =
+            serde_json::json!({ "ms_per_step": ms_per_step, "flops_per_step": flops, "buffer_bytes": bytes });
+        if self.image_side.is_none() {
+            let (fitted, mut row) = (trainer.fitted(), Array2::zeros((1, self.columns)));
+            data.inputs(&[0], row.view_mut());
+            timings["ms_to_predict_a_row"] =
+                median_ms(repeats, || fitted.predict(&row)?.interval(0.95).map(drop))?.into();
+        }
+        print(timings)
+    }
+
+    fn synthetic(&self) -> Result<Box<dyn BatchSource>> {
+        let side = self.image_side.unwrap_or(1);
+        if [self.rows, self.columns, side, side].into_iter().fold(1, usize::saturating_mul) > MAX_CELLS {
+            return Err(Error::Setting(format!("synthetic data have at most {MAX_CELLS} cells")));
+        }
+        let scatter = |index: usize| (index as f64).powi(2).sin();
+        if self.image_side.is_some() {
+            let mut pixels = Array4::zeros((self.rows, self.columns, side, side));
+            pixels.iter_mut().enumerate().for_each(|(index, pixel)| *pixel = (128.0 + 127.0 * scatter(index)) as u8);
+            return Ok(Box::new(Images::new(pixels, (0..self.rows).map(|row| row % 10))?));
+        }
+        let x = Array2::from_shape_fn((self.rows, self.columns), |(row, col)| scatter(row * self.columns + col));
+        let y = x.sum_axis(Axis(1)).mapv(f64::sin).insert_axis(Axis(1));
+        Ok(Box::new(Dataset::new(x, y)?))
     }
 }
 
@@ -69,7 +86,8 @@ fn median_ms(repeats: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64
         let started = Instant::now();
         work().map(|()| 1e3 * started.elapsed().as_secs_f64())
     };
-    let mut times = (0..repeats.saturating_add(WARM_UP)).map(timed).collect::<Result<Vec<_>>>()?.split_off(WARM_UP);
+    let warm_up = WARM_UP.min(repeats);
+    let mut times = (0..repeats.saturating_add(warm_up)).map(timed).collect::<Result<Vec<_>>>()?.split_off(warm_up);
     times.sort_by(f64::total_cmp);
     Ok(times[times.len() / 2])
 }

@@ -1,66 +1,8 @@
-//! The `dkp` binary, run as a user runs it.
+//! Fitting, predicting and failing, on plain tables.
 
+use crate::desk::Desk;
 use dkp_models::prelude::*;
-use std::process::{Command, Output, Stdio};
-
-/// A folder with a regression table and a classification table in it.
-struct Desk(tempfile::TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        let table = |target: &dyn Fn(f64) -> String| {
-            let rows = (0..60).map(|row| (f64::from(row * row).sin(), f64::from(row).cos()));
-            rows.fold("a,b,y\n".to_owned(), |text, (a, b)| text + &format!("{a},{b},{}\n", target(2.0 * a + 0.3 * b)))
-        };
-        desk.write("numbers.csv", &table(&|f| (10.0 * f.sin()).to_string()));
-        desk.write(
-            "classes.csv",
-            &table(&|f| {
-                ["=1+1", "low, very", "top"][usize::from(f > -0.8) + usize::from(f > 0.8)]
-                    .replace("low, very", "\"low, very\"")
-            }),
-        );
-        desk
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        std::fs::write(self.0.path().join(name), text).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dkp"));
-        command.args(line.split_whitespace()).current_dir(self.0.path());
-        command
-    }
-
-    #[track_caller]
-    fn ok(&self, line: &str) -> String {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        assert!(status.success(), "dkp {line}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8(stdout).unwrap()
-    }
-
-    #[track_caller]
-    fn json(&self, line: &str) -> serde_json::Value {
-        serde_json::from_str(&self.ok(line)).unwrap()
-    }
-
-    #[track_caller]
-    fn fails(&self, line: &str, words: &str) {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        let message = String::from_utf8(stderr).unwrap();
-        assert!(status.code() == Some(1) && stdout.is_empty(), "dkp {line}: {status}");
-        assert!(
-            message.lines().count() == 1 && message.starts_with("error: ") && message.contains(words),
-            "dkp {line}: {message}"
-        );
-    }
-}
+use std::process::Stdio;
 
 const QUICK: &str = "--steps 400 --samples 2 --learning-rate 0.03";
 
@@ -68,14 +10,14 @@ const QUICK: &str = "--steps 400 --samples 2 --learning-rate 0.03";
 fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
     let desk = Desk::new();
     for preset in ["gp", "nngp", "dgp", "dwp", "diwp", "dkm"] {
-        for (data, likelihood) in [("numbers.csv", "gaussian"), ("classes.csv", "categorical")] {
+        for (data, likelihood) in [("numbers.csv", "heavy-tailed"), ("classes.csv", "categorical")] {
             desk.ok(&format!("fit {data} --target y --model {preset} --inducing 10 {QUICK} -o preset.dkp"));
             let (predictions, scores) = (
                 desk.ok(&format!("predict preset.dkp {data}")),
                 desk.json(&format!("evaluate preset.dkp {data} --json")),
             );
             assert_eq!(predictions.lines().count(), 61);
-            if likelihood == "gaussian" {
+            if data == "numbers.csv" {
                 assert!(
                     predictions.starts_with("mean,sd,lower,upper\n") && scores["rmse"].as_f64().unwrap() < 2.5,
                     "{preset}: {scores}"
@@ -87,10 +29,7 @@ fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
                 assert!(scores["accuracy"].as_f64().unwrap() > 0.85, "{preset}: {scores}");
             }
 
-            desk.write(
-                "spec.toml",
-                &desk.ok(&format!("spec --model {preset} --inducing 10 --likelihood {likelihood}")),
-            );
+            desk.write("spec.toml", desk.ok(&format!("spec --model {preset} --inducing 10 --likelihood {likelihood}")));
             assert_eq!(desk.ok("spec preset.dkp").as_bytes(), desk.read("spec.toml"));
             desk.ok(&format!("fit {data} --target 3 --spec spec.toml {QUICK} --threads 1 -o spec.dkp"));
             assert!(desk.read("spec.dkp") == desk.read("preset.dkp"), "{preset} on {data}");
@@ -101,7 +40,7 @@ fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
 #[test]
 fn a_new_process_predicts_bit_for_bit() {
     let desk = Desk::new();
-    let data = Table::open(desk.0.path().join("numbers.csv"), None).unwrap().dataset(&Columns::targets(["y"])).unwrap();
+    let data = Table::open(desk.0.path().join("numbers.csv")).unwrap().dataset(&Columns::targets(["y"])).unwrap();
     let fitted =
         Vi::new().steps(20).fit(&Preset::new(Family::Dwp).depth(3).inducing(8).build().unwrap(), &data).unwrap();
     fitted.save(desk.0.path().join("model.dkp")).unwrap();
@@ -151,7 +90,10 @@ fn each_fault_gets_one_line_and_loses_nothing() {
         ("fit absent.csv --target y -o model.dkp", "cannot read absent.csv"),
         ("fit numbers.csv --target z -o model.dkp", "no column `z`"),
         ("fit bad.csv --target y -o model.dkp", "bad.csv, line 3, column `b`: `five` is not a number"),
-        ("fit numbers.csv --target y --posterior inverse-wishart -o model.dkp", "layers.0: the `wishart` prior needs"),
+        (
+            "fit numbers.csv --target y --posterior inverse-wishart -o model.dkp",
+            "layers.0.layers.0: the `wishart` prior needs",
+        ),
         ("fit numbers.csv --target y --model dpw -o model.dkp", "no preset `dpw`"),
         ("fit numbers.csv --target y --kernel rbf -o model.dkp", "`squared-exponential`"),
         ("fit numbers.csv --target y --depth 0 -o model.dkp", "at least 1"),
@@ -174,7 +116,7 @@ fn each_fault_gets_one_line_and_loses_nothing() {
 fn a_closed_pipe_ends_quietly() {
     let desk = Desk::new();
     desk.ok("fit numbers.csv --target y --model gp --inducing 3 --steps 1 -o model.dkp");
-    desk.write("long.csv", &"1,2\n".repeat(20_000));
+    desk.write("long.csv", "1,2\n".repeat(20_000));
     let mut child =
         desk.command("predict model.dkp long.csv").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     drop(child.stdout.take());
@@ -187,11 +129,11 @@ fn the_uci_benchmark_scores_in_the_original_units() {
     let desk = Desk::new();
     let lines = |numbers: std::ops::Range<usize>| numbers.map(|number| format!("{number}\n")).collect::<String>();
     for (stem, numbers) in [("features", 0..1), ("target", 1..2), ("train_3", 0..30), ("test_3", 30..40)] {
-        desk.write(&format!("index_{stem}.txt"), &lines(numbers));
+        desk.write(&format!("index_{stem}.txt"), lines(numbers));
     }
     let [plain, scaled] = [1.0, 100.0].map(|scale| {
         let row = |row: i32| format!("{} {} 7\n", f64::from(row).sin(), scale * f64::from(row).sin().exp());
-        desk.write("data.txt", &(0..40).map(row).collect::<String>());
+        desk.write("data.txt", (0..40).map(row).collect::<String>());
         desk.json("benchmark uci . --splits 3 --inducing 5 --steps 30 --json")
     });
     let gap = |key: &str, scale: f64| scaled[key].as_f64().unwrap() - scale * plain[key].as_f64().unwrap();

@@ -1,0 +1,157 @@
+//! Which inputs matter, and how.
+
+use super::chart::{Chart, Mark, bounds};
+use super::page::{Page, escaped};
+use super::{Subject, spread};
+use crate::data;
+use crate::output::{printable, rounded};
+use dkp_models::Result;
+use dkp_models::ndarray::{Axis, s};
+use dkp_models::prelude::*;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use std::ops::Range;
+
+/// The most rows that are predicted for each column, and for all of them together.
+const ROWS: usize = 500;
+const ALL_ROWS: usize = 20_000;
+const RANKED: usize = 20;
+const SLICED: usize = 6;
+const SLICE_POINTS: usize = 60;
+const SLICED_CATEGORIES: usize = 8;
+
+/// A column of the table, with the model's inputs that come from it.
+struct Column {
+    field: Field,
+    inputs: Range<usize>,
+}
+
+pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
+    let columns = columns(subject.fitted.schema());
+    let ranked = relevance(subject, &columns)?;
+    page.section("Input relevance", "How much log-likelihood a row loses when one column is shuffled. Columns that say the same thing share their credit.");
+    let bar = |&(column, loss): &(&Column, f64)| {
+        let (name, width) = (escaped(column.field.name()), 400.0 * (loss / ranked[0].1.max(1e-12)).clamp(0.0, 1.0));
+        format!(
+            "<tr><th>{name}</th><td>{}</td><td><div class=\"bar\" style=\"width:{width:.0}px\"></div></td></tr>",
+            rounded(loss)
+        )
+    };
+    page.figure(&format!("<table>{}</table>", ranked.iter().take(RANKED).map(bar).collect::<String>()), "");
+
+    page.section("One input at a time", "The prediction as one column changes and the others stay at their usual values. Bands widen where there are few data. They show what the model has learned, not what causes what.");
+    let usual: Array1<f64> =
+        columns.iter().flat_map(|column| column.field.encode(usual_value(subject, column))).collect();
+    ranked.iter().take(SLICED).try_for_each(|(column, _)| slice(page, subject, column, &usual))
+}
+
+fn columns(schema: &Schema) -> Vec<Column> {
+    let plain = || schema.inputs().iter().map(|name| Field::fit(name.clone(), FieldKind::Number, &[0.0])).collect();
+    let (fields, mut end): (Vec<Field>, _) =
+        (if schema.fields().is_empty() { plain() } else { schema.fields().to_vec() }, 0);
+    let place = |field: Field| {
+        end += field.width();
+        Column { inputs: end - field.width()..end, field }
+    };
+    fields.into_iter().map(place).collect()
+}
+
+/// The columns with their losses, the largest first.
+fn relevance<'a>(subject: &Subject<'_>, columns: &'a [Column]) -> Result<Vec<(&'a Column, f64)>> {
+    let picked = spread(&Vec::from_iter(0..subject.rows.len()), (ALL_ROWS / columns.len()).clamp(16, ROWS));
+    let (x, y) = (subject.x.select(Axis(0), &picked), subject.y.select(Axis(0), &picked));
+    let rows: Vec<usize> = picked.iter().map(|&at| subject.rows[at]).collect();
+    let score = |x: &Array2<f64>| {
+        Ok::<_, Error>(
+            data::predict(subject.fitted, subject.data, &rows, x)?.log_density(&y)?.sum() / rows.len() as f64,
+        )
+    };
+    let mut order: Vec<usize> = (0..rows.len()).collect();
+    order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
+    let (whole, shuffled) = (score(&x)?, x.select(Axis(0), &order));
+    let loss = |column: &'a Column| {
+        let (mut x, part) = (x.clone(), s![.., column.inputs.clone()]);
+        x.slice_mut(part).assign(&shuffled.slice(part));
+        Ok((column, whole - score(&x)?))
+    };
+    let mut ranked = columns.iter().map(loss).collect::<Result<Vec<_>>>()?;
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    Ok(ranked)
+}
+
+/// The indices of a column's categories, the commonest first.
+fn by_frequency(subject: &Subject<'_>, column: &Column, categories: usize) -> Vec<usize> {
+    let (block, mut order) = (subject.x.slice(s![.., column.inputs.clone()]), Vec::from_iter(0..categories));
+    let count = |&index: &usize| {
+        block.outer_iter().filter(|row| row.iter().copied().eq(column.field.encode(index as f64))).count()
+    };
+    order.sort_by_cached_key(|index| std::cmp::Reverse(count(index)));
+    order
+}
+
+/// The commonest category, or the median.
+fn usual_value(subject: &Subject<'_>, column: &Column) -> f64 {
+    if let FieldKind::Categories(words) = column.field.kind() {
+        return by_frequency(subject, column, words.len()).first().map_or(f64::NAN, |&index| index as f64);
+    }
+    let mut values = subject.x.column(column.inputs.start).to_vec();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1<f64>) -> Result<()> {
+    // Categories stand at 0, 1, 2, …, and numbers at their own values.
+    let (values, words): (Vec<f64>, Vec<&str>) = match column.field.kind() {
+        FieldKind::Categories(words) => by_frequency(subject, column, words.len())
+            .into_iter()
+            .take(SLICED_CATEGORIES)
+            .map(|index| (index as f64, &*words[index]))
+            .unzip(),
+        FieldKind::Boolean => (vec![0.0, 1.0], vec!["no", "yes"]),
+        _ => {
+            let (low, high) = bounds(subject.x.column(column.inputs.start).iter().copied());
+            (Array1::linspace(low, high, SLICE_POINTS).to_vec(), Vec::new())
+        }
+    };
+    let mut x = Array2::from_shape_fn((values.len(), usual.len()), |(_, input)| usual[input]);
+    for (mut row, &value) in x.slice_mut(s![.., column.inputs.clone()]).outer_iter_mut().zip(&values) {
+        row.iter_mut().zip(column.field.encode(value)).for_each(|(to, input)| *to = input);
+    }
+    let (prediction, schema) = (subject.fitted.predict(&x)?, subject.fitted.schema());
+    let (mean, interval) =
+        (prediction.mean(), schema.classes().is_none().then(|| prediction.interval(subject.level)).transpose()?);
+    // For classes, the one whose probability changes most.
+    let change = |&output: &usize| {
+        let (low, high) = bounds(mean.column(output).iter().copied());
+        high - low
+    };
+    let shown =
+        (0..mean.ncols()).max_by(|a, b| change(a).total_cmp(&change(b))).filter(|_| interval.is_none()).unwrap_or(0);
+    let title = schema
+        .classes()
+        .map_or_else(|| schema.targets()[0].clone(), |classes| format!("probability of {}", classes[shown]));
+
+    let place = |at: usize| if words.is_empty() { values[at] } else { at as f64 };
+    let points = (0..values.len()).map(|at| (place(at), mean[[at, shown]])).collect();
+    let spans = interval
+        .iter()
+        .flat_map(|ends| (0..values.len()).map(|at| [place(at), ends.lower[[at, 0]], ends.upper[[at, 0]]]))
+        .collect();
+    let word = |x: &f64| {
+        words
+            .get(x.round() as usize)
+            .filter(|_| (x - x.round()).abs() < 1e-6)
+            .map_or(String::new(), |word| printable(word).chars().take(8).collect())
+    };
+    let date =
+        |days: &f64| chrono::NaiveDate::from_epoch_days(*days as i32).map(|date| date.to_string()).unwrap_or_default();
+    let chart = Chart::new(column.field.name(), &title);
+    let chart = match column.field.kind() {
+        _ if !words.is_empty() => chart.ticks(words.len() + 1, &word).with(Mark::Bars(spans)).with(Mark::Dots(points)),
+        FieldKind::Date => chart.ticks(4, &date).with(Mark::Band(spans)).with(Mark::Line(points)),
+        _ => chart.with(Mark::Band(spans)).with(Mark::Line(points)),
+    };
+    page.figure(&chart.svg()?, "");
+    Ok(())
+}

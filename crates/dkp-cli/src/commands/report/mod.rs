@@ -1,0 +1,123 @@
+//! `dkp report`
+
+mod chart;
+mod classes;
+mod grams;
+mod inputs;
+mod page;
+mod regression;
+
+use crate::data;
+use crate::flags::{DataFlags, FittedFlags, level};
+use crate::output::{check_distinct, note, rounded};
+use chart::{Chart, Mark};
+use dkp_models::Result;
+use dkp_models::ndarray::Axis;
+use dkp_models::prelude::*;
+use page::Page;
+use std::path::PathBuf;
+
+/// The most rows that the figures are made from. The scores take them all.
+const PLOTTED_ROWS: usize = 2_000;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  dkp report model.dkp test.csv -o report.html")]
+pub struct Args {
+    #[command(flatten)]
+    model: FittedFlags,
+    /// Where to write the page
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+    /// The share of the rows that the intervals should cover
+    #[arg(long, default_value_t = 0.95, value_parser = level)]
+    level: f64,
+    /// With --split-column, the rows to report on
+    #[arg(long, value_name = "NAME", default_value = "test", requires = "split_column")]
+    split: String,
+    #[command(flatten)]
+    data: DataFlags,
+}
+
+/// The rows that the figures show, with their predictions. A graph's are all its nodes, with or without a target.
+struct Subject<'a> {
+    fitted: &'a Fitted,
+    data: &'a dyn BatchSource,
+    rows: Vec<usize>,
+    x: Array2<f64>,
+    y: Array2<f64>,
+    prediction: Prediction,
+    level: f64,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let fitted = self.model.load()?;
+        check_distinct(&self.output, &self.data.files([&self.model.model]))?;
+        drop(AtomicFile::create(&self.output)?);
+        let data = &*data::like(&self.data, fitted.schema(), &self.split)?;
+        let metrics = fitted.evaluate(data, self.level)?;
+
+        let rows = if data.adjacency().is_some() {
+            (0..data.rows()).collect()
+        } else {
+            spread(&data::rows_with_targets(data), PLOTTED_ROWS)
+        };
+        let (x, y) = (data::inputs(data, &rows), data.targets().select(Axis(0), &rows));
+        let prediction = data::predict(&fitted, data, &rows, &x)?;
+        let subject = Subject { fitted: &fitted, data, rows, x, y, prediction, level: self.level };
+
+        let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut page = Page::new(&format!("Predicting {}", fitted.schema().targets().join(", ")));
+        page.paragraph(&format!(
+            "The model {}, fitted to {} rows, is scored here on {} rows of {}. If it was trained on these, it looks better than it is.",
+            name(&self.model.model), fitted.signature().rows(), metrics.rows, name(&self.data.data)
+        ));
+        scores(&mut page, &metrics, self.level);
+        if fitted.schema().classes().is_some() {
+            classes::add(&mut page, &subject)
+        } else {
+            regression::add(&mut page, &subject)
+        }?;
+        if fitted.schema().layout() == Layout::Points {
+            inputs::add(&mut page, &subject)?;
+            grams::add(&mut page, &subject)?;
+        }
+        training(&mut page, fitted.summary())?;
+        AtomicFile::replace(&self.output, page.finish().as_bytes())?;
+        note(format_args!("Saved {}.", self.output.display()));
+        Ok(())
+    }
+}
+
+/// At most `most` of the items, evenly spaced.
+fn spread(items: &[usize], most: usize) -> Vec<usize> {
+    let count = items.len().min(most);
+    (0..count).map(|index| items[index * items.len() / count]).collect()
+}
+
+fn scores(page: &mut Page, metrics: &Metrics, level: f64) {
+    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+    let cards = [
+        (metrics.accuracy.map(percent), "of the classes are right".to_owned()),
+        (metrics.rmse.map(rounded), "typical error (RMSE)".to_owned()),
+        (metrics.coverage.map(percent), format!("lie inside their {} interval", percent(level).replace(".0%", "%"))),
+        (Some(rounded(metrics.test_ll)), "log-likelihood a row; higher is better".to_owned()),
+        (metrics.crps.map(rounded), "CRPS; lower is better".to_owned()),
+    ];
+    page.cards(cards.into_iter().filter_map(|(value, meaning)| Some((value?, meaning))));
+}
+
+fn training(page: &mut Page, summary: &Summary) -> Result<()> {
+    let curve: Vec<(f64, f64)> = summary.curve.iter().map(|&(step, objective)| (step as f64, objective)).collect();
+    page.section(
+        "Training",
+        &format!(
+            "{} steps, of which {} were rolled back. A curve that still climbs asks for more steps.",
+            summary.steps, summary.rolled_back
+        ),
+    );
+    // The first steps are so far below the rest that they would flatten it.
+    let chart = Chart::new("step", "objective a row").with(Mark::Line(curve[curve.len() / 10..].to_vec()));
+    page.figure(&chart.svg()?, "The training curve, after its first tenth.");
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! One HTML page that needs no other file, and runs no script. All text passes through [`escaped`].
+
+use std::fmt::Write;
+
+const STYLE: &str = "\
+body{font:15px/1.5 system-ui,sans-serif;color:#1d2733;max-width:1180px;margin:1.5em auto;padding:0 1em;overflow-wrap:anywhere}\
+h1{margin:0}h2{margin:1em 0 0;border-top:1px solid #dde3ea;padding-top:.6em}p{margin:.3em 0 .8em;color:#52606f}\
+figure{display:inline-block;vertical-align:top;margin:0 12px 10px 0;max-width:100%}svg{max-width:100%;height:auto}\
+figcaption{font-size:13px;color:#52606f;width:0;min-width:100%}\
+img{width:180px;height:180px;image-rendering:pixelated;margin-right:4px}\
+.card{display:inline-block;background:#f1f5f9;border-radius:8px;padding:.5em 1em;margin:0 8px 8px 0}\
+.card b{display:block;font-size:24px}\
+table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}\
+td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}";
+
+pub struct Page(String);
+
+pub fn escaped(text: &str) -> String {
+    let text = crate::output::printable(text);
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+impl Page {
+    pub fn new(title: &str) -> Self {
+        let title = escaped(title);
+        Self(format!(
+            "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\
+             <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\
+             <title>{title}</title><style>{STYLE}</style>\n<h1>{title}</h1>\n"
+        ))
+    }
+
+    pub fn section(&mut self, title: &str, explanation: &str) {
+        let _ = writeln!(self.0, "<h2>{}</h2>", escaped(title));
+        self.paragraph(explanation);
+    }
+
+    pub fn paragraph(&mut self, text: &str) {
+        let _ = writeln!(self.0, "<p>{}</p>", escaped(text));
+    }
+
+    pub fn cards(&mut self, cards: impl Iterator<Item = (String, String)>) {
+        for (value, meaning) in cards {
+            let _ = write!(self.0, "<div class=\"card\"><b>{}</b>{}</div>", escaped(&value), escaped(&meaning));
+        }
+    }
+
+    /// `markup` is taken as it is.
+    pub fn figure(&mut self, markup: &str, caption: &str) {
+        let _ = writeln!(self.0, "<figure>{markup}<figcaption>{}</figcaption></figure>", escaped(caption));
+    }
+
+    pub fn finish(self) -> String {
+        self.0 + "</html>\n"
+    }
+}

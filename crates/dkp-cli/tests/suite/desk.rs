@@ -1,0 +1,71 @@
+//! A place in which to run the binary.
+
+use std::process::{Command, Output};
+
+/// A folder with a regression table and a classification table in it.
+pub struct Desk(pub tempfile::TempDir);
+
+impl Desk {
+    pub fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        let table = |target: &dyn Fn(f64) -> String| {
+            let rows = (0..60).map(|row| (f64::from(row * row).sin(), f64::from(row).cos()));
+            rows.fold("a,b,y\n".to_owned(), |text, (a, b)| text + &format!("{a},{b},{}\n", target(2.0 * a + 0.3 * b)))
+        };
+        desk.write("numbers.csv", table(&|f| (10.0 * f.sin()).to_string()));
+        desk.write(
+            "classes.csv",
+            table(&|f| {
+                ["=1+1", "low, very", "top"][usize::from(f > -0.8) + usize::from(f > 0.8)]
+                    .replace("low, very", "\"low, very\"")
+            }),
+        );
+        desk
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dkp"));
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        assert!(status.success(), "dkp {line}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    /// Standard error, of a command that succeeds.
+    #[track_caller]
+    pub fn notes(&self, line: &str) -> String {
+        let Output { status, stderr, .. } = self.command(line).output().unwrap();
+        let notes = String::from_utf8(stderr).unwrap();
+        assert!(status.success(), "dkp {line}: {notes}");
+        notes
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> serde_json::Value {
+        serde_json::from_str(&self.ok(line)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, line: &str, words: &str) {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        let message = String::from_utf8(stderr).unwrap();
+        assert!(status.code() == Some(1) && stdout.is_empty(), "dkp {line}: {status}");
+        assert!(
+            message.lines().count() == 1 && message.starts_with("error: ") && message.contains(words),
+            "dkp {line}: {message}"
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! The report, the comparison, the help and the tutorial.
+
+use crate::desk::Desk;
+
+#[test]
+fn a_report_has_every_figure_needs_no_other_file_and_keeps_text_as_text() {
+    let desk = Desk::new();
+    let common = [
+        "Input relevance",
+        "One input at a time",
+        "its kernel, and its Gram matrix",
+        "The training curve",
+        "&lt;script&gt;",
+    ];
+    for (data, own) in [
+        ("numbers.csv", &["Predicted against observed", "Calibration", "Residuals"][..]),
+        ("classes.csv", &["confusion matrix", "reliability diagram", "<th>=1+1</th>"]),
+    ] {
+        let text = String::from_utf8(desk.read(data)).unwrap();
+        desk.write("t.csv", text.replace("a,b,y", "<script>,b,<script>y").replace("top", "</td><script>"));
+        desk.ok("fit t.csv --target 3 --inducing 6 --steps 30 -o model.dkp");
+        desk.ok("report model.dkp t.csv -o page.html");
+        let page = String::from_utf8(desk.read("page.html")).unwrap();
+        common.iter().chain(own).for_each(|words| assert!(page.contains(words), "{words}"));
+        assert!(!page.contains("<script") && !page.contains("NaN") && !page.contains("href"));
+        assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
+    }
+    desk.write("one.csv", "a,y\n1,5\n");
+    desk.ok("fit one.csv --target y --steps 0 -o model.dkp");
+    desk.ok("report model.dkp one.csv");
+}
+
+#[test]
+fn a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
+    let desk = Desk::new();
+    let rows = (0..48).map(|row| (f64::from(row * row).sin(), f64::from(row * row * row).sin()));
+    desk.write(
+        "line.csv",
+        rows.fold("a,y\n".to_owned(), |text, (a, noise)| text + &format!("{a},{}\n", 3.0 * a + 0.5 * noise)),
+    );
+    let line = desk.ok("compare line.csv --target y --folds 3 --inducing 6 --steps 400");
+    assert!(
+        line.contains("±") && (line.contains("wins: the linear model") || line.contains("Use the linear model")),
+        "{line}"
+    );
+    let curve = desk.json("compare numbers.csv --target y --models dkm --folds 3 --inducing 10 --steps 400 --json");
+    let behind = &curve["models"][0]["behind_best"];
+    assert!(
+        curve["models"][2]["model"] == "dkm" && behind["mean"].as_f64() > behind["se"].as_f64().map(|se| 3.0 * se),
+        "{curve}"
+    );
+    assert!(desk.ok("compare classes.csv --target y --folds 2 --inducing 5 --steps 5").contains("accuracy"));
+}
+
+#[test]
+fn help_has_examples_and_shells_have_completions() {
+    let desk = Desk::new();
+    for command in ["", "fit", "predict", "evaluate", "report", "compare", "sample", "spec", "inspect", "completions"] {
+        assert!(desk.ok(&format!("{command} --help")).contains("Examples:"), "{command}");
+    }
+    ["bash", "zsh", "fish"]
+        .into_iter()
+        .for_each(|shell| assert!(desk.ok(&format!("completions {shell}")).contains("split-column")));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_tutorials_commands_work_as_typed() {
+    let (desk, page) =
+        (Desk::new(), std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md")).unwrap());
+    let commands: String = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect();
+    // Only the length of the fits is changed.
+    let wrapper = r#"dkp() { case $1 in fit|compare) "$DKP" "$@" --steps 5;; *) "$DKP" "$@";; esac; }"#;
+    let mut shell = std::process::Command::new("sh");
+    let output = shell
+        .args(["-ec", &format!("{wrapper}\n{commands}")])
+        .env("DKP", env!("CARGO_BIN_EXE_dkp"))
+        .current_dir(desk.0.path())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        desk.read("report.html").len() > 10_000 && desk.read("predictions.csv").starts_with(b"mean,sd,lower,upper,")
+    );
+}

@@ -1,0 +1,9 @@
+//! The `dkp` binary, run as a user runs it.
+
+mod basics;
+mod desk;
+mod explaining;
+mod structured;
+#[cfg(unix)]
+mod survival;
+mod tables;

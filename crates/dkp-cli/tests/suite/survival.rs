@@ -1,0 +1,65 @@
+//! Runs that are killed, interrupted or cannot write.
+
+use crate::desk::Desk;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+const FIT: &str = "fit numbers.csv --target y --inducing 6 --batch 16 --threads 1 --checkpoint-every 0.005";
+
+fn start(desk: &Desk, line: &str) -> Child {
+    desk.command(line).stderr(Stdio::null()).spawn().unwrap()
+}
+
+#[test]
+fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_bits() {
+    let (desk, began) = (Desk::new(), Instant::now());
+    desk.ok(&format!("{FIT} --steps 300 -o unbroken.dkp"));
+    let (length, mut resumed) = (began.elapsed(), 0);
+    for trial in 0..20 {
+        let line = format!("{FIT} --steps 300 -o {trial}.dkp --resume");
+        let mut child = start(&desk, &line);
+        std::thread::sleep(length.mul_f64((f64::from(trial) * 0.618).fract()));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        resumed += usize::from(desk.notes(&line).contains("Resuming"));
+        assert!(desk.read(&format!("{trial}.dkp")) == desk.read("unbroken.dkp"), "trial {trial}");
+        assert!(!desk.0.path().join(format!("{trial}.dkp.checkpoint")).exists());
+    }
+    assert!(resumed > 0, "no kill fell inside a run");
+}
+
+#[test]
+fn an_interrupted_run_leaves_a_model_and_its_checkpoint() {
+    let desk = Desk::new();
+    let mut child = start(&desk, &format!("{FIT} --steps 100000000 -o model.dkp"));
+    while !desk.0.path().join("model.dkp.checkpoint").exists() {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(desk.ok("predict model.dkp numbers.csv"), desk.ok("predict model.dkp.checkpoint numbers.csv"));
+}
+
+#[test]
+fn a_full_disk_leaves_the_previous_file_whole() {
+    let desk = Desk::new();
+    desk.write("model.dkp", "precious");
+    // A limit on the size of files fails a write just as a full disk does.
+    let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {FIT} --steps 3 -o model.dkp");
+    let output = Command::new("sh")
+        .args(["-c", &script, env!("CARGO_BIN_EXE_dkp")])
+        .current_dir(desk.0.path())
+        .output()
+        .unwrap();
+    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("error: cannot write"));
+    assert!(desk.read("model.dkp") == b"precious" && std::fs::read_dir(desk.0.path()).unwrap().count() == 3);
+}
+
+#[test]
+fn steps_that_are_not_finite_are_reported_and_the_last_good_state_is_saved() {
+    let desk = Desk::new();
+    let output = desk.command(&format!("{FIT} --steps 50 --learning-rate 1e9 -o model.dkp")).output().unwrap();
+    let notes = String::from_utf8_lossy(&output.stderr);
+    assert!(notes.contains("last good state is saved") || notes.contains("were rolled back"), "{notes}");
+    assert!(!desk.ok("predict model.dkp numbers.csv").contains("NaN"));
+}

@@ -1,0 +1,96 @@
+//! How a column of a table becomes inputs.
+
+use serde::{Deserialize, Serialize};
+
+/// What the cells of a column are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FieldKind {
+    /// Numbers, as they are.
+    Number,
+    /// Yes or no, as one or zero.
+    Boolean,
+    /// Dates and times, as days since the start of 1970.
+    Date,
+    /// Words. Each has an input that is one where it stands, except that two need only the second's.
+    Categories(Vec<String>),
+}
+
+/// A column of a table, and the inputs that it becomes: its values, and then, if some training cells were missing, an
+/// indicator of that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    name: String,
+    kind: FieldKind,
+    /// What stands for a missing cell: the mean of each input over the training cells that were there.
+    fill: Vec<f64>,
+    has_indicator: bool,
+}
+
+impl Field {
+    /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.
+    pub fn fit(name: String, kind: FieldKind, values: &[f64]) -> Self {
+        let present: ndarray::Array1<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let fill = match &kind {
+            FieldKind::Categories(words) => {
+                let mut shares = vec![0.0; words.len()];
+                for &index in &present {
+                    shares.get_mut(index as usize).into_iter().for_each(|count| *count += 1.0);
+                }
+                shares[first_with_input(words)..].iter().map(|count| count / present.len().max(1) as f64).collect()
+            }
+            _ => vec![crate::engine::mean_and_deviation(present.view()).0],
+        };
+        Self { name, kind, fill, has_indicator: present.len() < values.len() }
+    }
+
+    /// The column's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What its cells are.
+    pub fn kind(&self) -> &FieldKind {
+        &self.kind
+    }
+
+    /// Whether its last input says that the cell was missing.
+    pub fn has_indicator(&self) -> bool {
+        self.has_indicator
+    }
+
+    /// The number of its inputs.
+    pub fn width(&self) -> usize {
+        self.fill.len() + usize::from(self.has_indicator)
+    }
+
+    /// The names of its inputs, such as `colour=red` and `colour is missing`.
+    pub fn inputs(&self) -> Vec<String> {
+        let mut names = match &self.kind {
+            FieldKind::Categories(words) => {
+                words[first_with_input(words)..].iter().map(|word| format!("{}={word}", self.name)).collect()
+            }
+            _ => vec![self.name.clone()],
+        };
+        names.extend(self.has_indicator.then(|| format!("{} is missing", self.name)));
+        names
+    }
+
+    /// The inputs for a cell, given as its number, as the index of its category, or as NaN if it is missing. A category
+    /// past the last is one that was never seen, and is filled in as if it were missing, but without the indicator.
+    pub fn encode(&self, value: f64) -> impl Iterator<Item = f64> {
+        let input = move |(position, &fill): (usize, &f64)| match &self.kind {
+            _ if value.is_nan() => fill,
+            FieldKind::Categories(words) if value >= words.len() as f64 => fill,
+            FieldKind::Categories(words) => f64::from(value as usize == position + first_with_input(words)),
+            _ => value,
+        };
+        self.fill.iter().enumerate().map(input).chain(self.has_indicator.then_some(f64::from(value.is_nan())))
+    }
+}
+
+fn first_with_input(words: &[String]) -> usize {
+    usize::from(words.len() == 2)
+}

@@ -1,0 +1,148 @@
+//! Gathers a training column, and finds out what kind it is.
+
+use super::Table;
+use super::cells::{self, Quantity};
+use super::rows::Record;
+use super::values::Values;
+use crate::dataset::ordered_classes;
+use dkp_core::{Field, FieldKind, Result, limits};
+use std::collections::{HashMap, HashSet};
+
+const MAX_CATEGORIES: usize = 1_000;
+/// With fewer rows, values that all differ are no sign of an identifier.
+const FEWEST_IDENTIFIED: usize = 10;
+
+/// What a caller has said of a column.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// An input, unless it turns out to be an identifier.
+    Candidate,
+    Input,
+    Categories,
+    /// Numbers or classes, by what it holds.
+    Target,
+    NumericTarget,
+    Classes,
+}
+
+enum Reader {
+    /// No cell has had a value yet.
+    Undecided,
+    Values(Values),
+    Words(HashMap<String, usize>),
+    Identifier,
+}
+
+pub(super) struct Collector {
+    pub column: usize,
+    role: Role,
+    reader: Reader,
+    /// Numbers, or the indices of words; NaN where a cell is missing.
+    pub values: Vec<f64>,
+}
+
+impl Collector {
+    pub fn new(table: &Table, column: usize, role: Role) -> Self {
+        Self { column, role, reader: Self::reader(table, column, role, table.sample(column)), values: Vec::new() }
+    }
+
+    /// The kind that at least half of the cells have, so that a stray word is an error and not a category.
+    fn reader<'a>(table: &Table, column: usize, role: Role, cells: impl Iterator<Item = &'a str> + Clone) -> Reader {
+        let count = cells.clone().count();
+        let is_mostly = |quantity: Quantity| 2 * cells.clone().filter(|cell| quantity.fits(cell)).count() >= count;
+        let values = |quantity| Reader::Values(Values::new(table, column, quantity));
+        match role {
+            Role::Categories | Role::Classes => Reader::Words(HashMap::new()),
+            Role::NumericTarget => values(Quantity::Number),
+            _ if count == 0 => Reader::Undecided,
+            _ if is_mostly(Quantity::Number) => values(Quantity::Number),
+            Role::Candidate | Role::Input if is_mostly(Quantity::Date) => values(Quantity::Date),
+            _ => Reader::Words(HashMap::new()),
+        }
+    }
+
+    pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
+        let cell = &record.cells[self.column];
+        if matches!(self.reader, Reader::Undecided) && !cells::is_missing(cell) {
+            self.reader = Self::reader(table, self.column, self.role, [cell].into_iter());
+        }
+        let value = match &mut self.reader {
+            Reader::Values(values) => values.read(table, record)?,
+            Reader::Words(words) => cells::word(cell).map_or(f64::NAN, |word| {
+                let count = words.len();
+                *words.entry(word).or_insert(count) as f64
+            }),
+            Reader::Undecided => f64::NAN,
+            Reader::Identifier => return Ok(()),
+        };
+        self.values.push(value);
+        let (limit, fault) = match self.role {
+            Role::Target | Role::Classes => (limits::WIDTH, "classes; is this the right column?"),
+            _ => (MAX_CATEGORIES, "categories; merge the rare ones, or leave the column out with --ignore"),
+        };
+        if matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
+            if self.role != Role::Candidate || self.values.len() > 2 * limit {
+                return Err(table.cell_error(record, self.column, format!("there are more than {limit} {fault}")));
+            }
+            self.reader = Reader::Identifier;
+        }
+        Ok(())
+    }
+
+    pub fn missing(&self) -> usize {
+        self.values.iter().filter(|value| value.is_nan()).count()
+    }
+
+    /// Text that hardly ever repeats; or whole numbers that never do, under a name such as `id` or under none.
+    pub fn is_identifier(&self, table: &Table) -> bool {
+        let present = self.values.len() - self.missing();
+        let name = table.header.as_ref().and_then(|header| header.cells.get(self.column));
+        match &self.reader {
+            Reader::Identifier => true,
+            _ if self.role != Role::Candidate => false,
+            Reader::Words(words) => present >= FEWEST_IDENTIFIED && 10 * words.len() > 9 * present,
+            Reader::Values(values) if values.quantity == Quantity::Number && name.is_some_and(names_identifier) => {
+                let mut seen = HashSet::new();
+                present > 2 && self.values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits()))
+            }
+            _ => false,
+        }
+    }
+
+    /// The words in their order, to which the values then refer; `None` for numbers and dates.
+    pub fn sort_words(&mut self) -> Option<Vec<String>> {
+        let Reader::Words(words) = &mut self.reader else { return None };
+        let sorted = ordered_classes(words.keys().cloned());
+        let mut positions = vec![0.0; sorted.len()];
+        sorted.iter().enumerate().for_each(|(position, word)| positions[words[word]] = position as f64);
+        self.values.iter_mut().filter(|index| !index.is_nan()).for_each(|index| *index = positions[*index as usize]);
+        Some(sorted)
+    }
+
+    pub fn field(&mut self, name: String) -> Field {
+        let kind = match (self.sort_words(), &self.reader) {
+            (Some(words), _) => match words.iter().map(|word| cells::boolean(word)).collect::<Option<Vec<bool>>>() {
+                Some(truths) if self.role != Role::Categories && truths.contains(&true) && truths.contains(&false) => {
+                    self.values
+                        .iter_mut()
+                        .filter(|index| !index.is_nan())
+                        .for_each(|index| *index = truths[*index as usize].into());
+                    FieldKind::Boolean
+                }
+                _ => FieldKind::Categories(words),
+            },
+            (_, Reader::Values(values)) if values.quantity == Quantity::Date => FieldKind::Date,
+            _ => FieldKind::Number,
+        };
+        Field::fit(name, kind, &self.values)
+    }
+}
+
+fn names_identifier(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    let last_word = lower.trim_end_matches('.').rsplit([' ', '_', '-', '.']).next().unwrap_or_default();
+    matches!(last_word, "id" | "key")
+        || name.ends_with("Id")
+        || name.ends_with("ID") && name != name.to_uppercase()
+        || ["", "#", "no", "no.", "nr", "row", "index", "rowid", "unnamed: 0"].contains(&&*lower)
+}

@@ -1,0 +1,160 @@
+//! Tells the rows of a table from what stands round them: titles, comments, the header, totals and notes.
+
+use super::Table;
+use super::cells::{is_missing, is_number, is_value, shortened};
+use super::rows::{Record, usual_width};
+use dkp_core::Result;
+use std::collections::HashSet;
+
+const TOTALS: [&str; 5] = ["total", "totals", "grand total", "subtotal", "sum"];
+
+impl Table {
+    /// Leaves only rows of data in the preview, and names the columns.
+    pub(super) fn find_frame(&mut self) -> Result<()> {
+        let rows = || self.preview.iter().filter(|record| !is_comment(record, None));
+        let cells = usual_width(rows().map(|record| record.cells.len()));
+        // A delimiter at the end of every row makes last columns with nothing in them.
+        let width = rows().filter(|record| record.cells.len() == cells).map(Record::filled).max().unwrap_or(0);
+        let above = self
+            .preview
+            .iter()
+            .take_while(|record| is_comment(record, Some(width)) || self.is_title(record, width))
+            .count();
+        let above: Vec<Record> = self.preview.drain(..above.min(self.preview.len().saturating_sub(1))).collect();
+        self.preview.retain(|record| !is_comment(record, Some(width)));
+        let first = self.preview.pop_front().ok_or_else(|| self.error("the file is empty"))?;
+
+        let header = if self.format.header.map_or_else(|| self.is_header(&first), Ok)? {
+            Some(first)
+        } else {
+            self.preview.push_front(first);
+            above.last().filter(|_| self.format.header.is_none()).and_then(|last| self.unusual_header(last, width))
+        };
+        let mut titles = above.iter().filter(|record| {
+            !is_comment(record, Some(width)) && header.as_ref().is_none_or(|header| header.line != record.line)
+        });
+        if let Some(last) = titles.next_back() {
+            self.notes
+                .push(format!("the lines up to {} are taken as titles, and left out (--skip settles that)", last.line));
+        }
+        let name = |column: usize| {
+            let name = header.as_ref().and_then(|header| header.cells.get(column)).filter(|name| !name.is_empty());
+            name.map_or_else(|| (column + 1).to_string(), |name| name.split_whitespace().collect::<Vec<_>>().join(" "))
+        };
+        self.names = (0..width.max(header.as_ref().map_or(0, Record::filled))).map(name).collect();
+        self.header = header;
+        let mut seen = HashSet::new();
+        let repeated = self.names.iter().find(|&name| !seen.insert(name));
+        repeated
+            .map_or(Ok(()), |name| Err(self.error(format!("two columns are named `{}`; rename one", shortened(name)))))
+    }
+
+    /// Words that don't span the table.
+    fn is_title(&self, record: &Record, width: usize) -> bool {
+        let first = record.cells.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
+        let is_narrow = width > 1 && record.filled() <= (width / 2).max(1);
+        let is_ragged = record.cells.len() < width || record.filled() > width;
+        self.format.skip.is_none() && !is_value(first) && !is_missing(first) && (is_narrow || is_ragged)
+    }
+
+    /// A header has words above columns of numbers.
+    fn is_header(&self, first: &Record) -> Result<bool> {
+        let over_values =
+            || first.cells.iter().enumerate().filter(|&(column, cell)| !is_missing(cell) && !self.is_text(column));
+        let values = over_values().filter(|(_, cell)| is_value(cell)).count();
+        // An array that pandas has saved has its columns' numbers for names.
+        let counts_up =
+            first.cells.len() > 2 && first.cells.iter().enumerate().all(|(column, cell)| cell == column.to_string());
+        let has_fractions = || self.preview.iter().flat_map(|record| &record.cells).any(|cell| cell.contains('.'));
+        let doubt = match over_values().find(|(_, cell)| !is_value(cell)) {
+            None if counts_up && has_fractions() => "it counts up from 0".to_owned(),
+            None => return Ok(values == 0 && first.cells.iter().any(|cell| !is_missing(cell))),
+            Some(_) if 2 * values < over_values().count() => return Ok(true),
+            Some((_, word)) => format!("it has both numbers and the word `{}`", shortened(word)),
+        };
+        Err(self.line_error(
+            first.line,
+            format!("{doubt}, so it may be a header or data; say which with --header yes or --header no"),
+        ))
+    }
+
+    /// The names in the line above the data, if NumPy wrote them as a comment, or R left out that of its row names.
+    fn unusual_header(&self, above: &Record, width: usize) -> Option<Record> {
+        let mut names: Vec<&str> = above.cells.iter().collect();
+        if is_comment(above, Some(width)) {
+            names[0] = names[0].trim_start_matches(['#', ' ']);
+            names.retain(|name| !name.is_empty());
+        } else {
+            let row_names: HashSet<&str> = self.preview.iter().map(|record| &record.cells[0]).collect();
+            let are_names = row_names.iter().all(|name| !name.contains('.') || !is_number(name));
+            (row_names.len() == self.preview.len() && are_names && width > 2).then(|| names.insert(0, ""))?;
+        }
+        let is_header =
+            names.len() == width && !names.iter().any(|name| is_value(name)) && above.filled() == above.cells.len();
+        is_header.then(|| Record { cells: names.into_iter().collect(), line: above.line })
+    }
+
+    /// Reads the next row of data into `record`, and says whether there was one.
+    pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+        if let Some(held) = self.held.pop_front() {
+            *record = held;
+            return self.check_length(record).map(|()| true);
+        }
+        // What looks like a footer is one only if no data follow it.
+        while self.next_record(record)? {
+            let repeats_header = self.header.as_ref().is_some_and(|header| header.cells == record.cells);
+            if is_comment(record, Some(self.names.len())) || repeats_header {
+                continue;
+            }
+            let is_footer = self.held.len() < 20 && self.may_be_footer(record);
+            if !is_footer && self.held.is_empty() {
+                return self.check_length(record).map(|()| true);
+            }
+            self.held.push_back(record.clone());
+            if !is_footer {
+                return self.read(record);
+            }
+        }
+        if let Some(first) = std::mem::take(&mut self.held).front() {
+            self.notes.push(format!("the lines from {} on are taken as totals or notes, and left out", first.line));
+        }
+        Ok(false)
+    }
+
+    fn may_be_footer(&self, record: &Record) -> bool {
+        let first = &record.cells[0];
+        let is_note = record.filled() == 1 && self.names.len() > 1 && first.contains(' ') && !is_value(first);
+        let is_total = TOTALS.iter().any(|total| first.trim_end_matches(':').eq_ignore_ascii_case(total));
+        is_note || (is_total && !self.has_inner_totals)
+    }
+
+    /// Whether the first column has words such as "total" among its data, and not only at its end.
+    pub(super) fn has_totals_inside(&self) -> bool {
+        self.preview
+            .iter()
+            .rev()
+            .skip_while(|record| self.may_be_footer(record))
+            .any(|record| self.may_be_footer(record))
+    }
+
+    fn check_length(&self, record: &Record) -> Result<()> {
+        let (found, expected) = (record.cells.len(), self.names.len());
+        if found < expected || record.filled() > expected {
+            let remedy = "give every row all its cells, and quote those that hold the separator";
+            let form = self.rows.form();
+            return Err(self.line_error(
+                record.line,
+                format!("it has {found} cell(s) where the table has {expected}, {form}; {remedy}"),
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// A row that starts with `#` and a space, or with `#` if it is not `width` wide, since names and values may start so too.
+fn is_comment(record: &Record, width: Option<usize>) -> bool {
+    let first = &record.cells[0];
+    first.starts_with("# ")
+        || (first.starts_with('#')
+            && width.is_none_or(|width| record.filled() == 1 || record.cells.len() < width || record.filled() > width))
+}

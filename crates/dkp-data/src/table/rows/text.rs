@@ -1,0 +1,154 @@
+//! Splits text into rows of cells.
+
+use super::{Delimiter, Fault, Format, Record, Rows, sniff};
+use crate::bytes::{self, Bytes};
+use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::borrow::Cow;
+use std::io::{BufRead, BufReader};
+
+const MAX_ROW_BYTES: usize = 1 << 24;
+/// The bytes from which the delimiter is worked out.
+const SAMPLE_BYTES: usize = 1 << 17;
+
+pub(super) struct Text {
+    source: BufReader<Bytes>,
+    delimiter: Delimiter,
+    splitter: csv_core::Reader,
+    lines: usize,
+    skip: usize,
+    after_carriage_return: bool,
+    row: Vec<u8>,
+}
+
+impl Text {
+    /// `start` is the first few bytes of `source`.
+    pub fn open(source: Bytes, start: &[u8], format: &Format) -> Result<Self, Fault> {
+        // UTF-16 with no byte-order mark has a zero beside each Latin letter.
+        let unmarked = match start {
+            [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
+            [0, 1..=255, 0, 1..=255, ..] => Some(UTF_16BE),
+            _ => None,
+        };
+        let decoded =
+            DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).strip_bom(true).build(source);
+        let (sample, source) = bytes::peek(Box::new(decoded), SAMPLE_BYTES)?;
+        let (hint, skip) = (sniff::hint(&sample), format.skip.unwrap_or(0));
+        let delimiter = format.delimiter.or(hint).unwrap_or_else(|| sniff::delimiter(&sample, skip));
+        Ok(Self::new(source, delimiter, skip.max(usize::from(hint.is_some()))))
+    }
+
+    pub fn new(source: Bytes, delimiter: Delimiter, skip: usize) -> Self {
+        let splitter = csv_core::ReaderBuilder::new().delimiter(delimiter.byte()).build();
+        let source = BufReader::with_capacity(1 << 16, source);
+        Self { source, delimiter, splitter, lines: 0, skip, after_carriage_return: false, row: Vec::new() }
+    }
+
+    /// Splits the row, and reads on while a quoted cell is open.
+    fn split(&mut self, record: &mut Record) -> Result<(), Fault> {
+        // A quotation mark in a comment opens nothing.
+        if !self.row.contains(&b'"') || self.row.starts_with(b"# ") {
+            let text = self.decode(&self.row)?;
+            match self.delimiter {
+                Delimiter::Space => text.split_ascii_whitespace().for_each(|cell| record.cells.push_field(cell)),
+                other => text.split(char::from(other.byte())).for_each(|cell| record.cells.push_field(trimmed(cell))),
+            }
+            return Ok(());
+        }
+        if self.delimiter == Delimiter::Space {
+            for (index, part) in self.decode(&self.row)?.split('"').enumerate() {
+                match index % 2 {
+                    0 => part.split_ascii_whitespace().for_each(|cell| record.cells.push_field(cell)),
+                    _ => record.cells.push_field(trimmed(part)),
+                }
+            }
+            return Ok(());
+        }
+        let (mut cell, mut length, mut position, mut is_new) = (Vec::new(), 0, 0, true);
+        self.row.push(b'\n');
+        loop {
+            if is_new {
+                // People type a space after the delimiter, and still mean the quotation mark after it.
+                position += self.row[position..].iter().take_while(|&&byte| byte == b' ').count();
+            }
+            cell.resize(cell.len().max(self.row.len()), 0);
+            let (outcome, read, written) = self.splitter.read_field(&self.row[position..], &mut cell[length..]);
+            (position, length, is_new) = (position + read, length + written, false);
+            if let csv_core::ReadFieldResult::Field { record_end } = outcome {
+                record.cells.push_field(trimmed(&self.decode(&cell[..std::mem::take(&mut length)])?));
+                is_new = true;
+                if record_end {
+                    return Ok(());
+                }
+            } else if self.append_line()? {
+                self.row.push(b'\n');
+            } else {
+                return Err(Fault::Line(record.line, "a quotation mark is never closed".into()));
+            }
+        }
+    }
+
+    /// Adds the next line, without its end, which may be LF, CR or both. Says whether there was one.
+    fn append_line(&mut self) -> Result<bool, Fault> {
+        let mut found = false;
+        loop {
+            let buffer = self.source.fill_buf()?;
+            if std::mem::take(&mut self.after_carriage_return) && buffer.first() == Some(&b'\n') {
+                self.source.consume(1);
+                continue;
+            }
+            let (end, available) = (buffer.iter().position(|&byte| byte == b'\n' || byte == b'\r'), buffer.len());
+            self.row.extend_from_slice(&buffer[..end.unwrap_or(available)]);
+            self.after_carriage_return = end.is_some_and(|end| buffer[end] == b'\r');
+            self.source.consume(end.map_or(available, |end| end + 1));
+            found |= available > 0;
+            if self.row.len() > MAX_ROW_BYTES {
+                return Err(Fault::Line(self.lines + 1, "a row is longer than the limit of 16 MB".into()));
+            }
+            if end.is_some() || available == 0 {
+                self.lines += usize::from(found);
+                return Ok(found);
+            }
+        }
+    }
+
+    /// As UTF-8 if it is that, and otherwise as Windows-1252.
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>, Fault> {
+        if bytes.contains(&0) {
+            return Err(Fault::Line(self.lines, "this is not text; save the table as CSV or xlsx".into()));
+        }
+        Ok(std::str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from))
+    }
+}
+
+/// Without white space, nor the invisible marks that copying and joining files leave.
+pub(super) fn trimmed(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}'))
+}
+
+impl Rows for Text {
+    fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
+        loop {
+            self.row.clear();
+            if !self.append_line()? {
+                return Ok(false);
+            }
+            record.line = self.lines;
+            record.cells.clear();
+            if self.lines > self.skip {
+                self.split(record)?;
+            }
+            if record.filled() > 0 {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn form(&self) -> String {
+        format!("split at {}", self.delimiter.in_words())
+    }
+
+    fn delimiter(&self) -> Option<Delimiter> {
+        Some(self.delimiter)
+    }
+}

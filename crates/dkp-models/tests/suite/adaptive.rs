@@ -1,0 +1,73 @@
+//! The parts of the default model.
+
+use crate::support::{assert_close, normal, signal};
+use dkp_models::prelude::*;
+
+fn fit(train: &Dataset, preset: impl Fn(&Defaults) -> Preset) -> Fitted {
+    let defaults = Defaults::new(train);
+    defaults.engine().steps(800).threads(1).fit(&preset(&defaults).inducing(24).build().unwrap(), train).unwrap()
+}
+
+#[test]
+fn the_default_beats_a_plain_gp_where_an_input_acts_on_a_log_scale_and_the_noise_varies() {
+    let [train, test] = [(250, 1), (600, 2)].map(|(rows, seed)| {
+        let z = normal(rows, 2, seed);
+        let noise =
+            normal(rows, 1, seed + 10) * z.column(1).mapv(|z| 0.1 * z.exp()).into_shape_with_order((rows, 1)).unwrap();
+        Dataset::new(
+            Array2::from_shape_fn(z.dim(), |at| if at.1 == 0 { z[at].exp() } else { z[at] }),
+            signal(&z) + noise,
+        )
+        .unwrap()
+    });
+    let default = fit(&train, |defaults| defaults.preset(Family::Dwp)).evaluate(&test, 0.95).unwrap();
+    let plain = fit(&train, |defaults| defaults.plain(Family::Gp)).evaluate(&test, 0.95).unwrap();
+    assert!(
+        default.test_ll > plain.test_ll + 0.4 && (0.91..0.985).contains(&default.coverage.unwrap()),
+        "{default:?} against {plain:?}"
+    );
+}
+
+#[test]
+fn one_outlier_neither_moves_the_fit_nor_ruins_the_score() {
+    let x = normal(120, 2, 3);
+    let mut y = signal(&x) + normal(120, 1, 4) * 0.05;
+    y[[0, 0]] += 1.5;
+    let fitted = fit(&Dataset::new(x.clone(), y.clone()).unwrap(), |defaults| defaults.preset(Family::Gp));
+    let prediction = fitted.predict(&x).unwrap();
+    assert!(
+        (prediction.mean()[[0, 0]] - signal(&x)[[0, 0]]).abs() < 0.15 && prediction.log_density(&y).unwrap()[0] > -20.0
+    );
+}
+
+#[test]
+fn a_wishart_layer_starts_near_the_identity_map() {
+    let x = normal(40, 2, 5);
+    let data = Dataset::new(x.clone(), signal(&x)).unwrap();
+    let likeness = |posterior: AbGw| {
+        let model = Preset::new(Family::Dwp).inducing(40).posterior(posterior).build().unwrap();
+        let grams = Vi::new().steps(0).fit(&model, &data).unwrap().sampler().draws(20).grams(&x).unwrap();
+        let (input, layer) = (grams[0].mean(), grams[2].mean());
+        (&input * &layer).sum() / ((&input * &input).sum() * (&layer * &layer).sum()).sqrt()
+    };
+    assert!(likeness(AbGw::new()) > 0.9 && likeness(AbGw::new().near_identity(false)) < 0.7);
+}
+
+#[test]
+fn integrating_the_inducing_values_out_changes_only_the_noise_of_the_objective() {
+    let x = normal(50, 2, 6);
+    let data = Dataset::new(x.clone(), signal(&x)).unwrap();
+    let fit = |integrated| {
+        let builder = Model::builder().input(Ard::new().inducing(8)).layer(Hidden::new(
+            SquaredExponential::new(),
+            Wishart::new(2),
+            Gw::new(),
+        ));
+        let model = builder
+            .output(SquaredExponential::new(), GlobalInducing::new().integrated(integrated))
+            .likelihood(Gaussian::new().variance(1.0));
+        array![[Vi::new().trainer(&model.build().unwrap(), &data).unwrap().objective(10_000).unwrap().fit]]
+    };
+    // One draw's fit has a deviation below 0.2, so 0.01 is five standard errors.
+    assert_close(&fit(true), &fit(false), 0.01);
+}

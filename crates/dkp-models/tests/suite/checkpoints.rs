@@ -1,0 +1,58 @@
+//! Runs that are stopped and taken up again.
+
+use crate::images::{stripes, tiny};
+use crate::support::{assert_error, regression, small};
+use dkp_models::prelude::*;
+use std::ops::ControlFlow;
+
+fn finish(mut trainer: Trainer<'_>) -> Vec<u8> {
+    trainer.run(|_| ControlFlow::Continue(())).unwrap();
+    trainer.fitted().to_bytes().unwrap()
+}
+
+#[test]
+fn a_resumed_run_ends_bit_identical_to_an_unbroken_one() {
+    let (table, few, images) = (regression(90, 1), regression(20, 1), stripes(40, 1).cropped(1));
+    let cases: [(Preset, Vi, &dyn BatchSource); 4] = [
+        (small(Family::Dwp), Vi::new().batch(20).samples(2), &table),
+        (small(Family::Diwp), Vi::new().precision(Precision::F32).samples(2), &table),
+        (Preset::new(Family::Dkm).full_rank(), Dkm::new().full_rank().into(), &few),
+        (tiny(), Vi::new().batch(16).samples(1), &images),
+    ];
+    for (preset, engine, data) in cases {
+        let (model, engine) = (preset.build().unwrap(), engine.steps(40));
+        let start = || {
+            let mut trainer = engine.trainer(&model, data).unwrap();
+            trainer.parameters_mut().freeze("output.kernel").unwrap();
+            trainer
+        };
+        let unbroken = finish(start());
+        for stop in [0, 7, 33] {
+            let mut trainer = start();
+            (0..stop).try_for_each(|_| trainer.step().map(drop)).unwrap();
+            let checkpoint = Checkpoint::from_bytes(&trainer.checkpoint().to_bytes().unwrap()).unwrap();
+            assert!(engine.agrees_with(&checkpoint) && !Vi::new().agrees_with(&checkpoint));
+            assert!(
+                finish(Vi::new().threads(3).resume(&checkpoint, data).unwrap()) == unbroken,
+                "after {stop} steps of {engine:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_checkpoint_belongs_to_its_data() {
+    let data = regression(30, 2);
+    let trainer = Vi::new().trainer(&small(Family::Gp).build().unwrap(), &data).unwrap();
+    assert_error(Vi::new().resume(&trainer.checkpoint(), &regression(30, 3)), &["other data"]);
+    assert_error(Checkpoint::from_bytes(&trainer.fitted().to_bytes().unwrap()), &["not a checkpoint"]);
+}
+
+#[test]
+fn a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts() {
+    let model = Preset::new(Family::Diwp).depth(300).inducing(10_000).build().unwrap();
+    let allocated = allocation_counter::measure(|| {
+        assert_error(Vi::new().trainer(&model, &regression(9, 0)), &["GB of memory", "fewer inducing"])
+    });
+    assert!(allocated.bytes_max < 1 << 28);
+}
