@@ -25,17 +25,19 @@ class Workload:
     inducing: int = 100
 
     def flags(self, *names: str) -> list[str]:
-        return [
-            f"--{name}={getattr(self, name)}" for name in ("depth", "rows", "columns", "samples", "threads", *names)
-        ]
+        shared = ("rows", "columns", "samples", "threads", "precision")
+        return [f"--{name}={getattr(self, name)}" for name in (*shared, *names)]
 
 
 YACHT, CONCRETE = Workload("dwp", 5, 277, 6), Workload("dwp", 5, 927, 8)
+IMAGES = Workload("conv", 5, 64, 1, samples=1)
 AGAINST_TORCH = [
     ("DWP Q_AB-GW, depth 5, yacht", YACHT, "abgw"),
     ("DWP Q_AB-GW, depth 5, concrete", CONCRETE, "abgw"),
     ("DIWP, depth 3, yacht", replace(YACHT, model="diwp", depth=3), "diwp"),
     ("DKM, depth 3, concrete", replace(CONCRETE, model="dkm", depth=3, samples=1), "dkm"),
+    ("Convolutional DKM, f64", IMAGES, "conv"),
+    ("Convolutional DKM, f32", replace(IMAGES, precision="f32"), "conv"),
     ("Deep GP, depth 3, yacht (GPyTorch)", replace(YACHT, model="dgp", depth=3), "gpytorch"),
     ("Sparse GP, concrete (GPyTorch)", replace(CONCRETE, model="gp", depth=1, samples=1), "gpytorch"),
 ]
@@ -55,14 +57,16 @@ def output(command: list[str]) -> str:
 
 def time_dkp(binary: str, workload: Workload) -> dict[str, float]:
     steps = 4 if workload.rows * workload.inducing > 200_000 else 40
-    flags = workload.flags("model", "precision", "inducing")
+    flags = workload.flags("model", "depth", "inducing")
+    if workload.model == "conv":
+        flags = [*workload.flags(), "--image-side=28", f"--spec={Path(__file__).with_name('convolutional.toml')}"]
     result: dict[str, float] = json.loads(output([binary, "benchmark", "step", f"--steps={steps}", *flags]))
     return result
 
 
 def time_torch(model: str, workload: Workload) -> float:
     script = Path(__file__).with_name("time_torch.py")
-    return float(output([sys.executable, "-B", str(script), model, "--steps=10", *workload.flags()]))
+    return float(output([sys.executable, "-B", str(script), model, "--steps=10", *workload.flags("depth")]))
 
 
 def matmul_rate(binary: str, threads: int) -> float:

@@ -7,20 +7,24 @@ import time
 
 import torch
 
+from torch_images import Classifier
 from torch_models import Regressor
 
 INDUCING = 100
+IMAGE_SIDE = 28
+CLASSES = 10
 WARM_UP = 3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["abgw", "diwp", "dkm", "gpytorch"])
+    parser.add_argument("model", choices=["abgw", "diwp", "dkm", "conv", "gpytorch"])
+    parser.add_argument("--precision", choices=["f64", "f32"], required=True)
     for name in ["depth", "rows", "columns", "samples", "threads", "steps"]:
         parser.add_argument(f"--{name}", type=int, required=True)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    torch.set_default_dtype(torch.float64)
+    torch.set_default_dtype(torch.float64 if options.precision == "f64" else torch.float32)
     torch.manual_seed(0)
     torch.distributions.Distribution.set_default_validate_args(False)
 
@@ -33,6 +37,10 @@ def main() -> None:
         import gpytorch_models
 
         module, objective = gpytorch_models.objective(options.depth, x, y, INDUCING, options.samples)
+    elif options.model == "conv":
+        images = torch.randn(options.rows, options.columns, IMAGE_SIDE, IMAGE_SIDE)
+        module = Classifier(options.columns, CLASSES)
+        objective = functools.partial(module.objective, images, torch.randint(CLASSES, (options.rows,)))
     else:
         module = Regressor(options.model, options.depth, x, y, INDUCING)
         objective = functools.partial(module.objective, x, y, options.rows, options.samples)

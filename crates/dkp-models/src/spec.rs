@@ -74,8 +74,7 @@ impl Spec for Model {
     }
 
     fn save_spec(&self, path: impl AsRef<Path>) -> Result<()> {
-        let is_json = path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-        AtomicFile::replace(path, if is_json { self.to_json()? } else { self.to_toml()? }.as_bytes())
+        AtomicFile::replace(&path, if is_json(path.as_ref()) { self.to_json()? } else { self.to_toml()? }.as_bytes())
     }
 
     fn load_spec(path: impl AsRef<Path>) -> Result<Self> {
@@ -87,7 +86,7 @@ impl Spec for Model {
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let model = match text.trim_start() {
             _ if bytes.len() as u64 > MAX_BYTES => Err(Error::Format("a spec is at most 4 MB".into())),
-            start if start.starts_with('{') => Self::from_json(&text),
+            start if start.starts_with('{') || is_json(path) => Self::from_json(&text),
             _ => Self::from_toml(&text.replace("\r\n", "\n").replace('\r', "\n")),
         };
         model.map_err(|error| in_file(path, error))
@@ -111,6 +110,8 @@ pub fn component<T: DeserializeOwned>(text: &str) -> Result<T> {
     fields.extend(table.remove("all").and_then(|all| all.as_object().cloned()).unwrap_or_default());
     decode(Value::Object(fields))
 }
+
+fn is_json(path: &Path) -> bool { path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) }
 
 pub(crate) fn in_file(path: &Path, error: Error) -> Error {
     match error {
@@ -142,6 +143,14 @@ fn with_nearest(message: String) -> String {
     }
 }
 
+/// Many programs write every number with a point, so 100.0 must do for a count.
+fn drop_decimal_points(value: &mut Value) {
+match value {
+Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
+Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
+_ => if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)) { *value = (whole as u64).into(); }
+} }
+
 fn nesting(value: &Value) -> usize {
     let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
     inside.map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
@@ -156,7 +165,8 @@ fn versioned(model: &Model) -> Result<Map<String, Value>> {
 }
 
 fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
-    if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
+    spec.values_mut().for_each(drop_decimal_points);
+if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
         let remedy = if version.as_u64() > Some(VERSION) { "upgrade dkp" } else { "write it as a whole number" };
         return Err(Error::Format(format!(
             "the spec has version {version}, but this release reads version {VERSION}; {remedy}"

@@ -83,7 +83,7 @@ impl Format {
         Self { skip: Some(lines), ..self }
     }
 
-    /// Chooses a workbook's sheet by its name. By default it is the first that is visible and not empty.
+    /// Chooses a workbook's sheet by its name. By default it is the first visible one that holds a table.
     pub fn sheet(self, name: impl Into<String>) -> Self {
         Self { sheet: Some(name.into()), ..self }
     }

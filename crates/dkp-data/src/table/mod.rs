@@ -119,7 +119,7 @@ impl Table {
     fn no_column(&self, column: &str) -> Error {
         let known = match self.names.len() {
             count if !self.has_header() => format!("it has no header, so its columns are 1 to {count}"),
-            _ => format!("its columns are {}", listed(&self.names, 20)),
+            _ => format!("its columns are {} ({})", listed(&self.names, 20), self.rows.form()),
         };
         self.error(format!("there is no column `{}`; {known}", shortened(column)))
     }
