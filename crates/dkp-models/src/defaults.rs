@@ -97,7 +97,7 @@ impl Defaults {
             Layout::Image { .. } => single
                 .batch(IMAGE_BATCH)
                 .default_steps((IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500))
-                .learning_rate(0.07),
+                .learning_rate(0.05),
             Layout::Graph => single.default_steps(100).learning_rate(0.05),
             _ => self.table_engine(),
         }

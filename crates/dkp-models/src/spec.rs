@@ -111,7 +111,9 @@ pub fn component<T: DeserializeOwned>(text: &str) -> Result<T> {
     decode(Value::Object(fields))
 }
 
-fn is_json(path: &Path) -> bool { path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) }
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
 
 pub(crate) fn in_file(path: &Path, error: Error) -> Error {
     match error {
@@ -145,11 +147,16 @@ fn with_nearest(message: String) -> String {
 
 /// Many programs write every number with a point, so 100.0 must do for a count.
 fn drop_decimal_points(value: &mut Value) {
-match value {
-Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
-Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
-_ => if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)) { *value = (whole as u64).into(); }
-} }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
+        Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
+        _ => {
+            if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)) {
+                *value = (whole as u64).into();
+            }
+        }
+    }
+}
 
 fn nesting(value: &Value) -> usize {
     let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
@@ -166,7 +173,7 @@ fn versioned(model: &Model) -> Result<Map<String, Value>> {
 
 fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
     spec.values_mut().for_each(drop_decimal_points);
-if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
+    if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
         let remedy = if version.as_u64() > Some(VERSION) { "upgrade dkp" } else { "write it as a whole number" };
         return Err(Error::Format(format!(
             "the spec has version {version}, but this release reads version {VERSION}; {remedy}"

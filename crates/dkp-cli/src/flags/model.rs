@@ -105,6 +105,12 @@ impl Choice {
     /// Warns of the flags that the preset for these data has no use for.
     pub fn warn_of_unused(&self, defaults: &Defaults) {
         let (flags, family) = (&self.flags, self.family.unwrap_or(defaults.family()));
+        match (family == Family::GraphDkm, defaults.family() == Family::GraphDkm) {
+            _ if self.spec.is_some() => {}
+            (true, false) => warn("with no --edges, the graph-dkm preset takes every row as a node with no neighbours"),
+            (false, true) => warn(format_args!("the {family} preset makes no use of --edges")),
+            _ => {}
+        }
         let is_machine = matches!(family, Family::Dkm | Family::ConvDkm | Family::GraphDkm);
         let has_no_effect = [
             ("depth", family == Family::Gp && flags.depth.is_some_and(|depth| depth != 1)),

@@ -94,8 +94,12 @@ impl Table {
             return Err(self.error("it has a header but no rows"));
         }
         if let Some(empty) = targets.iter().find(|target| target.missing() == rows) {
-return Err(self.error(format!("column `{}` has no value in any row, so it cannot be a target", self.names[empty.column]))); }
-let (fields, x) = self.encode(inputs, rows)?;
+            return Err(self.error(format!(
+                "column `{}` has no value in any row, so it cannot be a target",
+                self.names[empty.column]
+            )));
+        }
+        let (fields, x) = self.encode(inputs, rows)?;
         let names =
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
         let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)))

@@ -23,8 +23,10 @@ impl Table {
             .count();
         let mut above: Vec<Record> = self.preview.drain(..above.min(self.preview.len().saturating_sub(1))).collect();
         self.preview.retain(|record| !is_comment(record, Some(width)));
-        if self.format.header != Some(false) && self.format.skip.is_none() { self.part_headings(&mut above); }
-let first = self.preview.pop_front().ok_or_else(|| self.error("the file is empty"))?;
+        if self.format.header != Some(false) && self.format.skip.is_none() {
+            self.part_headings(&mut above);
+        }
+        let first = self.preview.pop_front().ok_or_else(|| self.error("the file is empty"))?;
 
         let header = if self.format.header.map_or_else(|| self.is_header(&first), Ok)? {
             Some(first)
@@ -52,26 +54,40 @@ let first = self.preview.pop_front().ok_or_else(|| self.error("the file is empty
     }
 
     /// Of several rows of words above the values, leaves the fullest as the header. Those above it group the columns, and
-/// join the titles; those below it give their units.
-fn part_headings(&mut self, above: &mut Vec<Record>) {
-let Some(top) = self.preview.front() else { return };
-let (text, values): (Vec<usize>, Vec<usize>) = (0..top.cells.len()).partition(|&column| self.is_text_below(column, MOST_HEADINGS));
-let is_heading = |record: &&Record| {
-let cells = |columns: &[usize]| columns.iter().filter_map(|&column| Some((column, record.cells.get(column)?))).collect::<Vec<_>>();
-let recurs = |&(column, cell): &(usize, &str)| self.sample(column).filter(|&other| other == cell).count() > 1;
-!cells(&values).iter().any(|(_, cell)| is_value(cell)) && cells(&values).iter().any(|&(_, cell)| !is_missing(cell) || cell == "-") && !cells(&text).iter().any(recurs) };
-let count = self.preview.iter().take(MOST_HEADINGS).take_while(is_heading).count();
-// With a single column of values, a stray word in its first row would look the same.
-if count < 2 || values.len() < 2 || self.preview.len() <= MOST_HEADINGS { return; }
-let named = |&row: &usize| self.preview[row].cells.iter().filter(|cell| !is_missing(cell)).count();
-let header = (0..count).rev().max_by_key(named).unwrap_or(0);
-for units in self.preview.drain(header + 1..count) { self.notes.push(format!("line {} is taken as the columns' units, and left out", units.line)); }
-above.extend(self.preview.drain(..header)); }
+    /// join the titles; those below it give their units.
+    fn part_headings(&mut self, above: &mut Vec<Record>) {
+        let Some(top) = self.preview.front() else { return };
+        let (text, values): (Vec<usize>, Vec<usize>) =
+            (0..top.cells.len()).partition(|&column| self.is_text_below(column, MOST_HEADINGS));
+        let is_heading = |record: &&Record| {
+            let cells = |columns: &[usize]| {
+                columns.iter().filter_map(|&column| Some((column, record.cells.get(column)?))).collect::<Vec<_>>()
+            };
+            let recurs =
+                |&(column, cell): &(usize, &str)| self.sample(column).filter(|&other| other == cell).count() > 1;
+            !cells(&values).iter().any(|(_, cell)| is_value(cell))
+                && cells(&values).iter().any(|&(_, cell)| !is_missing(cell) || cell == "-")
+                && !cells(&text).iter().any(recurs)
+        };
+        let count = self.preview.iter().take(MOST_HEADINGS).take_while(is_heading).count();
+        // With a single column of values, a stray word in its first row would look the same.
+        if count < 2 || values.len() < 2 || self.preview.len() <= MOST_HEADINGS {
+            return;
+        }
+        let named = |&row: &usize| self.preview[row].cells.iter().filter(|cell| !is_missing(cell)).count();
+        let header = (0..count).rev().max_by_key(named).unwrap_or(0);
+        for units in self.preview.drain(header + 1..count) {
+            self.notes.push(format!("line {} is taken as the columns' units, and left out", units.line));
+        }
+        above.extend(self.preview.drain(..header));
+    }
 
-/// Whether a column holds no number or date among the first rows from `row` on.
-fn is_text_below(&self, column: usize, row: usize) -> bool { !self.preview.iter().skip(row).take(20).any(|record| record.cells.get(column).is_some_and(is_value)) }
+    /// Whether a column holds no number or date among the first rows from `row` on.
+    fn is_text_below(&self, column: usize, row: usize) -> bool {
+        !self.preview.iter().skip(row).take(20).any(|record| record.cells.get(column).is_some_and(is_value))
+    }
 
-/// Words that don't span the table.
+    /// Words that don't span the table.
     fn is_title(&self, record: &Record, width: usize) -> bool {
         let first = record.cells.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
         let is_narrow = width > 1 && record.filled() <= (width / 2).max(1);
@@ -177,6 +193,8 @@ fn is_text_below(&self, column: usize, row: usize) -> bool { !self.preview.iter(
 /// The fence round a table that was copied from a chat or a wiki counts too.
 fn is_comment(record: &Record, width: Option<usize>) -> bool {
     let first = &record.cells[0];
-    first.starts_with("# ") || first.starts_with("```") || (first.starts_with('#')
+    first.starts_with("# ")
+        || first.starts_with("```")
+        || (first.starts_with('#')
             && width.is_none_or(|width| record.filled() == 1 || record.cells.len() < width || record.filled() > width))
 }

@@ -10,6 +10,8 @@ const IMAGE_STRENGTH: f64 = 0.01;
 /// unexplained by the inducing points, and at one that part would drown the signal within a few layers.
 const GAIN: f64 = 20.0;
 
+/// A block that keeps its inducing points starts mostly skipped, so that a deep stack trains like a shallow one at first.
+const SKIP: f64 = 0.8;
 const GRAPH_STRENGTH: f64 = 3.0;
 /// The graph convolutions before each kernel.
 const HOPS: usize = 4;
@@ -40,7 +42,7 @@ impl Preset {
                 layers.fold(Residual::default(), Residual::then)
             };
             let opening = learned().fold(block(2).shortcut(convolution.clone().side(1).stride(2)), Residual::shortcut);
-            builder = builder.layer(opening).repeat((depth - 8) / 6, block(1));
+            builder = builder.layer(opening).repeat((depth - 8) / 6, block(1).share(SKIP));
         }
         let pooled = learned().fold(builder.layer(kernel()).layer(AveragePool::new()), ModelBuilder::layer);
         Ok(pooled.output(Linear::new().variance(10.0), SparseGaussian::new()))

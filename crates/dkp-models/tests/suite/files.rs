@@ -1,6 +1,6 @@
 //! Model files.
 
-use crate::support::{assert_close, assert_error, quick_fit, regression, small};
+use crate::support::{assert_close, assert_error, quick_fit, regression, small, table};
 use dkp_models::prelude::*;
 use std::io::Write;
 
@@ -33,6 +33,37 @@ fn the_frozen_model_of_version_one_predicts_as_it_did() {
     let prediction = fitted.predict(&array![[0.5, -1.0], [2.0, 0.25]]).unwrap();
     assert_close(&prediction.mean(), &array![[-0.5490946232], [0.4629425324]], 1e-8);
     assert_close(&prediction.sd(), &array![[0.4211592307], [0.5475382843]], 1e-8);
+}
+
+#[test]
+fn the_frozen_checkpoint_of_version_one_predicts_as_it_did_and_goes_on() {
+    let checkpoint = Checkpoint::from_bytes(include_bytes!("../fixtures/checkpoint-v1.dkp")).unwrap();
+    let data =
+        table(include_str!("../fixtures/mixed.csv")).unwrap().dataset_like(checkpoint.fitted().schema(), &[]).unwrap();
+    let prediction = checkpoint.fitted().predict(data.x()).unwrap();
+    assert_close(
+        &array![[prediction.mean()[[5, 0]], prediction.sd()[[5, 0]]]],
+        &array![[1.0422415410, 0.0089009560]],
+        1e-8,
+    );
+    assert_eq!(
+        Vi::new().resume(&checkpoint, &data).unwrap().step().unwrap().step,
+        checkpoint.fitted().summary().steps + 1
+    );
+}
+
+#[test]
+fn the_frozen_image_and_graph_models_of_version_one_predict_as_they_did() {
+    let images = Fitted::from_bytes(include_bytes!("../fixtures/image-model-v1.dkp")).unwrap();
+    let image = images.predict(&Array2::from_shape_fn((1, 16), |(_, at)| (at * at * 7 % 256) as f64)).unwrap();
+    let graph = Fitted::from_bytes(include_bytes!("../fixtures/graph-model-v1.dkp")).unwrap();
+    let (x, edges) =
+        (array![[1.0, 0.0], [0.0, 2.0], [3.0, 1.0], [1.0, 1.0]], Adjacency::new(4, [(0, 1), (1, 3)]).unwrap());
+    assert_close(
+        &array![[image.mean()[[0, 0]], graph.predict_nodes(&x, &edges).unwrap().mean()[[3, 0]]]],
+        &array![[0.5004221677, 0.4902777998]],
+        1e-8,
+    );
 }
 
 #[test]

@@ -91,10 +91,19 @@ fn faults_in_a_spec_are_named() {
 
 #[test]
 fn a_spec_is_read_as_other_programs_save_it() {
-let (folder, model) = (tempfile::tempdir().unwrap(), Preset::new(Family::Dwp).inducing(7).build().unwrap());
-let (toml, json) = (model.to_toml().unwrap(), model.to_json().unwrap());
-let utf16 = Vec::from_iter(format!("\u{feff}{}", toml.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes));
-for bytes in [utf16, [b"# caf\xe9\n", toml.as_bytes()].concat(), json.replace(": 7,", ": 7.0,").replace(": 1,", ": 1.0,").into_bytes()] {
-assert_eq!(Model::load_spec(crate::samples::write(&folder, "spec", bytes)).unwrap(), model); }
-assert_error(Model::load_spec(crate::samples::write(&folder, "spec.json", format!("// a note\n{json}"))), &["JSON", "line 1"]);
+    let (folder, model) = (tempfile::tempdir().unwrap(), Preset::new(Family::Dwp).inducing(7).build().unwrap());
+    let (toml, json) = (model.to_toml().unwrap(), model.to_json().unwrap());
+    let utf16 =
+        Vec::from_iter(format!("\u{feff}{}", toml.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes));
+    for bytes in [
+        utf16,
+        [b"# caf\xe9\n", toml.as_bytes()].concat(),
+        json.replace(": 7,", ": 7.0,").replace(": 1,", ": 1.0,").into_bytes(),
+    ] {
+        assert_eq!(Model::load_spec(crate::samples::write(&folder, "spec", bytes)).unwrap(), model);
+    }
+    assert_error(
+        Model::load_spec(crate::samples::write(&folder, "spec.json", format!("// a note\n{json}"))),
+        &["JSON", "line 1"],
+    );
 }

@@ -30,10 +30,10 @@ fn every_form_of_text_gives_the_same_numbers() {
         "a b y\n1 2,5 3\n-4 0,5 6\n",
         "\"a a\" b y\n1 2.5 3\n-4 0.5 6\n",
         "```csv\na,b,y\n1,2.5,3\n-4,0.5,6\n```\n",
-"a,b,y\n１,２．５,3\n－４,0.5,6\n",
-"a,b,y\nmm,-,kg\n1,2.5,3\n-4,0.5,6\n",
-"Inputs,,Result\na,b,y\n1,2.5,3\n-4,0.5,6\n",
-"sep=;\na;b;y\n1;2.5;3\n-4;0.5;6\n",
+        "a,b,y\n１,２．５,3\n－４,0.5,6\n",
+        "a,b,y\nmm,-,kg\n1,2.5,3\n-4,0.5,6\n",
+        "Inputs,,Result\na,b,y\n1,2.5,3\n-4,0.5,6\n",
+        "sep=;\na;b;y\n1;2.5;3\n-4;0.5;6\n",
         "Trial 7; first results\nExported:,2024-01-31\n\na,b,y\n1,2.5,3\n-4,0.5,6\n",
         "Trial 7,,\n,,\na,b,y\n1,2.5,3\n-4,0.5,6\nTotal,3,9\nSource: our lab,,\n",
         "a,b,y\n1,2.5,3\n# it's 5\" wide, or so, we think\n#todo\na,b,y\n-4,0.5,6\n",
@@ -136,7 +136,7 @@ fn faults_are_named_with_their_place() {
     assert_error(read("a,a,y\n1,2,3\n", "y"), &["two columns are named `a`"]);
     assert_error(read("ab,AB,y\n1,2,3\n", "Ab"), &["no column `Ab`"]);
     assert_error(read("a,y\n1,\n2,\n", "y"), &["`y` has no value"]);
-assert_error(read("a,y\n", "y"), &["no rows"]);
+    assert_error(read("a,y\n", "y"), &["no rows"]);
     assert_error(read(" \n", "y"), &["empty"]);
     assert_error(read(&b"\0\0\0a,y\n"[..], "y"), &["not text"]);
     assert_error(read(&b"\xd0\xcf\x11\xe0\xa1\xb1"[..], "y"), &["save it as xlsx"]);

@@ -10,9 +10,9 @@ pub(super) fn read(cell: &str, decimal: char, thousands: char) -> Option<f64> {
         text.trim_matches(|c: char| CURRENCIES.contains(&c) || c.is_whitespace())
     }
     // East Asian keyboards type full-width forms of the same characters.
-let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c };
-let cell: String = cell.chars().map(narrow).collect();
-let text = bare(&cell);
+    let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c };
+    let cell: String = cell.chars().map(narrow).collect();
+    let text = bare(&cell);
     let negated = text
         .strip_prefix(['-', '−', '–'])
         .or(text.strip_suffix('-'))

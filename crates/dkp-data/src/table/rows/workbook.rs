@@ -37,18 +37,22 @@ impl Sheet {
             return Err(Fault::File(format!("there is no sheet `{wanted}`; its sheets are `{}`", all.join("`, `"))));
         }
         let mut chosen = None;
-for name in names {
-let records = records(&mut book, &name)?;
-let empty_cells = |record: &Record| record.cells.iter().take_while(|cell| cell.is_empty()).count();
-let Some(margin) = records.iter().map(empty_cells).min() else { continue };
-let width = records.iter().map(|record| record.cells.len()).max().unwrap_or(0);
-// A cover sheet has a single row or a single column.
-let is_table = records.len() > 1 && width > margin + 1;
-let sheet = Self { name, sheets: all.len(), records: records.into_iter(), width, margin };
-if is_table { return Ok(sheet); }
-chosen.get_or_insert(sheet);
+        for name in names {
+            let records = records(&mut book, &name)?;
+            let empty_cells = |record: &Record| record.cells.iter().take_while(|cell| cell.is_empty()).count();
+            let Some(margin) = records.iter().map(empty_cells).min() else { continue };
+            let width = records.iter().map(|record| record.cells.len()).max().unwrap_or(0);
+            // A cover sheet has a single row or a single column.
+            let is_table = records.len() > 1 && width > margin + 1;
+            let sheet = Self { name, sheets: all.len(), records: records.into_iter(), width, margin };
+            if is_table {
+                return Ok(sheet);
+            }
+            chosen.get_or_insert(sheet);
+        }
+        chosen.ok_or_else(|| Fault::File("the sheet is empty".into()))
+    }
 }
-chosen.ok_or_else(|| Fault::File("the sheet is empty".into())) } }
 
 impl Rows for Sheet {
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
