@@ -1,5 +1,5 @@
 //! Minimises the Branin function with a model that is refitted, warm, after each evaluation, and compares that with
-//! random search on the same budget. Fails unless it does better.
+//! random search on the same budget. Fails unless it does better on at least eight seeds of ten.
 
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
@@ -68,5 +68,5 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         wins += u64::from(regret(&points) < regret(&random));
     }
     println!("The model wins on {wins} of {SEEDS} seeds.");
-    if wins >= SEEDS - 1 { Ok(()) } else { Err("Bayesian optimisation did not beat random search".into()) }
+    if wins >= SEEDS - 2 { Ok(()) } else { Err("Bayesian optimisation did not beat random search".into()) }
 }

@@ -40,9 +40,8 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
     };
     page.figure(&format!("<table>{}</table>", ranked.iter().take(RANKED).map(bar).collect::<String>()), "");
 
-    page.section("One input at a time", "The prediction as one column changes and the others stay at their usual values. Bands widen where there are few data. They show what the model has learned, not what causes what.");
-    let usual: Array1<f64> =
-        columns.iter().flat_map(|column| column.field.encode(usual_value(subject, column))).collect();
+    page.section("One input at a time", "The prediction as one column changes and the others stay as they are in the most typical row. Bands widen where there are few data. They show what the model has learned, not what causes what.");
+    let usual = typical_row(subject);
     ranked.iter().take(SLICED).try_for_each(|(column, _)| slice(page, subject, column, &usual))
 }
 
@@ -90,14 +89,13 @@ fn by_frequency(subject: &Subject<'_>, column: &Column, categories: usize) -> Ve
     order
 }
 
-/// The commonest category, or the median.
-fn usual_value(subject: &Subject<'_>, column: &Column) -> f64 {
-    if let FieldKind::Categories(words) = column.field.kind() {
-        return by_frequency(subject, column, words.len()).first().map_or(f64::NAN, |&index| index as f64);
-    }
-    let mut values = subject.x.column(column.inputs.start).to_vec();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+/// The row nearest the training mean. Each column's median would be no real row, and may lie far from all of them.
+fn typical_row(subject: &Subject<'_>) -> Array1<f64> {
+    let mut scaled = subject.x.clone();
+    subject.fitted.schema().transform().inspect(|transform| transform.apply(scaled.view_mut()));
+    let distances = scaled.map_axis(Axis(1), |row| row.dot(&row));
+    let nearest = (0..distances.len()).min_by(|&a, &b| distances[a].total_cmp(&distances[b]));
+    subject.x.row(nearest.unwrap_or(0)).to_owned()
 }
 
 fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1<f64>) -> Result<()> {

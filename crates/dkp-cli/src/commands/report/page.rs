@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 const STYLE: &str = "\
-body{font:15px/1.5 system-ui,sans-serif;color:#1d2733;max-width:1180px;margin:1.5em auto;padding:0 1em;overflow-wrap:anywhere}\
+body{font:15px/1.5 system-ui,sans-serif;color:#1d2733;max-width:1200px;margin:1.5em auto;padding:0 1em;overflow-wrap:anywhere}\
 h1{margin:0}h2{margin:1em 0 0;border-top:1px solid #dde3ea;padding-top:.6em}p{margin:.3em 0 .8em;color:#52606f}\
 figure{display:inline-block;vertical-align:top;margin:0 12px 10px 0;max-width:100%}svg{max-width:100%;height:auto}\
 figcaption{font-size:13px;color:#52606f;width:0;min-width:100%}\
