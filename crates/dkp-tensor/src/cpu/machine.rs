@@ -36,14 +36,14 @@ pub(super) struct Machine<T> {
 
 impl<T: Real> Machine<T> {
     pub fn new(program: Program, options: &Options) -> Result<Self> {
-        let map = MemoryMap::new::<T>(&program);
+        let map = MemoryMap::new::<T>(&program, thread_count(&program, options));
         let (mut strands, mut start): ([Vec<_>; 7], _) = (Default::default(), 0);
         for steps in program.steps.chunk_by(|a, b| (a.phase, a.strand) == (b.phase, b.strand)) {
             strands[steps[0].phase as usize].push(start..start + steps.len());
             start += steps.len();
         }
-        let threads = thread_count(&program, options);
-        let (kept, isa) = (Arena::new(map.kept_entries)?, Isa::detect(options.instructions));
+
+        let (arena, isa) = (Arena::new(map.entries)?, Isa::detect(options.instructions));
         let mut routes = HashMap::new();
         for step in &program.steps {
             if let Work::Single(Op::Convolve(window, _) | Op::Correlate(window, _)) = step.work {
@@ -51,8 +51,9 @@ impl<T: Real> Machine<T> {
             }
         }
         let turns = Turns::new(program.steps.len());
-        let shared = Shared { program, map, kept, isa, strands, routes, turns };
-        let workers = (0..threads).map(|_| Worker::new(&shared, options)).collect::<Result<_>>()?;
+        let shared = Shared { program, map, arena, isa, strands, routes, turns };
+        let workers =
+            shared.map.desks.iter().map(|&desk| Worker::new(&shared, desk, options)).collect::<Result<_>>()?;
         let mut machine = Self { team: Team::new(workers)?, shared };
 
         let tables = std::mem::take(&mut machine.shared.program.tables);
@@ -67,20 +68,16 @@ impl<T: Real> Machine<T> {
     }
 
     pub fn bytes_needed(program: &Program, options: &Options) -> usize {
-        let map = MemoryMap::new::<T>(program);
-        map.scratch_entries
-            .saturating_mul(thread_count(program, options))
-            .saturating_add(map.kept_entries)
-            .saturating_mul(size_of::<T>())
+        MemoryMap::new::<T>(program, thread_count(program, options)).entries.saturating_mul(size_of::<T>())
     }
 
-    /// A kept value, if the instance is in range and the node is stored.
+    /// An input or an output, if the instance is in range and the node is stored.
     fn kept(&self, id: Id, draw: usize, chunk: usize) -> Option<Matrix<T>> {
         let program = &self.shared.program;
         let (outer, inner) = if program.outer == Axis::Draw { (draw, chunk) } else { (chunk, draw) };
-        let stored = self.shared.map.places[id].is_some_and(|place| place.kept);
+        let stored = self.shared.map.places[id].is_some_and(|place| place.shared);
         (stored && draw < program.extents.draws && chunk < program.extents.chunks)
-            .then(|| self.shared.matrix(id, Instance { outer, inner }, std::ptr::null_mut()))
+            .then(|| self.shared.matrix(id, Instance { outer, inner }, 0))
     }
 }
 
@@ -110,13 +107,11 @@ impl<T: Real> Backend for Machine<T> {
     }
 
     fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()> {
-        const STAGES: [Phase; 5] =
-            [Phase::Prologue, Phase::InnerBefore, Phase::Body, Phase::InnerAfter, Phase::Epilogue];
         self.shared.turns.reset();
         let shared = &self.shared;
         let (outers, inners) =
             (shared.program.extents.of(shared.program.outer), shared.program.extents.of(shared.program.outer.other()));
-        let counts = STAGES.map(|phase| match (phase, shared.strands[phase as usize].len()) {
+        let counts = Phase::STAGES.map(|phase| match (phase, shared.strands[phase as usize].len()) {
             (Phase::Prologue | Phase::InnerBefore, _) if !begin => 0,
             (Phase::Body, _) => tasks.min(outers),
             (Phase::InnerBefore | Phase::InnerAfter, strands) => strands * inners,
@@ -125,7 +120,7 @@ impl<T: Real> Backend for Machine<T> {
         self.team.run(&counts, |worker, stage, index| {
             // SAFETY: the team gives each task to one thread, and starts a stage only when the one before is done.
             let mut run = |part, outer, inner| unsafe { worker.run(shared, part, Instance { outer, inner }, key) };
-            match STAGES[stage] {
+            match Phase::STAGES[stage] {
                 Phase::Body => {
                     let attendance = shared.turns.attend();
                     run((Phase::OuterBefore, 0), index, 0)?;
@@ -147,6 +142,6 @@ impl<T: Real> Backend for Machine<T> {
     }
 
     fn bytes(&self) -> usize {
-        self.shared.kept.bytes() + self.team.workers.iter().map(Worker::bytes).sum::<usize>()
+        self.shared.arena.bytes() + self.team.workers.iter().map(Worker::bytes).sum::<usize>()
     }
 }

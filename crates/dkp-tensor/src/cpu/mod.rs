@@ -14,6 +14,7 @@ mod memory;
 mod product;
 mod random;
 mod simd;
+mod space;
 mod sparse;
 mod team;
 mod turns;

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 pub(super) struct Shared<T> {
     pub program: Program,
     pub map: MemoryMap,
-    pub kept: Arena<T>,
+    pub arena: Arena<T>,
     pub isa: Isa,
     /// The steps of each strand of each phase.
     pub strands: [Vec<Range<usize>>; 7],
@@ -41,17 +41,17 @@ impl<T: Real> Shared<T> {
         self.map.places[id].expect("the memory map places every node that a step names")
     }
 
-    pub fn matrix(&self, id: Id, instance: Instance, scratch: *mut T) -> Matrix<T> {
+    pub fn matrix(&self, id: Id, instance: Instance, desk: usize) -> Matrix<T> {
         let place = self.place(id);
         let offset = place.offset + instance.outer * place.outer_step + instance.inner * place.inner_step;
-        let start = if place.kept { self.kept.start() } else { scratch };
-        Matrix::at(start.wrapping_add(offset), self.program.nodes[id].shape)
+        let start = if place.shared { 0 } else { desk };
+        Matrix::at(self.arena.start().wrapping_add(start + offset), self.program.nodes[id].shape)
     }
 }
 
 pub(super) struct Worker<T> {
-    /// The values that live within a task.
-    values: Arena<T>,
+    /// Where in the arena the values are that live within a task.
+    desk: usize,
     /// What lives within a step.
     scratch: Arena<T>,
     workspace: chain::Workspace<T>,
@@ -61,7 +61,7 @@ pub(super) struct Worker<T> {
 }
 
 impl<T: Real> Worker<T> {
-    pub fn new(shared: &Shared<T>, options: &Options) -> Result<Self> {
+    pub fn new(shared: &Shared<T>, desk: usize, options: &Options) -> Result<Self> {
         let (mut scratch_entries, mut largest_side) = (product::scratch_entries::<T>(), 0);
         for step in &shared.program.steps {
             match &step.work {
@@ -78,7 +78,7 @@ impl<T: Real> Worker<T> {
             }
         }
         Ok(Self {
-            values: Arena::new(shared.map.scratch_entries)?,
+            desk,
             scratch: Arena::new(scratch_entries)?,
             workspace: chain::Workspace::new(),
             factoriser: Factoriser::new::<T>(shared.isa, !options.without_lapack, largest_side)?,
@@ -87,7 +87,7 @@ impl<T: Real> Worker<T> {
     }
 
     pub fn bytes(&self) -> usize {
-        self.values.bytes() + self.scratch.bytes()
+        self.scratch.bytes()
     }
 
     /// # Safety
@@ -113,8 +113,8 @@ impl<T: Real> Worker<T> {
 
     unsafe fn step(&mut self, shared: &Shared<T>, index: usize, instance: Instance, key: NoiseKey) -> Result<()> {
         let step = &shared.program.steps[index];
-        let (program, isa, values, scratch) = (&shared.program, shared.isa, self.values.start(), self.scratch.start());
-        let matrix = |id: &Id| shared.matrix(*id, instance, values);
+        let (program, isa, desk, scratch) = (&shared.program, shared.isa, self.desk, self.scratch.start());
+        let matrix = |id: &Id| shared.matrix(*id, instance, desk);
         let read = |position: usize| matrix(&step.reads[position]);
         let (node, result) = (&program.nodes[step.writes[0]], matrix(&step.writes[0]));
         let operand = |position: usize, matrix, transposed| {

@@ -25,6 +25,14 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
+    /// One phase of each group that ends before the next begins. The body stands for the whole of an outer task.
+    pub const STAGES: [Self; 5] = [Self::Prologue, Self::InnerBefore, Self::Body, Self::InnerAfter, Self::Epilogue];
+
+    /// Whether it is the same for all draws and chunks.
+    pub fn runs_once(self) -> bool {
+        matches!(self, Self::Prologue | Self::Epilogue)
+    }
+
     /// Whether both phases run within one task, which can then pass values in its own scratch memory.
     pub fn shares_task(self, other: Self) -> bool {
         let in_outer_task = |phase| (Self::OuterBefore..=Self::OuterAfter).contains(&phase);

@@ -1,6 +1,6 @@
 //! Splits the phases that run once into independent parts, so that they too can use threads.
 
-use super::{Phase, Step};
+use super::Step;
 use crate::graph::Node;
 use std::cmp::Reverse;
 
@@ -16,7 +16,7 @@ pub(super) fn separate(nodes: &[Node], steps: &mut [Step]) {
     }
     let mut sizes = vec![0; steps.len()];
     for (step, strand) in steps.iter_mut().zip(sets.into_leaders()) {
-        if matches!(step.phase, Phase::Prologue | Phase::Epilogue) {
+        if step.phase.runs_once() {
             step.strand = strand;
             sizes[strand] += step.reads.iter().chain(&step.writes).map(|&id| nodes[id].shape.size()).sum::<usize>();
         }
