@@ -4,7 +4,7 @@ use super::Table;
 use super::cells::{is_missing, is_number, is_value, shortened};
 use super::rows::{Record, usual_width};
 use dkp_core::Result;
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 const MOST_HEADINGS: usize = 3;
 const TOTALS: [&str; 5] = ["total", "totals", "grand total", "subtotal", "sum"];
@@ -22,7 +22,10 @@ impl Table {
             .take_while(|record| is_comment(record, Some(width)) || self.is_title(record, width))
             .count();
         let mut above: Vec<Record> = self.preview.drain(..above.min(self.preview.len().saturating_sub(1))).collect();
-        self.preview.retain(|record| !is_comment(record, Some(width)));
+        let (comments, rows): (VecDeque<_>, _) =
+            self.preview.drain(..).partition(|record| is_comment(record, Some(width)));
+        self.preview = rows;
+        above.iter().chain(&comments).for_each(|record| self.note_if_row_in_comment(record, width));
         if self.format.header != Some(false) && self.format.skip.is_none() {
             self.part_headings(&mut above);
         }
@@ -142,6 +145,7 @@ impl Table {
         while self.next_record(record)? {
             let repeats_header = self.header.as_ref().is_some_and(|header| header.cells == record.cells);
             if is_comment(record, Some(self.names.len())) || repeats_header {
+                self.note_if_row_in_comment(record, self.names.len());
                 continue;
             }
             let is_footer = self.held.len() < 20 && self.may_be_footer(record);
@@ -157,6 +161,16 @@ impl Table {
             self.notes.push(format!("the lines from {} on are taken as totals or notes, and left out", first.line));
         }
         Ok(false)
+    }
+
+    /// A comment as wide as the table, with a value in it, may be a row whose first cell is such as `# 12`.
+    fn note_if_row_in_comment(&mut self, record: &Record, width: usize) {
+        const NOTE: &str =
+            "and any like it are taken as comments, and left out; if they are data, remove the space after the `#`";
+        let is_like_row = record.cells.len() >= width && record.filled() <= width && record.cells.iter().any(is_value);
+        if is_like_row && is_comment(record, Some(width)) && !self.notes.iter().any(|note| note.ends_with(NOTE)) {
+            self.notes.push(format!("line {} {NOTE}", record.line));
+        }
     }
 
     fn may_be_footer(&self, record: &Record) -> bool {

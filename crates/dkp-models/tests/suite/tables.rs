@@ -151,3 +151,15 @@ fn input_past_a_limit_is_refused() {
     let many: String = (0..4_000).map(|row| format!("w{},1\n", row / 3)).collect();
     assert_error(read(format!("a,y\n{many}"), "y"), &["column `a`", "more than 1000 categories"]);
 }
+
+#[test]
+fn a_comment_that_looks_like_a_row_is_left_out_with_a_warning() {
+    let warnings = |text: String| read(text, "y").unwrap().warnings();
+    // Both near the top, where the table's frame is worked out, and far below it.
+    for before in [2, 3_000] {
+        let rows: String = (0..before).map(|row| format!("{row},{},3\n", row % 2)).collect();
+        let found = warnings(format!("a,b,y\n{rows}# 12,4,5\n# 13,4,5\n7,8,9\n"));
+        assert!(found.len() == 1 && found[0].contains(&format!("line {}", before + 2)), "{found:?}");
+        assert!(warnings(format!("a,b,y\n{rows}# checked, twice, today\n7,8,9\n")).is_empty());
+    }
+}
