@@ -39,3 +39,20 @@ pub(super) fn mirrored(position: isize, length: usize) -> usize {
     let folded = position.rem_euclid(2 * length as isize) as usize;
     folded.min(2 * length - 1 - folded)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A checkpoint's fingerprint includes these draws, so other ones would make saved runs refuse their data.
+    #[test]
+    fn the_draws_are_frozen() {
+        let image = ndarray::Array3::from_shape_fn((1, 9, 9), |(_, y, x)| (10 * y + x) as u8);
+        let pixel = |row| {
+            let mut moved = [0.0; 81];
+            Augmentation { reach: 2, flips: true }.apply(image.view(), Some((0, row)), &mut moved);
+            moved[4 * 9 + 2] as u8
+        };
+        assert_eq!([0, 1, 2, 3, 4, 5].map(pixel), [31, 31, 27, 50, 47, 24]);
+    }
+}

@@ -59,13 +59,15 @@ impl Checkpoint {
     }
 }
 
-/// Tells one data set from another, quickly.
+/// Tells one data set, with its random augmentation, from another, quickly.
 pub(super) fn fingerprint(data: &dyn BatchSource) -> u32 {
     let (mut hasher, mut inputs) = (crc32fast::Hasher::new(), Array2::zeros((1, data.schema().inputs().len())));
+    // Preprocessing is left out, since its rounding depends on the processor.
+    let raw = data.schema().clone().with_transform(None);
     let mut add = |value: &f64| hasher.update(&value.to_le_bytes());
     data.targets().iter().chain(data.side().iter().flatten()).for_each(&mut add);
     for row in (0..data.rows()).step_by(data.rows().div_ceil(FINGERPRINT_ROWS).max(1)) {
-        data.inputs(&[row], inputs.view_mut());
+        data.batch(&[row], &raw, Some(0), inputs.view_mut());
         inputs.iter().for_each(&mut add);
     }
     hasher.finalize() ^ data.adjacency().map_or(0, |adjacency| adjacency.checksum())

@@ -88,7 +88,7 @@ impl<'a> Trainer<'a> {
         let same_columns = (schema.inputs(), schema.targets()) == (fitted.schema().inputs(), fitted.schema().targets());
         if !same_columns || state.fingerprint != fingerprint(data) {
             return Err(Error::Data(
-                "the checkpoint is of a run on other data; give it the same data, or start afresh".into(),
+                "the checkpoint is of a run on other data; give it the same data, with the same crops and flips if they are images, or start afresh".into(),
             ));
         }
         let mut trainer = Self::at(settings, fitted.description.clone(), |_| Ok(fitted.parameters.clone()), data)?;
@@ -119,6 +119,7 @@ impl<'a> Trainer<'a> {
         let (planned, options) = (record(settings.draws, true)?, settings.options());
         let count = planned.parameter_count();
         let bytes = planned.bytes(&options).saturating_add(count.saturating_mul(settings.bytes_a_parameter()));
+
         memory::check(bytes)?;
         let (parameters, recorded) = (parameters(&description)?, planned.allocate(&options)?);
         let optimiser = if !settings.quasi_newton {

@@ -46,6 +46,10 @@ fn a_checkpoint_belongs_to_its_data() {
     let trainer = Vi::new().trainer(&small(Family::Gp).build().unwrap(), &data).unwrap();
     assert_error(Vi::new().resume(&trainer.checkpoint(), &regression(30, 3)), &["other data"]);
     assert_error(Checkpoint::from_bytes(&trainer.fitted().to_bytes().unwrap()), &["not a checkpoint"]);
+
+    let images = stripes(20, 1).cropped(1);
+    let checkpoint = Vi::new().trainer(&tiny().build().unwrap(), &images).unwrap().checkpoint();
+    assert_error(Vi::new().resume(&checkpoint, &stripes(20, 1)), &["same crops and flips"]);
 }
 
 #[test]
