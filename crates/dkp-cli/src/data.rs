@@ -1,7 +1,7 @@
 //! Reads the data that the flags name, and says how they were read.
 
 use crate::flags::{ColumnFlags, DataFlags};
-use crate::output::warn;
+use crate::output::{abridged, warn};
 use dkp_models::Result;
 use dkp_models::prelude::*;
 
@@ -61,12 +61,6 @@ pub fn inputs(data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
     inputs
 }
 
-/// The rows that have a target.
-pub fn rows_with_targets(data: &dyn BatchSource) -> Vec<usize> {
-    let targets = data.targets();
-    (0..data.rows()).filter(|&row| targets.row(row).iter().any(|y| !y.is_nan())).collect()
-}
-
 /// The predictions for some rows, with their side data and their edges.
 pub fn predict(fitted: &Fitted, data: &dyn BatchSource, rows: &[usize], x: &Array2<f64>) -> Result<Prediction> {
     match (data.adjacency(), data.side()) {
@@ -97,7 +91,7 @@ fn structured(mut data: Dataset, flags: &DataFlags, split: &str) -> Result<Datas
         return data.with_adjacency(adjacency);
     }
     // Outside a graph, a row with no target would only slow training down.
-    match rows_with_targets(&data) {
+    match data.rows_with_targets() {
         rows if rows.is_empty() || rows.len() == data.rows() => Ok(data),
         rows => {
             if flags.split_column.is_none() {
@@ -120,13 +114,11 @@ fn describe(data: &Dataset, form: &str) -> Vec<String> {
     for kind in ["numbers", "categories", "yes or no", "dates"] {
         let names: Vec<String> =
             schema.fields().iter().map(title).filter(|title| title.0 == kind).map(|title| title.1).collect();
-        let more = if names.len() > 8 { format!(" and {} more", names.len() - 8) } else { String::new() };
-        lines
-            .extend((!names.is_empty()).then(|| format!("  {kind}: {}{more}", names[..names.len().min(8)].join(", "))));
+        lines.extend((!names.is_empty()).then(|| format!("  {kind}: {}", abridged(&names, 8))));
     }
     let classes = schema.classes().map(|classes| format!(", with {} classes", classes.len())).unwrap_or_default();
     lines.push(format!("  target: {}{classes}", schema.targets().join(", ")));
-    let labelled = rows_with_targets(data).len();
+    let labelled = data.rows_with_targets().len();
     lines.extend(
         data.adjacency().map(|graph| format!("  graph: {} edges, and {labelled} nodes to train on", graph.edges())),
     );

@@ -39,6 +39,12 @@ pub trait BatchSource {
     fn rows(&self) -> usize {
         self.targets().nrows()
     }
+
+    /// The rows in which at least one target is not missing, in order.
+    fn rows_with_targets(&self) -> Vec<usize> {
+        let targets = self.targets();
+        (0..self.rows()).filter(|&row| targets.row(row).iter().any(|y| !y.is_nan())).collect()
+    }
 }
 
 /// Preprocessing that was fitted to training rows, and is saved with the model.

@@ -31,6 +31,7 @@ pub struct Field {
 
 impl Field {
     /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.
+    #[doc(hidden)]
     pub fn fit(name: String, kind: FieldKind, values: &[f64]) -> Self {
         let present: ndarray::Array1<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
         let fill = match &kind {

@@ -68,6 +68,7 @@ impl Model {
     }
 
     /// Records the latent function at the rows of `batch`.
+    #[doc(hidden)]
     pub fn latent(&self, batch: Var, cx: &Context) -> Latent {
         let gram: Gram = cx.scope("input", |cx| cx.expose(self.input.forward(batch, cx))).through(&self.layers, cx);
         let task = cx.scope("likelihood", |cx| {
@@ -95,6 +96,7 @@ impl Model {
     }
 
     /// Records the expected log-likelihood of each row: a column for each target, or a single one.
+    #[doc(hidden)]
     pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
         cx.scope("likelihood", |cx| {
             let fit = |latent: &Latent| self.likelihood.expected_log_density(latent, targets, cx);
@@ -105,11 +107,13 @@ impl Model {
     }
 
     /// The parameters at their starts.
+    #[doc(hidden)]
     pub fn start(&self, signature: &Signature, rows: StartRows, seed: u64) -> Result<Parameters> {
         Parameters::start(|| Context::new(signature.clone(), Mode::Train), rows, seed, |cx| self.declare(cx))
     }
 
     /// What the model declares for data of this signature.
+    #[doc(hidden)]
     pub fn trace(&self, signature: &Signature) -> Result<Trace> {
         let recording = Recording::new();
         let cx = Context::new(signature.clone(), Mode::Train);

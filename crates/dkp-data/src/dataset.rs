@@ -174,6 +174,7 @@ impl Dataset {
     }
 
     /// The notes made while the table was read, which are the first of the [`warnings`](Self::warnings).
+    #[doc(hidden)]
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

@@ -11,6 +11,8 @@ const INDUCING: usize = 192;
 const WIDEST: usize = 16;
 /// Every node of a graph is in every step, so memory grows with this times their number.
 const GRAPH_INDUCING: usize = 64;
+/// A lengthscale, a weight in the amplitude, and a warp, whose three numbers have about the freedom of two.
+const FITTED_PER_INPUT: f64 = 4.0;
 const WARM_STEPS: usize = 400;
 const IMAGE_BATCH: usize = 64;
 const IMAGE_EPOCHS: usize = 10;
@@ -38,7 +40,7 @@ impl Defaults {
     /// The rules for these data.
     pub fn new(data: &dyn BatchSource) -> Self {
         let schema = data.schema();
-        let labelled = data.targets().rows().into_iter().filter(|row| row.iter().any(|y| !y.is_nan())).count();
+        let labelled = data.rows_with_targets().len();
         let (classes, has_side) = (schema.classes().map(<[String]>::len), !schema.side().is_empty());
         Self { classes, has_side, layout: schema.layout(), ..Self::for_shape(labelled, schema.inputs().len()) }
     }
@@ -85,7 +87,9 @@ impl Defaults {
         let preset = if self.inputs > WIDEST { preset.width(WIDEST) } else { preset };
         match self.classes {
             _ if self.rows < FEW_ROWS => preset,
-            None if !self.has_side => preset.adaptive().likelihood(HeavyTailed::new()),
+            None if !self.has_side => {
+                preset.adaptive().likelihood(HeavyTailed::new().fitted_per_input(FITTED_PER_INPUT))
+            }
             _ => preset.adaptive(),
         }
     }

@@ -1,6 +1,6 @@
 //! `dkp inspect`
 
-use crate::output::{print, printable, rounded};
+use crate::output::{abridged, print, printable, rounded};
 use dkp_models::Result;
 use dkp_models::prelude::*;
 use serde_json::{Map, Value, json};
@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 /// The most entries of a parameter that are shown.
 const SHOWN: usize = 16;
+/// The most names in a list. JSON has them all.
+const LISTED: usize = 50;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,7 +53,7 @@ impl Args {
             ("error bars", schema.side()),
         ];
         for (title, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
-            print(format_args!("{title:<11} {}", printable(&names.join(", "))))?;
+            print(format_args!("{title:<11} {}", printable(&abridged(names, LISTED))))?;
         }
         print(format_args!("{:<11} {} step(s) on {} row(s)", "training", summary.steps, fitted.signature().rows()))?;
         if let Some(objective) = summary.objective {

@@ -10,7 +10,7 @@ const QUICK: &str = "--steps 400 --samples 2 --learning-rate 0.03";
 fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
     let desk = Desk::new();
     for preset in ["gp", "nngp", "dgp", "dwp", "diwp", "dkm"] {
-        for (data, likelihood) in [("numbers.csv", "heavy-tailed"), ("classes.csv", "categorical")] {
+        for (data, likelihood) in [("numbers.csv", "heavy-tailed:fitted_per_input=4"), ("classes.csv", "categorical")] {
             desk.ok(&format!("fit {data} --target y --model {preset} --inducing 10 {QUICK} -o preset.dkp"));
             let (predictions, scores) = (
                 desk.ok(&format!("predict preset.dkp {data}")),

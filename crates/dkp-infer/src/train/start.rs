@@ -19,7 +19,7 @@ pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) 
     check(data)?;
     let (schema, encoding) = (data.schema().clone(), Encoding::fit(model.likelihood(), data)?);
     let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
-    let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), observed_rows(data))
+    let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows_with_targets().len())
         .with_layout(schema.layout())
         .with_jitter(model.jitter().unwrap_or(jitter))
         .with_target_scales(encoding.scales.clone());
@@ -36,7 +36,7 @@ pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource)
         return Err(Error::Data("a warm start needs the model's own columns and classes, in its order".into()));
     }
     fitted.description.encoding.check(data.targets(), old)?;
-    let signature = fitted.signature().clone().with_rows(observed_rows(data));
+    let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })
 }
 
@@ -54,7 +54,7 @@ pub(super) fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn
 
 fn check(data: &dyn BatchSource) -> Result<()> {
     let (schema, side) = (data.schema(), data.side().map_or((data.rows(), 0), |side| side.dim()));
-    if observed_rows(data) == 0 || schema.inputs().is_empty() || side != (data.rows(), schema.side().len()) {
+    if data.rows_with_targets().is_empty() || schema.inputs().is_empty() || side != (data.rows(), schema.side().len()) {
         return Err(Error::Data(
             "training needs at least one row, one input and one target, and side data that match".into(),
         ));
@@ -68,14 +68,6 @@ fn check(data: &dyn BatchSource) -> Result<()> {
     Ok(())
 }
 
-fn is_observed(targets: ndarray::ArrayView1<'_, f64>) -> bool {
-    targets.iter().any(|y| !y.is_nan())
-}
-
-fn observed_rows(data: &dyn BatchSource) -> usize {
-    data.targets().rows().into_iter().filter(|&row| is_observed(row)).count()
-}
-
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
 pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let Description { model, signature, encoding, seed, .. } = description;
@@ -87,7 +79,9 @@ pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Resul
         ));
     }
     shuffled(&mut order, *seed, u64::MAX);
-    order.sort_by_key(|&row| !is_observed(all_targets.row(row)));
+    let mut lacks_target = vec![true; data.rows()];
+    data.rows_with_targets().into_iter().for_each(|row| lacks_target[row] = false);
+    order.sort_by_key(|&row| lacks_target[row]);
     order.truncate((START_ENTRIES / signature.inputs()).max(trace.inducing()).min(limits::INDUCING));
     let prepared = |rows: &[usize]| {
         let mut inputs = Array2::zeros((rows.len(), signature.inputs()));

@@ -1,6 +1,6 @@
 //! The parts of the default model.
 
-use crate::support::{assert_close, normal, signal};
+use crate::support::{assert_close, assert_error, normal, signal};
 use dkp_models::prelude::*;
 
 fn fit(train: &Dataset, preset: impl Fn(&Defaults) -> Preset) -> Fitted {
@@ -38,6 +38,23 @@ fn one_outlier_neither_moves_the_fit_nor_ruins_the_score() {
     assert!(
         (prediction.mean()[[0, 0]] - signal(&x)[[0, 0]]).abs() < 0.15 && prediction.log_density(&y).unwrap()[0] > -20.0
     );
+}
+
+#[test]
+fn point_estimates_widen_predictions_by_the_final_prediction_error() {
+    let x = normal(40, 2, 7);
+    let data = Dataset::new(x.clone(), signal(&x) + normal(40, 1, 8) * 0.1).unwrap();
+    let predict = |each| {
+        let model = Preset::new(Family::Gp).inducing(8).likelihood(HeavyTailed::new().fitted_per_input(each)).build();
+        Vi::new().steps(20).fit(&model?, &data)?.predict(&x)
+    };
+    let plain = predict(0.0).unwrap();
+    for (each, factor) in [(4.0, 48.0 / 32.0), (100.0, 2.0)] {
+        let widened = predict(each).unwrap();
+        assert_close(&widened.mean(), &plain.mean(), 1e-12);
+        assert_close(&widened.variance(), &(plain.variance() * factor), 1e-9);
+    }
+    assert_error(predict(-1.0), &["fitted_per_input", "at least 0"]);
 }
 
 #[test]

@@ -34,6 +34,7 @@ const COMPONENTS: usize = NODES.len() + 1;
 pub struct HeavyTailed {
     variance: f64,
     scatter: f64,
+    fitted_per_input: f64,
 }
 
 dkp_core::settings!(HeavyTailed {
@@ -41,22 +42,37 @@ dkp_core::settings!(HeavyTailed {
     variance: f64 = 0.05,
     /// Sets where τ starts.
     scatter: f64 = 0.8,
+    /// Sets how many numbers the model fits to each input column as point estimates, such as lengthscales. With k of them
+    /// in all, N training rows are fitted better than new ones will be, so predictive variances are multiplied by Akaike's
+    /// (N + k) / (N − k), up to two. Training is not changed.
+    fitted_per_input: f64 = 0.0,
 });
 
 impl HeavyTailed {
     /// The distributions of f and of g + ln σ², and τ.
     fn split(&self, latent: &Latent, cx: &Context) -> (Latent, Latent, Var) {
+        let each = self.fitted_per_input;
+        cx.require(
+            (0.0..f64::INFINITY).contains(&each),
+            format_args!("`fitted_per_input` must be at least 0, not {each}"),
+        );
         let (signal, log_noise) = super::signal_and_log_noise(latent, self.variance, cx);
         (signal, log_noise, per_target("scatter", self.scatter, cx))
     }
 
-    fn mixture(&self, latent: &Latent, cx: &Context) -> Outcome {
+    fn widening(&self, cx: &Context) -> f64 {
+        let (each, signature) = (self.fitted_per_input, cx.signature());
+        let share = (each * signature.inputs() as f64 / signature.rows() as f64).min(1.0 / 3.0);
+        (1.0 + share) / (1.0 - share)
+    }
+
+    fn mixture(&self, latent: &Latent, widening: f64, cx: &Context) -> Outcome {
         let (signal, log_noise, scatter) = self.split(latent, cx);
         let spread = (log_noise.variance() + scatter.square()).sqrt();
         let parameters = [
             signal.mean(),
-            signal.variance(),
-            log_noise.mean().exp(),
+            signal.variance() * widening,
+            log_noise.mean().exp() * widening,
             (spread * NODES[3].0).exp(),
             (spread * NODES[4].0).exp(),
         ];
@@ -75,7 +91,7 @@ impl Likelihood for HeavyTailed {
     }
 
     fn outcome(&self, f: Var, cx: &Context) -> Outcome {
-        self.mixture(&Latent::new(f, Var::scalar(0.0)), cx)
+        self.mixture(&Latent::new(f, Var::scalar(0.0)), 1.0, cx)
     }
 
     fn latent_width(&self, targets: usize) -> usize {
@@ -101,7 +117,7 @@ impl Likelihood for HeavyTailed {
     }
 
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
-        vec![(1.0, self.mixture(latent, cx))]
+        vec![(1.0, self.mixture(latent, self.widening(cx), cx))]
     }
 }
 

@@ -60,7 +60,7 @@ impl Args {
         let rows = if data.adjacency().is_some() {
             (0..data.rows()).collect()
         } else {
-            spread(&data::rows_with_targets(data), PLOTTED_ROWS)
+            spread(&data.rows_with_targets(), PLOTTED_ROWS)
         };
         let (x, y) = (data::inputs(data, &rows), data.targets().select(Axis(0), &rows));
         let prediction = data::predict(&fitted, data, &rows, &x)?;
