@@ -13,6 +13,7 @@ const WIDEST: usize = 16;
 const GRAPH_INDUCING: usize = 64;
 /// A lengthscale, a weight in the amplitude, and a warp, whose three numbers have about the freedom of two.
 const FITTED_PER_INPUT: f64 = 4.0;
+const ENTROPY_WEIGHT: f64 = 2.0;
 const WARM_STEPS: usize = 400;
 const IMAGE_BATCH: usize = 64;
 const IMAGE_EPOCHS: usize = 10;
@@ -102,7 +103,14 @@ impl Defaults {
                 .batch(IMAGE_BATCH)
                 .default_steps((IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500))
                 .learning_rate(0.05),
-            Layout::Graph => single.default_steps(100).learning_rate(0.05),
+            Layout::Graph => {
+                let has_few_labels = self.classes.is_some() && self.rows <= INDUCING;
+                single.default_steps(100).learning_rate(0.05).entropy_weight(if has_few_labels {
+                    ENTROPY_WEIGHT
+                } else {
+                    0.0
+                })
+            }
             _ => self.table_engine(),
         }
     }

@@ -25,6 +25,9 @@ pub struct RunFlags {
     /// Adam's learning rate at the start [default: 0.02]
     #[arg(long, value_name = "RATE")]
     pub learning_rate: Option<f64>,
+    /// How strongly a graph's nodes with no label are pushed to a confident class [default: 2 with up to 192 labels, else 0]
+    #[arg(long, value_name = "WEIGHT")]
+    pub entropy_weight: Option<f64>,
     /// The seed of everything random [default: 0]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -50,6 +53,7 @@ impl RunFlags {
         engine = set(engine, self.batch, Engine::batch);
         engine = set(engine, self.samples, Engine::samples);
         engine = set(engine, self.learning_rate, Engine::learning_rate);
+        engine = set(engine, self.entropy_weight, Engine::entropy_weight);
         engine = set(engine, self.seed, Engine::seed);
         engine = set(engine, self.threads, Engine::threads);
         set(engine, self.precision, Engine::precision).profile(self.profile)

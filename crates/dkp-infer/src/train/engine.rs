@@ -158,6 +158,14 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.warm_up = share)
     }
 
+    /// Also minimises `weight` times the mean entropy of the predicted classes at the rows with no label, which moves the
+    /// boundaries away from where rows are dense (Grandvalet and Bengio, 2004). The default is zero.
+    ///
+    /// The term steers the gradient, and is no part of the objective that is reported.
+    pub fn entropy_weight(self, weight: f64) -> Self {
+        self.with(|settings| settings.entropy_weight = weight)
+    }
+
     /// Trains to the end. To watch, to intervene, or to keep the last good state of a fit that fails, use
     /// [`trainer`](Self::trainer).
     pub fn fit(&self, model: &Model, data: &dyn BatchSource) -> Result<Fitted> {

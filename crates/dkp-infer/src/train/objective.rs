@@ -2,7 +2,7 @@
 
 use crate::{Description, memory};
 use dkp_core::engine::{Mode, Trace};
-use dkp_core::{Adjacency, BatchSource, Context, Error, Layout, Parameters, Precision, Result, Var};
+use dkp_core::{Adjacency, BatchSource, Context, Error, Latent, Layout, Model, Parameters, Precision, Result, Var};
 use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Program, Recording};
 use ndarray::{Array2, ShapeBuilder, s};
 use std::ops::Range;
@@ -62,6 +62,8 @@ struct Parts {
     /// The share of each row, or of each of its targets, in the fit; zero for a missing one, and for the places that only
     /// fill a chunk up.
     weights: Feed,
+    /// The share of each row in the mean entropy, if that is minimised; zero for a row with a label.
+    unlabelled: Option<Feed>,
     kl_weight: Var,
     fit: Var,
     divergences: Vec<Var>,
@@ -78,6 +80,7 @@ pub(super) struct Request<'a> {
     pub batch: usize,
     pub draws: usize,
     pub gradients: bool,
+    pub entropy_weight: f64,
 }
 
 /// The objective, planned but with no memory taken yet.
@@ -120,15 +123,17 @@ impl Recorded {
         rows: &[usize],
         step: Option<(u64, usize)>,
     ) -> Result<()> {
-        let Parts { chunks, inputs, targets, side, weights, .. } = &mut self.parts;
+        let Parts { chunks, inputs, targets, side, weights, unlabelled, .. } = &mut self.parts;
         let (mut pieces, all_targets) = (rows.chunks(inputs.values.nrows()), data.targets());
         let share = data.rows() as f64 / description.signature.rows() as f64 / rows.len() as f64;
+        let spare = data.rows().saturating_sub(description.signature.rows()).max(1);
+        let share_of_spare = data.rows() as f64 / spare as f64 / rows.len() as f64;
         let noise = step.map(|(seed, step)| seed.rotate_left(32) ^ step as u64);
         for chunk in 0..*chunks {
             // Places with no row of their own keep whatever finite values they held.
             let piece = pieces.next().unwrap_or_default();
             data.batch(piece, &description.schema, noise, inputs.values.slice_mut(s![..piece.len(), ..]));
-            weights.values.fill(0.0);
+            [&mut *weights].into_iter().chain(&mut *unlabelled).for_each(|feed| feed.values.fill(0.0));
             for (position, &row) in piece.iter().enumerate() {
                 let (target, mut weight) = (all_targets.row(row), weights.values.row_mut(position));
                 description.encoding.encode(target, targets.values.row_mut(position));
@@ -137,11 +142,14 @@ impl Recorded {
                 } else if target.iter().all(|y| !y.is_nan()) {
                     weight.fill(share);
                 }
+                if let Some(feed) = unlabelled.as_mut().filter(|_| target[0].is_nan()) {
+                    feed.values[[position, 0]] = share_of_spare;
+                }
                 if let Some((feed, side)) = side.as_mut().zip(data.side()) {
                     feed.values.row_mut(position).assign(&side.row(row));
                 }
             }
-            for feed in [&*inputs, &*targets, &*weights].into_iter().chain(&*side) {
+            for feed in [&*inputs, &*targets, &*weights].into_iter().chain(&*side).chain(&*unlabelled) {
                 self.executor.set(feed.input, chunk, feed.values.view())?;
             }
         }
@@ -230,12 +238,17 @@ impl Parts {
         let expected = (terms * weights.input).sum().total(Axis::Chunk);
         let mean = |term: Var, rows: usize| term.total(Axis::Draw) / (draws * rows) as f64;
         let fit = latent.log_evidence().map_or(mean(expected, 1), |evidence| mean(evidence, signature.rows()));
+        let unlabelled = (request.entropy_weight > 0.0).then(|| feed(1));
+        let doubt = unlabelled.as_ref().map(|feed| {
+            mean((entropy(model, &latent, &cx) * feed.input).sum().total(Axis::Chunk), 1) * request.entropy_weight
+        });
         let trace = cx.into_trace();
         if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
             return Err(Error::Model(format!("{path}: a penalty cannot depend on the data rows")));
         }
         let divergences: Vec<Var> = trace.penalties().iter().map(|&(_, term)| mean(term, signature.rows())).collect();
         let weighted = fit - kl_weight * divergences.iter().copied().sum::<Var>();
+        let weighted = doubt.map_or(weighted, |doubt| weighted - doubt);
         let gradients = if request.gradients { weighted.gradients(&trace.raw_values()) } else { Vec::new() };
 
         let gradient_sizes: Vec<Var> = gradients.iter().map(|gradient| gradient.abs().sum()).collect();
@@ -255,6 +268,7 @@ impl Parts {
                 targets,
                 side,
                 weights,
+                unlabelled,
                 kl_weight,
                 fit,
                 divergences,
@@ -263,4 +277,11 @@ impl Parts {
             },
         ))
     }
+}
+
+/// −Σ p ln p of each row's classes, at the mean of the latent functions.
+fn entropy(model: &Model, latent: &Latent, cx: &Context) -> Var {
+    let outcome = cx.scope("likelihood", |cx| model.likelihood().outcome(latent.mean(), cx));
+    let terms = outcome.parameters().iter().map(|&p| p * (p + 1e-30).ln());
+    -terms.sum::<Var>().row_sums()
 }

@@ -23,6 +23,8 @@ pub(super) struct Settings {
     pub schedule: Schedule,
     pub betas: (f64, f64),
     pub warm_up: f64,
+    #[serde(default)]
+    pub entropy_weight: f64,
     pub point_estimates_only: bool,
     pub quasi_newton: bool,
     #[serde(skip)]
@@ -49,6 +51,7 @@ impl Default for Settings {
             schedule: Schedule::DropsAt(vec![0.5]),
             betas: (0.9, 0.999),
             warm_up: 0.05,
+            entropy_weight: 0.0,
             point_estimates_only: false,
             quasi_newton: false,
             threads: 0,
@@ -96,6 +99,7 @@ impl Settings {
                 "Adam's betas must be from 0 to below 1",
             ),
             ((0.0..=1.0).contains(&self.warm_up), "the warm-up is a share of the run, from 0 to 1"),
+            ((0.0..f64::INFINITY).contains(&self.entropy_weight), "the entropy weight must be finite and at least 0"),
             (!self.quasi_newton || self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up"),
         ];
         rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Setting((*rule).into())))

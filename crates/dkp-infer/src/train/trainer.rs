@@ -108,12 +108,15 @@ impl<'a> Trainer<'a> {
         parameters: impl FnOnce(&Description) -> Result<Parameters>,
         data: &'a dyn BatchSource,
     ) -> Result<Self> {
+        if settings.entropy_weight > 0.0 && (settings.quasi_newton || description.schema.classes().is_none()) {
+            return Err(Error::Setting("an entropy weight needs a target of classes, and Adam; set it to 0".into()));
+        }
         let rows = data.rows();
         let whole = settings.quasi_newton || description.signature.layout() == Layout::Graph;
         let batch = if whole { rows } else { settings.batch.min(rows) };
         let record = |draws, gradients| {
-            let request =
-                Request { adjacency: data.adjacency(), precision: settings.precision, batch, draws, gradients };
+            let Settings { precision, entropy_weight, .. } = settings;
+            let request = Request { adjacency: data.adjacency(), precision, batch, draws, gradients, entropy_weight };
             Planned::new(&description, request)
         };
         let (planned, options) = (record(settings.draws, true)?, settings.options());
@@ -228,6 +231,7 @@ impl<'a> Trainer<'a> {
             batch: self.batches.size(),
             draws: together,
             gradients: false,
+            entropy_weight: 0.0,
         };
         let mut recorded = Planned::new(&self.description, request)?.allocate(&self.settings.options())?;
         let rounds = if recorded.is_random() { draws.div_ceil(together) } else { 1 };

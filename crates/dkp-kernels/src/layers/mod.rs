@@ -1,6 +1,7 @@
 //! Layers with no prior of their own.
 
 mod convolution;
+mod dropout;
 mod fixed;
 mod graph_convolution;
 mod normalise;
@@ -8,6 +9,7 @@ mod pooling;
 mod skip;
 
 pub use convolution::{Convolution, Flatten};
+pub use dropout::Dropout;
 pub use fixed::Fixed;
 pub use graph_convolution::GraphConvolution;
 pub use normalise::Normalise;

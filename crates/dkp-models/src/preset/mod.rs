@@ -122,7 +122,8 @@ impl Preset {
     /// but skipped, and grows if it helps. A Wishart layer's posterior is a whitened [`Gw`], which unlike [`AGw`] settles
     /// on the prior at no cost, and the read-outs are [integrated](GlobalInducing::integrated).
     ///
-    /// A graph DKM keeps its inducing points where they start, since a few labelled nodes would overfit them.
+    /// A graph DKM keeps its inducing points where they start, since a few labelled nodes would overfit them, and has
+    /// [`Dropout`] on its nodes.
     pub fn cautious(self) -> Self {
         Self { cautious: true, ..self }
     }

@@ -14,7 +14,9 @@ const GAIN: f64 = 20.0;
 const SKIP: f64 = 0.8;
 const GRAPH_STRENGTH: f64 = 3.0;
 /// The graph convolutions before each kernel.
-const HOPS: usize = 4;
+const HOPS: usize = 3;
+/// Where a node's share in its own next value starts.
+const OWN_SHARE: f64 = 0.3;
 
 impl Preset {
     /// One layer, then three stages of two-layer residual blocks that each open with stride 2, and pooling.
@@ -52,17 +54,15 @@ impl Preset {
     /// graph convolutions.
     pub(super) fn for_graphs(&self, hidden_layers: usize) -> ModelBuilder {
         let kernel = || self.kernel.clone().unwrap_or_else(|| ArcCosine::new().into());
-        let spread = |builder: ModelBuilder| builder.repeat(HOPS, GraphConvolution::new().share(0.02));
+        let spread = |builder: ModelBuilder| builder.repeat(HOPS, GraphConvolution::new().share(OWN_SHARE));
         let input =
             Directions::new().inducing(self.inducing.unwrap_or(100)).step(if self.cautious { 0.0 } else { 0.1 });
-        let mut builder = Model::builder().input(input);
+        let mut builder = Model::builder().input(input).repeat(usize::from(self.cautious), Dropout::new());
         for _ in 0..hidden_layers.min(dkp_core::limits::LAYERS) {
             let learned = self.learned_gram(GRAPH_STRENGTH, GaussianDkm::new());
             builder = learned.into_iter().fold(spread(builder), ModelBuilder::layer).layer(Fixed::new(kernel()));
         }
-        spread(builder)
-            .layer(Normalise::new().each_item(true))
-            .output(Linear::new().variance(10.0), GlobalInducing::new())
+        spread(builder).output(Linear::new().variance(10.0), GlobalInducing::new())
     }
 
     /// The layer that learns a Gram matrix about the one before it; none if ν is infinite.

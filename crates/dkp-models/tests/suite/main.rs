@@ -6,6 +6,7 @@ mod columns;
 mod conformance;
 mod damage;
 mod design;
+mod few_labels;
 mod files;
 mod graphs;
 mod hard_cases;
