@@ -11,6 +11,8 @@ const INDUCING: usize = 192;
 const WIDEST: usize = 16;
 /// Every node of a graph is in every step, so memory grows with this times their number.
 const GRAPH_INDUCING: usize = 64;
+/// The most nodes times inducing points, where few labels would each have a point: about 2.6 GB.
+const GRAPH_ENTRIES: usize = 20_000_000;
 /// A lengthscale, a weight in the amplitude, and a warp, whose three numbers have about the freedom of two.
 const FITTED_PER_INPUT: f64 = 4.0;
 const ENTROPY_WEIGHT: f64 = 2.0;
@@ -30,7 +32,9 @@ const IMAGE_EPOCHS: usize = 10;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Defaults {
+    /// Those with a target.
     rows: usize,
+    all_rows: usize,
     inputs: usize,
     classes: Option<usize>,
     has_side: bool,
@@ -43,12 +47,18 @@ impl Defaults {
         let schema = data.schema();
         let labelled = data.rows_with_targets().len();
         let (classes, has_side) = (schema.classes().map(<[String]>::len), !schema.side().is_empty());
-        Self { classes, has_side, layout: schema.layout(), ..Self::for_shape(labelled, schema.inputs().len()) }
+        Self {
+            classes,
+            has_side,
+            layout: schema.layout(),
+            all_rows: data.rows(),
+            ..Self::for_shape(labelled, schema.inputs().len())
+        }
     }
 
     /// The rules for a table of this shape, with a real target.
     pub fn for_shape(rows: usize, inputs: usize) -> Self {
-        Self { rows, inputs, classes: None, has_side: false, layout: Layout::Points }
+        Self { rows, all_rows: rows, inputs, classes: None, has_side: false, layout: Layout::Points }
     }
 
     /// The convolutional DKM for images, the graph DKM for graphs, and otherwise the deep Wishart process.
@@ -80,7 +90,10 @@ impl Defaults {
         let preset = self.plain(family).inducing(self.rows.clamp(1, INDUCING));
         match family {
             Family::ConvDkm => return self.plain(family),
-            Family::GraphDkm if self.rows <= INDUCING => return preset.cautious(),
+            Family::GraphDkm if self.rows <= INDUCING => {
+                let affordable = (GRAPH_ENTRIES / self.all_rows.max(1)).max(GRAPH_INDUCING);
+                return preset.inducing(self.rows.clamp(1, affordable)).cautious();
+            }
             Family::GraphDkm => return preset.inducing(GRAPH_INDUCING),
             _ => {}
         }

@@ -129,7 +129,7 @@ impl<'a> Trainer<'a> {
             Optimiser::Adam(Adam::new(count, settings.betas, settings.precision))
         } else if recorded.is_random() {
             return Err(Error::Model(
-                "likelihood: it is estimated by sampling, which L-BFGS cannot work with; use Adam".into(),
+                "a layer or the likelihood adds noise to the objective, which L-BFGS cannot work with; use Adam".into(),
             ));
         } else {
             Optimiser::QuasiNewton(Box::new((QuasiNewton::new(count), record(1, false)?.allocate(&options)?)))

@@ -120,6 +120,16 @@ fn a_steps_memory_grows_with_the_nodes_and_not_their_square() {
 }
 
 #[test]
+fn a_large_graph_with_few_labels_gets_the_inducing_points_that_it_can_afford() {
+    for (nodes, expected) in [(1_000, 150), (200_000, 100), (400_000, 64)] {
+        let all = Dataset::with_labels(Array2::zeros((nodes, 1)), (0..nodes).map(|node| node % 2)).unwrap();
+        let model =
+            Defaults::new(&graph(&all, &[]).with_targets_of(|node| node < 150)).preset(Family::GraphDkm).build();
+        assert!(model.unwrap().to_toml().unwrap().contains(&format!("inducing = {expected}\n")), "{nodes} nodes");
+    }
+}
+
+#[test]
 fn edge_lists_name_their_nodes() {
     let folder = tempfile::tempdir().unwrap();
     let edges = |ids: [&str; 3], text: &str| {
