@@ -46,6 +46,18 @@ struct Sheet {
     rows: usize,
 }
 
+impl Sheet {
+    /// Adds a copied column's name to the header, with `data_` before it as often as makes it the only one.
+    fn add_column(&mut self, name: &str) {
+        let Some(header) = &mut self.header else { return };
+        let mut name = name.to_owned();
+        while header.contains(&name) {
+            name.insert_str(0, "data_");
+        }
+        header.push(name);
+    }
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
@@ -68,10 +80,7 @@ impl Args {
         let shown = kept.len();
         kept.extend(self.data.id.as_deref());
         let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
-        sheet
-            .header
-            .iter_mut()
-            .for_each(|header| header.extend(blocks.kept_names()[..shown].iter().map(|&name| name.to_owned())));
+        blocks.kept_names()[..shown].iter().for_each(|name| sheet.add_column(name));
         while let Some(block) = blocks.read(if self.data.edges.is_some() { usize::MAX } else { length })? {
             let prediction = match (&self.data.edges, &block.side) {
                 (Some(edges), _) => {
@@ -88,8 +97,9 @@ impl Args {
 
     fn images(&self, fitted: &Fitted, sheet: &mut Sheet, length: usize) -> Result<()> {
         let images = self.data.images()?.unlabelled().like(fitted.schema())?;
-        let has_files = !images.files().is_empty();
-        sheet.header.iter_mut().for_each(|header| header.extend(has_files.then(|| "file".to_owned())));
+        if !images.files().is_empty() {
+            sheet.add_column("file");
+        }
         for start in (0..images.rows()).step_by(length) {
             let rows = start..images.rows().min(start + length);
             let (inputs, files) = (

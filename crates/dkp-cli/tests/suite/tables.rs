@@ -54,6 +54,15 @@ fn a_spreadsheet_export_is_read_explained_and_predicted() {
 }
 
 #[test]
+fn a_kept_column_never_shares_its_name_with_another() {
+    let desk = Desk::new();
+    desk.write("t.csv", "sd,data_sd,y\n1,4,2.5\n2,6,3.5\n3,5,1.5\n4,9,0.5\n");
+    desk.ok("fit t.csv --target y --model gp --steps 0 -o model.dkp");
+    let text = desk.ok("predict model.dkp t.csv --keep data_sd,sd,y");
+    assert!(text.starts_with("mean,sd,lower,upper,data_sd,data_data_sd,y\n") && text.ends_with(",9,4,0.5\n"), "{text}");
+}
+
+#[test]
 fn flags_choose_the_columns_and_settle_what_is_unclear() {
     let desk = Desk::new();
     let inputs = |line: &str| {
