@@ -107,7 +107,7 @@ impl<T: Real> Vectorised<T> for Convolve<'_, T> {
                     match (group.positions.len() - first, L::REGISTERS >= 32) {
                         (4.., true) => self.strip::<L, 4, 4>(lanes, group, first),
                         (2.., true) => self.strip::<L, 2, 8>(lanes, group, first),
-                        (3 | 5.., false) => self.strip::<L, 3, 4>(lanes, group, first),
+                        // A 3×4 tile and its operands need all 16 registers, and the compiler then spills a sum.
                         (2.., false) => self.strip::<L, 2, 4>(lanes, group, first),
                         _ => self.strip::<L, 1, 8>(lanes, group, first),
                     }
@@ -126,9 +126,9 @@ impl<T: Real> Convolve<'_, T> {
         group: &Group,
         first: usize,
     ) -> usize {
-        for image in (0..self.images).step_by(L::WIDTH) {
-            for from in (0..self.source.cols).step_by(DEPTH) {
-                for channel in (0..self.result.cols).step_by(CHANNELS) {
+        for from in (0..self.source.cols).step_by(DEPTH) {
+            for channel in (0..self.result.cols).step_by(CHANNELS) {
+                for image in (0..self.images).step_by(L::WIDTH) {
                     let depth = from..self.source.cols.min(from + DEPTH);
                     // SAFETY: the caller's contract.
                     unsafe { self.tile::<L, POSITIONS, CHANNELS>(lanes, group, [first, image, channel], depth) };
@@ -225,10 +225,11 @@ impl<T: Real> Vectorised<T> for Correlate<'_, T> {
             // SAFETY: the strip starts inside the result.
             row += unsafe {
                 match (self.result.rows - row, L::REGISTERS >= 32) {
-                    (5 | 6 | 9.., true) => self.strip::<L, 6>(lanes, row),
-                    (2.., true) => self.strip::<L, 4>(lanes, row),
-                    (2.., false) => self.strip::<L, 3>(lanes, row),
-                    _ => self.strip::<L, 1>(lanes, row),
+                    (5 | 6 | 9.., true) => self.strip::<L, 6, 4>(lanes, row),
+                    (2.., true) => self.strip::<L, 4, 4>(lanes, row),
+                    (5 | 6 | 9.., false) => self.strip::<L, 6, 2>(lanes, row),
+                    (2.., false) => self.strip::<L, 4, 2>(lanes, row),
+                    _ => self.strip::<L, 1, 4>(lanes, row),
                 }
             };
         }
@@ -239,8 +240,7 @@ impl<T: Real> Correlate<'_, T> {
     /// Computes `ROWS` rows of the result, and returns that number.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices are what keeps the sums in registers")]
-    unsafe fn strip<L: Lanes<Scalar = T>, const ROWS: usize>(&self, lanes: L, row: usize) -> usize {
-        const COLS: usize = 4;
+    unsafe fn strip<L: Lanes<Scalar = T>, const ROWS: usize, const COLS: usize>(&self, lanes: L, row: usize) -> usize {
         let (zero, last_row, last_col) = (lanes.constant(0.0), self.result.rows - 1, self.result.cols - 1);
         for col in (0..self.result.cols).step_by(COLS) {
             // Spare rows and columns repeat the last, and so store the same value again.
@@ -250,8 +250,9 @@ impl<T: Real> Correlate<'_, T> {
             let mut sums = [[zero; COLS]; ROWS];
             // SAFETY: the pairs hold positions inside the two matrices, and the images fill whole vectors.
             unsafe {
-                for image in (0..self.images).step_by(L::WIDTH) {
-                    for &(from, to) in self.pairs {
+                for &(from, to) in self.pairs {
+                    // Innermost, so that vectors narrower than a cache line fetch it only once.
+                    for image in (0..self.images).step_by(L::WIDTH) {
                         let (from, to) = (from * self.images + image, to * self.images + image);
                         let mut factors = [zero; COLS];
                         for j in 0..COLS {
