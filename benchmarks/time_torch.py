@@ -16,20 +16,25 @@ CLASSES = 10
 WARM_UP = 3
 
 
+def synthetic_table(rows: int, columns: int) -> tuple[torch.Tensor, torch.Tensor]:
+    x = torch.randn(rows, columns)
+    return x, x.sum(1, keepdim=True).sin()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", choices=["abgw", "diwp", "dkm", "conv", "gpytorch"])
     parser.add_argument("--precision", choices=["f64", "f32"], required=True)
-    for name in ["depth", "rows", "columns", "samples", "threads", "steps"]:
+    for name in ["rows", "columns", "samples", "threads", "steps"]:
         parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--depth", type=int, default=1, help="not used by conv, whose layers are fixed")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     torch.set_default_dtype(torch.float64 if options.precision == "f64" else torch.float32)
     torch.manual_seed(0)
     torch.distributions.Distribution.set_default_validate_args(False)
 
-    x = torch.randn(options.rows, options.columns)
-    y = x.sum(1, keepdim=True).sin()
+    x, y = synthetic_table(options.rows, options.columns)
     if options.model == "gpytorch":
         # GPyTorch decorates its conjugate-gradient solver, unused at these sizes, with what newer PyTorch has removed.
         if not hasattr(torch.jit, "script"):
