@@ -55,7 +55,9 @@ impl From<dkp_tensor::Error> for Error {
         let message = error.to_string();
         match error {
             dkp_tensor::Error::Invalid { .. } => Self::Model(message),
-            dkp_tensor::Error::NotPositiveDefinite { .. } => Self::Numerical(message),
+            dkp_tensor::Error::NotPositiveDefinite { .. } | dkp_tensor::Error::NotFinite { .. } => {
+                Self::Numerical(message)
+            }
             _ => Self::Setting(message),
         }
     }

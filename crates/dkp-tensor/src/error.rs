@@ -27,6 +27,13 @@ pub enum Error {
         /// Whether all its entries were finite.
         finite: bool,
     },
+    /// A [required](crate::Var::require_finite) value or a state's new value held NaN or infinity.
+    #[error("{what} is not finite")]
+    #[non_exhaustive]
+    NotFinite {
+        /// The requirement's own words, or "the new value of `name`".
+        what: String,
+    },
     /// The program's buffers could not be allocated.
     #[error("the computation needs {:.1} GB of memory, which is not available; use smaller sizes", *bytes as f64 / 1e9)]
     #[non_exhaustive]

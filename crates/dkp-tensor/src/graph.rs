@@ -3,9 +3,10 @@
 use crate::axes::{Axes, Axis, Extents};
 use crate::band::Band;
 use crate::ops::{Binary, Direction, Product, Solve, Sparse, Unary, Window};
+use crate::state::{Requirement, State};
 use crate::{Error, Shape};
 use ndarray::Array2;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// A node's place in its graph. Operands always come before their users.
 pub(crate) type Id = usize;
@@ -14,6 +15,12 @@ pub(crate) type Id = usize;
 pub(crate) enum Op {
     /// Set by the caller; the number only keeps inputs distinct.
     Input(usize),
+    /// An index into [`Graph::states`].
+    State(usize),
+    /// A copy of its operand, which this state takes after a finite run.
+    Next(usize),
+    /// Zero if every entry of its operand is finite, and otherwise NaN.
+    FiniteCheck,
     /// A scalar, by its bits.
     Constant(u64),
     /// An index into [`Graph::tables`].
@@ -63,10 +70,15 @@ impl Op {
         matches!(self, Self::Detach | Self::Slope | Self::Guard | Self::Solve(_))
     }
 
+    /// Whether the value is there before a run starts.
+    pub fn is_given(self) -> bool {
+        matches!(self, Self::Input(_) | Self::State(_) | Self::Constant(_) | Self::Table(_))
+    }
+
     /// Whether a gradient flows into the operand at `position`.
     pub fn differentiates(self, position: usize) -> bool {
         match self {
-            Self::Detach | Self::RowMax | Self::Binary(Binary::Less) => false,
+            Self::Detach | Self::RowMax | Self::FiniteCheck | Self::Binary(Binary::Less) => false,
             Self::Slope | Self::Guard => position == 1,
             Self::Select | Self::Solve(_) => position > 0,
             _ => true,
@@ -101,6 +113,9 @@ pub(crate) struct Graph {
     pub tables: Vec<Array2<f64>>,
     pub sparse: Vec<Sparse>,
     pub labels: Vec<String>,
+    pub states: Vec<State>,
+    pub state_names: HashSet<String>,
+    pub requirements: Vec<Requirement>,
     /// The origin that new nodes get.
     pub origin: Origin,
     /// The first fault. Recording goes on after it, with placeholders, so that callers need no `?` after each op.
@@ -119,6 +134,9 @@ impl Graph {
             tables: Vec::new(),
             sparse: Vec::new(),
             labels: vec![String::new()],
+            states: Vec::new(),
+            state_names: HashSet::new(),
+            requirements: Vec::new(),
             origin: Origin::default(),
             error: None,
             known: HashMap::new(),

@@ -1,11 +1,11 @@
 //! Differentiable matrix programs: record once, differentiate, plan, replay.
 //!
 //! While a [`Recording`] is open, arithmetic on [`Var`]s adds nodes to a graph and computes nothing. Gradients are
-//! more nodes of the same graph. [`Recording::finish`] plans it into a [`Program`], and an [`Executor`] replays that
+//! more nodes of the same graph. [`Recording::finish`] plans it into a [`Program`], and a [`Runner`] replays that
 //! over buffers that it allocates once.
 //!
 //! ```
-//! use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording, Var};
+//! use dkp_tensor::{Axes, Runner, NoiseKey, Options, Recording, Var};
 //! use ndarray::array;
 //!
 //! let recording = Recording::new();
@@ -14,11 +14,11 @@
 //! let gradient = log_det.gradients(&[matrix])[0];
 //! let program = recording.finish(&[log_det, gradient])?;
 //!
-//! let mut executor = Executor::new(program, &Options::new())?;
-//! executor.set(matrix, 0, array![[4.0, 0.0], [0.0, 2.0]].view())?;
-//! executor.run(NoiseKey::new(0, 0))?;
-//! assert!((executor.scalar(log_det)? - 8f64.ln()).abs() < 1e-12);
-//! assert!((executor.array(gradient, 0, 0)?[[0, 0]] - 0.25).abs() < 1e-12);
+//! let mut runner = Runner::new(program, &Options::new())?;
+//! runner.set(matrix, 0, array![[4.0, 0.0], [0.0, 2.0]].view())?;
+//! runner.run(NoiseKey::new(0, 0))?;
+//! assert!((runner.scalar(log_det)? - 8f64.ln()).abs() < 1e-12);
+//! assert!((runner.array(gradient, 0, 0)?[[0, 0]] - 0.25).abs() < 1e-12);
 //! # Ok::<(), dkp_tensor::Error>(())
 //! ```
 //!
@@ -30,24 +30,34 @@ mod band;
 #[allow(unsafe_code)]
 mod cpu;
 mod error;
+mod executor;
 mod gradient;
 mod graph;
+mod jitter;
+mod noise;
 mod ops;
 mod options;
 mod plan;
 mod profile;
 mod recording;
+mod runner;
 mod shape;
 mod special;
+mod state;
 mod var;
 
 pub use axes::{Axes, Axis};
-pub use cpu::{Executor, NoiseKey};
 pub use error::{Error, Result};
+pub use jitter::Jitter;
+pub use noise::NoiseKey;
 pub use ops::{Sparse, Window};
 pub use options::{InstructionSet, Options, Precision};
 pub use plan::Program;
-pub use profile::OpProfile;
+pub use profile::{OpProfile, Parallelism};
 pub use recording::{Recording, labelled};
+pub use runner::Runner;
 pub use shape::Shape;
 pub use var::Var;
+
+/// Another name for [`Runner`].
+pub type Executor = Runner;

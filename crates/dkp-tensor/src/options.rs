@@ -14,6 +14,16 @@ pub enum Precision {
     F32,
 }
 
+impl Precision {
+    /// The size of one number.
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::F64 => size_of::<f64>(),
+            Self::F32 => size_of::<f32>(),
+        }
+    }
+}
+
 impl fmt::Display for Precision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -48,9 +58,18 @@ pub enum InstructionSet {
     Scalar,
 }
 
-/// How an [`Executor`](crate::Executor) runs. The thread count never changes a result.
+/// Which executor runs a program.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Device {
+    #[default]
+    Processor,
+    Reference,
+}
+
+/// How a [`Runner`](crate::Runner) runs. The thread count never changes a result.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    pub(crate) device: Device,
     pub(crate) precision: Precision,
     pub(crate) threads: usize,
     pub(crate) instructions: InstructionSet,
@@ -82,7 +101,7 @@ impl Options {
         Self { instructions, ..self }
     }
 
-    /// Times every op, for [`Executor::profile`](crate::Executor::profile).
+    /// Times every op, for [`Runner::profile`](crate::Runner::profile).
     pub fn profile(self, profile: bool) -> Self {
         Self { profile, ..self }
     }
@@ -90,6 +109,11 @@ impl Options {
     /// Keeps the built-in factorisations even where the `lapack` feature is on.
     pub fn without_lapack(self) -> Self {
         Self { without_lapack: true, ..self }
+    }
+
+    /// Runs on the reference executor, which is plain, safe and slow, to test the others against.
+    pub fn reference(self) -> Self {
+        Self { device: Device::Reference, ..self }
     }
 
     /// The number of threads that these options stand for on this machine.

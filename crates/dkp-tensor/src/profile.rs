@@ -24,6 +24,17 @@ pub struct OpProfile {
     pub seconds: f64,
 }
 
+/// How much of a run can go on at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Parallelism {
+    /// The seconds that all its tasks take, one after another.
+    pub work: f64,
+    /// The seconds of the longest series of tasks in which each must wait for the one before. No number of threads can
+    /// make a run shorter than this.
+    pub critical_path: f64,
+}
+
 impl OpProfile {
     pub(crate) fn of(program: &Program, step: &Step, entry_bytes: usize, seconds: f64) -> Self {
         let node = &program.nodes[step.writes[0]];

@@ -69,7 +69,7 @@ impl Recording {
         Program::plan(self.close()?, outputs, false)
     }
 
-    /// Plans the computation of `outputs` for [`Executor::run_chunks`](crate::Executor::run_chunks): what sees no
+    /// Plans the computation of `outputs` for [`Runner::run_chunks`](crate::Runner::run_chunks): what sees no
     /// chunk is kept for every draw, so that any number of rows can stream past it.
     pub fn finish_streaming(self, outputs: &[Var]) -> Result<Program> {
         Program::plan(self.close()?, outputs, true)

@@ -24,7 +24,7 @@ impl Var {
     /// What ops return when no recording is open.
     const ORPHAN: Self = Self { serial: 0, id: 0 };
 
-    /// A value that the caller [sets](crate::Executor::set) before a run: once, or once a chunk for [`Axes::CHUNK`].
+    /// A value that the caller [sets](crate::Runner::set) before a run: once, or once a chunk for [`Axes::CHUNK`].
     pub fn input(shape: impl Into<Shape>, axes: Axes) -> Self {
         if axes != Axes::NONE && axes != Axes::CHUNK {
             return Self::invalid("an input cannot vary between draws");

@@ -322,7 +322,13 @@ unsafe fn reduce<L: Lanes>(
                 pair = (pair.1, lanes.add(pair.0, lanes.load(from.entry(row, col))));
             }
             let column_sum = lanes.add(pair.0, pair.1);
-            if kind == Reduction::Sum {
+            if kind == Reduction::FiniteCheck {
+                let value = lanes.select(not_padding, lanes.load(from.entry(last, col)), zero);
+                tile_sum = lanes.mul_add(value, zero, tile_sum);
+                for row in (0..last).step_by(L::WIDTH) {
+                    tile_sum = lanes.mul_add(lanes.load(from.entry(row, col)), zero, tile_sum);
+                }
+            } else if kind == Reduction::Sum {
                 tile_sum = lanes.add(tile_sum, column_sum);
             } else if tile.is_top {
                 *result.start.add(tile.col + col) = lanes.sum(column_sum);
@@ -330,7 +336,7 @@ unsafe fn reduce<L: Lanes>(
                 *result.start.add(tile.col + col) += lanes.sum(column_sum);
             }
         }
-        if kind == Reduction::Sum {
+        if kind != Reduction::ColumnSums {
             *sum += lanes.sum(tile_sum).widen();
             *result.start = L::Scalar::narrow(*sum);
         }

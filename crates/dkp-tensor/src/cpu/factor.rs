@@ -7,7 +7,7 @@ use super::matrix::{Arena, Matrix, footprint};
 use super::product::{Multiply, Operand, Update};
 use super::simd::{Isa, Lanes, Real, Vectorised};
 use crate::band::Band;
-use crate::{Result, Shape};
+use crate::{Jitter, Result, Shape, jitter};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
@@ -15,8 +15,6 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 /// `faer` takes over from this side on.
 const LARGE: usize = 640;
 const PANEL: usize = 8;
-/// The shares of the mean diagonal that are added to the diagonal, in turn, until a factorisation succeeds.
-const JITTERS: [f64; 10] = [0.0, 1e-10, 1e-9, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2];
 
 /// Why a factorisation failed.
 pub(super) struct Indefinite {
@@ -42,21 +40,24 @@ impl Factoriser {
 
     /// # Safety
     /// The contract of [`Matrix`], with both square and of one size.
-    pub unsafe fn cholesky<T: Real>(&mut self, from: Matrix<T>, to: Matrix<T>) -> std::result::Result<(), Indefinite> {
+    pub unsafe fn cholesky<T: Real>(
+        &mut self,
+        from: Matrix<T>,
+        to: Matrix<T>,
+    ) -> std::result::Result<Jitter, Indefinite> {
         let work = self.in_double(to, 0);
         // SAFETY: the caller's contract, and `work` is either `to` or this thread's own.
         unsafe {
             let mean = (0..from.rows).map(|i| (*from.entry(i, i)).widen()).sum::<f64>() / from.rows as f64;
-            for jitter in JITTERS {
+            for share in jitter::SHARES {
                 for col in 0..from.cols {
                     let (source, column) = (&from.column(col)[col..], &mut work.column_mut(col)[col..]);
                     column.iter_mut().zip(source).for_each(|(to, from)| *to = from.widen());
-                    // An all-zero matrix is positive semi-definite too, and has no scale of its own.
-                    column[0] += jitter * if mean == 0.0 { 1e-10 } else { mean };
+                    column[0] += jitter::amount(share, mean);
                 }
                 if self.factorise(work) {
                     Self::finish(work, to);
-                    return Ok(());
+                    return Ok(Jitter::of_one(share));
                 }
             }
             let finite = (0..from.cols).all(|col| from.column(col)[col..].iter().all(|x| x.widen().is_finite()));

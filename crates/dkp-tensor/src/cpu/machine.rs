@@ -3,31 +3,18 @@
 use super::convolution::Routes;
 use super::matrix::{Arena, Matrix};
 use super::memory::MemoryMap;
-use super::random::NoiseKey;
 use super::simd::{Isa, Real};
 use super::team::Team;
 use super::turns::Turns;
 use super::worker::{Instance, Shared, Worker};
+use crate::Jitter;
+use crate::executor::{Executor, Run};
 use crate::graph::{Id, Op};
 use crate::plan::{Phase, Program, Work};
 use crate::{Axis, Options, Result};
 use ndarray::{ArrayView2, ArrayViewMut2, aview_mut1, aview1};
 use std::collections::HashMap;
 use std::time::Duration;
-
-/// The part of an executor that depends on the precision.
-pub(super) trait Backend: Send {
-    fn program(&self) -> &Program;
-    /// Does nothing if the program never reads the node. The shape and the chunk must be in range.
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>);
-    /// The node must be an output, and the shape, the draw and the chunk in range.
-    fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>);
-    /// Runs the first `tasks` outer tasks and the phases after them; and first, if `begin`, the phases before them.
-    fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()>;
-    fn time(&self, step: usize) -> Duration;
-    fn entry_bytes(&self) -> usize;
-    fn bytes(&self) -> usize;
-}
 
 pub(super) struct Machine<T> {
     shared: Shared<T>,
@@ -85,7 +72,7 @@ fn thread_count(program: &Program, options: &Options) -> usize {
     options.thread_count().min(program.extents.draws.max(program.extents.chunks))
 }
 
-impl<T: Real> Backend for Machine<T> {
+impl<T: Real> Executor for Machine<T> {
     fn program(&self) -> &Program {
         &self.shared.program
     }
@@ -106,7 +93,35 @@ impl<T: Real> Backend for Machine<T> {
         }
     }
 
-    fn run(&mut self, key: NoiseKey, begin: bool, tasks: usize) -> Result<()> {
+    fn replace_states(&mut self) {
+        let (program, places) = (&self.shared.program, &mut self.shared.map.places);
+        for state in &program.states {
+            if let Some(next) = state.next
+                && matches!(program.nodes[next].op, Op::Next(_))
+            {
+                places.swap(state.id, next);
+            }
+        }
+        for state in &program.states {
+            if let Some(next) = state.next
+                && let Op::State(giver) = program.nodes[next].op
+                && let Some(spare) = program.states[giver].next
+            {
+                places.swap(state.id, spare);
+            }
+        }
+    }
+
+    fn jitter(&self) -> Jitter {
+        let mut jitter = Jitter::default();
+        self.team.workers.iter().for_each(|worker| jitter += worker.jitter);
+        jitter
+    }
+
+    fn run(&mut self, request: Run) -> Result<()> {
+        let (key, begin) = (request.key, !request.only_chunks_changed);
+        let tasks = if self.shared.program.outer == Axis::Chunk { request.chunks } else { usize::MAX };
+        self.team.workers.iter_mut().for_each(|worker| worker.jitter = Jitter::default());
         self.shared.turns.reset();
         let shared = &self.shared;
         let (outers, inners) =
@@ -133,12 +148,8 @@ impl<T: Real> Backend for Machine<T> {
         })
     }
 
-    fn time(&self, step: usize) -> Duration {
-        self.team.workers.iter().filter_map(|worker| worker.times.get(step)).sum()
-    }
-
-    fn entry_bytes(&self) -> usize {
-        size_of::<T>()
+    fn seconds_in(&self, step: usize) -> f64 {
+        self.team.workers.iter().filter_map(|worker| worker.times.get(step)).sum::<Duration>().as_secs_f64()
     }
 
     fn bytes(&self) -> usize {

@@ -79,7 +79,11 @@ impl MemoryMap {
             let node = &program.nodes[id];
             footprint::<T>(node.shape).saturating_mul(program.extents.instances(node.axes))
         };
-        for (id, _) in lifetimes.iter().enumerate().filter(|(_, life)| life.kept && life.made_in.is_none()) {
+        for (id, _) in lifetimes
+            .iter()
+            .enumerate()
+            .filter(|(id, life)| life.kept && (life.made_in.is_none() || matches!(program.nodes[*id].op, Op::Next(_))))
+        {
             self.places[id] = Some(shared_place::<T>(program, id, arena.fresh(all_copies(id))));
         }
         for stage in Phase::STAGES {
@@ -130,7 +134,7 @@ fn lifetimes(program: &Program) -> Vec<Lifetime> {
             (lifetimes[id].made_in, lifetimes[id].last_step) = (Some(step.phase), index);
         }
     }
-    for &(_, holder) in &program.outputs {
+    for holder in program.roots() {
         (lifetimes[holder].kept, lifetimes[holder].is_output) = (true, true);
     }
     lifetimes

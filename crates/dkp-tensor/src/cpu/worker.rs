@@ -6,13 +6,15 @@ use super::factor::Factoriser;
 use super::matrix::{Arena, Matrix, footprint};
 use super::memory::{MemoryMap, Place};
 use super::product::{self, Multiply, Operand, Update};
-use super::random::{self, NoiseKey};
+use super::random;
 use super::simd::{Isa, Real};
 use super::turns::Turns;
 use super::{chain, sparse};
 use crate::graph::{Id, Op};
+use crate::noise::NoiseStream;
 use crate::plan::{Phase, Program, Work};
 use crate::{Axis, Error, Options, Result, Window};
+use crate::{Jitter, NoiseKey};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -58,6 +60,7 @@ pub(super) struct Worker<T> {
     factoriser: Factoriser,
     /// Time spent in each step; empty unless profiling.
     pub times: Vec<Duration>,
+    pub jitter: Jitter,
 }
 
 impl<T: Real> Worker<T> {
@@ -79,6 +82,7 @@ impl<T: Real> Worker<T> {
         }
         Ok(Self {
             desk,
+            jitter: Jitter::default(),
             scratch: Arena::new(scratch_entries)?,
             workspace: chain::Workspace::new(),
             factoriser: Factoriser::new::<T>(shared.isa, !options.without_lapack, largest_side)?,
@@ -128,7 +132,7 @@ impl<T: Real> Worker<T> {
                 true => instance.inner,
                 false => 0,
             };
-            key.generator(stream, along(Axis::Draw), along(Axis::Chunk))
+            NoiseStream::new(key, stream, along(Axis::Draw), along(Axis::Chunk))
         };
 
         // SAFETY: the contract of `run` makes the access exclusive, the memory map keeps a step's writes apart from
@@ -179,11 +183,12 @@ impl<T: Real> Worker<T> {
                 }
                 Work::Single(Op::Reshape) => copy::reshape(read(0), result),
                 Work::Single(Op::Cholesky) => {
-                    self.factoriser.cholesky(read(0), result).map_err(|failure| Error::NotPositiveDefinite {
-                        place: program.labels[step.origin.label].clone(),
-                        size: result.rows,
-                        finite: failure.finite,
-                    })?;
+                    self.jitter +=
+                        self.factoriser.cholesky(read(0), result).map_err(|failure| Error::NotPositiveDefinite {
+                            place: program.place(step.writes[0]).into(),
+                            size: result.rows,
+                            finite: failure.finite,
+                        })?;
                 }
                 Work::Single(Op::InverseLower) => self.factoriser.invert(read(0), result),
                 Work::Single(Op::Transpose) => copy::transpose(isa.is_vectorised(), read(0), result),

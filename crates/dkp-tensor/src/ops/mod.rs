@@ -34,7 +34,7 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Select if position == 1 => node.operand(0).select(adjoint, 0.0),
         Op::Select => node.operand(0).select(0.0, adjoint),
         Op::Slope => adjoint * node.operand(2),
-        Op::Broadcast | Op::Total(_) | Op::Guard => adjoint,
+        Op::Broadcast | Op::Next(_) | Op::Total(_) | Op::Guard => adjoint,
         Op::Sum => adjoint.broadcast(operand.shape()),
         Op::Mask(_) | Op::Transpose | Op::Diagonal | Op::Mirror | Op::Slice(..) | Op::Pad(..) | Op::Reshape => {
             layout::adjoint(node, adjoint)
@@ -47,9 +47,14 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::InverseLower => factor::inverse_adjoint(node, adjoint),
         Op::Solve(solve) => solve.adjoint(node, adjoint, position),
         Op::Gamma(_) => adjoint * operand.binary(Binary::GammaSlope, node),
-        Op::Input(_) | Op::Constant(_) | Op::Table(_) | Op::Normal(_) | Op::RowMax | Op::Detach => {
-            Var::full(operand.shape(), 0.0)
-        }
+        Op::Input(_)
+        | Op::State(_)
+        | Op::FiniteCheck
+        | Op::Constant(_)
+        | Op::Table(_)
+        | Op::Normal(_)
+        | Op::RowMax
+        | Op::Detach => Var::full(operand.shape(), 0.0),
     };
     term.sum_to(operand.shape())
 }

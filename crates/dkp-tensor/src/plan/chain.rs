@@ -43,6 +43,8 @@ pub(crate) enum Reduction {
     RowSums,
     ColumnSums,
     RowMax,
+    /// Σ (x − x), which is zero or NaN.
+    FiniteCheck,
 }
 
 /// An index into the step's reads, its writes, or the chain's registers.
@@ -117,6 +119,7 @@ fn code(node: &Node) -> Code {
         Op::Binary(binary) => Code::Binary(binary),
         Op::Select => Code::Select,
         Op::Mask(band) => Code::Mask(band),
+        Op::FiniteCheck => Code::Reduce(Reduction::FiniteCheck),
         Op::RowMax => Code::Reduce(Reduction::RowMax),
         Op::Sum if node.shape == Shape::SCALAR => Code::Reduce(Reduction::Sum),
         Op::Sum if node.shape.cols == 1 => Code::Reduce(Reduction::RowSums),

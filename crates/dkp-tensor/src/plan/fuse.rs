@@ -7,11 +7,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 pub(super) fn is_elementwise(op: Op) -> bool {
-    matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Broadcast | Op::Mask(_))
+    matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Broadcast | Op::Mask(_) | Op::Next(_))
 }
 
 pub(super) fn is_reduction(op: Op) -> bool {
-    matches!(op, Op::Sum | Op::RowMax)
+    matches!(op, Op::Sum | Op::RowMax | Op::FiniteCheck)
 }
 
 /// All steps, by phase and then as near the order of recording as their dependencies allow, which keeps a value's
@@ -19,7 +19,7 @@ pub(super) fn is_reduction(op: Op) -> bool {
 pub(super) fn schedule(graph: &Graph, users: &Users, phases: &[Phase]) -> Vec<Step> {
     let leaders = chain_leaders(&graph.nodes, users, phases);
     let mut groups: BTreeMap<Id, Vec<Id>> = BTreeMap::new();
-    for id in users.live().filter(|&id| !matches!(graph.nodes[id].op, Op::Input(_) | Op::Constant(_) | Op::Table(_))) {
+    for id in users.live().filter(|&id| !graph.nodes[id].op.is_given()) {
         groups.entry(leaders[id]).or_default().push(id);
     }
     let mut steps: BTreeMap<Id, Step> =

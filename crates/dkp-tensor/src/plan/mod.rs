@@ -12,14 +12,16 @@ pub(crate) use phase::Phase;
 
 use crate::axes::Extents;
 use crate::graph::{Graph, Id, Node, Op, Origin};
+use crate::state::{self, Requirement, State};
 use crate::{Axis, Error, Result, Var};
 use ndarray::Array2;
 
-/// A planned computation, ready for an [`Executor`](crate::Executor).
+/// A planned computation, ready for a [`Runner`](crate::Runner).
 #[derive(Clone, Debug)]
 pub struct Program {
     pub(crate) serial: u64,
     pub(crate) nodes: Vec<Node>,
+    pub(crate) origins: Vec<Origin>,
     pub(crate) tables: Vec<Array2<f64>>,
     pub(crate) sparse: Vec<crate::Sparse>,
     pub(crate) labels: Vec<String>,
@@ -31,6 +33,8 @@ pub struct Program {
     pub(crate) steps: Vec<Step>,
     /// Each requested node, in ascending order, with the node that holds its value.
     pub(crate) outputs: Vec<(Id, Id)>,
+    pub(crate) states: Vec<State>,
+    pub(crate) requirements: Vec<Requirement>,
 }
 
 /// One unit of work. It reads and writes the buffers of the nodes that it names.
@@ -62,10 +66,12 @@ impl Program {
         if outputs.iter().any(|output| output.serial != graph.serial) {
             return Err(Error::Invalid { place: String::new(), message: crate::var::FOREIGN.into() });
         }
+        state::settle(&mut graph);
         let holder = drop_aliases(&mut graph.nodes);
         let mut outputs: Vec<_> = outputs.iter().map(|output| (output.id, holder[output.id])).collect();
         outputs.sort_unstable();
-        let roots: Vec<_> = outputs.iter().map(|&(_, holder)| holder).collect();
+        let roots = roots(&outputs, &graph.states, &graph.requirements);
+        let nodes = graph.nodes.clone();
 
         let users = Users::new(&graph.nodes, &roots);
         let noisy = users.live().any(|id| graph.nodes[id].axes.contains(Axis::Draw));
@@ -78,8 +84,58 @@ impl Program {
         triangles::narrow(&graph.nodes, &users, &mut steps);
         turns::replace_large_totals(&graph, outer, &mut steps);
         strands::separate(&graph.nodes, &mut steps);
-        let Graph { serial, nodes, tables, sparse, labels, extents, exact_gradients, .. } = graph;
-        Ok(Self { serial, nodes, tables, sparse, labels, extents, exact_gradients, outer, steps, outputs })
+        let Graph { serial, tables, sparse, labels, extents, exact_gradients, states, requirements, origins, .. } =
+            graph;
+        Ok(Self {
+            serial,
+            nodes,
+            origins,
+            tables,
+            sparse,
+            labels,
+            extents,
+            exact_gradients,
+            outer,
+            steps,
+            outputs,
+            states,
+            requirements,
+        })
+    }
+
+    /// Each [state](Var::state) with its name, in the order of declaration.
+    pub fn states(&self) -> impl Iterator<Item = (&str, Var)> {
+        self.states.iter().map(|state| (state.name.as_str(), Var { serial: self.serial, id: state.id }))
+    }
+
+    /// The nodes whose values must be there after a run.
+    pub(crate) fn roots(&self) -> Vec<Id> {
+        roots(&self.outputs, &self.states, &self.requirements)
+    }
+
+    /// The node of `var`, if that was recorded into this program.
+    pub(crate) fn node(&self, var: Var) -> Option<&Node> {
+        self.nodes.get(var.id).filter(|_| var.serial == self.serial)
+    }
+
+    pub(crate) fn holder_of_output(&self, output: Id) -> Option<Id> {
+        let index = self.outputs.binary_search_by_key(&output, |&(id, _)| id).ok()?;
+        Some(self.outputs[index].1)
+    }
+
+    /// The [label](crate::labelled) under which a node was recorded.
+    pub(crate) fn place(&self, id: Id) -> &str {
+        &self.labels[self.origins[id].label]
+    }
+
+    pub(crate) fn replaces_states(&self) -> bool {
+        self.states.iter().any(|state| state.next.is_some())
+    }
+
+    /// Whether a run of only some chunks makes sense.
+    pub(crate) fn can_run_in_parts(&self) -> bool {
+        let totals_chunks = self.steps.iter().any(|step| step.phase > Phase::OuterAfter);
+        self.outer == Axis::Chunk && !totals_chunks && !self.replaces_states()
     }
 
     /// Whether any output depends on noise.
@@ -92,6 +148,14 @@ impl Program {
         let is_output = self.outputs.iter().any(|&(_, holder)| holder == input.id);
         input.serial == self.serial && (is_output || self.steps.iter().any(|step| step.reads.contains(&input.id)))
     }
+}
+
+fn roots(outputs: &[(Id, Id)], states: &[State], requirements: &[Requirement]) -> Vec<Id> {
+    let mut roots: Vec<Id> = outputs.iter().map(|&(_, holder)| holder).collect();
+    roots.extend(states.iter().map(|state| state.id));
+    roots.extend(states.iter().filter_map(|state| state.next));
+    roots.extend(requirements.iter().map(|requirement| requirement.check));
+    roots
 }
 
 /// Who reads each node, counting only nodes that an output needs.
