@@ -174,7 +174,8 @@ fn versioned(model: &Model) -> Result<Map<String, Value>> {
 fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
     spec.values_mut().for_each(drop_decimal_points);
     if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
-        let remedy = if version.as_u64() > Some(VERSION) { "upgrade dkp" } else { "write it as a whole number" };
+        let is_newer = version.as_u64().is_some_and(|version| version > VERSION);
+        let remedy = if is_newer { "upgrade dkp" } else { "write it as a whole number" };
         return Err(Error::Format(format!(
             "the spec has version {version}, but this release reads version {VERSION}; {remedy}"
         )));

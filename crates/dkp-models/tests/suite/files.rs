@@ -1,8 +1,7 @@
 //! Model files.
 
-use crate::support::{assert_close, assert_error, quick_fit, regression, small, table};
 use dkp_models::prelude::*;
-use std::io::Write;
+use dkp_test_support::{assert_close, assert_error, mixed_stack, quick_fit, regression, small, table};
 
 #[test]
 fn a_loaded_model_is_the_saved_one() {
@@ -29,7 +28,7 @@ fn a_loaded_model_is_the_saved_one() {
 #[test]
 fn the_frozen_model_of_version_one_predicts_as_it_did() {
     let fitted = Fitted::from_bytes(include_bytes!("../fixtures/model-v1.dkp")).unwrap();
-    assert_eq!(*fitted.model(), crate::training::mixed_stack());
+    assert_eq!(*fitted.model(), mixed_stack());
     let prediction = fitted.predict(&array![[0.5, -1.0], [2.0, 0.25]]).unwrap();
     assert_close(&prediction.mean(), &array![[-0.5490946232], [0.4629425324]], 1e-8);
     assert_close(&prediction.sd(), &array![[0.4211592307], [0.5475382843]], 1e-8);
@@ -84,17 +83,4 @@ fn any_damage_is_detected() {
     let mut future = bytes.clone();
     future[bytes.windows(10).position(|window| window == br#"version\":"#).unwrap() + 10] = b'9';
     assert_error(Fitted::from_bytes(&future), &["version 9", "upgrade"]);
-}
-
-#[test]
-fn an_unfinished_write_leaves_the_old_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("file");
-    AtomicFile::replace(&path, b"old").unwrap();
-    let mut file = AtomicFile::create(&path).unwrap();
-    file.write_all(&[0; 100_000]).unwrap();
-    drop(file);
-    assert_eq!(std::fs::read(&path).unwrap(), b"old");
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
-    assert_error(AtomicFile::create(folder.path().join("missing/file")), &["cannot write", "missing"]);
 }

@@ -2,17 +2,19 @@
 //!
 //! | Case | Test |
 //! |---|---|
-//! | One row alone, and in any batch | `prediction::a_rows_prediction_does_not_depend_on_its_batch` |
-//! | Identical rows in a joint sample | `prediction::joint_draws_have_the_predictive_marginals` |
-//! | A deep model's variance and interval | `prediction::summaries_are_those_of_the_mixture`, and for f the test above |
-//! | Known error bars | `likelihoods::known_error_bars_discount_their_rows` |
-//! | A kernel that is not symmetric or not positive semi-definite | `conformance::broken_kernels_are_caught` |
+//! | One row alone, and in any batch | `prediction::a_rows_prediction_does_not_depend_on_its_batch`, in `dkp-infer` |
+//! | Identical rows in a joint sample | `prediction::joint_draws_have_the_predictive_marginals`, in `dkp-infer` |
+//! | A deep model's variance and interval | `prediction::summaries_are_those_of_the_mixture`, in `dkp-infer`, and for f the test above |
+//! | Known error bars | `likelihoods::known_error_bars_discount_their_rows`, in `dkp-posteriors` |
+//! | A kernel that is not symmetric or not positive semi-definite | `conformance::broken_kernels_are_caught`, in `dkp-core` |
 //! | Loading in a new process | `a_new_process_predicts_bit_for_bit`, in `dkp-cli` |
 //! | A type that only a spec names | `the_command_line_takes_plug_ins_by_name`, in `examples`; `specs::faults_in_a_spec_are_named` |
 
-use crate::support::{FAMILIES, assert_close, assert_error, normal, quick_fit, regression, signal, small};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
+use dkp_test_support::{
+    FAMILIES, assert_close, assert_error, built_in_kernels, normal, quick_fit, regression, signal, small,
+};
 use std::io::Read;
 
 /// Each family's plain model, and the default for these data.
@@ -60,7 +62,7 @@ fn duplicate_nearly_duplicate_zero_and_parallel_rows_with_every_kernel() {
     let x =
         array![[1.0, 2.0], [1.0, 2.0], [1.0, 2.0 + 1e-12], [-3.0, -6.0 - 1e-12], [2.0, -1.0], [-2.0, 1.0], [0.0, 0.0]];
     let data = Dataset::new(x.clone(), signal(&x)).unwrap();
-    for kernel in crate::conformance::built_in_kernels() {
+    for kernel in built_in_kernels() {
         for family in [Family::Dwp, Family::Dkm] {
             let fitted = quick_fit(small(family).inducing(7).kernel(kernel.clone()), &data, 15);
             assert_eq!(fitted.summary().rolled_back, 0, "{kernel:?}");
@@ -157,11 +159,10 @@ fn two_targets_of_which_one_is_half_missing() {
         let fitted = quick_fit(preset, &data, 600);
         let errors = (fitted.predict(&x).unwrap().mean() - &truth).mapv(f64::abs).mean_axis(Axis(0)).unwrap();
         assert!(errors[0] < 0.1 && errors[1] < 1.0, "{errors}");
-        assert!(
-            fitted
-                .evaluate(&data, 0.95)
-                .is_ok_and(|scores| scores.rows == 120 && scores.test_ll.is_finite() && scores.rmse < Some(1.0))
-        );
+        let scores = fitted.evaluate(&data, 0.95).unwrap();
+        assert_eq!(scores.rows, 120);
+        assert!(scores.test_ll.is_finite(), "{scores:?}");
+        assert!(scores.rmse.unwrap() < 1.0, "{scores:?}");
     }
 }
 

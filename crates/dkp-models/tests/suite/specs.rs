@@ -1,7 +1,7 @@
 //! Specs as text.
 
-use crate::support::{assert_error, seeded};
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_error, mixed_stack, seeded, write};
 use proptest::prelude::*;
 
 fn kernels() -> impl Strategy<Value = Box<dyn Kernel>> {
@@ -62,7 +62,7 @@ proptest! {
 
 #[test]
 fn the_frozen_spec_of_version_one_loads() {
-    assert_eq!(Model::from_toml(include_str!("../fixtures/spec-v1.toml")).unwrap(), crate::training::mixed_stack());
+    assert_eq!(Model::from_toml(include_str!("../fixtures/spec-v1.toml")).unwrap(), mixed_stack());
 }
 
 #[test]
@@ -100,10 +100,7 @@ fn a_spec_is_read_as_other_programs_save_it() {
         [b"# caf\xe9\n", toml.as_bytes()].concat(),
         json.replace(": 7,", ": 7.0,").replace(": 1,", ": 1.0,").into_bytes(),
     ] {
-        assert_eq!(Model::load_spec(crate::samples::write(&folder, "spec", bytes)).unwrap(), model);
+        assert_eq!(Model::load_spec(write(&folder, "spec", bytes)).unwrap(), model);
     }
-    assert_error(
-        Model::load_spec(crate::samples::write(&folder, "spec.json", format!("// a note\n{json}"))),
-        &["JSON", "line 1"],
-    );
+    assert_error(Model::load_spec(write(&folder, "spec.json", format!("// a note\n{json}"))), &["JSON", "line 1"]);
 }

@@ -1,8 +1,7 @@
 //! Runs that are stopped and taken up again.
 
-use crate::images::{stripes, tiny};
-use crate::support::{assert_error, regression, small};
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_error, regression, small, stripes, tiny};
 use std::ops::ControlFlow;
 
 fn finish(mut trainer: Trainer<'_>) -> Vec<u8> {

@@ -1,27 +1,10 @@
 //! The engines.
 
-use crate::support::{FAMILIES, assert_close, assert_error, regression, small};
 use dkp_models::prelude::*;
+use dkp_test_support::{FAMILIES, assert_close, assert_error, mixed_stack, regression, small};
 use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::time::Duration;
-
-pub fn mixed_stack() -> Model {
-    Model::builder()
-        .input(Ard::new().inducing(8).metric(InverseWishart::new(), InverseWishartPosterior::new()))
-        .layer(Residual::new(Hidden::new(Matern::new(), Wishart::new(3), AbGw::new())))
-        .layer(Hidden::new(
-            SquaredExponential::new(),
-            InverseWishart::new().concentration(20.0),
-            InverseWishartPosterior::new(),
-        ))
-        .layer(InputSkip::new())
-        .layer(Hidden::new(ArcCosine::new().plus(Constant::new()), KlPenalty::new(2.0), GaussianDkm::new()))
-        .output(SquaredExponential::new(), SparseGaussian::new())
-        .likelihood(Gaussian::new())
-        .build()
-        .unwrap()
-}
 
 #[test]
 fn every_family_learns_a_smooth_function_with_honest_intervals() {

@@ -1,8 +1,7 @@
 //! The forms in which tables are saved.
 
-use crate::samples::{gzipped, npy, xlsx};
-use crate::support::{assert_error, read, table};
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_error, gzipped, npy, read, table, xlsx};
 
 #[track_caller]
 fn assert_same_numbers(bytes: impl Into<Vec<u8>>) {

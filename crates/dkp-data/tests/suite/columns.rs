@@ -1,7 +1,7 @@
 //! The kinds of column, in training and in prediction.
 
-use crate::support::{assert_close, assert_error, read, table};
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_close, assert_error, read, table};
 
 const MIXED: &str = "\
 site,wet,day,dose,y

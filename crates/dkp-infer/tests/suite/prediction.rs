@@ -1,8 +1,8 @@
 //! Predictions, joint draws and Gram matrices of fitted models.
 
-use crate::support::{FAMILIES, assert_close, assert_error, assert_mean, normal, quick_fit, regression, small};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
+use dkp_test_support::{FAMILIES, assert_close, assert_error, assert_mean, normal, quick_fit, regression, small};
 
 #[test]
 fn a_rows_prediction_does_not_depend_on_its_batch() {

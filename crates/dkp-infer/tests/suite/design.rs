@@ -1,8 +1,8 @@
 //! What design and optimisation loops need: joint moments, input gradients and warm refits.
 
-use crate::support::{FAMILIES, assert_close, assert_error, assert_mean, normal, quick_fit, regression, small};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
+use dkp_test_support::{FAMILIES, assert_close, assert_error, assert_mean, normal, quick_fit, regression, small};
 
 /// Two targets, in units far from one.
 fn data() -> Dataset {

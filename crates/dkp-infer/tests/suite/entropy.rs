@@ -1,28 +1,8 @@
-//! What helps a classifier that has few labels: dropout, and the entropy of the rows with none.
+//! The entropy of the rows with no label, which helps a classifier that has few.
 
-use crate::support::{assert_error, assert_mean, normal, regression, small};
-use dkp_models::engine::Mode;
-use dkp_models::ndarray::{Axis, s};
+use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
-
-#[test]
-fn dropout_scales_each_row_by_its_own_noise_and_only_in_training() {
-    let blocks = |mode, deviation| {
-        conformance::evaluate(mode, 4_000, |cx| {
-            let gram = Gram::from_features(Var::full((1, 1), 3.0), Var::full((2, 1), 2.0), cx);
-            let gram = Dropout::new().deviation(deviation).forward(&gram, cx);
-            vec![gram.ii(), gram.ti(), gram.tt()]
-        })
-    };
-    let [ii, ti, tt] = blocks(Mode::Train, 0.5).unwrap().try_into().unwrap();
-    assert!(ii.iter().all(|&entry| entry == 9.0));
-    assert!(ti.iter().zip(&tt).all(|(ti, tt)| (ti * ti - 9.0 * tt).abs() < 1e-9));
-    assert_mean(ti.slice(s![.., 0, 0]), 6.0, "ti");
-    assert_mean(tt.slice(s![.., 0, 0]), 4.0 * 1.25, "tt");
-    assert_mean((&ti.slice(s![.., 0, 0]) * &ti.slice(s![.., 1, 0])).view(), 36.0, "two rows");
-    assert!(blocks(Mode::Marginal, 0.5).unwrap()[1].iter().all(|&entry| entry == 6.0));
-    assert!(blocks(Mode::Train, -1.0).unwrap_err().to_string().contains("`deviation` must be at least 0"));
-}
+use dkp_test_support::{assert_error, normal, regression, small};
 
 #[test]
 fn the_entropy_weight_adds_the_gradient_of_the_unlabelled_rows_mean_entropy() {

@@ -1,9 +1,9 @@
 //! The moments of the layer priors, by Monte Carlo, each to within 4.5 standard errors.
 
-use crate::support::{assert_mean, normal, seeded};
 use dkp_models::engine::Mode;
 use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_mean, normal, seeded};
 use proptest::prelude::*;
 
 /// A kernel matrix over `points` points.

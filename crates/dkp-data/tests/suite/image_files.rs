@@ -1,9 +1,8 @@
 //! Reading, whitening and augmenting images.
 
-use crate::samples::{gzipped, idx, picture, write};
-use crate::support::{assert_error, normal};
 use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_error, gzipped, idx, normal, picture, write};
 use image::ImageFormat::{Jpeg, Png};
 
 pub fn pixels(images: &Images) -> Array2<f64> {

@@ -1,8 +1,8 @@
 //! Models that must equal something known in closed form.
 
-use crate::support::{assert_close, distance, normal, pairwise, regression, signal, solve};
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_close, distance, normal, pairwise, regression, signal, solve};
 use std::f64::consts::TAU;
 use std::ops::ControlFlow;
 

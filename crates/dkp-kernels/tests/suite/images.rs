@@ -1,24 +1,10 @@
 //! The layers for images, and models made of them.
 
-use crate::support::{assert_close, assert_error, assert_gradient, assert_mean, normal};
 use dkp_models::engine::Mode;
 use dkp_models::ndarray::{ArrayD, Axis, Ix4, concatenate, s};
 use dkp_models::prelude::*;
+use dkp_test_support::{assert_close, assert_error, assert_gradient, normal, stripes, tiny};
 use serde_json::Value;
-
-/// Stripes that run across or down, at a random phase, under noise.
-pub fn stripes(count: usize, seed: u64) -> Images {
-    let noise = normal(count, 65, seed);
-    let pixels = Array4::from_shape_fn((count, 1, 8, 8), |(image, _, y, x)| {
-        let wave = (2.0 * [y, x][image % 2] as f64 + 3.0 * noise[[image, 64]]).sin();
-        (128.0 + 50.0 * wave + 25.0 * noise[[image, y * 8 + x]]) as u8
-    });
-    Images::new(pixels, (0..count).map(|image| ["across", "down"][image % 2])).unwrap()
-}
-
-pub fn tiny() -> Preset {
-    Preset::new(Family::ConvDkm).depth(8).stages([4, 5, 6])
-}
 
 fn array(value: &Value) -> ArrayD<f64> {
     let Some(items) = value.as_array() else { return dkp_models::ndarray::arr0(value.as_f64().unwrap()).into_dyn() };
@@ -128,78 +114,6 @@ fn gradients_match_finite_differences() {
         assert_gradient(
             &builder.output(Linear::new(), GlobalInducing::new()).likelihood(Bernoulli::new()).build().unwrap(),
             &stripes(11, 1),
-        );
-    }
-}
-
-#[test]
-fn stripes_are_learned_in_single_precision_and_an_image_never_depends_on_its_batch() {
-    let (train, test) = (stripes(96, 2).whitened().cropped(1).flipped(), stripes(70, 3));
-    let mut x = Array2::zeros((70, 64));
-    test.inputs(&Vec::from_iter(0..70), x.view_mut());
-    // The stochastic penalty's noise suits only layers with many points.
-    let regularised = Model::builder()
-        .input(Patches::new().inducing(48))
-        .layer(Hidden::without_kernel(StochasticPenalty::new(), GaussianDkm::new()))
-        .layer(Fixed::new(NormalisedPolynomial::new()))
-        .layer(AveragePool::new())
-        .layer(Normalise::new().each_item(true))
-        .output(Linear::new(), GlobalInducing::new());
-    for model in [tiny().build(), regularised.likelihood(Categorical::new()).build()].map(Result::unwrap) {
-        let engine = Defaults::new(&train).engine().batch(32).steps(250).learning_rate(0.03);
-        let fitted = engine.fit(&model, &train).unwrap();
-        let accuracy = fitted.evaluate(&test, 0.95).unwrap().accuracy.unwrap();
-        assert!(accuracy > 0.9 && fitted.summary().rolled_back == 0, "{accuracy} with {} layers", model.layers().len());
-        let (loaded, whole) =
-            (Fitted::from_bytes(&fitted.to_bytes().unwrap()).unwrap(), fitted.predict(&x).unwrap().mean());
-        for rows in [vec![69], vec![3, 40, 3], (0..70).rev().step_by(3).collect()] {
-            assert_eq!(loaded.predict(&x.select(Axis(0), &rows)).unwrap().mean(), whole.select(Axis(0), &rows));
-        }
-    }
-}
-
-#[test]
-fn augmented_training_gives_the_same_bits_at_any_thread_count() {
-    let (data, model) = (stripes(40, 4).cropped(2).flipped(), tiny().build().unwrap());
-    let fit = |data: &Images, threads| Dkm::new().steps(3).threads(threads).fit(&model, data).unwrap();
-    assert!(fit(&data, 1).parameters() == fit(&data, 3).parameters());
-    assert!(fit(&data, 1).parameters() != fit(&stripes(40, 4), 1).parameters());
-}
-
-#[test]
-fn the_taylor_objective_is_the_kl_to_second_order() {
-    let (root, direction) = (normal(5, 9, 5), normal(5, 5, 6));
-    for step in [1e-2, 1e-3] {
-        let scores = conformance::evaluate(Mode::Train, 1, |cx| {
-            let kernel = Var::constant(root.dot(&root.t()).view());
-            let draw = Draw::new((kernel + Var::constant((&direction + &direction.t()).view()) * step).cholesky());
-            let priors: [Box<dyn LayerPrior>; 2] =
-                [KlPenalty::new(2.0).into(), StochasticPenalty::new().strength(2.0).into()];
-            priors.map(|prior| prior.score(&prior.centre(kernel, kernel.cholesky(), cx), &draw, cx)).to_vec()
-        });
-        let scores = scores.unwrap();
-        assert!((scores[1][[0, 0, 0]] / scores[0][[0, 0, 0]] - 1.0).abs() < 3.0 * step, "{scores:?}");
-    }
-}
-
-#[test]
-fn the_stochastic_gram_matrix_is_a_wishart_draw_about_the_predicted_one() {
-    let root = normal(8, 12, 7);
-    let (kernel, layer) = (root.dot(&root.t()), Hidden::without_kernel(StochasticPenalty::new(), GaussianDkm::new()));
-    let inducing = |mode, draws| {
-        let gram = || Gram::new(Var::constant(kernel.view()), Var::full((1, 8), 0.0), Var::scalar(1.0));
-        conformance::evaluate(mode, draws, |cx| vec![layer.forward(&gram(), cx).ii()]).unwrap().remove(0)
-    };
-    let expected = &kernel + Array2::<f64>::eye(8) * 0.1 * kernel.diag().mean().unwrap();
-    assert_close(inducing(Mode::Marginal, 1).index_axis(Axis(0), 0), &expected, 1e-9);
-    let draws = inducing(Mode::Train, 4_000);
-    for (i, j) in [(0, 0), (5, 2)] {
-        let gaps = &draws.slice(s![.., i, j]) - expected[[i, j]];
-        assert_mean(gaps.view(), 0.0, "the mean");
-        assert_mean(
-            (&gaps * &gaps).view(),
-            (kernel[[i, j]].powi(2) + kernel[[i, i]] * kernel[[j, j]]) / 2.0,
-            "the variance",
         );
     }
 }

@@ -1,10 +1,10 @@
 //! Kernels on Gram matrices against the same kernels on features, and against wide random networks.
 
-use crate::support::{assert_close, assert_mean, distance, normal, pairwise, seeded};
 use dkp_models::engine::Mode;
 use dkp_models::ndarray::{ArrayView1, Axis};
 use dkp_models::prelude::*;
 use dkp_models::statrs::function::erf::erf;
+use dkp_test_support::{assert_close, assert_mean, distance, normal, pairwise, seeded};
 use proptest::prelude::*;
 use std::f64::consts::PI;
 

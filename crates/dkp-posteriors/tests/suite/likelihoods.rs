@@ -1,9 +1,9 @@
 //! Each likelihood recovers the process that made its data.
 
-use crate::support::{assert_close, assert_error, normal, quick_fit, regression, signal, small};
 use dkp_models::ndarray::{Axis, concatenate};
 use dkp_models::prelude::*;
 use dkp_models::statrs::distribution::{self, ContinuousCDF, DiscreteCDF};
+use dkp_test_support::{assert_close, assert_error, normal, quick_fit, regression, signal, small};
 
 fn fit(likelihood: impl Likelihood + 'static, data: &Dataset) -> Fitted {
     quick_fit(small(Family::Gp).likelihood(likelihood), data, 1_500)

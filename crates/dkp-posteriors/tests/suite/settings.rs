@@ -1,44 +1,7 @@
-//! The parts of the default model.
+//! What the settings of the posteriors, read-outs and likelihoods change.
 
-use crate::support::{assert_close, assert_error, normal, signal};
 use dkp_models::prelude::*;
-
-fn fit(train: &Dataset, preset: impl Fn(&Defaults) -> Preset) -> Fitted {
-    let defaults = Defaults::new(train);
-    defaults.engine().steps(800).threads(1).fit(&preset(&defaults).inducing(24).build().unwrap(), train).unwrap()
-}
-
-#[test]
-fn the_default_beats_a_plain_gp_where_an_input_acts_on_a_log_scale_and_the_noise_varies() {
-    let [train, test] = [(250, 1), (600, 2)].map(|(rows, seed)| {
-        let z = normal(rows, 2, seed);
-        let noise =
-            normal(rows, 1, seed + 10) * z.column(1).mapv(|z| 0.1 * z.exp()).into_shape_with_order((rows, 1)).unwrap();
-        Dataset::new(
-            Array2::from_shape_fn(z.dim(), |at| if at.1 == 0 { z[at].exp() } else { z[at] }),
-            signal(&z) + noise,
-        )
-        .unwrap()
-    });
-    let default = fit(&train, |defaults| defaults.preset(Family::Dwp)).evaluate(&test, 0.95).unwrap();
-    let plain = fit(&train, |defaults| defaults.plain(Family::Gp)).evaluate(&test, 0.95).unwrap();
-    assert!(
-        default.test_ll > plain.test_ll + 0.4 && (0.91..0.985).contains(&default.coverage.unwrap()),
-        "{default:?} against {plain:?}"
-    );
-}
-
-#[test]
-fn one_outlier_neither_moves_the_fit_nor_ruins_the_score() {
-    let x = normal(120, 2, 3);
-    let mut y = signal(&x) + normal(120, 1, 4) * 0.05;
-    y[[0, 0]] += 1.5;
-    let fitted = fit(&Dataset::new(x.clone(), y.clone()).unwrap(), |defaults| defaults.preset(Family::Gp));
-    let prediction = fitted.predict(&x).unwrap();
-    assert!(
-        (prediction.mean()[[0, 0]] - signal(&x)[[0, 0]]).abs() < 0.15 && prediction.log_density(&y).unwrap()[0] > -20.0
-    );
-}
+use dkp_test_support::{assert_close, assert_error, normal, signal};
 
 #[test]
 fn point_estimates_widen_predictions_by_the_final_prediction_error() {

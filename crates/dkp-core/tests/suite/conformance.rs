@@ -1,68 +1,8 @@
-//! Every built-in passes the conformance kit, and broken components fail it for the right reason.
+//! Broken components fail the conformance kit for the right reason.
 
 use dkp_models::conformance::{Property, Violation, check_kernel, check_likelihood, check_pair};
 use dkp_models::prelude::*;
 use serde::{Deserialize, Serialize};
-
-pub fn built_in_kernels() -> [Box<dyn Kernel>; 15] {
-    [
-        SquaredExponential::new().into(),
-        Matern::new().smoothness(0.5).into(),
-        Matern::new().smoothness(1.5).into(),
-        Matern::new().into(),
-        RationalQuadratic::new().into(),
-        ArcCosine::new().into(),
-        ArcCosine::new().order(0).into(),
-        Erf::new().into(),
-        NormalisedGaussian::new().into(),
-        NormalisedPolynomial::new().into(),
-        Linear::new().into(),
-        Polynomial::new().into(),
-        Constant::new().into(),
-        WhiteNoise::new().into(),
-        Matern::new().times(Linear::new()).plus(WhiteNoise::new()).scaled(2.0).into(),
-    ]
-}
-
-#[test]
-fn built_in_kernels_conform() {
-    built_in_kernels().iter().for_each(|kernel| assert_eq!(check_kernel(&**kernel), Ok(()), "{kernel:?}"));
-}
-
-#[test]
-fn built_in_pairs_conform() {
-    let generalised = || -> [Box<dyn ApproxPosterior>; 3] { [Gw::new().into(), AGw::new().into(), AbGw::new().into()] };
-    let full_rank = || generalised().into_iter().chain([InverseWishartPosterior::new().into()]).collect();
-    let cases: [(Box<dyn LayerPrior>, Vec<_>); 8] = [
-        (Wishart::new(1).into(), generalised().into()),
-        (Wishart::as_wide_as_input().into(), generalised().into()),
-        (Wishart::new(2).into(), vec![Gw::new().share(0.0).into(), AGw::new().share(0.0).near_identity(false).into()]),
-        (Wishart::new(3).into(), full_rank()),
-        (Wishart::new(7).into(), full_rank()),
-        (InverseWishart::new().into(), full_rank()),
-        (InverseWishart::new().concentration(10.0).into(), vec![InverseWishartPosterior::new().into()]),
-        (KlPenalty::new(2.0).into(), vec![GaussianDkm::new().into(), GaussianDkm::new().whitened(false).into()]),
-    ];
-    for (prior, posteriors) in cases {
-        posteriors.iter().for_each(|posterior| {
-            assert_eq!(check_pair(&*prior, &**posterior), Ok(()), "{prior:?} with {posterior:?}")
-        });
-    }
-}
-
-#[test]
-fn built_in_likelihoods_conform() {
-    let likelihoods: [Box<dyn Likelihood>; 7] = [
-        Gaussian::new().into(),
-        Heteroscedastic::new().into(),
-        HeavyTailed::new().into(),
-        StudentT::new().into(),
-        Bernoulli::new().into(),
-        Categorical::new().into(),
-        Poisson::new().into(),
-    ];
-    likelihoods.iter().for_each(|likelihood| assert_eq!(check_likelihood(&**likelihood), Ok(()), "{likelihood:?}"));
-}
 
 /// A component with the named fault.
 #[derive(Clone, Debug, Serialize, Deserialize)]

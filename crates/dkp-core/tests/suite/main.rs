@@ -1,0 +1,3 @@
+//! The crate's tests, as one program, so that it is linked once.
+
+mod conformance;

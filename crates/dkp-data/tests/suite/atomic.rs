@@ -1,0 +1,18 @@
+//! Files that are replaced whole or not at all.
+
+use dkp_models::prelude::*;
+use dkp_test_support::assert_error;
+use std::io::Write;
+
+#[test]
+fn an_unfinished_write_leaves_the_old_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    AtomicFile::replace(&path, b"old").unwrap();
+    let mut file = AtomicFile::create(&path).unwrap();
+    file.write_all(&[0; 100_000]).unwrap();
+    drop(file);
+    assert_eq!(std::fs::read(&path).unwrap(), b"old");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    assert_error(AtomicFile::create(folder.path().join("missing/file")), &["cannot write", "missing"]);
+}

@@ -1,0 +1,8 @@
+//! The crate's tests, as one program, so that it is linked once.
+
+mod atomic;
+mod columns;
+mod damage;
+mod edges;
+mod image_files;
+mod tables;

@@ -1,0 +1,39 @@
+//! Every built-in prior, posterior and likelihood passes the conformance kit.
+
+use dkp_models::conformance::{check_likelihood, check_pair};
+use dkp_models::prelude::*;
+
+#[test]
+fn built_in_pairs_conform() {
+    let generalised = || -> [Box<dyn ApproxPosterior>; 3] { [Gw::new().into(), AGw::new().into(), AbGw::new().into()] };
+    let full_rank = || generalised().into_iter().chain([InverseWishartPosterior::new().into()]).collect();
+    let cases: [(Box<dyn LayerPrior>, Vec<_>); 8] = [
+        (Wishart::new(1).into(), generalised().into()),
+        (Wishart::as_wide_as_input().into(), generalised().into()),
+        (Wishart::new(2).into(), vec![Gw::new().share(0.0).into(), AGw::new().share(0.0).near_identity(false).into()]),
+        (Wishart::new(3).into(), full_rank()),
+        (Wishart::new(7).into(), full_rank()),
+        (InverseWishart::new().into(), full_rank()),
+        (InverseWishart::new().concentration(10.0).into(), vec![InverseWishartPosterior::new().into()]),
+        (KlPenalty::new(2.0).into(), vec![GaussianDkm::new().into(), GaussianDkm::new().whitened(false).into()]),
+    ];
+    for (prior, posteriors) in cases {
+        posteriors.iter().for_each(|posterior| {
+            assert_eq!(check_pair(&*prior, &**posterior), Ok(()), "{prior:?} with {posterior:?}")
+        });
+    }
+}
+
+#[test]
+fn built_in_likelihoods_conform() {
+    let likelihoods: [Box<dyn Likelihood>; 7] = [
+        Gaussian::new().into(),
+        Heteroscedastic::new().into(),
+        HeavyTailed::new().into(),
+        StudentT::new().into(),
+        Bernoulli::new().into(),
+        Categorical::new().into(),
+        Poisson::new().into(),
+    ];
+    likelihoods.iter().for_each(|likelihood| assert_eq!(check_likelihood(&**likelihood), Ok(()), "{likelihood:?}"));
+}

@@ -1,0 +1,8 @@
+//! The crate's tests, as one program, so that it is linked once.
+
+mod conformance;
+mod likelihoods;
+mod limits;
+mod priors;
+mod settings;
+mod stochastic_penalty;

@@ -1,0 +1,31 @@
+//! Plain linear algebra that shares no code with the library, to check it against.
+
+use dkp_models::ndarray::{Array2, ArrayView1};
+
+/// Solves A X = B for a positive definite A by elimination, and gives log|A| too.
+pub fn solve(a: &Array2<f64>, b: &Array2<f64>) -> (Array2<f64>, f64) {
+    let (mut a, mut b, mut log_det) = (a.clone(), b.clone(), 0.0);
+    for k in 0..a.nrows() {
+        let (left, right) = (&a.row(k) / a[[k, k]], &b.row(k) / a[[k, k]]);
+        log_det += a[[k, k]].ln();
+        for i in 0..a.nrows() {
+            let factor = a[[i, k]] - f64::from(i == k);
+            a.row_mut(i).scaled_add(-factor, &left);
+            b.row_mut(i).scaled_add(-factor, &right);
+        }
+    }
+    (b, log_det)
+}
+
+/// `entry` applied to each pair of rows.
+pub fn pairwise(
+    a: &Array2<f64>,
+    b: &Array2<f64>,
+    entry: impl Fn(ArrayView1<'_, f64>, ArrayView1<'_, f64>) -> f64,
+) -> Array2<f64> {
+    Array2::from_shape_fn((a.nrows(), b.nrows()), |(i, j)| entry(a.row(i), b.row(j)))
+}
+
+pub fn distance(x: ArrayView1<'_, f64>, y: ArrayView1<'_, f64>) -> f64 {
+    (&x - &y).mapv(|gap| gap * gap).sum().sqrt()
+}
