@@ -5,6 +5,7 @@ use crate::{Adjacency, Constraint, Gram, Shape, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::fmt::Display;
 
 /// A component's access to parameters, noise and the objective. Names are relative to the component's own path.
@@ -15,6 +16,8 @@ pub struct Context {
     pub(crate) from_prior: bool,
     /// Set while finding the starts: parameters then equal their start expressions.
     pub(crate) start_rows: Option<StartRows>,
+    /// Set while recording a training step: parameters are then states, apart from fixed ones and those at these paths.
+    pub(crate) frozen: Option<HashSet<String>>,
     pub(crate) draw_axes: Axes,
     pub(crate) chunk_axes: Axes,
     pub(crate) side: Option<Var>,
@@ -234,12 +237,15 @@ impl Context {
             self.require(same, format_args!("`{name}` is declared twice, in different ways; give each its own name"));
             return constraint.constrain(known.raw);
         }
+        let is_state = !fixed && self.frozen.as_ref().is_some_and(|frozen| !frozen.contains(&path));
         let raw = if self.start_rows.is_some() {
             constraint.unconstrain(start)
+        } else if is_state {
+            Var::state(&path, start.shape())
         } else {
             Var::input(start.shape(), Axes::NONE)
         };
-        trace.parameters.push(Declared { path, raw, shape: start.shape(), constraint, fixed });
+        trace.parameters.push(Declared { path, raw, shape: start.shape(), constraint, fixed, is_state });
         constraint.constrain(raw)
     }
 }

@@ -22,6 +22,12 @@ pub trait BatchSource {
         schema.transform().inspect(|transform| transform.apply(into));
     }
 
+    /// Whether the same rows always give the same batch, whatever the noise. A fit on all rows at once then loads them
+    /// only once. By default a source may change, and is asked afresh in every step.
+    fn is_constant(&self) -> bool {
+        false
+    }
+
     /// The targets of all rows. Classes are a single column of indices into [`Schema::classes`].
     fn targets(&self) -> ArrayView2<'_, f64>;
 

@@ -23,6 +23,26 @@ pub enum Layout {
     Graph,
 }
 
+impl Layout {
+    /// Whether some of the rows can be worked on without the others, as a minibatch or a chunk.
+    pub fn can_split_rows(self) -> bool {
+        self != Self::Graph
+    }
+
+    /// Whether the rows come with the edges between them.
+    pub fn has_edges(self) -> bool {
+        self == Self::Graph
+    }
+
+    /// The positions in one item, each of which has a row of its own in a Gram matrix; `None` if an item is a single point.
+    pub fn positions(self) -> Option<usize> {
+        match self {
+            Self::Image { height, width } => Some(height.saturating_mul(width)),
+            Self::Points | Self::Graph => None,
+        }
+    }
+}
+
 /// A symmetric matrix over P inducing points and R data rows.
 ///
 /// It travels as `ii` (P×P), `ti` (R×P) and the diagonal of `tt`. Only when rows are drawn jointly does it carry all

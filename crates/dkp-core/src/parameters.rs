@@ -173,30 +173,47 @@ impl Parameters {
         self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| entry.range.clone())
     }
 
+    /// The paths of the parameters that training leaves alone.
+    #[doc(hidden)]
+    pub fn frozen_paths(&self) -> Vec<String> {
+        self.entries.iter().filter(|entry| !entry.is_learned()).map(|entry| entry.path.clone()).collect()
+    }
+
+    /// The path and the raw value of each parameter that is not frozen.
+    #[doc(hidden)]
+    pub fn learned_matrices(&self) -> impl Iterator<Item = (&str, ArrayView2<'_, f64>)> {
+        self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| (entry.path.as_str(), self.view(entry)))
+    }
+
     pub(crate) fn view(&self, entry: &Entry) -> ArrayView2<'_, f64> {
         ArrayView2::from_shape((entry.shape.rows, entry.shape.cols).f(), &self.raw[entry.range.clone()])
             .expect("an entry's range is as long as its shape")
     }
 
     pub(crate) fn entry(&self, path: &str) -> Result<&Entry> {
-        self.entries.iter().find(|entry| entry.path == path).ok_or_else(|| self.unknown(path))
+        self.entries.iter().find(|entry| entry.path == path).ok_or_else(|| unknown_path(path, self.paths()))
     }
 
     fn set_frozen(&mut self, pattern: &str, frozen: bool) -> Result<()> {
-        let covers = |path: &str| {
-            let mut parts = path.split('.');
-            pattern.split('.').all(|wanted| parts.next().is_some_and(|part| wanted == part || wanted == "*"))
-        };
-        if !self.paths().any(covers) {
-            return Err(self.unknown(pattern));
+        if !self.paths().any(|path| covers(pattern, path)) {
+            return Err(unknown_path(pattern, self.paths()));
         }
-        self.entries.iter_mut().filter(|entry| covers(&entry.path)).for_each(|entry| entry.frozen = frozen);
+        for entry in self.entries.iter_mut().filter(|entry| covers(pattern, &entry.path)) {
+            entry.frozen = frozen;
+        }
         Ok(())
     }
+}
 
-    fn unknown(&self, path: &str) -> Error {
-        let shared = |other: &&str| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
-        let nearest = self.paths().max_by_key(shared).map(|other| format!("; the nearest is `{other}`"));
-        Error::Setting(format!("there is no parameter `{path}`{}", nearest.unwrap_or_default()))
-    }
+/// Whether `pattern` is `path`, or the start of it up to a dot. A `*` in the pattern stands for any one part.
+pub fn covers(pattern: &str, path: &str) -> bool {
+    let mut parts = path.split('.');
+    pattern.split('.').all(|wanted| parts.next().is_some_and(|part| wanted == part || wanted == "*"))
+}
+
+/// The error for a path that is not among the `known` ones, with the nearest that is.
+pub(crate) fn unknown_path<'a>(path: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let shared_bytes = |other: &&str| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
+    let nearest = known.max_by_key(shared_bytes).map(|other| format!("; the nearest is `{other}`"));
+    Error::Setting(format!("there is no parameter `{path}`{}", nearest.unwrap_or_default()))
 }

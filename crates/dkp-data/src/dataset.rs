@@ -208,6 +208,10 @@ impl BatchSource for Dataset {
         rows.iter().zip(into.rows_mut()).for_each(|(&row, mut to)| to.assign(&self.x.row(row)));
     }
 
+    fn is_constant(&self) -> bool {
+        true
+    }
+
     fn targets(&self) -> ArrayView2<'_, f64> {
         self.y.view()
     }

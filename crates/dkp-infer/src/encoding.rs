@@ -2,7 +2,7 @@
 
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits};
-use ndarray::{Array1, ArrayView1, ArrayView2, ArrayViewMut1};
+use ndarray::{Array1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,14 +89,17 @@ impl Encoding {
         self.offsets.get(function).copied().zip(self.scales.get(function).copied()).unwrap_or((0.0, 1.0))
     }
 
-    /// A missing target becomes zero.
-    pub fn encode(&self, target: ArrayView1<'_, f64>, mut into: ArrayViewMut1<'_, f64>) {
-        for (col, value) in into.iter_mut().enumerate() {
-            *value = match self.kind {
-                TargetKind::Class => f64::from(target[0] == col as f64),
-                _ if target[col].is_nan() => 0.0,
-                _ => (target[col] - self.offsets[col]) / self.scales[col],
-            };
+    /// Writes the targets of `rows` as the likelihood sees them, one a row of `into`. A missing target becomes zero.
+    pub fn encode(&self, targets: ArrayView2<'_, f64>, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
+        for (col, column) in into.columns_mut().into_iter().enumerate() {
+            let (offset, scale) = self.units(col);
+            for (value, &row) in column.into_iter().zip(rows) {
+                *value = match self.kind {
+                    TargetKind::Class => f64::from(targets[[row, 0]] == col as f64),
+                    _ if targets[[row, col]].is_nan() => 0.0,
+                    _ => (targets[[row, col]] - offset) / scale,
+                };
+            }
         }
     }
 }

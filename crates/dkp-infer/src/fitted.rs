@@ -2,7 +2,7 @@
 
 use crate::encoding::Encoding;
 use crate::predict::{Predictors, Quantity};
-use crate::{Metrics, Prediction, Sampler};
+use crate::{Metrics, Prediction, Sampler, Summary};
 use dkp_core::engine::Signature;
 use dkp_core::{Adjacency, BatchSource, Error, Field, Model, Parameters, Result, Schema, limits};
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
@@ -11,38 +11,6 @@ use serde::{Deserialize, Serialize};
 /// The rows that are scored at a time, which bounds the memory of their mixtures.
 const BLOCK_ROWS: usize = 4096;
 const BLOCK_VALUES: usize = 1 << 21;
-
-/// How a fit went.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The steps taken.
-    pub steps: usize,
-    /// The steps that failed and were rolled back.
-    pub rolled_back: usize,
-    /// The objective per training row in standardised units, smoothed over the last steps; `None` before any step.
-    pub objective: Option<f64>,
-    /// The training curve: the smoothed objective after at most 200 evenly spaced steps.
-    #[serde(default)]
-    pub curve: Vec<(usize, f64)>,
-}
-
-impl Summary {
-    const CURVE_POINTS: usize = 200;
-
-    /// Takes `share` of the latest step's objective into the smoothed one, and returns that.
-    pub(crate) fn record(&mut self, objective: f64, share: f64) -> f64 {
-        let smoothed = *self.objective.insert(self.objective.map_or(objective, |old| old + share * (objective - old)));
-        let spacing = self.steps.div_ceil(Self::CURVE_POINTS).next_power_of_two();
-        if self.steps.is_multiple_of(spacing) {
-            self.curve.retain(|(step, _)| step.is_multiple_of(spacing));
-            self.curve.reserve_exact(Self::CURVE_POINTS.saturating_sub(self.curve.len()));
-            self.curve.push((self.steps, smoothed));
-        }
-        smoothed
-    }
-}
 
 /// All of a [`Fitted`] model but its parameters, as a model file holds it.
 #[doc(hidden)]

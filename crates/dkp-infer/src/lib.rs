@@ -7,11 +7,15 @@ mod encoding;
 mod fitted;
 mod memory;
 mod predict;
+mod session;
+mod summary;
 mod train;
 
-pub use dkp_tensor::{InstructionSet, OpProfile};
-pub use fitted::{Description, Fitted, Summary};
+pub use dkp_tensor::{InstructionSet, OpProfile, Parallelism};
+pub use fitted::{Description, Fitted};
 pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, Sampler};
+pub use summary::{ExtraJitter, Summary};
 pub use train::{
-    Checkpoint, Dkm, Engine, Machine, Objective, Progress, Schedule, Trainer, TrainingState, Variational, Vi,
+    Adam, Checkpoint, Dkm, Engine, Machine, Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule,
+    Trainer, TrainingState, Variational, Vi,
 };

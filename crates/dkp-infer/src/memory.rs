@@ -1,7 +1,6 @@
 //! Refuses work that cannot fit in the machine's memory, before any of it is taken.
 
 use dkp_core::{Error, Result};
-use dkp_tensor::{Executor, Options, Program};
 
 /// Below this, asking the system costs more than it could save.
 const ALWAYS_FITS: usize = 1 << 28;
@@ -22,9 +21,4 @@ pub(crate) fn check(bytes: usize) -> Result<()> {
         bytes as f64 / 1e9,
         total as f64 / 1e9
     )))
-}
-
-pub(crate) fn executor(program: Program, options: &Options) -> Result<Executor> {
-    check(Executor::bytes_needed(&program, options))?;
-    Ok(Executor::new(program, options)?)
 }

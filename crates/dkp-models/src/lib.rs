@@ -42,8 +42,9 @@ pub mod prelude {
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{
-        Checkpoint, Dkm, Engine, Fitted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, Metrics,
-        Objective, OpProfile, Prediction, Progress, Sampler, Schedule, Summary, Trainer, Vi,
+        Adam, Checkpoint, Dkm, Engine, ExtraJitter, Fitted, InputGradients, InstructionSet, Interval, JointMoments,
+        LayerGrams, Metrics, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction,
+        Progress, Sampler, Schedule, Summary, Trainer, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

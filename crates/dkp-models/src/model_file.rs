@@ -1,24 +1,33 @@
 //! The model file: a safetensors file with the model's description in its metadata.
 
 use crate::spec::{decode, in_file};
+use dkp_core::ndarray::{Array2, ShapeBuilder};
 use dkp_core::{Error, Parameters, Result};
 use dkp_data::AtomicFile;
 use dkp_infer::{Checkpoint, Fitted, TrainingState};
-use safetensors::tensor::{Dtype, SafeTensorError, SafeTensors, TensorView};
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::Path;
 
-const VERSION: u64 = 1;
+/// The newest version. It knows a checkpoint's matrices by name, and lets a summary tell of extra jitter.
+const VERSION: u64 = 2;
+/// The version of a model that needs nothing newer, so that older releases can open it too.
+const FIRST_VERSION: u64 = 1;
 const KEY: &str = "dkp";
-/// What the names of a checkpoint's vectors start with. No parameter's path has a slash before its first dot.
+/// What the names of a checkpoint's own tensors start with. No parameter's path has a slash before its first dot.
 const OPTIMISER: &str = "optimiser/";
+
+/// A checkpoint's own matrices, by their names after [`OPTIMISER`].
+type Matrices = BTreeMap<String, Array2<f64>>;
 
 /// The one metadata entry. A single entry has a single order, so equal models give equal bytes.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Envelope {
     version: u64,
-    /// CRC-32 of the two texts, then of each tensor's bytes in the order of their names.
+    /// CRC-32 of the two texts, then of each tensor in the order of their names: its name, from version 2, and its bytes.
     checksum: u32,
     /// JSON, kept as text so that the checksum covers exactly what is parsed.
     description: String,
@@ -57,7 +66,7 @@ impl ModelFile for Fitted {
 
     /// A checkpoint is a model file too.
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        read(bytes).map(|(fitted, ..)| fitted)
+        Contents::read(bytes)?.fitted()
     }
 }
 
@@ -67,89 +76,162 @@ impl ModelFile for Checkpoint {
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (fitted, state, vectors) = read(bytes)?;
-        let state =
-            state.ok_or_else(|| Error::Format("this is a model, not a checkpoint, so it cannot be resumed".into()))?;
-        Self::assemble(fitted, decode(serde_json::from_str(&state).map_err(damaged)?)?, vectors)
+        Contents::read(bytes)?.checkpoint()
     }
 }
 
-fn write(fitted: &Fitted, training: Option<(&TrainingState, &[Vec<f64>])>) -> Result<Vec<u8>> {
-    let unwritable = |cause: &dyn std::fmt::Display| Error::Format(format!("the model cannot be written: {cause}"));
+/// A matrix as the file holds it. Matrices are column-major and the format is row-major, so the tensor is the transpose.
+struct Tensor {
+    name: String,
+    shape: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Tensor {
+    fn new<'a>(name: String, (rows, cols): (usize, usize), by_column: impl IntoIterator<Item = &'a f64>) -> Self {
+        let bytes = by_column.into_iter().flat_map(|value| value.to_le_bytes()).collect();
+        Self { name, shape: vec![cols, rows], bytes }
+    }
+
+    fn view(&self) -> Result<(String, TensorView<'_>)> {
+        let view = TensorView::new(Dtype::F64, self.shape.clone(), &self.bytes).map_err(unwritable)?;
+        Ok((self.name.clone(), view))
+    }
+}
+
+fn write(fitted: &Fitted, training: Option<(&TrainingState, &Matrices)>) -> Result<Vec<u8>> {
     let parameters = fitted.parameters();
     if parameters.raw().iter().any(|value| !value.is_finite()) {
-        return Err(unwritable(&"a parameter is not finite"));
+        return Err(unwritable("a parameter is not finite"));
     }
-    let encoded = |values: &[f64]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>();
-    let mut contents = Vec::new();
+    let mut tensors = Vec::new();
     for path in parameters.paths() {
-        // The store is column-major and the format row-major, so each tensor is its parameter's transpose.
         let (range, shape) = parameters.locate(path)?;
-        contents.push((path.to_owned(), vec![shape.cols, shape.rows], encoded(&parameters.raw()[range])));
+        tensors.push(Tensor::new(path.to_owned(), (shape.rows, shape.cols), &parameters.raw()[range]));
     }
-    for (index, vector) in training.iter().flat_map(|(_, vectors)| *vectors).enumerate() {
-        contents.push((format!("{OPTIMISER}{index}"), vec![vector.len()], encoded(vector)));
+    for (name, matrix) in training.iter().flat_map(|(_, matrices)| *matrices) {
+        tensors.push(Tensor::new(format!("{OPTIMISER}{name}"), matrix.dim(), matrix.t()));
     }
-    let views = contents
-        .iter()
-        .map(|(name, shape, bytes)| Ok((name.clone(), TensorView::new(Dtype::F64, shape.clone(), bytes)?)));
-    let mut tensors =
-        views.collect::<std::result::Result<Vec<_>, SafeTensorError>>().map_err(|cause| unwritable(&cause))?;
-    let description = serde_json::to_string(fitted.description()).map_err(|cause| unwritable(&cause))?;
-    let training =
-        training.map(|(state, _)| serde_json::to_string(state)).transpose().map_err(|cause| unwritable(&cause))?;
-    let mut envelope = Envelope { version: VERSION, checksum: 0, description, training };
-    envelope.checksum = checksum(&envelope, &mut tensors);
-    let metadata = [(KEY.to_owned(), serde_json::to_string(&envelope).map_err(|cause| unwritable(&cause))?)];
-    safetensors::serialize(tensors, Some(metadata.into())).map_err(|cause| unwritable(&cause))
+    let mut views = tensors.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?;
+
+    let needs_newest = training.is_some() || fitted.summary().extra_jitter.is_some();
+    let mut envelope = Envelope {
+        version: if needs_newest { VERSION } else { FIRST_VERSION },
+        checksum: 0,
+        description: to_json(fitted.description())?,
+        training: training.map(|(state, _)| to_json(state)).transpose()?,
+    };
+    envelope.checksum = checksum(&envelope, &mut views);
+    let metadata = [(KEY.to_owned(), to_json(&envelope)?)];
+    safetensors::serialize(views, Some(metadata.into())).map_err(unwritable)
 }
 
-/// The model, and a checkpoint's state and vectors.
-fn read(bytes: &[u8]) -> Result<(Fitted, Option<String>, Vec<Vec<f64>>)> {
-    let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
-    let entry = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY)).ok_or_else(|| damaged(()))?;
-    let envelope: serde_json::Value = serde_json::from_str(entry).map_err(damaged)?;
-    if let Some(version) = envelope["version"].as_u64().filter(|&version| version > VERSION) {
-        return Err(Error::Format(format!(
-            "the model has version {version}, but this release reads up to {VERSION}; upgrade dkp"
-        )));
-    }
-    let envelope: Envelope = serde_json::from_value(envelope).map_err(damaged)?;
-    let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
-    if envelope.version != VERSION || envelope.checksum != checksum(&envelope, &mut file.tensors()) {
-        return Err(damaged(()));
-    }
-    let description = decode(serde_json::from_str(&envelope.description).map_err(damaged)?)?;
-    let vectors = (0..).map_while(|index| {
-        file.tensor(&format!("{OPTIMISER}{index}")).ok().filter(|tensor| tensor.dtype() == Dtype::F64)
-    });
-    let vectors: Vec<Vec<f64>> = vectors.map(|tensor| values(&tensor).collect()).collect();
-    let count = file.iter().map(|(_, tensor)| tensor.data().len() / 8).sum::<usize>()
-        - vectors.iter().map(Vec::len).sum::<usize>();
-    Ok((Fitted::assemble(description, count, |parameters| fill(parameters, &file))?, envelope.training, vectors))
+fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(unwritable)
 }
 
-fn values<'a>(tensor: &TensorView<'a>) -> impl Iterator<Item = f64> + use<'a> {
-    tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes))
+/// A file of a known version, whose checksum is right.
+struct Contents<'a> {
+    envelope: Envelope,
+    file: SafeTensors<'a>,
 }
 
-fn fill(parameters: &mut Parameters, file: &SafeTensors<'_>) -> Result<()> {
-    for path in parameters.paths().map(str::to_owned).collect::<Vec<_>>() {
-        let ((range, shape), tensor) = (parameters.locate(&path)?, file.tensor(&path).map_err(damaged)?);
-        if tensor.dtype() != Dtype::F64 || tensor.shape() != [shape.cols, shape.rows] {
+impl<'a> Contents<'a> {
+    fn read(bytes: &'a [u8]) -> Result<Self> {
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
+        let entry = header.metadata().as_ref().and_then(|metadata| metadata.get(KEY)).ok_or_else(|| damaged(()))?;
+        let envelope: serde_json::Value = serde_json::from_str(entry).map_err(damaged)?;
+        if let Some(version) = envelope["version"].as_u64().filter(|&version| version > VERSION) {
+            return Err(Error::Format(format!(
+                "the model has version {version}, but this release reads up to {VERSION}; upgrade dkp"
+            )));
+        }
+        let envelope: Envelope = serde_json::from_value(envelope).map_err(damaged)?;
+        let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+        if envelope.version < FIRST_VERSION || envelope.checksum != checksum(&envelope, &mut file.tensors()) {
             return Err(damaged(()));
         }
-        parameters.raw_mut()[range].iter_mut().zip(values(&tensor)).for_each(|(to, value)| *to = value);
+        Ok(Self { envelope, file })
     }
-    Ok(())
+
+    fn fitted(&self) -> Result<Fitted> {
+        let description = decode(serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
+        let parameters = self.file.iter().filter(|(name, _)| !name.starts_with(OPTIMISER));
+        let count = parameters.map(|(_, tensor)| tensor.data().len() / size_of::<f64>()).sum();
+        Fitted::assemble(description, count, |parameters| self.fill(parameters))
+    }
+
+    fn fill(&self, parameters: &mut Parameters) -> Result<()> {
+        let paths: Vec<String> = parameters.paths().map(str::to_owned).collect();
+        for path in paths {
+            let (range, shape) = parameters.locate(&path)?;
+            let tensor = self.file.tensor(&path).map_err(damaged)?;
+            if tensor.shape() != [shape.cols, shape.rows] {
+                return Err(damaged(()));
+            }
+            for (raw, value) in parameters.raw_mut()[range].iter_mut().zip(values(&tensor)?) {
+                *raw = value;
+            }
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&self) -> Result<Checkpoint> {
+        let fitted = self.fitted()?;
+        let Some(state) = &self.envelope.training else {
+            return Err(Error::Format("this is a model, not a checkpoint, so it cannot be resumed".into()));
+        };
+        let state = serde_json::from_str(state).map_err(damaged)?;
+        if self.envelope.version == FIRST_VERSION {
+            return Checkpoint::from_version_one(fitted, state, self.numbered_vectors()?);
+        }
+        Checkpoint::assemble(fitted, decode(state)?, self.named_matrices()?)
+    }
+
+    fn named_matrices(&self) -> Result<Matrices> {
+        let mut matrices = Matrices::new();
+        for (name, tensor) in self.file.iter() {
+            let Some(name) = name.strip_prefix(OPTIMISER) else { continue };
+            let &[cols, rows] = tensor.shape() else { return Err(damaged(())) };
+            let matrix = Array2::from_shape_vec((rows, cols).f(), values(&tensor)?.collect()).map_err(damaged)?;
+            matrices.insert(name.to_owned(), matrix);
+        }
+        Ok(matrices)
+    }
+
+    /// A checkpoint's own tensors in version 1.
+    fn numbered_vectors(&self) -> Result<Vec<Vec<f64>>> {
+        let tensors = (0..).map_while(|index| self.file.tensor(&format!("{OPTIMISER}{index}")).ok());
+        tensors.map(|tensor| Ok(values(&tensor)?.collect())).collect()
+    }
+}
+
+fn values<'a>(tensor: &TensorView<'a>) -> Result<impl Iterator<Item = f64> + use<'a>> {
+    if tensor.dtype() != Dtype::F64 {
+        return Err(damaged(()));
+    }
+    Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)))
 }
 
 fn checksum(envelope: &Envelope, tensors: &mut [(String, TensorView<'_>)]) -> u32 {
-    tensors.sort_by(|a, b| a.0.cmp(&b.0));
     let mut hasher = crc32fast::Hasher::new();
-    [&envelope.description].into_iter().chain(&envelope.training).for_each(|text| hasher.update(text.as_bytes()));
-    tensors.iter().for_each(|(_, tensor)| hasher.update(tensor.data()));
+    hasher.update(envelope.description.as_bytes());
+    if let Some(training) = &envelope.training {
+        hasher.update(training.as_bytes());
+    }
+    tensors.sort_by(|a, b| a.0.cmp(&b.0));
+    for (name, tensor) in tensors {
+        // An optimiser's state may be missing, so a damaged name could otherwise pass for that.
+        if envelope.version > FIRST_VERSION {
+            hasher.update(name.as_bytes());
+        }
+        hasher.update(tensor.data());
+    }
     hasher.finalize()
+}
+
+fn unwritable(cause: impl Display) -> Error {
+    Error::Format(format!("the model cannot be written: {cause}"))
 }
 
 fn damaged<Cause>(_: Cause) -> Error {

@@ -3,7 +3,7 @@
 use super::{Checked, Property, Violation, ensure};
 use crate::engine::{Mode, Signature, StartRows, Trace, mean_and_deviation};
 use crate::{Context, Parameters, Var};
-use dkp_tensor::{Executor, NoiseKey, Options, Recording};
+use dkp_tensor::{NoiseKey, Options, Recording, Runner};
 use ndarray::{Array2, Array3, ArrayView1, Axis};
 
 /// What a fragment records: the matrices to look at.
@@ -109,13 +109,13 @@ impl Bench {
             let total: Var = outputs.iter().map(|&output| (output * Var::from_fn(output.shape(), scatter)).sum()).sum();
             outputs = [vec![total], total.gradients(&trace.raw_values())].concat();
         }
-        let executor = Executor::new(recording.finish(&outputs)?, &Options::new().threads(1))?;
-        Ok(Probe { executor, trace, outputs, parameters })
+        let runner = Runner::new(recording.finish(&outputs)?, &Options::new().threads(1))?;
+        Ok(Probe { runner, trace, outputs, parameters })
     }
 }
 
 pub(super) struct Probe {
-    executor: Executor,
+    runner: Runner,
     trace: Trace,
     outputs: Vec<Var>,
     pub parameters: Parameters,
@@ -124,9 +124,9 @@ pub(super) struct Probe {
 impl Probe {
     /// The outputs, with the noise of `draw`.
     pub fn run(&mut self, draw: usize) -> Checked<Vec<Array2<f64>>> {
-        self.trace.feed(&self.parameters, &mut self.executor)?;
-        self.executor.run(NoiseKey::new(0, draw as u64))?;
-        self.outputs.iter().map(|&output| Ok(self.executor.array(output, 0, 0)?)).collect()
+        self.trace.feed(&self.parameters, &mut self.runner)?;
+        self.runner.run(NoiseKey::new(0, draw as u64))?;
+        self.outputs.iter().map(|&output| Ok(self.runner.array(output, 0, 0)?)).collect()
     }
 
     /// A row for each draw, with the entries of all outputs in it.

@@ -2,17 +2,20 @@
 //! [`Signature`].
 
 mod moments;
+mod remainder;
 mod signature;
 mod trace;
 
 pub use crate::outcome::Family;
+pub use crate::parameters::covers;
 pub use moments::mean_and_deviation;
+pub use remainder::Remainder;
 pub use signature::Signature;
 pub(crate) use trace::Declared;
-pub use trace::Trace;
+pub use trace::{Learned, Trace};
 
 use crate::{Adjacency, Context, Error, Outcome, Parameters, Result, Var};
-use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording};
+use dkp_tensor::{Axes, NoiseKey, Options, Recording, Runner};
 use ndarray::Array2;
 use std::sync::Arc;
 
@@ -55,6 +58,7 @@ impl Context {
             mode,
             from_prior: false,
             start_rows: None,
+            frozen: None,
             draw_axes: Axes::NONE,
             chunk_axes: Axes::NONE,
             side: None,
@@ -87,6 +91,18 @@ impl Context {
         Self { from_prior, ..self }
     }
 
+    /// Makes each parameter a state of the program, named by its path, unless it is fixed or among `frozen`.
+    #[doc(hidden)]
+    pub fn learning_all_but(self, frozen: &[String]) -> Self {
+        Self { frozen: Some(frozen.iter().cloned().collect()), ..self }
+    }
+
+    /// All that the components have declared so far.
+    #[doc(hidden)]
+    pub fn trace(&self) -> Trace {
+        self.trace.borrow().clone()
+    }
+
     /// All that the components declared.
     pub fn into_trace(self) -> Trace {
         self.trace.into_inner()
@@ -105,12 +121,12 @@ impl Parameters {
         let cx = Context { start_rows: Some(rows), ..cx() };
         record(&cx);
         let trace = cx.into_trace();
-        let mut executor = Executor::new(recording.finish(&trace.raw_values())?, &Options::new().threads(1))?;
-        executor.run(NoiseKey::new(seed, START_STEP))?;
+        let mut runner = Runner::new(recording.finish(&trace.raw_values())?, &Options::new().threads(1))?;
+        runner.run(NoiseKey::new(seed, START_STEP))?;
         let mut parameters = trace.zeroed_parameters();
         for (declared, entry) in trace.parameters.iter().zip(&parameters.entries) {
             let raw = &mut parameters.raw[entry.range.clone()];
-            trace::read(&executor, declared.raw, entry.shape, raw)?;
+            trace::read(&runner, declared.raw, entry.shape, raw)?;
             if !raw.iter().all(|x| x.is_finite()) {
                 return Err(Error::Model(format!("`{}` must start {}", entry.path, entry.constraint.description())));
             }

@@ -1,10 +1,9 @@
 //! The link between a recorded model and its stored parameters.
 
-use crate::parameters::Entry;
+use crate::parameters::{Entry, covers, unknown_path};
 use crate::{Constraint, Error, Gram, Parameters, Result, Shape, Var};
-use dkp_tensor::Executor;
+use dkp_tensor::Runner;
 use ndarray::{ArrayViewMut2, ShapeBuilder};
-use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
@@ -13,6 +12,20 @@ pub(crate) struct Declared {
     pub shape: Shape,
     pub constraint: Constraint,
     pub fixed: bool,
+    /// Whether `raw` is a state of the program, and not an input.
+    pub is_state: bool,
+}
+
+/// A parameter that is a state of the program, for a training step to replace.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Learned<'a> {
+    /// Its place among [`Trace::raw_values`].
+    pub position: usize,
+    /// Its path, which is also the state's name.
+    pub path: &'a str,
+    /// Its raw value.
+    pub raw: Var,
 }
 
 /// What the components declared while they were recorded.
@@ -67,50 +80,43 @@ impl Trace {
         parameters
     }
 
-    /// Sets each declared parameter in `executor` to its stored value.
-    pub fn feed(&self, parameters: &Parameters, executor: &mut Executor) -> Result<()> {
+    /// Sets each declared parameter in `runner` to its stored value.
+    pub fn feed(&self, parameters: &Parameters, runner: &mut Runner) -> Result<()> {
         for (position, declared) in self.parameters.iter().enumerate() {
-            executor.set(declared.raw, 0, parameters.view(find(parameters, position, declared)?))?;
+            runner.set(declared.raw, 0, parameters.view(find(parameters, position, declared)?))?;
         }
         Ok(())
     }
 
     /// Copies `outputs`, one for each of [`raw_values`](Self::raw_values), to where their parameters lie in
     /// [`Parameters::raw`]; `into` is as long as that.
-    pub fn collect(
-        &self,
-        outputs: &[Var],
-        parameters: &Parameters,
-        executor: &Executor,
-        into: &mut [f64],
-    ) -> Result<()> {
+    pub fn collect(&self, outputs: &[Var], parameters: &Parameters, runner: &Runner, into: &mut [f64]) -> Result<()> {
         for (position, (declared, &output)) in self.parameters.iter().zip(outputs).enumerate() {
             let entry = find(parameters, position, declared)?;
-            read(executor, output, entry.shape, into.get_mut(entry.range.clone()).unwrap_or_default())?;
+            read(runner, output, entry.shape, into.get_mut(entry.range.clone()).unwrap_or_default())?;
         }
         Ok(())
     }
 
-    /// Visits each learned parameter with its place in [`Parameters::raw`], its raw values and its entry of `outputs`.
-    /// Only one output at a time is copied, into `buffer`.
-    pub fn for_each_learned(
-        &self,
-        (outputs, executor): (&[Var], &Executor),
-        parameters: &mut Parameters,
-        buffer: &mut Vec<f64>,
-        mut visit: impl FnMut(Range<usize>, &mut [f64], &[f64]),
-    ) -> Result<()> {
-        for (position, (declared, &output)) in self.parameters.iter().zip(outputs).enumerate() {
-            let entry = find(parameters, position, declared)?;
-            if entry.is_learned() {
-                let (range, shape) = (entry.range.clone(), entry.shape);
-                buffer.resize(buffer.len().max(range.len()), 0.0);
-                let copy = &mut buffer[..range.len()];
-                read(executor, output, shape, copy)?;
-                visit(range.clone(), &mut parameters.raw[range], copy);
+    /// The parameters that are states of the program.
+    pub fn learned(&self) -> impl DoubleEndedIterator<Item = Learned<'_>> {
+        let states = self.parameters.iter().enumerate().filter(|(_, declared)| declared.is_state);
+        states.map(|(position, declared)| Learned { position, path: &declared.path, raw: declared.raw })
+    }
+
+    /// Whether the program's states are exactly those of its parameters that `parameters` leaves free to learn.
+    pub fn learns_as(&self, parameters: &Parameters) -> Result<bool> {
+        for (position, declared) in self.parameters.iter().enumerate() {
+            if find(parameters, position, declared)?.is_learned() != declared.is_state {
+                return Ok(false);
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Refuses a pattern that [covers](super::covers) no parameter.
+    pub fn check_pattern(&self, pattern: &str) -> Result<()> {
+        if self.paths().any(|path| covers(pattern, path)) { Ok(()) } else { Err(unknown_path(pattern, self.paths())) }
     }
 
     /// The path of each parameter.
@@ -132,12 +138,7 @@ fn find<'a>(parameters: &'a Parameters, position: usize, declared: &Declared) ->
     Ok(entry)
 }
 
-pub(super) fn read(executor: &Executor, output: Var, shape: Shape, into: &mut [f64]) -> Result<()> {
+pub(super) fn read(runner: &Runner, output: Var, shape: Shape, into: &mut [f64]) -> Result<()> {
     let view = ArrayViewMut2::from_shape((shape.rows, shape.cols).f(), into);
-    Ok(executor.get(
-        output,
-        0,
-        0,
-        view.map_err(|_| Error::Setting(format!("there is no room for a {shape} matrix")))?,
-    )?)
+    Ok(runner.get(output, 0, 0, view.map_err(|_| Error::Setting(format!("there is no room for a {shape} matrix")))?)?)
 }

@@ -1,10 +1,11 @@
 //! How a prediction changes with its inputs.
 
-use crate::{Fitted, memory};
+use crate::session::{Recorder, Request, Rows};
+use crate::{Description, Fitted};
 use dkp_core::engine::Mode;
-use dkp_core::{Context, Error, Layout, Result, Var};
-use dkp_tensor::{Axes, Axis, NoiseKey, Options, Recording};
-use ndarray::{Array2, Array3, AsArray, Ix2, s};
+use dkp_core::{Error, Result, Var};
+use dkp_tensor::{Axis, NoiseKey, Options};
+use ndarray::{Array3, ArrayView2, AsArray, Ix2, s};
 
 const BLOCK_ROWS: usize = 256;
 
@@ -23,64 +24,69 @@ impl Fitted {
     /// The gradients, at each row of `x`, of the mean and the variance of each target's latent function. They are exact
     /// for the model's own draws. Each call repeats the work at the inducing points, so give it many rows at once.
     pub fn input_gradients<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<InputGradients> {
-        let (x, description) = (x.into(), &self.description);
-        if description.signature.layout() != Layout::Points {
+        let x = x.into();
+        let description = &self.description;
+        let layout = description.signature.layout();
+        if !layout.can_split_rows() || layout.positions().is_some() {
             return Err(Error::Model("input gradients are for tables, not for images or graphs".into()));
         }
-        let (prepared, length, draws) = (description.prepare(x)?, x.nrows().clamp(1, BLOCK_ROWS), description.draws);
-        let recording = Recording::new().repeated(draws, 1);
-        let (inputs, cx) = (
-            Var::input((length, x.ncols()), Axes::NONE),
-            Context::new(description.signature.clone(), Mode::Marginal).repeated(draws, 1),
-        );
-        let latent = description.model.latent(inputs, &cx);
-        let average = |values: Var| values.total(Axis::Draw) / draws as f64;
-        // Rows don't affect each other, so the gradient of a sum over them is each row's own.
-        let slope = |values: Var| average(values.sum()).gradients(&[inputs])[0];
-        let of_target = |target: usize| {
-            let own = latent.columns(target..target + 1);
-            let (mean, scale) = (slope(own.mean()), description.encoding.units(target).1);
-            let variance = slope(own.variance() + own.mean().square()) - mean * average(own.mean()) * 2.0;
-            [mean * scale, variance * scale.powi(2)]
-        };
-        let outputs: Vec<[Var; 2]> =
-            (0..description.signature.targets().min(latent.mean().cols())).map(of_target).collect();
-        let mut executor =
-            memory::executor(recording.finish(outputs.as_flattened())?, &Options::new().threads(self.threads))?;
-        cx.into_trace().feed(&self.parameters, &mut executor)?;
+        let prepared = description.prepare(x)?;
 
-        let mut results = [(); 2].map(|()| Array3::zeros((x.nrows(), outputs.len(), x.ncols())));
-        let mut block = Array2::zeros((length, x.ncols()));
-        for start in (0..x.nrows()).step_by(length) {
-            let rows = start..x.nrows().min(start + length);
-            block.slice_mut(s![..rows.len(), ..]).assign(&prepared.slice(s![rows.clone(), ..]));
-            executor.set(inputs, 0, block.view())?;
-            executor.run(NoiseKey::new(description.seed, 0))?;
-            for (target, pair) in outputs.iter().enumerate() {
-                for (result, &output) in results.iter_mut().zip(pair) {
-                    let mut into = result.slice_mut(s![rows.clone(), target, ..]);
-                    into.assign(&executor.array(output, 0, 0)?.slice(s![..rows.len(), ..]));
-                    if !description
-                        .schema
-                        .transform()
-                        .is_none_or(|transform| transform.pull_back(x.slice(s![rows.clone(), ..]), into))
-                    {
-                        return Err(Error::Model(
-                            "the model's preprocessing has no gradient; give it a `pull_back`".into(),
-                        ));
-                    }
+        let block = Rows::together(x.nrows().clamp(1, BLOCK_ROWS));
+        let request = Request { draws: description.draws, ..Request::new(Mode::Marginal, block) };
+        let recorder = Recorder::new(description, request);
+        let targets = description.signature.targets().min(recorder.latent.mean().cols());
+        let outputs: Vec<[Var; 2]> = (0..targets).map(|target| record_slopes(description, &recorder, target)).collect();
+        let plan = recorder.finish(outputs.as_flattened())?;
+        let mut session = plan.open(&Options::new().threads(self.threads), &self.parameters)?;
+
+        let mut mean = Array3::zeros((x.nrows(), targets, x.ncols()));
+        let mut variance = mean.clone();
+        for rows in block.runs(x.nrows()) {
+            session.set_rows(prepared.slice(s![rows.clone(), ..]), None)?;
+            session.runner.run(NoiseKey::new(description.seed, 0))?;
+            for (target, &[mean_slope, variance_slope]) in outputs.iter().enumerate() {
+                for (result, output) in [(&mut mean, mean_slope), (&mut variance, variance_slope)] {
+                    let slopes = session.runner.array(output, 0, 0)?;
+                    result.slice_mut(s![rows.clone(), target, ..]).assign(&slopes.slice(s![..rows.len(), ..]));
                 }
             }
         }
-        if let Some(((row, ..), _)) =
-            results.iter().flat_map(|result| result.indexed_iter()).find(|(_, slope)| !slope.is_finite())
-        {
-            return Err(Error::Numerical(format!(
-                "row {}: its gradient is not finite; check its inputs for extreme values",
-                row + 1
-            )));
-        }
-        let [mean, variance] = results;
-        Ok(InputGradients { mean, variance })
+        Ok(InputGradients {
+            mean: in_users_units(mean, description, x)?,
+            variance: in_users_units(variance, description, x)?,
+        })
     }
+}
+
+/// The gradients of E\[f\] and of Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, with respect to the preprocessed inputs.
+fn record_slopes(description: &Description, recorder: &Recorder, target: usize) -> [Var; 2] {
+    let average = |values: Var| values.total(Axis::Draw) / description.draws as f64;
+    // Rows don't affect each other, so the gradient of a sum over them is each row's own.
+    let slope = |values: Var| average(values.sum()).gradients(&[recorder.batch.inputs])[0];
+
+    let function = recorder.latent.columns(target..target + 1);
+    let mean_slope = slope(function.mean());
+    let square_slope = slope(function.variance() + function.mean().square());
+    let variance_slope = square_slope - mean_slope * average(function.mean()) * 2.0;
+    let (_, scale) = description.encoding.units(target);
+    [mean_slope * scale, variance_slope * scale.powi(2)]
+}
+
+/// Turns gradients with respect to the preprocessed inputs into those with respect to `x`.
+fn in_users_units(mut slopes: Array3<f64>, description: &Description, x: ArrayView2<'_, f64>) -> Result<Array3<f64>> {
+    if let Some(transform) = description.schema.transform().filter(|_| x.nrows() > 0) {
+        for of_target in slopes.axis_iter_mut(ndarray::Axis(1)) {
+            if !transform.pull_back(x, of_target) {
+                return Err(Error::Model("the model's preprocessing has no gradient; give it a `pull_back`".into()));
+            }
+        }
+    }
+    if let Some(row) = slopes.outer_iter().position(|row| row.iter().any(|slope| !slope.is_finite())) {
+        return Err(Error::Numerical(format!(
+            "row {}: its gradient is not finite; check its inputs for extreme values",
+            row + 1
+        )));
+    }
+    Ok(slopes)
 }

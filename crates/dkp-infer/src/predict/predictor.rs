@@ -2,12 +2,13 @@
 
 use super::Prediction;
 use super::prediction::{Distributions, Mixtures};
-use crate::{Fitted, memory};
+use crate::session::{Recorder, Request, Rows, Session};
+use crate::{Description, Fitted};
 use dkp_core::engine::{Family, Mode};
-use dkp_core::{Adjacency, Context, Error, Layout, Outcome, Result, Var};
-use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Recording};
-use ndarray::{Array2, Array4, ArrayView2, ShapeBuilder, s};
-use std::sync::{Arc, Mutex, PoisonError};
+use dkp_core::{Adjacency, Error, Layout, Outcome, Result, Var};
+use dkp_tensor::{Axis, NoiseKey, Options};
+use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut4, ShapeBuilder, s};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// The rows in a chunk, for a few rows and for many.
 const FEW_ROWS: usize = 8;
@@ -24,13 +25,30 @@ pub(crate) enum Quantity {
     Latent,
 }
 
+/// All that tells one of a model's predictors from another.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Purpose {
     quantity: Quantity,
-    rows: usize,
+    chunk_rows: usize,
     /// Whether there are enough rows for all threads.
     is_shared: bool,
     with_side: bool,
+}
+
+impl Purpose {
+    fn new(quantity: Quantity, layout: Layout, rows: usize, with_side: bool) -> Self {
+        let (chunk_rows, is_shared) = if !layout.can_split_rows() {
+            (rows.max(1), false)
+        } else if layout.positions().is_some() {
+            // Eight images fill a cache line at each position, as a convolution needs.
+            (FEW_ROWS, rows > FEW_ROWS)
+        } else if rows <= 2 * FEW_ROWS {
+            (FEW_ROWS, false)
+        } else {
+            (MANY_ROWS, true)
+        };
+        Self { quantity, chunk_rows, is_shared, with_side }
+    }
 }
 
 /// The predictors that are not in use. A caller takes one out, so callers on several threads don't wait for each other.
@@ -46,105 +64,125 @@ impl Predictors {
         side: Option<ArrayView2<'_, f64>>,
         adjacency: Option<&Adjacency>,
     ) -> Result<Prediction> {
-        let (x, columns) = (fitted.description.prepare(x)?, fitted.schema().side().len());
-        if side.is_some_and(|side| {
-            columns == 0 || side.dim() != (x.nrows(), columns) || side.iter().any(|x| !x.is_finite())
-        }) {
-            return Err(Error::Data(format!("the model takes {columns} column(s) of finite side data for each row")));
+        let x = fitted.description.prepare(x)?;
+        if let Some(side) = side {
+            let columns = fitted.schema().side().len();
+            if columns == 0 || side.dim() != (x.nrows(), columns) || side.iter().any(|x| !x.is_finite()) {
+                return Err(Error::Data(format!(
+                    "the model takes {columns} column(s) of finite side data for each row"
+                )));
+            }
         }
         let layout = fitted.signature().layout();
-        if adjacency.map(Adjacency::nodes) != (layout == Layout::Graph).then_some(x.nrows()) {
-            return Err(Error::Data("a model of a graph needs the edges between its rows (`predict_nodes`, or --edges), and no other takes any".into()));
+        if adjacency.map(Adjacency::nodes) != layout.has_edges().then_some(x.nrows()) {
+            return Err(Error::Data(
+                "a model of a graph needs the edges between its rows (`predict_nodes`), and no other takes any".into(),
+            ));
         }
-        let (rows, is_shared) = match layout {
-            Layout::Graph => (x.nrows().max(1), false),
-            // Eight images fill a cache line at each position, as a convolution needs.
-            Layout::Image { .. } => (FEW_ROWS, x.nrows() > FEW_ROWS),
-            _ if x.nrows() <= 2 * FEW_ROWS => (FEW_ROWS, false),
-            _ => (MANY_ROWS, true),
+
+        let purpose = Purpose::new(quantity, layout, x.nrows(), side.is_some());
+        let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
+        let mut predictor = match found {
+            Some(predictor) => predictor,
+            None => Predictor::new(fitted, purpose, adjacency)?,
         };
-        let purpose = Purpose { quantity, rows, is_shared, with_side: side.is_some() };
-        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
-        let mut predictor = found.map_or_else(|| Predictor::new(fitted, purpose, adjacency), Ok)?;
         let prediction = predictor.predict(fitted, x.view(), side);
         // A graph's edges are part of its program, which is therefore of no use for another.
-        idle().extend(adjacency.is_none().then_some(predictor));
+        if adjacency.is_none() {
+            self.idle().push(predictor);
+        }
         prediction
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Predictor>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The mixture that a program gives for each row, in each draw.
+#[derive(Debug)]
+struct Outcomes {
+    /// `None` for classes.
+    family: Option<Arc<dyn Family>>,
+    /// Each outcome's weight and parameters.
+    components: Vec<(f64, Vec<Var>)>,
+    columns: usize,
+}
+
+impl Outcomes {
+    fn record(description: &Description, recorder: &Recorder, quantity: Quantity) -> Result<Self> {
+        let Recorder { cx, latent, .. } = recorder;
+        let (mut outcomes, mut columns) = match quantity {
+            Quantity::Target => {
+                let outcomes = cx.scope("likelihood", |cx| description.model.likelihood().predictive(latent, cx));
+                (outcomes, description.signature.targets())
+            }
+            Quantity::Latent => {
+                let outcome = Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE));
+                (vec![(1.0, outcome)], latent.mean().cols())
+            }
+        };
+
+        let family = outcomes.first().and_then(|(_, outcome)| outcome.family().cloned());
+        let classes = description.schema.classes().filter(|_| quantity == Quantity::Target);
+        let arity = outcomes.first().map_or(0, |(_, outcome)| outcome.parameters().len());
+        let suits =
+            |outcome: &Outcome| outcome.parameters().len() == arity && outcome.family().is_some() == classes.is_none();
+        if arity == 0 || !outcomes.iter().all(|(_, outcome)| suits(outcome)) {
+            return Err(Error::Model(
+                "likelihood: its outcomes must be of one family, and classes only if its targets are".into(),
+            ));
+        }
+        // A mixture of class probabilities is just their mean.
+        if let Some(classes) = classes {
+            let in_one_draw: Var = outcomes.iter().map(|(weight, outcome)| outcome.parameters()[0] * *weight).sum();
+            let mean = in_one_draw.total(Axis::Draw) / description.draws as f64;
+            outcomes = vec![(1.0, Outcome::classes(mean))];
+            columns = classes.len();
+        }
+
+        let full = |parameter: &Var| parameter.broadcast((recorder.batch.rows.per_chunk, columns));
+        let component = |(weight, outcome): &(f64, Outcome)| (*weight, outcome.parameters().iter().map(full).collect());
+        let components = cx.scope("likelihood", |_| outcomes.iter().map(component).collect());
+        Ok(Self { family, components, columns })
+    }
+
+    /// The parameters of one outcome.
+    fn arity(&self) -> usize {
+        self.components[0].1.len()
     }
 }
 
 #[derive(Debug)]
 struct Predictor {
     purpose: Purpose,
-    executor: Executor,
-    inputs: Var,
-    side: Option<Var>,
-    /// `None` for classes.
-    family: Option<Arc<dyn Family>>,
-    /// Each outcome's weight and parameters.
-    outcomes: Vec<(f64, Vec<Var>)>,
-    columns: usize,
+    session: Session,
+    outcomes: Outcomes,
     /// One if the outcomes turn out not to be random.
     draws: usize,
-    chunks: usize,
     threads: usize,
 }
 
 impl Predictor {
     fn new(fitted: &Fitted, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
-        let (description, options) = (&fitted.description, Options::new().threads(fitted.threads));
+        let description = &fitted.description;
+        let options = Options::new().threads(fitted.threads);
         let threads = options.thread_count();
         let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
-        let recording = Recording::new().repeated(description.draws, chunks);
-        let input = |columns| Var::input((purpose.rows, columns), Axes::CHUNK);
-        let (inputs, side) =
-            (input(description.signature.inputs()), purpose.with_side.then(|| input(description.schema.side().len())));
-        let cx = Context::new(description.signature.clone(), Mode::Marginal)
-            .repeated(description.draws, chunks)
-            .with_side(side)
-            .with_adjacency(adjacency);
-        let latent = description.model.latent(inputs, &cx);
-        let (mut outcomes, mut columns) = match purpose.quantity {
-            Quantity::Target => (
-                cx.scope("likelihood", |cx| description.model.likelihood().predictive(&latent, cx)),
-                description.signature.targets(),
-            ),
-            Quantity::Latent => (
-                vec![(1.0, Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE)))],
-                latent.mean().cols(),
-            ),
+        let request = Request {
+            draws: description.draws,
+            with_side: purpose.with_side,
+            adjacency,
+            ..Request::new(Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
         };
 
-        let family = outcomes.first().and_then(|(_, outcome)| outcome.family().cloned());
-        let classes = description.schema.classes().filter(|_| purpose.quantity == Quantity::Target);
-        let arity = outcomes.first().map_or(0, |(_, outcome)| outcome.parameters().len());
-        let alike = outcomes
-            .iter()
-            .all(|(_, outcome)| outcome.parameters().len() == arity && outcome.family().is_some() == classes.is_none());
-        if arity == 0 || !alike {
-            return Err(Error::Model(
-                "likelihood: its outcomes must be of one family, and classes only if its targets are".into(),
-            ));
-        }
-        if let Some(classes) = classes {
-            let mean: Var = outcomes.iter().map(|(weight, outcome)| outcome.parameters()[0] * *weight).sum();
-            let mean = mean.total(Axis::Draw) / description.draws as f64;
-            (outcomes, columns) = (vec![(1.0, Outcome::classes(mean))], classes.len());
-        }
-        let full = |parameter: &Var| parameter.broadcast((purpose.rows, columns));
-        let outcomes: Vec<(f64, Vec<Var>)> = cx.scope("likelihood", |_| {
-            outcomes
-                .iter()
-                .map(|(weight, outcome)| (*weight, outcome.parameters().iter().map(full).collect()))
-                .collect()
-        });
-        let outputs: Vec<Var> = outcomes.iter().flat_map(|(_, parameters)| parameters.clone()).collect();
-        let draws = if outputs.iter().any(|output| output.axes().contains(Axis::Draw)) { description.draws } else { 1 };
-
-        let mut executor = memory::executor(recording.finish_streaming(&outputs)?, &options)?;
-        cx.into_trace().feed(&fitted.parameters, &mut executor)?;
-        Ok(Self { purpose, executor, inputs, side, family, outcomes, columns, draws, chunks, threads })
+        let recorder = Recorder::new(description, request);
+        let outcomes = Outcomes::record(description, &recorder, purpose.quantity)?;
+        let outputs: Vec<Var> = outcomes.components.iter().flat_map(|(_, parameters)| parameters.clone()).collect();
+        let is_random = outputs.iter().any(|output| output.axes().contains(Axis::Draw));
+        let draws = if is_random { description.draws } else { 1 };
+        let session = recorder.finish(&outputs)?.open(&options, &fitted.parameters)?;
+        Ok(Self { purpose, session, outcomes, draws, threads })
     }
 
     fn predict(
@@ -153,24 +191,17 @@ impl Predictor {
         x: ArrayView2<'_, f64>,
         side: Option<ArrayView2<'_, f64>>,
     ) -> Result<Prediction> {
-        let components = self.draws * self.outcomes.len();
-        let mut parameters = Array4::zeros((x.nrows(), self.columns, components, self.outcomes[0].1.len()));
-        let length = self.purpose.rows;
-        for first in (0..x.nrows()).step_by(length * self.chunks) {
-            let starts = (first..x.nrows()).step_by(length).take(self.chunks);
-            let pieces: Vec<_> = starts.map(|start| start..x.nrows().min(start + length)).collect();
-            for (input, values) in
-                [(self.inputs, x.view())].into_iter().chain(self.side.zip(side.as_ref().map(|side| side.view())))
-            {
-                let mut padded = Array2::zeros((length, values.ncols()));
-                for (chunk, piece) in pieces.iter().enumerate() {
-                    padded.slice_mut(s![..piece.len(), ..]).assign(&values.slice(s![piece.clone(), ..]));
-                    self.executor.set(input, chunk, padded.view())?;
-                }
-            }
-            self.executor.run_chunks(NoiseKey::new(fitted.description.seed, 0), pieces.len())?;
-            for (chunk, piece) in pieces.into_iter().enumerate() {
-                self.collect(chunk, parameters.slice_mut(s![piece, .., .., ..]))?;
+        let components = self.draws * self.outcomes.components.len();
+        let mut parameters = Array4::zeros((x.nrows(), self.outcomes.columns, components, self.outcomes.arity()));
+        let chunking = self.session.batch.rows;
+        for rows in chunking.runs(x.nrows()) {
+            let block = s![rows.clone(), ..];
+            let chunks = self.session.set_rows(x.slice(block), side.map(|side| side.slice_move(block)))?;
+            self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), chunks)?;
+
+            let mut of_run = parameters.slice_mut(s![rows.clone(), .., .., ..]);
+            for (chunk, chunk_rows) in chunking.chunks_of(rows.len()).enumerate() {
+                self.collect(chunk, of_run.slice_mut(s![chunk_rows, .., .., ..]))?;
             }
         }
         if let Some(row) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
@@ -180,12 +211,12 @@ impl Predictor {
             )));
         }
 
-        let Some(family) = self.family.clone() else {
+        let Some(family) = self.outcomes.family.clone() else {
             return Ok(Prediction(Distributions::Classes(parameters.slice_move(s![.., .., 0, 0]))));
         };
-        let weights =
-            (0..self.draws).flat_map(|_| &self.outcomes).map(|(weight, _)| weight / self.draws as f64).collect();
-        let (offsets, scales) = (0..self.columns).map(|function| fitted.description.encoding.units(function)).unzip();
+        let weights = self.components().map(|(_, weight, _)| weight / self.draws as f64).collect();
+        let encoding = &fitted.description.encoding;
+        let (offsets, scales) = (0..self.outcomes.columns).map(|function| encoding.units(function)).unzip();
         Ok(Prediction(Distributions::Mixtures(Mixtures {
             family,
             weights,
@@ -196,13 +227,20 @@ impl Predictor {
         })))
     }
 
+    /// The draw, the weight within that draw and the parameters of each component of a row's mixture.
+    fn components(&self) -> impl Iterator<Item = (usize, f64, &[Var])> {
+        (0..self.draws).flat_map(move |draw| {
+            self.outcomes.components.iter().map(move |(weight, parameters)| (draw, *weight, &parameters[..]))
+        })
+    }
+
     /// Copies a chunk's outputs into `rows`, which is indexed by row, column, component and parameter.
-    fn collect(&self, chunk: usize, mut rows: ndarray::ArrayViewMut4<'_, f64>) -> Result<()> {
-        let (count, mut values) = (rows.dim().0, Array2::zeros((self.purpose.rows, self.columns).f()));
-        let components = (0..self.draws).flat_map(|draw| self.outcomes.iter().map(move |(_, outputs)| (draw, outputs)));
-        for (component, (draw, outputs)) in components.enumerate() {
+    fn collect(&self, chunk: usize, mut rows: ArrayViewMut4<'_, f64>) -> Result<()> {
+        let count = rows.dim().0;
+        let mut values = Array2::zeros((self.purpose.chunk_rows, self.outcomes.columns).f());
+        for (component, (draw, _, outputs)) in self.components().enumerate() {
             for (position, &output) in outputs.iter().enumerate() {
-                self.executor.get(output, draw, chunk, values.view_mut())?;
+                self.session.runner.get(output, draw, chunk, values.view_mut())?;
                 rows.slice_mut(s![.., .., component, position]).assign(&values.slice(s![..count, ..]));
             }
         }

@@ -1,11 +1,12 @@
 //! Joint draws over some rows: of the functions, and of every layer's Gram matrix.
 
 use crate::encoding::Encoding;
+use crate::session::{Recorder, Request, Rows, Session};
 use crate::train::checked_draws;
-use crate::{Description, Summary, memory};
+use crate::{Description, Summary};
 use dkp_core::engine::{Mode, Signature, StartRows, Trace};
-use dkp_core::{Context, Error, Latent, Model, Parameters, Result, Schema, Shape, TargetKind, Var, limits};
-use dkp_tensor::{Executor, NoiseKey, Options, Recording};
+use dkp_core::{Error, Latent, Model, Parameters, Result, Schema, Shape, TargetKind, Var, limits};
+use dkp_tensor::{NoiseKey, Options};
 use ndarray::{Array2, Array3, ArrayView2, AsArray, Axis, Ix2, s};
 
 /// The most numbers that one call returns.
@@ -128,8 +129,8 @@ impl Sampler {
                 (0..latent.mean().cols()).map(|function| latent.covariance(function).unwrap_or_else(dropped));
             [latent.mean()].into_iter().chain(covariances).map(|output| (String::new(), output)).collect()
         })?;
-        let draws = if program.executor.program().is_random() { self.description.draws } else { 1 };
-        let Shape { rows, cols: width } = program.outputs[0].2;
+        let draws = if program.session.runner.program().is_random() { self.description.draws } else { 1 };
+        let Shape { rows, cols: width } = program.outputs[0].shape;
         let (mut means, mut covariance) = (Array3::zeros((width, draws, rows)), Array3::zeros((width, rows, rows)));
         for draw in 0..draws {
             let values = program.draw(self.description.seed, draw)?;
@@ -154,7 +155,7 @@ impl Sampler {
     ) -> Result<Vec<LayerGrams>> {
         let draws = self.description.draws;
         let mut program = self.record(x, Mode::Joint, draws, choose)?;
-        let empty = |(path, _, shape): &(String, Var, Shape)| LayerGrams {
+        let empty = |Output { path, shape, .. }: &Output| LayerGrams {
             path: path.clone(),
             draws: Array3::zeros((draws, shape.rows, shape.cols)),
         };
@@ -183,37 +184,48 @@ impl Sampler {
                 "a joint draw takes 1 to {limit} rows, not {rows}, since it needs a {rows}×{rows} matrix"
             )));
         }
-        let recording = Recording::new();
-        let cx = Context::new(description.signature.clone(), mode).drawing_from_prior(self.from_prior);
-        let latent = description.model.latent(Var::constant(description.prepare(x)?.view()), &cx);
-        let trace = cx.into_trace();
-        let outputs: Vec<_> =
-            choose(&latent, &trace).into_iter().map(|(path, output)| (path, output, output.shape())).collect();
-        let program = recording.finish(&Vec::from_iter(outputs.iter().map(|output| output.1)))?;
-        let entries = outputs.iter().map(|output| output.2.size() * copies).sum::<usize>();
+        let prepared = description.prepare(x)?;
+        let request = Request { from_prior: self.from_prior, ..Request::new(mode, Rows::together(x.nrows())) };
+        let recorder = Recorder::new(description, request);
+        let chosen = choose(&recorder.latent, &recorder.cx.trace());
+        let outputs: Vec<_> = chosen.into_iter().map(|(path, var)| Output { path, var, shape: var.shape() }).collect();
+        let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var)))?;
+
+        let entries: usize = outputs.iter().map(|output| output.shape.size() * copies).sum();
         if entries > MAX_ENTRIES {
             return Err(Error::Setting(format!(
                 "the result would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
             )));
         }
-        let mut executor = memory::executor(program, &Options::new())?;
-        trace.feed(&self.parameters, &mut executor)?;
-        Ok(JointProgram { executor, outputs })
+        let mut session = plan.open(&Options::new(), &self.parameters)?;
+        session.set_rows(prepared.view(), None)?;
+        Ok(JointProgram { session, outputs })
     }
 }
 
+struct Output {
+    path: String,
+    var: Var,
+    shape: Shape,
+}
+
+/// A program that makes one joint draw in each run.
 struct JointProgram {
-    executor: Executor,
-    outputs: Vec<(String, Var, Shape)>,
+    session: Session,
+    outputs: Vec<Output>,
 }
 
 impl JointProgram {
+    /// The value of each output in the draw numbered `draw`.
     fn draw(&mut self, seed: u64, draw: usize) -> Result<Vec<Array2<f64>>> {
-        self.executor.run(NoiseKey::new(seed, draw as u64))?;
-        let finite = |&(_, output, _): &(String, Var, Shape)| {
-            let values = Some(self.executor.array(output, 0, 0)?).filter(|values| values.iter().all(|x| x.is_finite()));
-            values.ok_or_else(|| Error::Numerical("a draw is not finite; check the inputs for extreme values".into()))
+        self.session.runner.run(NoiseKey::new(seed, draw as u64))?;
+        let read = |output: &Output| {
+            let values = self.session.runner.array(output.var, 0, 0)?;
+            if values.iter().any(|x| !x.is_finite()) {
+                return Err(Error::Numerical("a draw is not finite; check the inputs for extreme values".into()));
+            }
+            Ok(values)
         };
-        self.outputs.iter().map(finite).collect()
+        self.outputs.iter().map(read).collect()
     }
 }

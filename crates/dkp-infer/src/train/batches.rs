@@ -14,33 +14,37 @@ pub(super) struct Batches {
     order: Vec<usize>,
     size: usize,
     seed: u64,
+    /// The pass for which `order` was last shuffled.
     pass: Option<usize>,
-    /// Whether the same rows can give other inputs in another step.
-    is_augmented: bool,
+    /// Whether even a batch of all rows is shuffled for each step.
+    always_shuffles: bool,
 }
 
 impl Batches {
-    pub fn new(rows: usize, size: usize, seed: u64, is_augmented: bool) -> Self {
-        Self { order: (0..rows).collect(), size, seed, pass: None, is_augmented }
-    }
-
-    pub fn size(&self) -> usize {
-        self.size
+    pub fn new(rows: usize, size: usize, seed: u64, always_shuffles: bool) -> Self {
+        Self { order: (0..rows).collect(), size, seed, pass: None, always_shuffles }
     }
 
     pub fn per_pass(&self) -> usize {
         self.order.len() / self.size
     }
 
-    /// The rows of `step`, or `None` if they are all the rows and have been given before.
-    pub fn rows(&mut self, step: usize) -> Option<&[usize]> {
-        if self.size == self.order.len() && !self.is_augmented {
-            return self.pass.replace(0).is_none().then_some(&self.order);
+    /// Whether every step has the same rows, in the same order.
+    pub fn are_all_alike(&self) -> bool {
+        self.size == self.order.len() && !self.always_shuffles
+    }
+
+    /// The rows of `step`.
+    pub fn rows(&mut self, step: usize) -> &[usize] {
+        if self.are_all_alike() {
+            return &self.order;
         }
-        let (pass, start) = (step / self.per_pass(), step % self.per_pass() * self.size);
-        if self.pass.replace(pass) != Some(pass) {
+        let pass = step / self.per_pass();
+        if self.pass != Some(pass) {
             shuffled(&mut self.order, self.seed, pass as u64);
+            self.pass = Some(pass);
         }
-        Some(&self.order[start..start + self.size])
+        let start = step % self.per_pass() * self.size;
+        &self.order[start..start + self.size]
     }
 }

@@ -5,6 +5,7 @@ use crate::Fitted;
 use dkp_core::{BatchSource, Error, Result};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// The most rows whose inputs go into a fingerprint. All targets do.
@@ -17,8 +18,35 @@ const FINGERPRINT_ROWS: usize = 2_000;
 pub struct Checkpoint {
     pub(super) fitted: Fitted,
     pub(super) state: TrainingState,
-    /// Each as long as the parameters: first the last good ones, then the optimiser's.
-    pub(super) vectors: Vec<Vec<f64>>,
+    pub(super) matrices: Matrices,
+}
+
+/// What a run remembers beside its parameters, by name: their last good values, and the optimiser's state.
+pub(super) type Matrices = BTreeMap<String, Array2<f64>>;
+
+/// What the names of last good values start with.
+pub(super) const LAST_GOOD: &str = "last-good/";
+
+/// The name of the last value of the parameter at `path` that gave a finite step. With none, its present value serves.
+pub(super) fn last_good_name(path: &str) -> String {
+    format!("{LAST_GOOD}{path}")
+}
+
+/// The name of the optimiser's state `name` for the parameter at `path`.
+pub(super) fn state_name(path: &str, name: &str) -> String {
+    format!("state/{path}/{name}")
+}
+
+/// The names of a gradient and of its point in the history of L-BFGS, which begins with the oldest.
+pub(super) fn history_names(index: usize) -> [String; 2] {
+    ["gradient", "point"].map(|part| format!("history/{index}/{part}"))
+}
+
+/// The error for a saved matrix that has no place in the run.
+pub(super) fn misfit(name: &str) -> Error {
+    Error::Format(format!(
+        "the checkpoint holds `{name}`, which does not fit its model and optimiser; resume with the program that saved it, or start afresh"
+    ))
 }
 
 /// The part of a [`Checkpoint`] that a file holds as text.
@@ -30,10 +58,14 @@ pub struct TrainingState {
     pub(super) fingerprint: u32,
     pub(super) frozen: Vec<String>,
     pub(super) elapsed: Duration,
-    pub(super) caution: f64,
+    /// What failed steps have left of the learning rate.
+    pub(super) learning_rate_scale: f64,
+    /// The failed steps since the last good one.
     pub(super) failures: usize,
-    /// Adam's steps, or those in a row in which L-BFGS has gained next to nothing.
-    pub(super) count: usize,
+    /// The updates that the optimiser has made.
+    pub(super) updates: usize,
+    /// The steps in a row in which L-BFGS has gained next to nothing.
+    pub(super) stalls: usize,
 }
 
 impl Checkpoint {
@@ -42,20 +74,32 @@ impl Checkpoint {
         &self.fitted
     }
 
+    /// All but the model: the settings and counters, and the matrices by name.
     #[doc(hidden)]
-    pub fn parts(&self) -> (&TrainingState, &[Vec<f64>]) {
-        (&self.state, &self.vectors)
+    pub fn parts(&self) -> (&TrainingState, &BTreeMap<String, Array2<f64>>) {
+        (&self.state, &self.matrices)
     }
 
+    /// Puts a checkpoint together from its model and its [`parts`](Self::parts).
     #[doc(hidden)]
-    pub fn assemble(fitted: Fitted, state: TrainingState, vectors: Vec<Vec<f64>>) -> Result<Self> {
-        let fits = |vector: &Vec<f64>| vector.len() == fitted.parameters().raw().len();
-        let counted = if state.settings.quasi_newton { vectors.len() % 2 == 1 } else { vectors.len() == 3 };
-        if !counted || !vectors.iter().all(fits) {
-            return Err(Error::Format("the optimiser's state and the model don't belong together".into()));
+    pub fn assemble(fitted: Fitted, state: TrainingState, matrices: BTreeMap<String, Array2<f64>>) -> Result<Self> {
+        if let Some((name, _)) = matrices.iter().find(|(_, matrix)| !matrix.iter().all(|x| x.is_finite())) {
+            return Err(Error::Format(format!("the checkpoint's `{name}` is not finite; start the run afresh")));
         }
         state.settings.check()?;
-        Ok(Self { fitted, state, vectors })
+        Ok(Self { fitted, state, matrices })
+    }
+
+    /// Refuses data other than those that the run began on.
+    pub(super) fn check_data(&self, data: &dyn BatchSource) -> Result<()> {
+        let (own, given) = (self.fitted.schema(), data.schema());
+        let same_columns = own.inputs() == given.inputs() && own.targets() == given.targets();
+        if same_columns && self.state.fingerprint == fingerprint(data) {
+            return Ok(());
+        }
+        Err(Error::Data(
+            "the checkpoint is of a run on other data; give it the same data, with the same crops and flips if they are images, or start afresh".into(),
+        ))
     }
 }
 

@@ -1,11 +1,14 @@
 //! The settings of a fit.
 
+use super::optimiser::ChosenOptimiser;
 use super::settings::Settings;
-use super::{Checkpoint, Schedule, Trainer};
+use super::start::Start;
+use super::{Adam, Checkpoint, Optimiser, OwnedData, Schedule, Trainer};
 use crate::Fitted;
 use dkp_core::{BatchSource, Model, Precision, Result};
 use dkp_tensor::InstructionSet;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Variational inference: maximises the ELBO, E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), per row.
@@ -123,7 +126,7 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.threads = threads)
     }
 
-    /// Sets the precision of training. Parameters are kept, and predictions made, in double precision.
+    /// Sets the precision of training. Frozen parameters are kept, and predictions made, in double precision.
     pub fn precision(self, precision: Precision) -> Self {
         self.with(|settings| settings.precision = precision)
     }
@@ -138,9 +141,17 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.profile = profile)
     }
 
-    /// Sets Adam's learning rate at the start of the run.
+    /// Sets the learning rate at the start of the run.
     pub fn learning_rate(self, rate: f64) -> Self {
         self.with(|settings| settings.learning_rate = rate)
+    }
+
+    /// Gives the parameters at `path`, or below it, a starting rate of their own, which the schedule lowers like any other.
+    ///
+    /// The path is written as for [`freeze`](dkp_core::Parameters::freeze), and must match a parameter of the model. Where
+    /// several match, the last one given counts.
+    pub fn learning_rate_for(self, path: &str, rate: f64) -> Self {
+        self.with(|settings| settings.learning_rates.push((path.to_owned(), rate)))
     }
 
     /// Sets how the learning rate changes.
@@ -148,9 +159,14 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.schedule = schedule)
     }
 
-    /// Sets the decay of Adam's running mean of the gradient, and of its square.
+    /// Sets the optimiser. The default is [`Adam`].
+    pub fn optimiser(self, optimiser: impl Into<Box<dyn Optimiser>>) -> Self {
+        self.with(|settings| settings.optimiser = ChosenOptimiser::new(optimiser))
+    }
+
+    /// Optimises by [`Adam`], with these decays of its running mean of the gradient, and of its square.
     pub fn betas(self, first: f64, second: f64) -> Self {
-        self.with(|settings| settings.betas = (first, second))
+        self.optimiser(Adam::new().betas(first, second))
     }
 
     /// Sets the share of the run over which the weight of the KL terms rises from zero to one.
@@ -176,23 +192,48 @@ impl<Kind> Engine<Kind> {
 
     /// Records the model and sets its parameters to their starts, without taking a step.
     pub fn trainer<'a>(&self, model: &Model, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
-        self.settings.check()?;
-        Trainer::new(self.settings.clone(), model, data)
+        Trainer::new(self.settings.clone(), Start::Fresh(model), data)
     }
 
     /// A trainer that starts where `fitted` ended, on rows with the same columns: usually the old ones and some more.
     ///
     /// The preprocessing and the targets' scales stay those of `fitted`. It takes far fewer steps than a fresh fit.
     pub fn warm_trainer<'a>(&self, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
-        self.settings.check()?;
-        Trainer::warm(self.settings.clone(), fitted, data)
+        Trainer::new(self.settings.clone(), Start::Warm(fitted), data)
     }
 
     /// Goes on with a run, on the data that it began on, to the very result that it would have had unbroken.
     ///
     /// The model and all settings that can change a result are the checkpoint's; only threads and profiling are these.
     pub fn resume<'a>(&self, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
-        Trainer::resume(self.settings.running(checkpoint), checkpoint, data)
+        Trainer::new(self.settings.running(checkpoint), Start::Resume(checkpoint), data)
+    }
+
+    /// A [`trainer`](Self::trainer) that keeps its data alive, and can be sent to another thread.
+    pub fn trainer_owning(
+        &self,
+        model: &Model,
+        data: Arc<dyn BatchSource + Send + Sync>,
+    ) -> Result<Trainer<'static, OwnedData>> {
+        Trainer::new(self.settings.clone(), Start::Fresh(model), OwnedData(data))
+    }
+
+    /// A [`warm_trainer`](Self::warm_trainer) that keeps its data alive, and can be sent to another thread.
+    pub fn warm_trainer_owning(
+        &self,
+        fitted: &Fitted,
+        data: Arc<dyn BatchSource + Send + Sync>,
+    ) -> Result<Trainer<'static, OwnedData>> {
+        Trainer::new(self.settings.clone(), Start::Warm(fitted), OwnedData(data))
+    }
+
+    /// [`resume`](Self::resume), with a trainer that keeps its data alive, and can be sent to another thread.
+    pub fn resume_owning(
+        &self,
+        checkpoint: &Checkpoint,
+        data: Arc<dyn BatchSource + Send + Sync>,
+    ) -> Result<Trainer<'static, OwnedData>> {
+        Trainer::new(self.settings.running(checkpoint), Start::Resume(checkpoint), OwnedData(data))
     }
 
     /// Whether a run with these settings would be the one that `checkpoint` belongs to, given its model and data.

@@ -1,19 +1,31 @@
 //! Fitting.
 
+mod adam;
 mod batches;
 mod checkpoint;
 mod engine;
+mod first_order;
+mod line_search;
+mod loader;
+mod method;
+mod migration;
 mod objective;
 mod optimiser;
+mod owned;
+mod quasi_newton;
 mod schedule;
 mod settings;
+mod setup;
 mod start;
+mod step_program;
 mod trainer;
-mod values;
 
+pub use adam::Adam;
 pub use checkpoint::{Checkpoint, TrainingState};
 pub use engine::{Dkm, Engine, Machine, Variational, Vi};
 pub use objective::Objective;
+pub use optimiser::{Optimiser, OptimiserStep};
+pub use owned::OwnedData;
 pub use schedule::Schedule;
 pub use trainer::{Progress, Trainer};
 

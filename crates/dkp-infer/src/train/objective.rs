@@ -1,11 +1,13 @@
 //! The recorded training objective.
 
-use crate::{Description, memory};
+use super::loader::{Chunk, Selection};
+use super::method::Estimate;
+use super::setup::Setup;
+use crate::Description;
+use crate::session::{Plan, Recorder, Request, Rows, Session};
 use dkp_core::engine::{Mode, Trace};
-use dkp_core::{Adjacency, BatchSource, Context, Error, Latent, Layout, Model, Parameters, Precision, Result, Var};
-use dkp_tensor::{Axes, Axis, Executor, NoiseKey, Options, Program, Recording};
-use ndarray::{Array2, ShapeBuilder, s};
-use std::ops::Range;
+use dkp_core::{Adjacency, BatchSource, Context, Error, Latent, Model, Parameters, Precision, Result, Shape, Var};
+use dkp_tensor::{Axes, Axis, NoiseKey, Options};
 
 /// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
 /// to spread the cost of adding up each chunk's P×P gradients.
@@ -13,7 +15,11 @@ const CHUNK_ROWS: usize = 320;
 /// With one draw, chunks are the only parallel work, so a batch of this size is split even if it would fit in one.
 const SPLIT_ROWS: usize = 96;
 /// A chunk of images fills one cache line at each position, as a convolution needs.
-const IMAGE_BYTES: usize = 64;
+const CACHE_LINE_BYTES: usize = 64;
+/// The most draws in one run of [`evaluate`].
+const EVALUATION_DRAWS: usize = 10;
+/// The noise of [`evaluate`] is counted down from here, far from that of any training step.
+const EVALUATION_STEP: u64 = u64::MAX - 1;
 
 /// The objective per training row, in standardised units, and its parts.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,251 +38,278 @@ impl Objective {
     }
 }
 
-/// A placeholder, with the array in which one chunk of its values is put together.
-struct Feed {
-    input: Var,
-    values: Array2<f64>,
+/// The objective over all training rows, from at least `draws` draws.
+pub(super) fn evaluate(
+    setup: &Setup,
+    data: &dyn BatchSource,
+    parameters: &Parameters,
+    draws: usize,
+) -> Result<Objective> {
+    let draws_per_run = draws.min(EVALUATION_DRAWS);
+    let planned = Draft::new(setup, data.adjacency(), draws_per_run, Purpose::Value)?.finish(setup)?;
+    let runs_per_batch = if planned.plan.program.is_random() { draws.div_ceil(draws_per_run) } else { 1 };
+    let options = setup.settings.options();
+    planned.plan.check_memory(&options, 0)?;
+    let mut program = planned.allocate(setup, &options)?;
+    program.session.set_parameters(parameters)?;
+
+    let zeros = program.terms.divergences.iter().map(|(path, _)| (path.clone(), 0.0));
+    let mut total = Objective { fit: 0.0, divergences: zeros.collect() };
+    let all_rows: Vec<usize> = (0..data.rows()).collect();
+    let mut step = EVALUATION_STEP;
+    for rows in all_rows.chunks(setup.batch_rows) {
+        program.load(&setup.description, Selection { data, rows, noise: None }, |_, _| Ok(()))?;
+        let share = rows.len() as f64 / (all_rows.len() * runs_per_batch) as f64;
+        for _ in 0..runs_per_batch {
+            total.fit += share * program.run(1.0, NoiseKey::new(setup.settings.seed, step))?.fit;
+            for ((_, sum), (_, term)) in total.divergences.iter_mut().zip(&program.terms.divergences) {
+                *sum += share * program.session.runner.scalar(*term)?;
+            }
+            step -= 1;
+        }
+    }
+    Ok(total)
 }
 
-impl Feed {
-    fn new(rows: usize, cols: usize, axes: Axes) -> Self {
-        Self { input: Var::input((rows, cols), axes), values: Array2::zeros((rows, cols).f()) }
+/// What the objective is recorded for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Value,
+    /// Its gradient too, with the parameters as inputs.
+    Gradient,
+    /// Its gradient too, with all parameters but the frozen ones as states, for the caller to replace.
+    Update {
+        frozen: &'a [String],
+    },
+}
+
+/// The inputs and outputs that the objective adds to a model's program.
+pub(super) struct Terms {
+    /// The inputs for those of a [`Chunk`].
+    targets: Var,
+    weights: Var,
+    unlabelled: Option<Var>,
+    weight_columns: usize,
+
+    kl_weight: Var,
+    fit: Var,
+    /// Each KL term per row, with the path of its layer.
+    divergences: Vec<(String, Var)>,
+    /// One for each of [`Trace::raw_values`], or none if only the value is wanted.
+    pub gradients: Vec<Var>,
+}
+
+/// The objective in a recording that is still open.
+pub(super) struct Draft {
+    recorder: Recorder,
+    pub trace: Trace,
+    pub terms: Terms,
+}
+
+impl Draft {
+    /// Records the objective with `draws` draws, or with one if it turns out to have no noise.
+    pub fn new(setup: &Setup, adjacency: Option<&Adjacency>, draws: usize, purpose: Purpose<'_>) -> Result<Self> {
+        let Description { model, signature, schema, .. } = &setup.description;
+        let rows = chunking(setup, draws);
+        let learning_all_but = match purpose {
+            Purpose::Update { frozen } => Some(frozen),
+            Purpose::Value | Purpose::Gradient => None,
+        };
+        let with_side = !schema.side().is_empty();
+        let request = Request { draws, with_side, adjacency, learning_all_but, ..Request::new(Mode::Train, rows) };
+        let recorder = Recorder::new(&setup.description, request);
+        let Recorder { cx, latent, .. } = &recorder;
+
+        let targets = rows.input(signature.targets());
+        let mut row_fit = model.row_fit(latent, targets, cx);
+        if row_fit.cols() != schema.targets().len() {
+            row_fit = row_fit.row_sums();
+        }
+        let weights = rows.input(row_fit.cols());
+        let expected_fit = (row_fit * weights).sum().total(Axis::Chunk);
+
+        let needs_gradient = !matches!(purpose, Purpose::Value);
+        let entropy_weight = setup.settings.entropy_weight;
+        let unlabelled = (needs_gradient && entropy_weight > 0.0).then(|| rows.input(1));
+        let mean_entropy = unlabelled.map(|shares| (entropy(model, latent, cx) * shares).sum().total(Axis::Chunk));
+
+        let trace = cx.trace();
+        if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
+            return Err(Error::Model(format!("{path}: a penalty cannot depend on the data rows")));
+        }
+        let penalties = trace.penalties().iter().map(|&(_, term)| term);
+        let mut all_terms = penalties.chain([latent.log_evidence().unwrap_or(expected_fit)]).chain(mean_entropy);
+        if draws > 1 && !all_terms.any(|term| term.axes().contains(Axis::Draw)) {
+            drop(recorder);
+            return Self::new(setup, adjacency, 1, purpose);
+        }
+
+        let over_draws = |term: Var| term.total(Axis::Draw) / draws as f64;
+        let per_row = |term: Var| term.total(Axis::Draw) / (draws * signature.rows()) as f64;
+        let fit = latent.log_evidence().map_or_else(|| over_draws(expected_fit), per_row);
+        let divergences: Vec<_> = trace.penalties().iter().map(|(path, term)| (path.clone(), per_row(*term))).collect();
+        let kl_weight = Var::input(Shape::SCALAR, Axes::NONE);
+        let mut maximised = fit - kl_weight * divergences.iter().map(|&(_, term)| term).sum::<Var>();
+        if let Some(mean_entropy) = mean_entropy {
+            maximised -= over_draws(mean_entropy) * entropy_weight;
+        }
+        let gradients = if needs_gradient { maximised.gradients(&trace.raw_values()) } else { Vec::new() };
+
+        let weight_columns = weights.cols();
+        let terms = Terms { targets, weights, unlabelled, weight_columns, kl_weight, fit, divergences, gradients };
+        terms.require_finite(&trace);
+        Ok(Self { recorder, trace, terms })
+    }
+
+    /// Closes the recording, and plans it.
+    pub fn finish(self, setup: &Setup) -> Result<PlannedObjective> {
+        let Self { recorder, terms, .. } = self;
+        let mut outputs: Vec<Var> = terms.named().map(|(_, term)| term).collect();
+        outputs.extend(&terms.gradients);
+        let plan = recorder.finish(&outputs)?;
+        if plan.batch.side.is_some_and(|side| !plan.program.reads(side)) {
+            let name = setup.description.model.likelihood().typetag_name();
+            return Err(Error::Data(format!(
+                "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
+            )));
+        }
+        Ok(PlannedObjective { plan, terms })
     }
 }
 
-/// The objective for batches of one size, ready to replay.
-pub(super) struct Recorded {
-    pub executor: Executor,
-    parts: Parts,
-    /// One parameter's gradient at a time.
-    buffer: Vec<f64>,
-}
+impl Terms {
+    /// Each term of the objective, with the path of the component that it comes from.
+    fn named(&self) -> impl Iterator<Item = (&str, Var)> {
+        let divergences = self.divergences.iter().map(|(path, term)| (path.as_str(), *term));
+        divergences.chain([("likelihood", self.fit)])
+    }
 
-/// The inputs and outputs of the program.
-struct Parts {
-    trace: Trace,
-    chunks: usize,
-    inputs: Feed,
-    targets: Feed,
-    side: Option<Feed>,
-    /// The share of each row, or of each of its targets, in the fit; zero for a missing one, and for the places that only
-    /// fill a chunk up.
-    weights: Feed,
-    /// The share of each row in the mean entropy, if that is minimised; zero for a row with a label.
-    unlabelled: Option<Feed>,
-    kl_weight: Var,
-    fit: Var,
-    divergences: Vec<Var>,
-    gradients: Vec<Var>,
-    /// Σ|gradient| of each parameter, which is finite if the gradient is.
-    gradient_sizes: Vec<Var>,
-}
-
-/// What to record.
-#[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
-    pub adjacency: Option<&'a Adjacency>,
-    pub precision: Precision,
-    pub batch: usize,
-    pub draws: usize,
-    pub gradients: bool,
-    pub entropy_weight: f64,
+    /// Makes a run fail, and so change no state, unless every term and every gradient is finite.
+    fn require_finite(&self, trace: &Trace) {
+        for (path, term) in self.named() {
+            term.require_finite(&format!("{path}: its term of the objective"));
+        }
+        // A bad gradient spreads towards the input, so the last parameter that has one is the nearest to its cause.
+        for (path, gradient) in trace.paths().zip(&self.gradients).rev() {
+            gradient.require_finite(&format!("{path}: its gradient"));
+        }
+    }
 }
 
 /// The objective, planned but with no memory taken yet.
-pub(super) struct Planned(Program, Parts);
+pub(super) struct PlannedObjective {
+    pub plan: Plan,
+    terms: Terms,
+}
 
-impl Planned {
-    pub fn new(description: &Description, request: Request<'_>) -> Result<Self> {
-        let inducing = description.model.trace(&description.signature)?.inducing();
-        let (mut program, mut parts) = Parts::record(description, request, inducing)?;
-        if request.draws > 1 && !program.is_random() {
-            (program, parts) = Parts::record(description, Request { draws: 1, ..request }, inducing)?;
-        }
-        Ok(Self(program, parts))
-    }
-
-    pub fn bytes(&self, options: &Options) -> usize {
-        Executor::bytes_needed(&self.0, options)
-    }
-
-    pub fn parameter_count(&self) -> usize {
-        self.1.trace.parameter_count()
-    }
-
-    pub fn allocate(self, options: &Options) -> Result<Recorded> {
-        Ok(Recorded { executor: memory::executor(self.0, options)?, parts: self.1, buffer: Vec::new() })
+impl PlannedObjective {
+    /// Takes the program's memory, which the caller has checked.
+    pub fn allocate(self, setup: &Setup, options: &Options) -> Result<ObjectiveProgram> {
+        let Self { plan, terms } = self;
+        let rows = plan.batch.rows.per_chunk;
+        let chunk = Chunk::new(&setup.description, rows, terms.weight_columns, terms.unlabelled.is_some());
+        Ok(ObjectiveProgram { session: plan.allocate(options)?, terms, chunk, has_batch: false })
     }
 }
 
-impl Recorded {
-    pub fn is_random(&self) -> bool {
-        self.executor.program().is_random()
+/// The objective for batches of one size, ready to run.
+pub(super) struct ObjectiveProgram {
+    pub session: Session,
+    terms: Terms,
+    chunk: Chunk,
+    has_batch: bool,
+}
+
+impl ObjectiveProgram {
+    /// Whether any batch has been loaded.
+    pub fn has_batch(&self) -> bool {
+        self.has_batch
     }
 
-    /// Sets the rows, of which there must be at least one, augmented if a seed and a step are given. The fit is then an
-    /// estimate of the mean over the training rows that have a target.
+    /// Reads a batch from its source, and shows each chunk to `observer` too, with its index.
     pub fn load(
         &mut self,
         description: &Description,
-        data: &dyn BatchSource,
-        rows: &[usize],
-        step: Option<(u64, usize)>,
+        selection: Selection<'_>,
+        mut observer: impl FnMut(usize, &Chunk) -> Result<()>,
     ) -> Result<()> {
-        let Parts { chunks, inputs, targets, side, weights, unlabelled, .. } = &mut self.parts;
-        let (mut pieces, all_targets) = (rows.chunks(inputs.values.nrows()), data.targets());
-        let share = data.rows() as f64 / description.signature.rows() as f64 / rows.len() as f64;
-        let spare = data.rows().saturating_sub(description.signature.rows()).max(1);
-        let share_of_spare = data.rows() as f64 / spare as f64 / rows.len() as f64;
-        let noise = step.map(|(seed, step)| seed.rotate_left(32) ^ step as u64);
-        for chunk in 0..*chunks {
-            // Places with no row of their own keep whatever finite values they held.
-            let piece = pieces.next().unwrap_or_default();
-            data.batch(piece, &description.schema, noise, inputs.values.slice_mut(s![..piece.len(), ..]));
-            [&mut *weights].into_iter().chain(&mut *unlabelled).for_each(|feed| feed.values.fill(0.0));
-            for (position, &row) in piece.iter().enumerate() {
-                let (target, mut weight) = (all_targets.row(row), weights.values.row_mut(position));
-                description.encoding.encode(target, targets.values.row_mut(position));
-                if weight.len() == target.len() {
-                    weight.zip_mut_with(&target, |weight, y| *weight = if y.is_nan() { 0.0 } else { share });
-                } else if target.iter().all(|y| !y.is_nan()) {
-                    weight.fill(share);
-                }
-                if let Some(feed) = unlabelled.as_mut().filter(|_| target[0].is_nan()) {
-                    feed.values[[position, 0]] = share_of_spare;
-                }
-                if let Some((feed, side)) = side.as_mut().zip(data.side()) {
-                    feed.values.row_mut(position).assign(&side.row(row));
-                }
-            }
-            for feed in [&*inputs, &*targets, &*weights].into_iter().chain(&*side).chain(&*unlabelled) {
-                self.executor.set(feed.input, chunk, feed.values.view())?;
-            }
+        for index in 0..self.session.batch.rows.chunks {
+            self.chunk.read(description, selection, index);
+            feed(&mut self.session, &self.terms, index, &self.chunk)?;
+            observer(index, &self.chunk)?;
         }
+        self.has_batch = true;
         Ok(())
     }
 
-    /// Runs the program, and returns the fit and the sum of the KL terms.
-    pub fn run(&mut self, parameters: &Parameters, kl_weight: f64, key: NoiseKey) -> Result<(f64, f64)> {
-        self.parts.trace.feed(parameters, &mut self.executor)?;
-        self.executor.set(self.parts.kl_weight, 0, ndarray::aview2(&[[kl_weight]]))?;
-        self.executor.run(key)?;
-        let finite = |path: &str, output: Var| match self.executor.scalar(output)? {
-            value if value.is_finite() => Ok(value),
-            value => {
-                Err(Error::Numerical(format!("{path}: its term of the objective is {value}; lower the learning rate")))
-            }
-        };
-        let terms = self.parts.trace.penalties().iter().zip(&self.parts.divergences);
-        let divergence = terms.map(|((path, _), &output)| finite(path, output)).sum::<Result<f64>>()?;
-        Ok((finite("likelihood", self.parts.fit)?, divergence))
+    /// Takes a chunk that a program with the same chunking has read.
+    pub fn set_chunk(&mut self, index: usize, chunk: &Chunk) -> Result<()> {
+        feed(&mut self.session, &self.terms, index, chunk)
     }
 
-    /// The parts of the objective in the last run.
-    pub fn parts(&self) -> Result<Objective> {
-        let terms = self.parts.trace.penalties().iter().zip(&self.parts.divergences);
-        let divergences = terms.map(|((path, _), &output)| Ok((path.clone(), self.executor.scalar(output)?)));
-        Ok(Objective { fit: self.executor.scalar(self.parts.fit)?, divergences: divergences.collect::<Result<_>>()? })
-    }
-
-    /// Refuses a last run whose gradient is not finite.
-    pub fn check_gradient(&self) -> Result<()> {
-        for (path, &size) in self.parts.trace.paths().zip(&self.parts.gradient_sizes).rev() {
-            if !self.executor.scalar(size)?.is_finite() {
-                return Err(Error::Numerical(format!("{path}: its gradient is not finite; lower the learning rate")));
-            }
+    /// Runs the program, which replaces its states if it has any. A term or a gradient that is not finite is an error.
+    pub fn run(&mut self, kl_weight: f64, key: NoiseKey) -> Result<Estimate> {
+        self.session.set_scalar(self.terms.kl_weight, kl_weight)?;
+        match self.session.runner.run(key) {
+            Ok(()) => {}
+            Err(dkp_tensor::Error::NotFinite { what, .. }) => return Err(self.not_finite(&what)),
+            Err(other) => return Err(other.into()),
         }
-        Ok(())
+        let runner = &self.session.runner;
+        let fit = runner.scalar(self.terms.fit)?;
+        let mut divergence = 0.0;
+        for &(_, term) in &self.terms.divergences {
+            divergence += runner.scalar(term)?;
+        }
+        Ok(Estimate { fit, objective: fit - divergence })
     }
 
     /// The last run's gradient, laid out like [`Parameters::raw`].
     pub fn gradient(&self, parameters: &Parameters) -> Result<Vec<f64>> {
         let mut gradient = vec![0.0; parameters.raw().len()];
-        self.parts.trace.collect(&self.parts.gradients, parameters, &self.executor, &mut gradient)?;
+        self.session.trace.collect(&self.terms.gradients, parameters, &self.session.runner, &mut gradient)?;
         Ok(gradient)
     }
 
-    /// Calls `update` with the place, the values and the last run's gradient of each learned parameter.
-    pub fn follow_gradient(
-        &mut self,
-        parameters: &mut Parameters,
-        update: impl FnMut(Range<usize>, &mut [f64], &[f64]),
-    ) -> Result<()> {
-        self.parts.trace.for_each_learned((&self.parts.gradients, &self.executor), parameters, &mut self.buffer, update)
+    /// The error for a run in which `what` was not finite. A term of the objective is given with its value.
+    fn not_finite(&self, what: &str) -> Error {
+        let bad_term = self.terms.named().find_map(|(path, term)| {
+            let value = self.session.runner.scalar(term).ok().filter(|value| !value.is_finite())?;
+            Some(format!("{path}: its term of the objective is {value}"))
+        });
+        let cause = bad_term.unwrap_or_else(|| format!("{what} is not finite"));
+        Error::Numerical(format!("{cause}; lower the learning rate"))
     }
 }
 
-impl Parts {
-    fn record(description: &Description, request: Request<'_>, inducing: usize) -> Result<(Program, Self)> {
-        let (Description { model, signature, schema, .. }, Request { batch, draws, .. }) = (description, request);
-        let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * inducing));
-        let in_parts = |chunks: usize| (chunks, batch.div_ceil(chunks));
-        let (chunks, length) = match signature.layout() {
-            Layout::Graph => in_parts(1),
-            Layout::Image { .. } => {
-                let images = IMAGE_BYTES / if request.precision == Precision::F32 { 4 } else { 8 };
-                (batch.div_ceil(images), images)
-            }
-            _ if batch < SPLIT_ROWS => in_parts(1),
-            _ if draws == 1 => in_parts(fewest.next_multiple_of(2)),
-            _ => in_parts(fewest),
-        };
-        let recording = Recording::new().repeated(draws, chunks);
-        let feed = |cols| Feed::new(length, cols, Axes::CHUNK);
-        let (inputs, targets) = (feed(signature.inputs()), feed(signature.targets()));
-        let side = (!schema.side().is_empty()).then(|| feed(schema.side().len()));
-        let kl_weight = Var::input((1, 1), Axes::NONE);
-
-        let cx = Context::new(signature.clone(), Mode::Train)
-            .repeated(draws, chunks)
-            .with_side(side.as_ref().map(|side| side.input))
-            .with_adjacency(request.adjacency);
-        let latent = model.latent(inputs.input, &cx);
-        let terms = model.row_fit(&latent, targets.input, &cx);
-        let terms = if terms.cols() == schema.targets().len() { terms } else { terms.row_sums() };
-        let weights = feed(terms.cols());
-        let expected = (terms * weights.input).sum().total(Axis::Chunk);
-        let mean = |term: Var, rows: usize| term.total(Axis::Draw) / (draws * rows) as f64;
-        let fit = latent.log_evidence().map_or(mean(expected, 1), |evidence| mean(evidence, signature.rows()));
-        let unlabelled = (request.entropy_weight > 0.0).then(|| feed(1));
-        let doubt = unlabelled.as_ref().map(|feed| {
-            mean((entropy(model, &latent, &cx) * feed.input).sum().total(Axis::Chunk), 1) * request.entropy_weight
-        });
-        let trace = cx.into_trace();
-        if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
-            return Err(Error::Model(format!("{path}: a penalty cannot depend on the data rows")));
-        }
-        let divergences: Vec<Var> = trace.penalties().iter().map(|&(_, term)| mean(term, signature.rows())).collect();
-        let weighted = fit - kl_weight * divergences.iter().copied().sum::<Var>();
-        let weighted = doubt.map_or(weighted, |doubt| weighted - doubt);
-        let gradients = if request.gradients { weighted.gradients(&trace.raw_values()) } else { Vec::new() };
-
-        let gradient_sizes: Vec<Var> = gradients.iter().map(|gradient| gradient.abs().sum()).collect();
-        let program = recording.finish(&[&[fit], &divergences[..], &gradients, &gradient_sizes].concat())?;
-        if side.as_ref().is_some_and(|side| !program.reads(side.input)) {
-            let name = model.likelihood().typetag_name();
-            return Err(Error::Data(format!(
-                "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
-            )));
-        }
-        Ok((
-            program,
-            Self {
-                trace,
-                chunks,
-                inputs,
-                targets,
-                side,
-                weights,
-                unlabelled,
-                kl_weight,
-                fit,
-                divergences,
-                gradients,
-                gradient_sizes,
-            },
-        ))
+fn feed(session: &mut Session, terms: &Terms, index: usize, chunk: &Chunk) -> Result<()> {
+    session.set_chunk(index, chunk.inputs.view(), chunk.side.as_ref().map(|side| side.view()))?;
+    session.runner.set(terms.targets, index, chunk.targets.view())?;
+    session.runner.set(terms.weights, index, chunk.weights.view())?;
+    if let Some((input, shares)) = terms.unlabelled.zip(chunk.unlabelled.as_ref()) {
+        session.runner.set(input, index, shares.view())?;
     }
+    Ok(())
+}
+
+/// How a batch is cut into chunks. That never depends on the threads, so no result does.
+fn chunking(setup: &Setup, draws: usize) -> Rows {
+    let batch = setup.batch_rows;
+    let layout = setup.description.signature.layout();
+    if layout.positions().is_some() {
+        let entry_bytes = if setup.settings.precision == Precision::F32 { 4 } else { 8 };
+        let items = CACHE_LINE_BYTES / entry_bytes;
+        return Rows::in_chunks(batch.div_ceil(items), items);
+    }
+    let fewest = batch.div_ceil(CHUNK_ROWS.max(2 * setup.inducing));
+    let chunks = if !layout.can_split_rows() || batch < SPLIT_ROWS {
+        1
+    } else if draws == 1 {
+        fewest.next_multiple_of(2)
+    } else {
+        fewest
+    };
+    Rows::in_chunks(chunks, batch.div_ceil(chunks))
 }
 
 /// −Σ p ln p of each row's classes, at the mean of the latent functions.

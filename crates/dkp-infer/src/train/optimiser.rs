@@ -1,159 +1,172 @@
-//! Adam and L-BFGS. Both ascend, and change only the parameters that are not frozen.
+//! The trait for a rule that moves one parameter along its gradient.
 
-use super::values::Values;
-use dkp_core::{Error, Parameters, Precision, Result};
-use std::collections::VecDeque;
-use std::ops::Range;
+use super::checkpoint::state_name;
+use crate::session::Session;
+use dkp_core::{Precision, Result, Shape, Var};
+use dkp_tensor::Axes;
+use dyn_clone::DynClone;
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
-pub(super) struct Adam {
-    betas: (f64, f64),
-    /// The running means of the gradient and of its square.
-    moments: [Values; 2],
-    steps: i32,
-}
+/// A rule that takes one parameter uphill. It is recorded into the training step, once for each learned parameter.
+///
+/// Like a component, an optimiser holds only its settings. What it must remember, it declares as
+/// [state](OptimiserStep::state), which a failed step leaves alone and a checkpoint saves.
+///
+/// ```
+/// use dkp_core::Var;
+/// use dkp_infer::{Optimiser, OptimiserStep, Vi};
+///
+/// /// v ← μ v + g, and then θ ← θ + η v.
+/// #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+/// struct Momentum {
+///     decay: f64,
+/// }
+///
+/// #[typetag::serde(name = "momentum")]
+/// impl Optimiser for Momentum {
+///     fn update(&self, value: Var, gradient: Var, step: &OptimiserStep<'_>) -> Var {
+///         let velocity = step.state("velocity", value.shape());
+///         let new_velocity = velocity * self.decay + gradient;
+///         velocity.replace_with(new_velocity);
+///         value + new_velocity * step.learning_rate()
+///     }
+/// }
+///
+/// let engine = Vi::new().optimiser(Momentum { decay: 0.9 });
+/// ```
+#[typetag::serde(tag = "type")]
+pub trait Optimiser: Debug + DynClone + Send + Sync {
+    /// The parameter's next unconstrained value, from its present one and the gradient there.
+    ///
+    /// The gradient is that of the objective, which is to be maximised, so a step goes along it and not against it.
+    fn update(&self, value: Var, gradient: Var, step: &OptimiserStep<'_>) -> Var;
 
-impl Adam {
-    const EPSILON: f64 = 1e-8;
-
-    pub fn new(count: usize, betas: (f64, f64), precision: Precision) -> Self {
-        Self { betas, moments: [(); 2].map(|()| Values::zeros(count, precision)), steps: 0 }
-    }
-
-    pub fn state(&self) -> (usize, Vec<Vec<f64>>) {
-        (self.steps as usize, self.moments.iter().map(Values::to_vec).collect())
-    }
-
-    pub fn restore(&mut self, steps: usize, vectors: &[Vec<f64>]) {
-        self.steps = steps.try_into().unwrap_or(i32::MAX);
-        self.moments.iter_mut().zip(vectors).for_each(|(to, from)| to.set(from));
-    }
-
-    /// Begins a step, and returns what takes it for one parameter, given its place, its values and its gradient.
-    pub fn step(&mut self, rate: f64) -> impl FnMut(Range<usize>, &mut [f64], &[f64]) {
-        self.steps = self.steps.saturating_add(1);
-        let (first, second) = self.betas;
-        let root_correction = (1.0 - second.powi(self.steps)).sqrt();
-        let (rate, epsilon) =
-            (rate * root_correction / (1.0 - first.powi(self.steps)), Self::EPSILON * root_correction);
-        move |range, values, gradient| {
-            macro_rules! update {
-                ($mean:ident, $mean_square:ident, $real:ty) => {{
-                    let [first, second, rate, epsilon] = [first, second, rate, epsilon].map(|x| x as $real);
-                    let state = $mean[range.clone()].iter_mut().zip(&mut $mean_square[range]);
-                    pulp::Arch::new().dispatch(
-                        #[inline(always)]
-                        || {
-                            for ((value, &slope), (mean, mean_square)) in values.iter_mut().zip(gradient).zip(state) {
-                                let slope = slope as $real;
-                                *mean = first * *mean + (1.0 - first) * slope;
-                                // An infinite mean square would never decay.
-                                *mean_square =
-                                    (second * *mean_square + (1.0 - second) * slope * slope).min(<$real>::MAX);
-                                *value += f64::from(rate * *mean / (mean_square.sqrt() + epsilon));
-                            }
-                        },
-                    )
-                }};
-            }
-            match &mut self.moments {
-                [Values::Double(mean), Values::Double(mean_square)] => update!(mean, mean_square, f64),
-                [Values::Single(mean), Values::Single(mean_square)] => update!(mean, mean_square, f32),
-                _ => unreachable!("both moments are made in one precision"),
-            }
-        }
-    }
-}
-
-/// L-BFGS directions, with a backtracking line search.
-pub(super) struct QuasiNewton {
-    memory: lbfgs::Lbfgs,
-    /// The gradients and points from which the memory was built, since it cannot be saved itself.
-    history: VecDeque<[Vec<f64>; 2]>,
-    /// The steps in a row that have gained next to nothing.
-    stalls: usize,
-}
-
-impl QuasiNewton {
-    const HISTORY: usize = 20;
-    /// The share of the gain that the slope promises which a step must deliver.
-    const SUFFICIENT: f64 = 1e-4;
-    const HALVINGS: i32 = 30;
-    const NEGLIGIBLE_GAIN: f64 = 1e-11;
-
-    pub fn new(count: usize) -> Self {
-        Self {
-            memory: lbfgs::Lbfgs::new(count.max(1), Self::HISTORY).with_sy_epsilon(1e-20),
-            history: VecDeque::new(),
-            stalls: 0,
-        }
-    }
-
-    pub fn state(&self) -> (usize, Vec<Vec<f64>>) {
-        (self.stalls, self.history.iter().flatten().cloned().collect())
-    }
-
-    pub fn restore(&mut self, stalls: usize, vectors: &[Vec<f64>]) {
-        self.stalls = stalls;
-        vectors.chunks_exact(2).for_each(|pair| self.remember(&pair[0], &pair[1]));
-    }
-
-    pub fn has_converged(&self) -> bool {
-        self.stalls >= 3
-    }
-
-    /// Moves uphill from a point with this `value` and `gradient`, or stays there if no step gains.
-    pub fn step(
-        &mut self,
-        parameters: &mut Parameters,
-        value: f64,
-        gradient: &[f64],
-        mut evaluate: impl FnMut(&Parameters) -> Result<f64>,
-    ) -> Result<()> {
-        let origin = parameters.raw().to_vec();
-        // The crate minimises, so it is given the gradient of the negated objective.
-        let mut downhill = vec![0.0; gradient.len()];
-        parameters.learned().flatten().for_each(|index| downhill[index] = -gradient[index]);
-        // With no curvature in the memory, a direction has no natural length.
-        self.remember(&downhill, &origin);
-        let informed = self.history.len() > 1;
-        let mut product = downhill.clone();
-        self.memory.apply_hessian(&mut product);
-        let slope: f64 = product.iter().zip(&downhill).map(|(a, b)| a * b).sum();
-        let first = if informed { 1.0 } else { 0.1 / slope.sqrt().max(1e-8) };
-
-        for length in (0..Self::HALVINGS).map(|halvings| first * 0.5_f64.powi(halvings)).take_while(|_| slope > 0.0) {
-            parameters.for_each_learned(|range, values| {
-                range.zip(values).for_each(|(index, value)| *value = origin[index] - length * product[index]);
-            });
-            match evaluate(parameters) {
-                Ok(reached) if reached >= value + Self::SUFFICIENT * length * slope => {
-                    let negligible = reached - value <= Self::NEGLIGIBLE_GAIN * value.abs().max(1.0);
-                    self.stalls = if negligible { self.stalls + 1 } else { 0 };
-                    return Ok(());
-                }
-                Ok(_) | Err(Error::Numerical(_)) => {}
-                Err(other) => return Err(other),
-            }
-        }
-        parameters.raw_mut().copy_from_slice(&origin);
-        self.forget();
-        self.stalls += 1;
+    /// Refuses settings that cannot work. A loaded checkpoint bypasses constructors, so this is the place to check them.
+    fn validate(&self) -> Result<()> {
         Ok(())
     }
+}
 
-    fn remember(&mut self, downhill: &[f64], point: &[f64]) {
-        if !point.is_empty() && self.memory.update_hessian(downhill, point) == lbfgs::UpdateStatus::Rejection {
-            self.forget();
-            self.memory.update_hessian(downhill, point);
-        }
-        self.history.push_back([downhill.to_vec(), point.to_vec()]);
-        if self.history.len() > Self::HISTORY + 1 {
-            self.history.pop_front();
-        }
-    }
+dyn_clone::clone_trait_object!(Optimiser);
 
-    fn forget(&mut self) {
-        self.memory.reset();
-        self.history.clear();
+impl<T: Optimiser + 'static> From<T> for Box<dyn Optimiser> {
+    fn from(optimiser: T) -> Self {
+        Box::new(optimiser)
     }
 }
+
+/// What an [`Optimiser`] can ask for while it updates one parameter.
+#[derive(Debug)]
+pub struct OptimiserStep<'a> {
+    pub(super) path: &'a str,
+    pub(super) starting_rate: f64,
+    pub(super) precision: Precision,
+    pub(super) scalars: &'a StepScalars,
+}
+
+impl OptimiserStep<'_> {
+    /// The parameter's path.
+    pub fn path(&self) -> &str {
+        self.path
+    }
+
+    /// The parameter's learning rate in this step, as the schedule and any failed steps have left it.
+    pub fn learning_rate(&self) -> Var {
+        self.scalars.rate_factor * self.starting_rate
+    }
+
+    /// A matrix of this parameter's own, which is zero at first and is kept from step to step. Declare each name once,
+    /// and give it its next value with [`Var::replace_with`].
+    pub fn state(&self, name: &str, shape: impl Into<Shape>) -> Var {
+        Var::state(&state_name(self.path, name), shape)
+    }
+
+    /// t: the run's updates so far, this one included. Failed steps don't count.
+    pub fn count(&self) -> Var {
+        self.scalars.count
+    }
+
+    /// 1 − βᵗ: the weight that a running mean with decay β has gathered, if it began at zero. It is worked out in double
+    /// precision, since most of its digits cancel.
+    pub fn bias_correction(&self, decay: f64) -> Var {
+        let mut corrections = self.scalars.bias_corrections.borrow_mut();
+        if let Some(&(_, input)) = corrections.iter().find(|&&(known, _)| known == decay) {
+            return input;
+        }
+        let input = scalar_input();
+        corrections.push((decay, input));
+        input
+    }
+
+    /// The largest finite number in the run's precision. A state that overflows fails the step, unless it is capped at this.
+    pub fn largest_finite(&self) -> f64 {
+        if self.precision == Precision::F32 { f32::MAX.into() } else { f64::MAX }
+    }
+}
+
+/// The inputs that tell the optimiser where the run stands. All parameters share them.
+#[derive(Debug)]
+pub(super) struct StepScalars {
+    /// The multiple of each starting rate.
+    rate_factor: Var,
+    count: Var,
+    /// Each decay that was asked for, with its input.
+    bias_corrections: RefCell<Vec<(f64, Var)>>,
+}
+
+impl StepScalars {
+    /// Adds the inputs to the open recording.
+    pub fn record() -> Self {
+        Self { rate_factor: scalar_input(), count: scalar_input(), bias_corrections: RefCell::default() }
+    }
+
+    /// Sets the inputs for the update numbered `count`, from one.
+    pub fn set(&self, session: &mut Session, rate_factor: f64, count: usize) -> Result<()> {
+        session.set_scalar(self.rate_factor, rate_factor)?;
+        session.set_scalar(self.count, count as f64)?;
+        for &(decay, input) in self.bias_corrections.borrow().iter() {
+            session.set_scalar(input, 1.0 - decay.powf(count as f64))?;
+        }
+        Ok(())
+    }
+}
+
+fn scalar_input() -> Var {
+    Var::input(Shape::SCALAR, Axes::NONE)
+}
+
+/// The optimiser among a fit's settings. Two are equal when a checkpoint would hold the same text for them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct ChosenOptimiser(Box<dyn Optimiser>);
+
+impl ChosenOptimiser {
+    pub fn new(optimiser: impl Into<Box<dyn Optimiser>>) -> Self {
+        Self(optimiser.into())
+    }
+
+    pub fn get(&self) -> &dyn Optimiser {
+        &*self.0
+    }
+
+    /// Whether it is the default kind, with any settings.
+    pub fn is_adam(&self) -> bool {
+        self.0.typetag_name() == super::Adam::new().typetag_name()
+    }
+}
+
+impl PartialEq for ChosenOptimiser {
+    fn eq(&self, other: &Self) -> bool {
+        match (serde_json::to_value(self), serde_json::to_value(other)) {
+            (Ok(own), Ok(other)) => own == other,
+            _ => false,
+        }
+    }
+}
+
+// An optimiser holds only settings, so a panic cannot leave it half changed, and an engine can cross `catch_unwind`.
+impl UnwindSafe for ChosenOptimiser {}
+impl RefUnwindSafe for ChosenOptimiser {}

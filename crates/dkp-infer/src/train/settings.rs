@@ -1,7 +1,9 @@
 //! The settings of a fit, as the trainer reads them and a checkpoint keeps them.
 
-use super::{Checkpoint, Schedule, checked_draws};
+use super::optimiser::ChosenOptimiser;
+use super::{Adam, Checkpoint, Schedule, checked_draws};
 use crate::Description;
+use dkp_core::engine::covers;
 use dkp_core::{Error, Precision, Result};
 use dkp_tensor::{InstructionSet, Options};
 use serde::{Deserialize, Serialize};
@@ -20,8 +22,10 @@ pub(super) struct Settings {
     pub seed: u64,
     pub precision: Precision,
     pub learning_rate: f64,
+    /// Patterns of paths, each with the rate that its parameters have in place of `learning_rate`. The last match counts.
+    pub learning_rates: Vec<(String, f64)>,
     pub schedule: Schedule,
-    pub betas: (f64, f64),
+    pub optimiser: ChosenOptimiser,
     pub warm_up: f64,
     #[serde(default)]
     pub entropy_weight: f64,
@@ -48,8 +52,9 @@ impl Default for Settings {
             seed: 0,
             precision: Precision::F64,
             learning_rate: 1e-2,
+            learning_rates: Vec::new(),
             schedule: Schedule::DropsAt(vec![0.5]),
-            betas: (0.9, 0.999),
+            optimiser: ChosenOptimiser::new(Adam::new()),
             warm_up: 0.05,
             entropy_weight: 0.0,
             point_estimates_only: false,
@@ -70,13 +75,17 @@ impl Settings {
             .profile(self.profile)
     }
 
-    /// Its value, its last good value, and Adam's two moments or the history of L-BFGS.
-    pub fn bytes_a_parameter(&self) -> usize {
-        match self.precision {
-            _ if self.quasi_newton => 8 * 90,
-            Precision::F32 => 8 + 3 * 4,
-            _ => 4 * 8,
-        }
+    /// The learning rate of the parameter at `path`, at the start of the run.
+    pub fn learning_rate_of(&self, path: &str) -> f64 {
+        let own = self.learning_rates.iter().rfind(|(pattern, _)| covers(pattern, path));
+        own.map_or(self.learning_rate, |&(_, rate)| rate)
+    }
+
+    /// The steps after which the run ends, if its time has not run out before.
+    pub fn step_limit(&self, steps_per_epoch: usize) -> usize {
+        let of_epochs = self.epochs.map(|epochs| epochs.saturating_mul(steps_per_epoch));
+        let otherwise = if self.time.is_some() { usize::MAX } else { self.default_steps };
+        [self.steps, of_epochs].into_iter().flatten().min().unwrap_or(otherwise)
     }
 
     /// The checkpoint's settings, on this machine.
@@ -88,20 +97,30 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         checked_draws(self.draws)?;
         checked_draws(self.prediction_draws)?;
-        let rules = [
-            (self.batch > 0, "a batch needs at least one row"),
-            (
-                self.learning_rate > 0.0 && self.learning_rate.is_finite(),
-                "the learning rate must be positive and finite",
-            ),
-            (
-                (0.0..1.0).contains(&self.betas.0) && (0.0..1.0).contains(&self.betas.1),
-                "Adam's betas must be from 0 to below 1",
-            ),
-            ((0.0..=1.0).contains(&self.warm_up), "the warm-up is a share of the run, from 0 to 1"),
-            ((0.0..f64::INFINITY).contains(&self.entropy_weight), "the entropy weight must be finite and at least 0"),
-            (!self.quasi_newton || self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up"),
-        ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::Setting((*rule).into())))
+        self.optimiser.get().validate()?;
+
+        let is_rate = |rate: f64| rate > 0.0 && rate.is_finite();
+        if let Some((pattern, rate)) = self.learning_rates.iter().find(|&&(_, rate)| !is_rate(rate)) {
+            return Err(Error::Setting(format!(
+                "the learning rate of `{pattern}` must be positive and finite, not {rate}; freeze what is not to change"
+            )));
+        }
+        require(self.batch > 0, "a batch needs at least one row")?;
+        require(is_rate(self.learning_rate), "the learning rate must be positive and finite")?;
+        require((0.0..=1.0).contains(&self.warm_up), "the warm-up is a share of the run, from 0 to 1")?;
+        require(
+            (0.0..f64::INFINITY).contains(&self.entropy_weight),
+            "the entropy weight must be finite and at least 0",
+        )?;
+        if self.quasi_newton {
+            require(self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up")?;
+            require(self.learning_rates.is_empty(), "L-BFGS finds its own step lengths, so it takes no rates by path")?;
+            require(self.optimiser.is_adam(), "`full_rank` optimises by L-BFGS, so it takes no other optimiser")?;
+        }
+        Ok(())
     }
+}
+
+fn require(holds: bool, rule: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::Setting(rule.into())) }
 }

@@ -1,11 +1,12 @@
 //! Where a fit begins: the description of the model on its data, and the first values of the parameters.
 
+use super::Checkpoint;
 use super::batches::shuffled;
 use super::settings::Settings;
 use crate::encoding::Encoding;
 use crate::{Description, Fitted, Summary};
 use dkp_core::engine::{Signature, StartRows};
-use dkp_core::{Adjacency, BatchSource, Error, Layout, Model, Parameters, Precision, Result, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
 
@@ -14,7 +15,62 @@ const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 const START_ENTRIES: usize = 1 << 22;
 const START_HOPS: usize = 4;
 
-pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
+/// What a run starts from.
+#[derive(Clone, Copy)]
+pub(super) enum Start<'a> {
+    /// The model's own starting values.
+    Fresh(&'a Model),
+    /// The parameters of an earlier fit, with a new optimiser.
+    Warm(&'a Fitted),
+    /// The middle of a run.
+    Resume(&'a Checkpoint),
+}
+
+impl<'a> Start<'a> {
+    /// The model on its data, once they are known to suit each other.
+    pub fn description(self, settings: &Settings, data: &dyn BatchSource) -> Result<Description> {
+        match self {
+            Self::Fresh(model) => fresh(settings, model, data),
+            Self::Warm(fitted) => warm(settings, fitted, data),
+            Self::Resume(checkpoint) => {
+                checkpoint.check_data(data)?;
+                Ok(checkpoint.fitted.description.clone())
+            }
+        }
+    }
+
+    /// The first values of the parameters. They can take much memory, so ask only once the run is known to fit.
+    pub fn parameters(self, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+        match self {
+            Self::Fresh(_) => starts(description, data),
+            Self::Warm(fitted) => warm_starts(fitted, description, data),
+            Self::Resume(checkpoint) => {
+                let mut parameters = checkpoint.fitted.parameters.clone();
+                for path in &checkpoint.state.frozen {
+                    parameters.freeze(path)?;
+                }
+                Ok(parameters)
+            }
+        }
+    }
+
+    /// The checkpoint, if the run is a resumed one.
+    pub fn checkpoint(self) -> Option<&'a Checkpoint> {
+        match self {
+            Self::Resume(checkpoint) => Some(checkpoint),
+            Self::Fresh(_) | Self::Warm(_) => None,
+        }
+    }
+}
+
+fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
+    if settings.point_estimates_only
+        && let Some(path) = model.random_layer()?
+    {
+        return Err(Error::Model(format!(
+            "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
+        )));
+    }
     model.validate()?;
     check(data)?;
     let (schema, encoding) = (data.schema().clone(), Encoding::fit(model.likelihood(), data)?);
@@ -27,7 +83,7 @@ pub(super) fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) 
     Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary })
 }
 
-pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<Description> {
+fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<Description> {
     check(data)?;
     let (old, new) = (fitted.schema(), data.schema());
     if (old.inputs(), old.targets(), old.classes(), old.side())
@@ -41,7 +97,7 @@ pub(super) fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource)
 }
 
 /// Keeps every learned value whose shape doesn't depend on the number of rows.
-pub(super) fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let mut parameters = starts(description, data)?;
     for path in fitted.parameters.paths() {
         let ((from, shape), (to, new_shape)) = (fitted.parameters.locate(path)?, parameters.locate(path)?);
@@ -59,7 +115,7 @@ fn check(data: &dyn BatchSource) -> Result<()> {
             "training needs at least one row, one input and one target, and side data that match".into(),
         ));
     }
-    let nodes = (schema.layout() == Layout::Graph).then_some(data.rows());
+    let nodes = schema.layout().has_edges().then_some(data.rows());
     if data.adjacency().map(Adjacency::nodes) != nodes {
         return Err(Error::Data(
             "a graph needs edges between as many nodes as it has rows, and other data none".into(),
@@ -69,7 +125,7 @@ fn check(data: &dyn BatchSource) -> Result<()> {
 }
 
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
-pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let Description { model, signature, encoding, seed, .. } = description;
     let (mut order, all_targets) = (vec![0; data.rows()], data.targets());
     let trace = model.trace(signature)?;
@@ -100,9 +156,8 @@ pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Resul
     let (mut positions, repeats): (Vec<_>, Vec<_>) = (0..order.len()).partition(is_new);
     positions.extend(repeats);
     let mut targets = Array2::zeros((order.len(), signature.targets()));
-    for (&position, encoded) in positions.iter().zip(targets.rows_mut()) {
-        encoding.encode(all_targets.row(order[position]), encoded);
-    }
+    let rows: Vec<usize> = positions.iter().map(|&position| order[position]).collect();
+    encoding.encode(all_targets, &rows, targets.view_mut());
     model.start(signature, StartRows::new(inputs.select(Axis(0), &positions), targets), *seed)
 }
 

@@ -2,21 +2,29 @@
 
 use super::batches::Batches;
 use super::checkpoint::fingerprint;
-use super::objective::{Planned, Recorded, Request};
-use super::optimiser::{Adam, QuasiNewton};
+use super::first_order::FirstOrder;
+use super::method::{Estimate, Memory, Method, Step};
+use super::objective;
+use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
-use super::values::Values;
-use super::{Checkpoint, Objective, TrainingState, checked_draws, start};
-use crate::{Description, Fitted, OpProfile, memory};
-use dkp_core::{BatchSource, Error, Layout, Model, Parameters, Result};
-use dkp_tensor::NoiseKey;
-use std::ops::ControlFlow;
+use super::setup::Setup;
+use super::start::Start;
+use super::{Checkpoint, Objective, TrainingState, checked_draws};
+use crate::{Fitted, OpProfile, Parallelism};
+use dkp_core::{BatchSource, Error, Parameters, Result};
+use dkp_tensor::Runner;
+use std::marker::PhantomData;
+use std::ops::{ControlFlow, Deref};
 use std::time::{Duration, Instant};
 
 /// The failed steps in a row after which a run gives up.
-const PATIENCE: usize = 10;
-/// The noise of [`Trainer::objective`] is counted down from here, far from that of any training step.
-const EVALUATION_STEP: u64 = u64::MAX - 1;
+const MOST_FAILURES: usize = 10;
+/// What a failed step multiplies the learning rate by.
+const RATE_CUT: f64 = 0.5;
+/// What a good step multiplies it by, until it is whole again.
+const RATE_RECOVERY: f64 = 1.02;
+/// The least share of a step in the smoothed objective.
+const SMOOTHING: f64 = 0.02;
 
 /// Where a run stands after a step.
 #[derive(Clone, Copy, Debug)]
@@ -36,175 +44,102 @@ pub struct Progress {
     pub elapsed: Duration,
 }
 
-enum Optimiser {
-    Adam(Adam),
-    /// With a program for the line search, which needs no gradient.
-    QuasiNewton(Box<(QuasiNewton, Recorded)>),
-}
-
 /// A fit in progress: step it in a loop of your own, or [`run`](Self::run) it to the end.
 ///
 /// After a failed step it still holds the last parameters that gave a finite objective and gradient.
-pub struct Trainer<'a> {
-    settings: Settings,
-    data: &'a dyn BatchSource,
-    description: Description,
-    parameters: Parameters,
-    recorded: Recorded,
+///
+/// It usually borrows its data. A `Trainer<'static, OwnedData>`, from [`trainer_owning`](super::Engine::trainer_owning),
+/// keeps them alive instead, and is `Send`.
+pub struct Trainer<'a, Data = &'a dyn BatchSource> {
+    data: Data,
+    setup: Setup,
+    method: Box<dyn Method>,
     batches: Batches,
-    optimiser: Optimiser,
-    last_good: Values,
-    /// Whether the caller has had the parameters since `last_good` was taken. A failed step must not undo a change.
-    is_touched: bool,
-    /// Halved by each failed step, and slowly regained.
-    caution: f64,
+    /// What failed steps have left of the learning rate.
+    learning_rate_scale: f64,
     /// The failed steps since the last good one.
     failures: usize,
     step_limit: usize,
     bytes: usize,
     elapsed: Duration,
+    lifetime: PhantomData<&'a ()>,
 }
 
-impl<'a> Trainer<'a> {
-    pub(super) fn new(settings: Settings, model: &Model, data: &'a dyn BatchSource) -> Result<Self> {
-        if settings.point_estimates_only
-            && let Some(path) = model.random_layer()?
-        {
-            return Err(Error::Model(format!(
-                "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
-            )));
-        }
-        let description = start::fresh(&settings, model, data)?;
-        Self::at(settings, description, |description| start::starts(description, data), data)
-    }
-
-    pub(super) fn warm(settings: Settings, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Self> {
-        let description = start::warm(&settings, fitted, data)?;
-        Self::at(settings, description, |description| start::warm_starts(fitted, description, data), data)
-    }
-
-    pub(super) fn resume(settings: Settings, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Self> {
-        let (Checkpoint { fitted, state, vectors }, schema) = (checkpoint, data.schema());
-        let same_columns = (schema.inputs(), schema.targets()) == (fitted.schema().inputs(), fitted.schema().targets());
-        if !same_columns || state.fingerprint != fingerprint(data) {
-            return Err(Error::Data(
-                "the checkpoint is of a run on other data; give it the same data, with the same crops and flips if they are images, or start afresh".into(),
-            ));
-        }
-        let mut trainer = Self::at(settings, fitted.description.clone(), |_| Ok(fitted.parameters.clone()), data)?;
-        state.frozen.iter().try_for_each(|path| trainer.parameters.freeze(path))?;
-        match &mut trainer.optimiser {
-            Optimiser::Adam(adam) => adam.restore(state.count, &vectors[1..]),
-            Optimiser::QuasiNewton(search) => search.0.restore(state.count, &vectors[1..]),
-        }
-        let TrainingState { caution, failures, elapsed, .. } = *state;
-        trainer.last_good.set(&vectors[0]);
-        Ok(Self { is_touched: false, caution, failures, elapsed, ..trainer })
-    }
-
-    fn at(
-        settings: Settings,
-        description: Description,
-        parameters: impl FnOnce(&Description) -> Result<Parameters>,
-        data: &'a dyn BatchSource,
-    ) -> Result<Self> {
-        if settings.entropy_weight > 0.0 && (settings.quasi_newton || description.schema.classes().is_none()) {
-            return Err(Error::Setting("an entropy weight needs a target of classes, and Adam; set it to 0".into()));
-        }
-        let rows = data.rows();
-        let whole = settings.quasi_newton || description.signature.layout() == Layout::Graph;
-        let batch = if whole { rows } else { settings.batch.min(rows) };
-        let record = |draws, gradients| {
-            let Settings { precision, entropy_weight, .. } = settings;
-            let request = Request { adjacency: data.adjacency(), precision, batch, draws, gradients, entropy_weight };
-            Planned::new(&description, request)
-        };
-        let (planned, options) = (record(settings.draws, true)?, settings.options());
-        let count = planned.parameter_count();
-        let bytes = planned.bytes(&options).saturating_add(count.saturating_mul(settings.bytes_a_parameter()));
-
-        memory::check(bytes)?;
-        let (parameters, recorded) = (parameters(&description)?, planned.allocate(&options)?);
-        let optimiser = if !settings.quasi_newton {
-            Optimiser::Adam(Adam::new(count, settings.betas, settings.precision))
-        } else if recorded.is_random() {
-            return Err(Error::Model(
-                "a layer or the likelihood adds noise to the objective, which L-BFGS cannot work with; use Adam".into(),
-            ));
+impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
+    pub(super) fn new(settings: Settings, start: Start<'_>, data: Data) -> Result<Self> {
+        let setup = Setup::new(settings, start, &*data)?;
+        let settings = &setup.settings;
+        let (method, bytes): (Box<dyn Method>, usize) = if settings.quasi_newton {
+            let (method, bytes) = QuasiNewton::new(&setup, &*data, start)?;
+            (Box::new(method), bytes)
         } else {
-            Optimiser::QuasiNewton(Box::new((QuasiNewton::new(count), record(1, false)?.allocate(&options)?)))
+            let (method, bytes) = FirstOrder::new(&setup, &*data, start)?;
+            (Box::new(method), bytes)
         };
 
-        let is_augmented = matches!(description.signature.layout(), Layout::Image { .. }) && !settings.quasi_newton;
-        let batches = Batches::new(rows, batch, settings.seed, is_augmented);
-        let limits = [settings.steps, settings.epochs.map(|epochs| epochs.saturating_mul(batches.per_pass()))];
-        let step_limit = limits.into_iter().flatten().min().unwrap_or(if settings.time.is_some() {
-            usize::MAX
-        } else {
-            settings.default_steps
-        });
-        let (last_good, elapsed) = (Values::zeros(count, settings.precision), Duration::ZERO);
+        // Images are loaded afresh for each step in any case, with new crops and flips.
+        let always_shuffles = setup.description.signature.layout().positions().is_some() && !settings.quasi_newton;
+        let batches = Batches::new(data.rows(), setup.batch_rows, settings.seed, always_shuffles);
+        let state = start.checkpoint().map(|checkpoint| &checkpoint.state);
         Ok(Self {
-            settings,
+            learning_rate_scale: state.map_or(1.0, |state| state.learning_rate_scale),
+            failures: state.map_or(0, |state| state.failures),
+            elapsed: state.map_or(Duration::ZERO, |state| state.elapsed),
+            step_limit: settings.step_limit(batches.per_pass()),
             data,
-            description,
-            parameters,
-            recorded,
+            setup,
+            method,
             batches,
-            optimiser,
-            last_good,
-            is_touched: true,
-            caution: 1.0,
-            failures: 0,
-            step_limit,
             bytes,
-            elapsed,
+            lifetime: PhantomData,
         })
     }
 
-    /// The parameters as they stand.
+    /// The parameters as they stand. The first call after a step copies them out of the step's program.
     pub fn parameters(&self) -> &Parameters {
-        &self.parameters
+        self.method.parameters()
     }
 
-    /// The parameters, to set or freeze.
+    /// The parameters, to set or freeze. If that changes which are frozen, the next step records its program again.
     pub fn parameters_mut(&mut self) -> &mut Parameters {
-        self.is_touched = true;
-        &mut self.parameters
+        self.method.parameters_mut()
     }
 
     /// Whether the run has reached one of its limits, or converged. Further steps can still be taken.
     pub fn is_finished(&self) -> bool {
-        self.done() >= 1.0 || matches!(&self.optimiser, Optimiser::QuasiNewton(search) if search.0.has_converged())
+        self.done() >= 1.0 || self.method.has_converged()
     }
 
-    /// Takes one step. If its objective or gradient is not finite, it goes back to the last parameters at which they
-    /// were, lowers the learning rate for a while, and returns [`Error::Numerical`].
+    /// Takes one step. If its objective, gradient or update is not finite, it goes back to the last parameters at which
+    /// they were, lowers the learning rate for a while, and returns [`Error::Numerical`].
     pub fn step(&mut self) -> Result<Progress> {
         let started = Instant::now();
-        if std::mem::take(&mut self.is_touched) {
-            self.last_good.set(self.parameters.raw());
-        }
+        self.method.prepare(&self.setup, &*self.data)?;
         let result = self.try_step();
         self.elapsed += started.elapsed();
-        let summary = &mut self.description.summary;
+
+        let jitter = self.runner().map(Runner::jitter).unwrap_or_default();
+        let summary = &mut self.setup.description.summary;
         summary.steps += 1;
-        let (fit, objective) = result.inspect_err(|_| {
-            self.last_good.copy_to(self.parameters.raw_mut());
-            summary.rolled_back += 1;
-            (self.caution, self.failures) = (0.5 * self.caution, self.failures + 1);
-        })?;
-        (self.caution, self.failures) = ((self.caution * 1.02).min(1.0), 0);
-        let share = if self.settings.quasi_newton { 1.0 } else { (2.0 / summary.steps as f64).clamp(0.02, 1.0) };
+        summary.record_jitter(jitter);
+        let Estimate { fit, objective } = match result {
+            Ok(estimate) => estimate,
+            Err(error) => {
+                summary.rolled_back += 1;
+                self.failures += 1;
+                self.learning_rate_scale *= RATE_CUT;
+                self.method.roll_back()?;
+                return Err(error);
+            }
+        };
+        self.failures = 0;
+        self.learning_rate_scale = (self.learning_rate_scale * RATE_RECOVERY).min(1.0);
+
+        let step = summary.steps;
+        // The objective of L-BFGS has no noise to smooth away.
+        let share = if self.setup.settings.quasi_newton { 1.0 } else { (2.0 / step as f64).clamp(SMOOTHING, 1.0) };
         let smoothed = summary.record(objective, share);
-        Ok(Progress {
-            step: summary.steps,
-            done: self.done().min(1.0),
-            objective,
-            smoothed,
-            fit,
-            elapsed: self.elapsed,
-        })
+        Ok(Progress { step, done: self.done().min(1.0), objective, smoothed, fit, elapsed: self.elapsed })
     }
 
     /// Steps until the run [is finished](Self::is_finished) or `observer` breaks. Failed steps are rolled back, and
@@ -214,8 +149,7 @@ impl<'a> Trainer<'a> {
             match self.step() {
                 Ok(progress) if observer(&progress).is_break() => break,
                 Ok(_) => {}
-                Err(Error::Numerical(_))
-                    if self.failures < PATIENCE && self.description.summary.objective.is_some() => {}
+                Err(Error::Numerical(_)) if self.may_recover() => {}
                 Err(error) => return Err(error),
             }
         }
@@ -224,42 +158,24 @@ impl<'a> Trainer<'a> {
 
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
     pub fn objective(&self, draws: usize) -> Result<Objective> {
-        let together = checked_draws(draws)?.min(10);
-        let request = Request {
-            adjacency: self.data.adjacency(),
-            precision: self.settings.precision,
-            batch: self.batches.size(),
-            draws: together,
-            gradients: false,
-            entropy_weight: 0.0,
-        };
-        let mut recorded = Planned::new(&self.description, request)?.allocate(&self.settings.options())?;
-        let rounds = if recorded.is_random() { draws.div_ceil(together) } else { 1 };
-        let rows: Vec<usize> = (0..self.data.rows()).collect();
-        let mut total = recorded.parts()?;
-        let mut step = EVALUATION_STEP;
-        for batch in rows.chunks(self.batches.size()) {
-            recorded.load(&self.description, self.data, batch, None)?;
-            let share = batch.len() as f64 / (rows.len() * rounds) as f64;
-            for _ in 0..rounds {
-                recorded.run(&self.parameters, 1.0, NoiseKey::new(self.settings.seed, step))?;
-                let parts = recorded.parts()?;
-                total.fit += share * parts.fit;
-                total.divergences.iter_mut().zip(parts.divergences).for_each(|(sum, part)| sum.1 += share * part.1);
-                step -= 1;
-            }
-        }
-        Ok(total)
+        objective::evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?)
     }
 
     /// The gradient that the last step followed, laid out like [`Parameters::raw`].
     pub fn gradient(&self) -> Result<Vec<f64>> {
-        self.recorded.gradient(&self.parameters)
+        let no_step = || Error::Setting("the last step could not be started, so it has no gradient".into());
+        self.method.program().ok_or_else(no_step)?.gradient(self.parameters())
     }
 
     /// The cost of each op in a step. Times need [`Engine::profile`](super::Engine::profile).
     pub fn profile(&self) -> Vec<OpProfile> {
-        self.recorded.executor.profile()
+        self.runner().map(Runner::profile).unwrap_or_default()
+    }
+
+    /// A step's work and its critical path, whose ratio bounds the gain from more threads. Both are zero without
+    /// [`Engine::profile`](super::Engine::profile).
+    pub fn parallelism(&self) -> Parallelism {
+        self.runner().map(Runner::parallelism).unwrap_or_default()
     }
 
     /// About how much memory the fit takes beside its data: a step's buffers, the parameters and the optimiser's state. A fit
@@ -270,27 +186,24 @@ impl<'a> Trainer<'a> {
 
     /// The model as it stands.
     pub fn fitted(&self) -> Fitted {
-        Fitted::new(self.description.clone(), self.parameters.clone(), self.settings.threads)
+        Fitted::new(self.setup.description.clone(), self.method.copy_parameters(), self.setup.settings.threads)
     }
 
     /// The run as it stands, to save and [resume](super::Engine::resume).
     pub fn checkpoint(&self) -> Checkpoint {
-        let (count, mut vectors) = match &self.optimiser {
-            Optimiser::Adam(adam) => adam.state(),
-            Optimiser::QuasiNewton(search) => search.0.state(),
-        };
-        vectors.insert(0, if self.is_touched { self.parameters.raw().to_vec() } else { self.last_good.to_vec() });
-        let is_frozen = |path: &&str| self.parameters.is_frozen(path).unwrap_or(false);
+        let fitted = self.fitted();
+        let Memory { updates, stalls, matrices } = self.method.memory();
         let state = TrainingState {
-            settings: self.settings.clone(),
-            fingerprint: fingerprint(self.data),
-            frozen: self.parameters.paths().filter(is_frozen).map(str::to_owned).collect(),
+            settings: self.setup.settings.clone(),
+            fingerprint: fingerprint(&*self.data),
+            frozen: fitted.parameters().frozen_paths(),
             elapsed: self.elapsed,
-            caution: self.caution,
+            learning_rate_scale: self.learning_rate_scale,
             failures: self.failures,
-            count,
+            updates,
+            stalls,
         };
-        Checkpoint { fitted: self.fitted(), state, vectors }
+        Checkpoint { fitted, state, matrices }
     }
 
     /// The steps in one pass over the rows.
@@ -303,49 +216,40 @@ impl<'a> Trainer<'a> {
         self.elapsed
     }
 
+    /// The share of the run that is done, by whichever of its limits is the nearest.
     fn done(&self) -> f64 {
-        let steps = self.description.summary.steps;
+        let steps = self.setup.description.summary.steps;
         let of_steps = if steps < self.step_limit { steps as f64 / self.step_limit as f64 } else { 1.0 };
         let of_time = |time: Duration| if self.elapsed < time { self.elapsed.div_duration_f64(time) } else { 1.0 };
-        of_steps.max(self.settings.time.map_or(0.0, of_time))
+        of_steps.max(self.setup.settings.time.map_or(0.0, of_time))
     }
 
-    /// Returns the fit and the objective at the parameters from which it stepped.
-    fn try_step(&mut self) -> Result<(f64, f64)> {
-        let (step, done, settings) = (self.description.summary.steps, self.done(), &self.settings);
-        if let Some(rows) = self.batches.rows(step) {
-            self.recorded.load(&self.description, self.data, rows, Some((settings.seed, step)))?;
-            if let Optimiser::QuasiNewton(search) = &mut self.optimiser {
-                search.1.load(&self.description, self.data, rows, Some((settings.seed, step)))?;
-            }
-        }
-        let (kl_weight, key) = (
-            if done < settings.warm_up { done / settings.warm_up } else { 1.0 },
-            NoiseKey::new(settings.seed, step as u64),
-        );
-        let (fit, divergence) = self.recorded.run(&self.parameters, kl_weight, key)?;
-        self.recorded.check_gradient()?;
-        self.last_good.set(self.parameters.raw());
-        match &mut self.optimiser {
-            Optimiser::Adam(adam) => {
-                let rate = settings.learning_rate * settings.schedule.factor(done) * self.caution;
-                self.recorded.follow_gradient(&mut self.parameters, adam.step(rate))?;
-            }
-            Optimiser::QuasiNewton(search) => {
-                let (optimiser, forward) = &mut **search;
-                let evaluate = |parameters: &Parameters| {
-                    forward.run(parameters, 1.0, key).map(|(fit, divergence)| fit - divergence)
-                };
-                let gradient = self.recorded.gradient(&self.parameters)?;
-                optimiser.step(&mut self.parameters, fit - divergence, &gradient, evaluate)?;
-            }
-        }
-        Ok((fit, fit - divergence))
+    /// Whether there is a good state to go back to, and going back has not been tried too often.
+    fn may_recover(&self) -> bool {
+        self.setup.description.summary.objective.is_some() && self.failures < MOST_FAILURES
+    }
+
+    fn runner(&self) -> Option<&Runner> {
+        self.method.program().map(|program| &program.session.runner)
+    }
+
+    fn try_step(&mut self) -> Result<Estimate> {
+        let done = self.done();
+        let settings = &self.setup.settings;
+        let index = self.setup.description.summary.steps;
+        let step = Step {
+            index,
+            is_batch_constant: self.batches.are_all_alike() && self.data.is_constant(),
+            rows: self.batches.rows(index),
+            kl_weight: if done < settings.warm_up { done / settings.warm_up } else { 1.0 },
+            rate_factor: settings.schedule.factor(done) * self.learning_rate_scale,
+        };
+        self.method.step(&self.setup, &*self.data, &step)
     }
 }
 
-impl std::fmt::Debug for Trainer<'_> {
+impl<Data> std::fmt::Debug for Trainer<'_, Data> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Trainer").field("summary", &self.description.summary).finish_non_exhaustive()
+        f.debug_struct("Trainer").field("summary", &self.setup.description.summary).finish_non_exhaustive()
     }
 }

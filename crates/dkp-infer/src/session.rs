@@ -1,0 +1,208 @@
+//! The one routine that records a model and feeds it, for training, prediction, joint draws and gradients.
+//!
+//! 1. [`Recorder::new`] records the model as far as its latent function. The caller records what it wants from there.
+//! 2. [`Recorder::finish`] gives a [`Plan`], whose memory is known before any is taken.
+//! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
+
+use crate::{Description, memory};
+use dkp_core::engine::{Mode, Trace};
+use dkp_core::{Adjacency, Context, Latent, Parameters, Result, Var};
+use dkp_tensor::{Axes, Options, Program, Recording, Runner};
+use ndarray::{Array2, ArrayView2, s};
+use std::ops::Range;
+
+/// How the rows of one run reach the program.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rows {
+    pub chunks: usize,
+    pub per_chunk: usize,
+    /// The axes of an input that has a row for each data row.
+    axes: Axes,
+    is_streamed: bool,
+}
+
+impl Rows {
+    /// One matrix, so that a result can join its rows, or be differentiated with respect to them.
+    pub fn together(rows: usize) -> Self {
+        Self { chunks: 1, per_chunk: rows, axes: Axes::NONE, is_streamed: false }
+    }
+
+    /// Chunks that are all computed in every run, and that results can be totalled over.
+    pub fn in_chunks(chunks: usize, per_chunk: usize) -> Self {
+        Self { chunks, per_chunk, axes: Axes::CHUNK, is_streamed: false }
+    }
+
+    /// Chunks that stream past the work at the inducing points, which is kept from one run to the next.
+    pub fn streamed(chunks: usize, per_chunk: usize) -> Self {
+        Self { is_streamed: true, ..Self::in_chunks(chunks, per_chunk) }
+    }
+
+    /// An input of the open recording, with a row for each data row.
+    pub fn input(self, columns: usize) -> Var {
+        Var::input((self.per_chunk, columns), self.axes)
+    }
+
+    /// Splits `total` rows into those of each run.
+    pub fn runs(self, total: usize) -> impl Iterator<Item = Range<usize>> {
+        split(total, self.chunks * self.per_chunk)
+    }
+
+    /// Splits the `total` rows of one run into those of each chunk.
+    pub fn chunks_of(self, total: usize) -> impl Iterator<Item = Range<usize>> {
+        split(total, self.per_chunk)
+    }
+}
+
+fn split(total: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..total).step_by(length).map(move |start| start..total.min(start + length))
+}
+
+/// How to record a model.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub mode: Mode,
+    pub rows: Rows,
+    pub draws: usize,
+    pub with_side: bool,
+    pub adjacency: Option<&'a Adjacency>,
+    pub from_prior: bool,
+    /// If given, all parameters but these are states of the program, for a training step to replace.
+    pub learning_all_but: Option<&'a [String]>,
+}
+
+impl Request<'_> {
+    /// One draw from the posterior, with no side data and no edges, and with the parameters as inputs.
+    pub fn new(mode: Mode, rows: Rows) -> Self {
+        Self { mode, rows, draws: 1, with_side: false, adjacency: None, from_prior: false, learning_all_but: None }
+    }
+}
+
+/// The inputs through which a program gets its rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batch {
+    pub rows: Rows,
+    /// Preprocessed.
+    pub inputs: Var,
+    pub side: Option<Var>,
+}
+
+/// An open recording, which holds a model as far as its latent function.
+pub(crate) struct Recorder {
+    recording: Recording,
+    pub cx: Context,
+    pub batch: Batch,
+    pub latent: Latent,
+}
+
+impl Recorder {
+    pub fn new(description: &Description, request: Request<'_>) -> Self {
+        let Request { rows, draws, .. } = request;
+        let recording = Recording::new().repeated(draws, rows.chunks);
+        let inputs = rows.input(description.signature.inputs());
+        let side = request.with_side.then(|| rows.input(description.schema.side().len()));
+
+        let mut cx = Context::new(description.signature.clone(), request.mode)
+            .repeated(draws, rows.chunks)
+            .with_side(side)
+            .with_adjacency(request.adjacency)
+            .drawing_from_prior(request.from_prior);
+        if let Some(frozen) = request.learning_all_but {
+            cx = cx.learning_all_but(frozen);
+        }
+        let latent = description.model.latent(inputs, &cx);
+        Self { recording, cx, batch: Batch { rows, inputs, side }, latent }
+    }
+
+    /// Closes the recording, and plans the computation of `outputs` and of any states.
+    pub fn finish(self, outputs: &[Var]) -> Result<Plan> {
+        let program = if self.batch.rows.is_streamed {
+            self.recording.finish_streaming(outputs)?
+        } else {
+            self.recording.finish(outputs)?
+        };
+        Ok(Plan { program, trace: self.cx.into_trace(), batch: self.batch })
+    }
+}
+
+/// A model's program, with no memory taken for it yet.
+pub(crate) struct Plan {
+    pub program: Program,
+    pub trace: Trace,
+    pub batch: Batch,
+}
+
+impl Plan {
+    /// The bytes that the program needs, with `more` beside them, or an error if the machine doesn't have that many.
+    pub fn check_memory(&self, options: &Options, more: usize) -> Result<usize> {
+        let bytes = Runner::bytes_needed(&self.program, options).saturating_add(more);
+        memory::check(bytes)?;
+        Ok(bytes)
+    }
+
+    /// Takes the program's memory, which the caller has [checked](Self::check_memory). All parameters are zero.
+    pub fn allocate(self, options: &Options) -> Result<Session> {
+        Ok(Session { runner: Runner::new(self.program, options)?, trace: self.trace, batch: self.batch })
+    }
+
+    /// Takes the program's memory, if the machine has enough, and sets the parameters.
+    pub fn open(self, options: &Options, parameters: &Parameters) -> Result<Session> {
+        self.check_memory(options, 0)?;
+        let mut session = self.allocate(options)?;
+        session.set_parameters(parameters)?;
+        Ok(session)
+    }
+}
+
+/// A model's program, ready to run. Parameters and rows keep their values until they are set again.
+#[derive(Debug)]
+pub(crate) struct Session {
+    pub runner: Runner,
+    pub trace: Trace,
+    pub batch: Batch,
+}
+
+impl Session {
+    pub fn set_parameters(&mut self, parameters: &Parameters) -> Result<()> {
+        self.trace.feed(parameters, &mut self.runner)
+    }
+
+    /// Sets a 1×1 input.
+    pub fn set_scalar(&mut self, input: Var, value: f64) -> Result<()> {
+        Ok(self.runner.set(input, 0, ndarray::aview2(&[[value]]))?)
+    }
+
+    /// Sets the preprocessed inputs and the side data of one chunk.
+    pub fn set_chunk(
+        &mut self,
+        chunk: usize,
+        inputs: ArrayView2<'_, f64>,
+        side: Option<ArrayView2<'_, f64>>,
+    ) -> Result<()> {
+        self.set_padded(self.batch.inputs, chunk, inputs)?;
+        if let Some((input, side)) = self.batch.side.zip(side) {
+            self.set_padded(input, chunk, side)?;
+        }
+        Ok(())
+    }
+
+    /// Spreads the rows of one run over the chunks, and returns how many chunks they take.
+    pub fn set_rows(&mut self, inputs: ArrayView2<'_, f64>, side: Option<ArrayView2<'_, f64>>) -> Result<usize> {
+        let mut chunks = 0;
+        for rows in self.batch.rows.chunks_of(inputs.nrows()) {
+            let part = s![rows, ..];
+            self.set_chunk(chunks, inputs.slice(part), side.map(|side| side.slice_move(part)))?;
+            chunks += 1;
+        }
+        Ok(chunks)
+    }
+
+    /// Rows of zeros fill up a chunk that is too short.
+    fn set_padded(&mut self, input: Var, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+        if values.nrows() == self.batch.rows.per_chunk {
+            return Ok(self.runner.set(input, chunk, values)?);
+        }
+        let mut padded = Array2::zeros((self.batch.rows.per_chunk, values.ncols()));
+        padded.slice_mut(s![..values.nrows(), ..]).assign(&values);
+        Ok(self.runner.set(input, chunk, padded.view())?)
+    }
+}

@@ -1,0 +1,66 @@
+//! How a fit went.
+
+use dkp_tensor::Jitter;
+use serde::{Deserialize, Serialize};
+
+/// How a fit went.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The steps taken.
+    pub steps: usize,
+    /// The steps that failed and were rolled back.
+    pub rolled_back: usize,
+    /// The objective per training row in standardised units, smoothed over the last steps; `None` before any step.
+    pub objective: Option<f64>,
+    /// The training curve: the smoothed objective after at most 200 evenly spaced steps.
+    #[serde(default)]
+    pub curve: Vec<(usize, f64)>,
+    /// The extra jitter that the steps needed; `None` if they needed none, or if the file is too old to say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_jitter: Option<ExtraJitter>,
+}
+
+/// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.
+///
+/// The trial points of a line search don't count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExtraJitter {
+    /// The steps in which that happened.
+    pub steps: usize,
+    /// The factorisations to which it happened, over all layers and draws.
+    pub factorisations: u64,
+    /// The most that one needed, as a share of its matrix's mean diagonal.
+    pub largest: f64,
+}
+
+impl Summary {
+    const CURVE_POINTS: usize = 200;
+
+    /// Takes `share` of the latest step's objective into the smoothed one, and returns that.
+    pub(crate) fn record(&mut self, objective: f64, share: f64) -> f64 {
+        let smoothed = self.objective.map_or(objective, |old| old + share * (objective - old));
+        self.objective = Some(smoothed);
+
+        let spacing = self.steps.div_ceil(Self::CURVE_POINTS).next_power_of_two();
+        if self.steps.is_multiple_of(spacing) {
+            self.curve.retain(|(step, _)| step.is_multiple_of(spacing));
+            self.curve.reserve_exact(Self::CURVE_POINTS.saturating_sub(self.curve.len()));
+            self.curve.push((self.steps, smoothed));
+        }
+        smoothed
+    }
+
+    /// Counts the jitter of one step.
+    pub(crate) fn record_jitter(&mut self, jitter: Jitter) {
+        if jitter.jittered > 0 {
+            let extra = self.extra_jitter.get_or_insert_default();
+            extra.steps = extra.steps.saturating_add(1);
+            extra.factorisations = extra.factorisations.saturating_add(jitter.jittered);
+            extra.largest = extra.largest.max(jitter.largest);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads a batch from its source, a chunk at a time.
+
+use crate::Description;
+use dkp_core::BatchSource;
+use ndarray::{Array2, ArrayView2, ShapeBuilder, s};
+
+/// The number that a source gets for its random augmentation in a step.
+pub(super) fn augmentation_noise(seed: u64, step: usize) -> u64 {
+    seed.rotate_left(32) ^ step as u64
+}
+
+/// The rows of one run, and where to get them.
+#[derive(Clone, Copy)]
+pub(super) struct Selection<'a> {
+    pub data: &'a dyn BatchSource,
+    /// At least one.
+    pub rows: &'a [usize],
+    /// `None` for no augmentation.
+    pub noise: Option<u64>,
+}
+
+/// The arrays in which one chunk of a batch is put together. They are column-major, as a program's matrices are.
+pub(super) struct Chunk {
+    pub inputs: Array2<f64>,
+    pub side: Option<Array2<f64>>,
+    pub targets: Array2<f64>,
+    /// The share of each row, or of each of its targets, in the fit. It is zero for a missing one, and for the places that
+    /// only fill a chunk up.
+    pub weights: Array2<f64>,
+    /// The share of each row in the mean entropy, if that is minimised. It is zero for a row with a label.
+    pub unlabelled: Option<Array2<f64>>,
+}
+
+impl Chunk {
+    pub fn new(description: &Description, rows: usize, weight_columns: usize, has_entropy: bool) -> Self {
+        let zeros = |columns: usize| Array2::zeros((rows, columns).f());
+        let side_columns = description.schema.side().len();
+        Self {
+            inputs: zeros(description.signature.inputs()),
+            side: (side_columns > 0).then(|| zeros(side_columns)),
+            targets: zeros(description.signature.targets()),
+            weights: zeros(weight_columns),
+            unlabelled: has_entropy.then(|| zeros(1)),
+        }
+    }
+
+    /// Reads the chunk of `selection` numbered `index`, with weights that make the fit an estimate of the mean over all
+    /// training rows that have a target. Places with no row of their own keep whatever finite values they held.
+    pub fn read(&mut self, description: &Description, selection: Selection<'_>, index: usize) {
+        let data = selection.data;
+        let rows = selection.rows.chunks(self.inputs.nrows()).nth(index).unwrap_or_default();
+        if !rows.is_empty() {
+            data.batch(rows, &description.schema, selection.noise, self.inputs.slice_mut(s![..rows.len(), ..]));
+        }
+        if let Some((chunk_side, all_side)) = self.side.as_mut().zip(data.side()) {
+            for (mut to, &row) in chunk_side.rows_mut().into_iter().zip(rows) {
+                to.assign(&all_side.row(row));
+            }
+        }
+        let targets = data.targets();
+        description.encoding.encode(targets, rows, self.targets.view_mut());
+
+        let share_among = |count: usize| data.rows() as f64 / count as f64 / selection.rows.len() as f64;
+        let labelled_rows = description.signature.rows();
+        self.weigh(targets, rows, share_among(labelled_rows));
+        if let Some(unlabelled) = &mut self.unlabelled {
+            let share = share_among(data.rows().saturating_sub(labelled_rows).max(1));
+            unlabelled.fill(0.0);
+            for (weight, &row) in unlabelled.iter_mut().zip(rows) {
+                *weight = if targets[[row, 0]].is_nan() { share } else { 0.0 };
+            }
+        }
+    }
+
+    /// Every array that the chunk has.
+    pub fn arrays(&self) -> impl Iterator<Item = &Array2<f64>> {
+        [&self.inputs, &self.targets, &self.weights].into_iter().chain(&self.side).chain(&self.unlabelled)
+    }
+
+    fn weigh(&mut self, targets: ArrayView2<'_, f64>, rows: &[usize], share: f64) {
+        let is_per_target = self.weights.ncols() == targets.ncols();
+        self.weights.fill(0.0);
+        for (col, column) in self.weights.columns_mut().into_iter().enumerate() {
+            for (weight, &row) in column.into_iter().zip(rows) {
+                let is_missing = if is_per_target {
+                    targets[[row, col]].is_nan()
+                } else {
+                    targets.row(row).iter().any(|y| y.is_nan())
+                };
+                *weight = if is_missing { 0.0 } else { share };
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! What a run's programs are recorded from.
+
+use super::settings::Settings;
+use super::start::Start;
+use crate::Description;
+use dkp_core::{BatchSource, Error, Result};
+
+/// The settings and the model of a run, known to suit each other and the data.
+pub(super) struct Setup {
+    pub settings: Settings,
+    pub description: Description,
+    /// The rows in a step.
+    pub batch_rows: usize,
+    /// The most inducing points in any layer.
+    pub inducing: usize,
+}
+
+impl Setup {
+    pub fn new(settings: Settings, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
+        settings.check()?;
+        let description = start.description(&settings, data)?;
+        if settings.entropy_weight > 0.0 && (settings.quasi_newton || description.schema.classes().is_none()) {
+            return Err(Error::Setting("an entropy weight needs a target of classes, and Adam; set it to 0".into()));
+        }
+        let trace = description.model.trace(&description.signature)?;
+        for (pattern, _) in &settings.learning_rates {
+            trace.check_pattern(pattern).map_err(|error| Error::Setting(format!("in the learning rates, {error}")))?;
+        }
+
+        let needs_all_rows = settings.quasi_newton || !description.signature.layout().can_split_rows();
+        let batch_rows = if needs_all_rows { data.rows() } else { settings.batch.min(data.rows()) };
+        Ok(Self { settings, description, batch_rows, inducing: trace.inducing() })
+    }
+}
