@@ -40,6 +40,7 @@ mod options;
 mod plan;
 mod profile;
 mod recording;
+mod reference;
 mod runner;
 mod shape;
 mod special;

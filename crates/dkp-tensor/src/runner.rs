@@ -3,7 +3,8 @@
 use crate::executor::{Executor, Run};
 use crate::graph::{Id, Op};
 use crate::options::Device;
-use crate::{Axis, Error, Jitter, NoiseKey, OpProfile, Options, Parallelism, Program, Result, Shape, Var, cpu};
+use crate::{Axis, Error, Jitter, NoiseKey, OpProfile, Options, Parallelism, Program, Result, Shape, Var};
+use crate::{cpu, reference};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
 /// Replays a [`Program`] over buffers that it allocates once. Results are bit-identical at any thread count.
@@ -20,14 +21,17 @@ impl Runner {
     pub fn new(program: Program, options: &Options) -> Result<Self> {
         let executor = match options.device {
             Device::Processor => cpu::executor(program, options)?,
-            Device::Reference => return Err(Error::Unavailable("there is no reference executor".into())),
+            Device::Reference => reference::executor(program, options)?,
         };
         Ok(Self { executor, entry_bytes: options.precision.bytes(), current_key: None, runs: 0 })
     }
 
     /// Nearly all the memory that [`new`](Self::new) would allocate.
     pub fn bytes_needed(program: &Program, options: &Options) -> usize {
-        cpu::bytes_needed(program, options)
+        match options.device {
+            Device::Processor => cpu::bytes_needed(program, options),
+            Device::Reference => reference::bytes_needed(program),
+        }
     }
 
     /// The program that this runs.
