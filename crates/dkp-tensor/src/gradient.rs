@@ -1,5 +1,6 @@
 //! Reverse-mode differentiation, as more nodes of the same graph.
 
+use crate::band::Band;
 use crate::graph::{Op, Origin};
 use crate::recording::with_graph;
 use crate::{Axes, Axis, Var, ops};
@@ -68,6 +69,10 @@ fn gather(mut terms: Vec<Term>, own: Axes) -> Option<Var> {
             if !is_thin_product(value) {
                 let alike = |term: &mut Term| term.axes == first.axes && !is_thin_product(term.value);
                 value = pending.extract_if(.., alike).fold(value, |sum, term| sum + term.value);
+            }
+            // The total may meet work that varies along the other axis, and so must vary along it too.
+            if value.axes().contains(axis) && value.axes() != first.axes {
+                value = Var::record_varying(Op::Mask(Band::FULL), &[value], value.shape(), value.band(), first.axes);
             }
             done.push(Term { value: value.total(axis), axes: first.axes.without(axis) });
         }

@@ -39,8 +39,10 @@ impl Var {
         if !self.axes().contains(axis) {
             return self * with_graph(|graph| graph.extents.of(axis)).unwrap_or(1) as f64;
         }
+        // A scale that varies where the matrix does not would be varying work after the total.
+        let can_wait = |matrix: Self, scale: Self| !scale.axes().contains(axis) && matrix.axes() == self.axes();
         match self.scaled_parts() {
-            Some((matrix, scale)) if !scale.axes().contains(axis) => matrix.total(axis) * scale,
+            Some((matrix, scale)) if can_wait(matrix, scale) => matrix.total(axis) * scale,
             _ if self.op() == Op::Broadcast => self.operand(0).total(axis).broadcast(self.shape()),
             _ => Self::record_varying(Op::Total(axis), &[self], self.shape(), self.band(), self.axes().without(axis)),
         }
