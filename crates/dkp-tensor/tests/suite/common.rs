@@ -1,7 +1,6 @@
 //! Helpers that run an expression on every execution path.
-#![allow(dead_code, reason = "each test file uses some of these")]
 
-use dkp_tensor::{Axes, Executor, InstructionSet, NoiseKey, Options, Precision, Recording, Result, Var};
+use dkp_tensor::{Axes, InstructionSet, NoiseKey, Options, Precision, Recording, Result, Runner, Var};
 use ndarray::Array2;
 
 /// A repeatable matrix with entries in (−1, 1).
@@ -20,13 +19,23 @@ pub fn lower(matrix: &Array2<f64>) -> Array2<f64> {
     Array2::from_shape_fn(matrix.dim(), |(i, j)| if i >= j { matrix[[i, j]] } else { 0.0 })
 }
 
-/// Every precision and instruction set, each with the relative error that it is allowed.
+pub const INSTRUCTION_SETS: [InstructionSet; 3] =
+    [InstructionSet::Widest, InstructionSet::Avx2, InstructionSet::Scalar];
+
+/// The fast executor and the reference.
+pub fn executors() -> [Options; 2] {
+    [Options::new(), Options::new().reference()]
+}
+
+/// Both precisions on the reference and on every instruction set, each with the relative error that it is allowed.
 pub fn paths() -> Vec<(Options, f64)> {
-    let sets = [InstructionSet::Widest, InstructionSet::Avx2, InstructionSet::Scalar];
-    let with = |precision, error| {
-        sets.map(|set| (Options::new().without_lapack().precision(precision).instructions(set), error))
-    };
-    [with(Precision::F64, 1e-12), with(Precision::F32, 1e-4)].concat()
+    let mut paths = Vec::new();
+    for (precision, error) in [(Precision::F64, 1e-12), (Precision::F32, 1e-4)] {
+        let options = Options::new().without_lapack().precision(precision);
+        paths.extend(INSTRUCTION_SETS.map(|set| (options.clone().instructions(set), error)));
+        paths.push((options.reference(), error));
+    }
+    paths
 }
 
 pub fn evaluate(
@@ -37,12 +46,12 @@ pub fn evaluate(
     let recording = Recording::new().exact_gradients();
     let vars: Vec<Var> = inputs.iter().map(|input| Var::input(input.dim(), Axes::NONE)).collect();
     let outputs = build(&vars);
-    let mut executor = Executor::new(recording.finish(&outputs)?, options)?;
+    let mut runner = Runner::new(recording.finish(&outputs)?, options)?;
     for (var, input) in vars.iter().zip(inputs) {
-        executor.set(*var, 0, input.view())?;
+        runner.set(*var, 0, input.view())?;
     }
-    executor.run(NoiseKey::new(1, 2))?;
-    outputs.iter().map(|&output| executor.array(output, 0, 0)).collect()
+    runner.run(NoiseKey::new(1, 2))?;
+    outputs.iter().map(|&output| runner.array(output, 0, 0)).collect()
 }
 
 #[track_caller]

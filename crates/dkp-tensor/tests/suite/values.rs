@@ -1,8 +1,6 @@
 //! Values against plain `ndarray` and the standard library, on both sides of every size threshold.
 
-mod common;
-
-use common::{assert_close, check_value, evaluate, lower, matrix, paths, positive_definite};
+use crate::common::{assert_close, check_value, evaluate, executors, lower, matrix, paths, positive_definite};
 use dkp_tensor::{Error, Options, Var};
 use ndarray::{Array2, Axis, array};
 
@@ -77,9 +75,12 @@ fn lapack_agrees_with_the_default() {
 
 #[test]
 fn jitter_rescues_a_singular_matrix_and_no_other() {
-    let factor = |input: Array2<f64>| {
-        evaluate(&Options::new(), &[input], |x| vec![dkp_tensor::labelled("here", || x[0].cholesky())])
-    };
+    executors().iter().for_each(check_jitter);
+}
+
+fn check_jitter(options: &Options) {
+    let factor =
+        |input: Array2<f64>| evaluate(options, &[input], |x| vec![dkp_tensor::labelled("here", || x[0].cholesky())]);
     for singular in [Array2::ones((20, 20)), Array2::zeros((3, 3))] {
         let found = factor(singular.clone()).unwrap().remove(0);
         assert_close(&found.dot(&found.t()), &singular, 1e-9, "a singular matrix");

@@ -1,8 +1,6 @@
 //! Every op's gradient against finite differences.
 
-mod common;
-
-use common::{check_gradient, lower, matrix, positive_definite};
+use crate::common::{check_gradient, lower, matrix, positive_definite};
 use dkp_tensor::{Axes, Var};
 use ndarray::Array2;
 use proptest::prelude::*;

@@ -1,9 +1,7 @@
 //! Convolutions, sparse products and reshaping, against plain loops and finite differences.
 
-mod common;
-
-use common::{check_gradient, check_value, matrix};
-use dkp_tensor::{Axes, Axis, Error, Executor, NoiseKey, Options, Recording, Sparse, Var, Window};
+use crate::common::{check_gradient, check_value, lower, matrix};
+use dkp_tensor::{Axes, Axis, Error, NoiseKey, Options, Recording, Runner, Sparse, Var, Window};
 use ndarray::{Array2, s};
 
 struct Case {
@@ -100,8 +98,8 @@ fn long_dot_products_fill_their_triangle() {
         let inputs = [matrix(rows, cols, 1), matrix(rows, cols, 2)];
         let whole = inputs[0].t().dot(&inputs[1]);
         check_value("Aᵀ B", &inputs, &whole, |vars| vars[0].t().dot(vars[1]));
-        check_value("its lower triangle", &inputs, &common::lower(&whole), |vars| vars[0].t().dot(vars[1]).lower());
-        check_value("its upper one", &inputs, &common::lower(&whole.t().to_owned()).reversed_axes(), |vars| {
+        check_value("its lower triangle", &inputs, &lower(&whole), |vars| vars[0].t().dot(vars[1]).lower());
+        check_value("its upper one", &inputs, &lower(&whole.t().to_owned()).reversed_axes(), |vars| {
             vars[0].t().dot(vars[1]).upper()
         });
     }
@@ -114,17 +112,17 @@ fn large_totals_take_no_memory_for_each_chunk_and_never_hang() {
         let recording = Recording::new().repeated(1, CHUNKS);
         let (scale, weights) = (Var::input((1, 1), Axes::CHUNK), Var::constant(matrix(512, 512, 1).view()));
         let total = (weights * scale.cholesky()).exp().total(Axis::Chunk);
-        let mut executor = Executor::new(recording.finish(&[total])?, &Options::new().threads(threads))?;
+        let mut runner = Runner::new(recording.finish(&[total])?, &Options::new().threads(threads))?;
         for chunk in 0..CHUNKS {
-            executor.set(
+            runner.set(
                 scale,
                 chunk,
                 ndarray::aview2(&[[if failing == Some(chunk) { -1.0 } else { 1.0 / (1 + chunk) as f64 }]]),
             )?;
         }
-        assert!(executor.bytes() < 20 << 20);
-        (0..2).try_for_each(|step| executor.run(NoiseKey::new(0, step)))?;
-        executor.array(total, 0, 0)
+        assert!(runner.bytes() < 20 << 20);
+        (0..2).try_for_each(|step| runner.run(NoiseKey::new(0, step)))?;
+        runner.array(total, 0, 0)
     };
     let (one, weight) = (run(1, None).unwrap(), matrix(512, 512, 1)[[5, 9]]);
     assert!(

@@ -1,0 +1,10 @@
+//! The crate's tests, in one binary because each binary takes long to link.
+
+mod common;
+mod gradients;
+mod jitter;
+mod random_programs;
+mod repeats;
+mod states;
+mod structured;
+mod values;

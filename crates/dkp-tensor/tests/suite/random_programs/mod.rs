@@ -1,0 +1,142 @@
+//! Seeded random programs over every op, with their gradients, on the fast executor and on the reference.
+//!
+//! A failure prints its seed and its program. `DKP_SEEDS=17` runs that seed alone, and `DKP_SEEDS=1000..5000` makes a
+//! longer search.
+
+mod case;
+mod checks;
+mod elementwise;
+mod generator;
+mod matrices;
+mod outline;
+
+use case::Case;
+use dkp_tensor::Options;
+use generator::Sizes;
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Every op of `Var`, and `Sparse::dot`. A new op belongs here, and in one of the [`outline::FAMILIES`].
+const EVERY_OP: &str = "input state scalar full identity constant from_fn normal gamma \
+    add sub mul div neg max min clamp less_than select broadcast \
+    square sqrt abs exp ln ln_1p sin cos acos asin erf ln_gamma digamma powi powf sigmoid tanh softplus \
+    with_slope guard detach t lower strictly_lower upper strictly_upper only_diagonal diagonal on_diagonal \
+    mirror_lower block reshape columns pad beside sum mean row_sums column_sums row_ln_sum_exp total \
+    dot sparse convolve cholesky inverse_lower solve_lower solve_lower_transposed solve_lower_rows ln_det_triangular \
+    gradients replace_with require_finite";
+
+/// Ways of running that the seeds must reach too.
+const EVERY_RUN: &str = "run_chunks kept_draws streaming_gradients not_finite state_follows_state";
+
+/// Around the widths of vectors, and primes.
+const SMALL_SIDES: [usize; 10] = [1, 2, 3, 5, 7, 8, 9, 15, 16, 17];
+/// Around the sizes of the kernels' tiles, and primes.
+const MEDIUM_SIDES: [usize; 9] = [31, 32, 33, 47, 63, 64, 65, 97, 129];
+/// Enough to be split among threads.
+const LARGE_SIDES: [usize; 5] = [255, 257, 320, 331, 389];
+const TALL_SIDES: [usize; 3] = [2048, 3001, 4099];
+
+/// The fast executor for the small and medium cases, which can afford checks on every access to memory.
+fn watched() -> Options {
+    Options::new()
+}
+
+#[test]
+fn small_programs() {
+    let reached = check(0..400, small, &watched(), usize::MAX);
+    if std::env::var_os("DKP_SEEDS").is_none() {
+        let wanted = EVERY_OP.split_whitespace().chain(EVERY_RUN.split_whitespace());
+        let missing: Vec<&str> = wanted.filter(|&name| !reached.contains(name)).collect();
+        assert!(missing.is_empty(), "no program has {missing:?}");
+    }
+}
+
+#[test]
+fn medium_programs() {
+    check(0..52, medium, &watched(), 2);
+}
+
+#[test]
+fn large_programs() {
+    check(0..13, large, &Options::new(), 1);
+}
+
+#[test]
+fn tall_programs() {
+    check(0..13, tall, &Options::new(), 1);
+}
+
+fn small(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let sides = vec![pick(&SMALL_SIDES, random), pick(&SMALL_SIDES[1..], random)];
+    let (draws, chunks) = (pick(&[1, 2, 3, 5], random), pick(&[1, 2, 3], random));
+    Sizes { sides, draws, chunks, moves: random.random_range(2..14) }
+}
+
+fn medium(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let sides = vec![pick(&MEDIUM_SIDES, random), pick(&MEDIUM_SIDES, random), pick(&SMALL_SIDES, random)];
+    let (draws, chunks) = (pick(&[1, 2, 3], random), pick(&[1, 2], random));
+    Sizes { sides, draws, chunks, moves: random.random_range(3..9) }
+}
+
+fn large(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let (draws, chunks) = pick(&[(1, 1), (1, 1), (2, 1), (1, 2)], random);
+    Sizes { sides: vec![pick(&LARGE_SIDES, random), pick(&LARGE_SIDES, random)], draws, chunks, moves: 3 }
+}
+
+fn tall(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let (draws, chunks) = pick(&[(1, 1), (1, 1), (2, 1), (1, 2)], random);
+    let (long, short) = (pick(&TALL_SIDES, random), pick(&[7, 17, 33], random));
+    Sizes { sides: vec![long, long, long, short], draws, chunks, moves: 3 }
+}
+
+fn pick<T: Copy>(choices: &[T], random: &mut Xoshiro256PlusPlus) -> T {
+    choices[random.random_range(0..choices.len())]
+}
+
+/// Checks the case of each seed, and returns the names of the ops and the ways of running that they had.
+fn check(
+    seeds: Range<u64>,
+    sizes: fn(&mut Xoshiro256PlusPlus) -> Sizes,
+    fast: &Options,
+    directions: usize,
+) -> BTreeSet<String> {
+    let mut reached = BTreeSet::new();
+    for seed in seeds_asked_for().unwrap_or(seeds) {
+        let case = outline::generate(seed, sizes);
+        checks::check_values(&case, fast);
+        checks::check_simplification(&case);
+        checks::check_gradients(&case, directions);
+        reached.extend(features(&case).into_iter().map(String::from));
+    }
+    reached
+}
+
+fn seeds_asked_for() -> Option<Range<u64>> {
+    let text = std::env::var("DKP_SEEDS").ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("DKP_SEEDS is a seed, or a range such as 0..100");
+    Some(match text.split_once("..") {
+        Some((start, end)) => number(start)..number(end),
+        None => number(&text)..number(&text) + 1,
+    })
+}
+
+/// An op counts only if it comes before the gradients, so that its adjoint is tested too.
+fn features(case: &Case) -> Vec<&str> {
+    let gradients = case.lines.iter().position(|line| line.op() == "gradients");
+    let differentiated = gradients.map_or(&[][..], |position| &case.lines[..=position]);
+    let mut features: Vec<&str> = differentiated.iter().map(|line| line.op()).collect();
+    let states = case.results_of("state");
+    let others = [
+        ("replace_with", !case.replacements.is_empty()),
+        ("require_finite", !case.required_finite.is_empty()),
+        ("run_chunks", case.runs[0].chunks.is_some()),
+        ("kept_draws", case.runs[0].key == case.runs[1].key),
+        ("streaming_gradients", case.streaming && gradients.is_some()),
+        ("not_finite", case.runs.iter().any(|run| run.spoiled.is_some())),
+        ("state_follows_state", case.replacements.iter().any(|(_, next)| states.contains(next))),
+    ];
+    features.extend(others.into_iter().filter(|&(_, is_reached)| is_reached).map(|(name, _)| name));
+    features
+}
