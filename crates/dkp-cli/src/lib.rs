@@ -9,6 +9,7 @@ mod flags;
 mod output;
 mod profile;
 mod training;
+mod wording;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{benchmark, compare, demo, evaluate, fit, inspect, predict, report, sample, spec};

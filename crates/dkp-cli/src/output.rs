@@ -1,5 +1,6 @@
 //! Where results and messages go.
 
+use crate::wording::with_flags;
 use dkp_models::Result;
 use dkp_models::prelude::{AtomicFile, Error};
 use std::fmt::Display;
@@ -13,9 +14,11 @@ pub fn print(text: impl Display) -> Result<()> {
     writeln!(io::stdout(), "{text}").map_err(|cause| Error::writing(STANDARD_OUTPUT.as_ref(), cause))
 }
 
-/// Writes one line to standard error. Names from a user's file cannot break the line or steer the terminal.
+/// Writes one line to standard error, with flags for the settings that it names. Names from a user's file cannot break
+/// the line or steer the terminal.
 pub fn note(message: impl Display) {
-    drop(writeln!(io::stderr(), "{}", printable(&message.to_string())));
+    let line = with_flags(&message.to_string());
+    drop(writeln!(io::stderr(), "{}", printable(&line)));
 }
 
 pub fn warn(message: impl Display) {

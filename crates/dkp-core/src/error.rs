@@ -38,7 +38,37 @@ pub enum Error {
     },
 }
 
+/// The sort of an [`Error`], for a front end to turn into an exception or an exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The model cannot work as composed.
+    Model,
+    /// The data are malformed, or don't suit the model.
+    Data,
+    /// A setting is out of range, or contradicts another.
+    Setting,
+    /// The arithmetic broke down.
+    Numerical,
+    /// A spec or model file is not what it should be.
+    Format,
+    /// A file could not be read or written.
+    Io,
+}
+
 impl Error {
+    /// Which sort of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Model(_) => ErrorKind::Model,
+            Self::Data(_) => ErrorKind::Data,
+            Self::Setting(_) => ErrorKind::Setting,
+            Self::Numerical(_) => ErrorKind::Numerical,
+            Self::Format(_) => ErrorKind::Format,
+            Self::Io { .. } => ErrorKind::Io,
+        }
+    }
+
     /// A failure to read `path`.
     pub fn reading(path: &Path, cause: std::io::Error) -> Self {
         Self::Io { action: "read", path: path.to_owned(), cause }

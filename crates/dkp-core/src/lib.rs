@@ -32,6 +32,8 @@ mod outcome;
 mod parameters;
 mod quadrature;
 mod readout;
+#[doc(hidden)]
+pub mod wording;
 
 pub use adjacency::Adjacency;
 pub use builder::ModelBuilder;
@@ -41,7 +43,7 @@ pub use data::{BatchSource, Schema, Transform};
 pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
 pub use dkp_tensor::{Precision, Shape, Sparse, Var, Window};
 pub use engine::Signature;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use field::{Field, FieldKind};
 pub use gram::{Gram, Layout};
 pub use hidden::{Hidden, RandomGram};

@@ -20,12 +20,14 @@
 //! ```
 
 mod defaults;
+#[doc(hidden)]
+pub mod front_end;
 mod model_file;
 mod preset;
 mod spec;
 
 pub use defaults::Defaults;
-pub use dkp_core::{conformance, engine, limits, ndarray, statrs};
+pub use dkp_core::{ErrorKind, conformance, engine, limits, ndarray, statrs};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
 pub use spec::{Spec, component};

@@ -7,3 +7,4 @@ mod structured;
 #[cfg(unix)]
 mod survival;
 mod tables;
+mod wording;

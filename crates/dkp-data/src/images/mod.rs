@@ -8,6 +8,7 @@ mod whiten;
 
 pub use whiten::Whiten;
 
+use dkp_core::wording::Phrase;
 use crate::dataset::{encode_labels, numbered};
 use augment::Augmentation;
 use dkp_core::{BatchSource, Error, Layout, Result, Schema};
@@ -87,7 +88,7 @@ impl Images {
         };
         if let Some(labels) = labels {
             if !found.labels.is_empty() {
-                return Err(fault(path, "these images have labels of their own; leave out --labels"));
+                return Err(fault(path, format!("these images have labels of their own; {}", Phrase::LeaveOutLabels)));
             }
             found.labels = idx::labels(labels)?;
         }

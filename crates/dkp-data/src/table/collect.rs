@@ -1,5 +1,6 @@
 //! Gathers a training column, and finds out what kind it is.
 
+use dkp_core::wording::Phrase;
 use super::Table;
 use super::cells::{self, Quantity};
 use super::rows::Record;
@@ -76,13 +77,16 @@ impl Collector {
             Reader::Identifier => return Ok(()),
         };
         self.values.push(value);
-        let (limit, fault) = match self.role {
-            Role::Target | Role::Classes => (limits::WIDTH, "classes; is this the right column?"),
-            _ => (MAX_CATEGORIES, "categories; merge the rare ones, or leave the column out with --ignore"),
-        };
+        let holds_classes = matches!(self.role, Role::Target | Role::Classes);
+        let limit = if holds_classes { limits::WIDTH } else { MAX_CATEGORIES };
         if matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
             if self.role != Role::Candidate || self.values.len() > 2 * limit {
-                return Err(table.cell_error(record, self.column, format!("there are more than {limit} {fault}")));
+                let fault = if holds_classes {
+                    format!("there are more than {limit} classes; is this the right column?")
+                } else {
+                    format!("there are more than {limit} categories; merge the rare ones, or {}", Phrase::IgnoreColumn)
+                };
+                return Err(table.cell_error(record, self.column, fault));
             }
             self.reader = Reader::Identifier;
         }

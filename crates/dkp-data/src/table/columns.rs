@@ -1,5 +1,6 @@
 //! Which columns of a table are what, for training.
 
+use dkp_core::wording::Phrase;
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
 use super::rows::Record;
@@ -153,7 +154,7 @@ impl Table {
         if let Some(&column) = categorical.iter().find(|column| !inputs.contains(column)) {
             let name = &self.names[column];
             return Err(self.error(format!(
-                "column `{name}` is not an input; to make a target a class, use --likelihood categorical"
+                "column `{name}` is not an input; to make a target a class, {}", Phrase::MakeTargetAClass
             )));
         }
         let input =
@@ -174,16 +175,16 @@ impl Table {
             gaps.iter().map(|input| input.missing()).sum::<usize>()
         );
         let findings = [
-            ("left out as identifiers (--features keeps one):", identifiers.iter().collect()),
-            ("left out as empty:", empty.iter().collect()),
-            (&*filled, gaps),
+            (format!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers.iter().collect()),
+            ("left out as empty:".to_owned(), empty.iter().collect()),
+            (filled, gaps),
         ];
         for (finding, found) in findings.into_iter().filter(|(_, found)| !found.is_empty()) {
             let names: Vec<&String> = found.iter().map(|input| &self.names[input.column]).collect();
             self.notes.push(format!("{finding} {}", listed(&names, 8)));
         }
         if inputs.is_empty() {
-            return Err(self.error("every input column is empty or an identifier; name those to use with --features"));
+            return Err(self.error(format!("every input column is empty or an identifier; {}", Phrase::NameFeatures)));
         }
         let fields: Vec<Field> = inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
         let width = fields.iter().map(Field::width).sum();

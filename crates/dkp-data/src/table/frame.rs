@@ -1,5 +1,6 @@
 //! Tells the rows of a table from what stands round them: titles, comments, the header, totals and notes.
 
+use dkp_core::wording::Phrase;
 use super::Table;
 use super::cells::{is_missing, is_number, is_value, shortened};
 use super::rows::{Record, usual_width};
@@ -41,8 +42,8 @@ impl Table {
             !is_comment(record, Some(width)) && header.as_ref().is_none_or(|header| header.line != record.line)
         });
         if let Some(last) = titles.next_back() {
-            self.notes
-                .push(format!("the lines up to {} are taken as titles, and left out (--skip settles that)", last.line));
+            let remedy = Phrase::SkipSettlesTitles;
+            self.notes.push(format!("the lines up to {} are taken as titles, and left out ({remedy})", last.line));
         }
         let name = |column: usize| {
             let name = header.as_ref().and_then(|header| header.cells.get(column)).filter(|name| !name.is_empty());
@@ -115,7 +116,7 @@ impl Table {
         };
         Err(self.line_error(
             first.line,
-            format!("{doubt}, so it may be a header or data; say which with --header yes or --header no"),
+            format!("{doubt}, so it may be a header or data; {}", Phrase::SayHeader),
         ))
     }
 

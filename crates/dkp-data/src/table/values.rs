@@ -1,5 +1,6 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
+use dkp_core::wording::Phrase;
 use super::cells::{Quantity, is_missing, shortened};
 use super::rows::Record;
 use super::{Delimiter, Table};
@@ -61,26 +62,26 @@ impl Values {
         table.decimal_comma.or(is_plain.then_some(false)).filter(|_| self.quantity == Quantity::Number)
     }
 
-    fn fault(&self, cell: &str) -> &'static str {
+    fn fault(&self, cell: &str) -> String {
         match (self.quantity, self.quantity.read(cell)) {
             (Quantity::Number, [Some(_), Some(_)]) => {
-                "may have a decimal mark or a thousands mark; say which with --decimal point or --decimal comma"
+                format!("may have a decimal mark or a thousands mark; {}", Phrase::SayDecimalMark)
             }
             (Quantity::Date, [Some(_), Some(_)]) => {
-                "may have the day or the month first; say which with --dates day-first or --dates month-first"
+                format!("may have the day or the month first; {}", Phrase::SayDateOrder)
             }
             (Quantity::Number, [None, None]) if cell.parse::<f64>().is_ok() => {
-                "is not finite; correct it, or leave the cell empty"
+                "is not finite; correct it, or leave the cell empty".to_owned()
             }
             (Quantity::Number, [None, None]) => {
-                "is not a number; correct it or leave the cell empty, or give the column to --ignore or --categorical"
+                format!("is not a number; correct it or leave the cell empty, or {}", Phrase::IgnoreOrCategorise)
             }
-            (Quantity::Date, [None, None]) => "is not a date; write it as 2024-12-31, or leave the cell empty",
+            (Quantity::Date, [None, None]) => "is not a date; write it as 2024-12-31, or leave the cell empty".to_owned(),
             (Quantity::Number, _) => {
-                "has another decimal mark than the rest of its column; write them alike, or check --decimal"
+                format!("has another decimal mark than the rest of its column; write them alike, or {}", Phrase::CheckDecimalMark)
             }
             (Quantity::Date, _) => {
-                "has its day and month in another order than the rest of its column; write them alike, or check --dates"
+                format!("has its day and month in another order than the rest of its column; write them alike, or {}", Phrase::CheckDateOrder)
             }
         }
     }

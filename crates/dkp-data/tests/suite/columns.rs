@@ -64,7 +64,7 @@ fn dates_are_read_in_many_spellings_and_never_guessed() {
         (day("1/31/2024 6:00 PM").unwrap(), day("06:00").unwrap(), day("1970-02").unwrap()),
         (19_753.75, 0.25, 31.0)
     );
-    assert_error(day("01/02/2024"), &["line 2", "--dates day-first"]);
+    assert_error(day("01/02/2024"), &["line 2", "`Format::day_first`"]);
     assert_eq!(read("day,y\n01/02/1970,1\n13/02/1970,2\n", "y").unwrap().x(), array![[31.0], [43.0]]);
     assert_error(read("day,y\n2024-01-31,1\n2024-02-01,1\n2024-02-30,2\n", "y"), &["line 4", "not a date"]);
     let settled = Format::new().day_first(false).read(&b"day,y\n01/02/1970,1\n"[..], "t").unwrap();

@@ -111,8 +111,8 @@ fn thousands_marks_are_read_by_the_column_and_never_guessed() {
     assert_eq!(first("a;y\n1 234,5;1\n1'000;2\n"), [1234.5, 1000.0]);
     assert_eq!(first("a;y\n1.234;1,5\n"), [1234.0]);
     assert_eq!(first("a\ty\n1.234\t1\n"), [1.234]);
-    assert_error(read("a;y\n1.234;1\n", "y"), &["line 2", "`1.234`", "--decimal"]);
-    assert_error(read("a\ty\n1,234\t1\n", "y"), &["line 2", "`1,234`", "--decimal"]);
+    assert_error(read("a;y\n1.234;1\n", "y"), &["line 2", "`1.234`", "`Format::decimal_comma`"]);
+    assert_error(read("a\ty\n1,234\t1\n", "y"), &["line 2", "`1,234`", "`Format::decimal_comma`"]);
     assert_error(read("a;y\n1,5;1\n2,5;1\n3.5;1\n", "y"), &["line 4", "another decimal mark"]);
     let settled = Format::new().decimal_comma(false).read(&b"a\ty\n1,234\t1\n"[..], "t").unwrap();
     assert_eq!(settled.dataset(&Columns::targets(["y"])).unwrap().x(), array![[1234.0]]);
@@ -130,8 +130,8 @@ fn faults_are_named_with_their_place() {
     assert_error(with_line("Total,2,3"), &["line 5", "`Total`"]);
     assert_error(read("a,y\n1,2\n", "z"), &["no column `z`", "`a`, `y`"]);
     assert_error(read("1,2\n3,4\n", "y"), &["no header", "1 to 2"]);
-    assert_error(read("1,2x,3\n3,4,5\n6,7,8\n", "3"), &["line 1", "--header"]);
-    assert_error(read("0,1,2\n3.5,4,5\n", "3"), &["line 1", "--header"]);
+    assert_error(read("1,2x,3\n3,4,5\n6,7,8\n", "3"), &["line 1", "`Format::header`"]);
+    assert_error(read("0,1,2\n3.5,4,5\n", "3"), &["line 1", "`Format::header`"]);
     assert_error(read("a,a,y\n1,2,3\n", "y"), &["two columns are named `a`"]);
     assert_error(read("ab,AB,y\n1,2,3\n", "Ab"), &["no column `Ab`"]);
     assert_error(read("a,y\n1,\n2,\n", "y"), &["`y` has no value"]);

@@ -1,5 +1,6 @@
 //! A sheet of an xlsx workbook.
 
+use dkp_core::wording::Phrase;
 use super::text::trimmed;
 use super::{Fault, MAX_COLUMNS, Record, Rows};
 use crate::bytes::{Bytes, read_up_to};
@@ -64,7 +65,7 @@ impl Rows for Sheet {
 
     fn form(&self) -> String {
         let others =
-            if self.sheets > 1 { format!(" of {} (--sheet chooses another)", self.sheets) } else { String::new() };
+            if self.sheets > 1 { format!(" of {} ({})", self.sheets, Phrase::ChooseSheet) } else { String::new() };
         format!("from the sheet `{}`{others}", self.name)
     }
 }

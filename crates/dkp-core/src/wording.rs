@@ -1,0 +1,101 @@
+//! The parts of a message that each front end says in its own terms.
+//!
+//! A remedy is a method in Rust and a flag on the command line. So the library writes each one as a [`Phrase`] or an
+//! [`option`], in its own terms, and a front end passes a message through [`reword`] before it shows it. That works on
+//! text, because warnings are text too, and so are the variants of [`Error`](crate::Error).
+
+use std::fmt;
+
+macro_rules! phrases {
+    ($($name:ident = $words:literal,)*) => {
+        /// Words that name a setting. It displays as the library's words, of which none contains another's.
+        ///
+        /// The enum is exhaustive, so that a front end does not compile until it has words for a new one.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Phrase {
+            $(#[doc = concat!("\"", $words, "\"")] $name,)*
+        }
+
+        impl Phrase {
+            /// Every phrase.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            fn words(self) -> &'static str {
+                match self {
+                    $(Self::$name => $words,)*
+                }
+            }
+        }
+    };
+}
+
+phrases! {
+    SayDecimalMark = "say which with `Format::decimal_comma`",
+    CheckDecimalMark = "check `Format::decimal_comma`",
+    SayDateOrder = "say which with `Format::day_first`",
+    CheckDateOrder = "check `Format::day_first`",
+    SayHeader = "say which with `Format::header`",
+    SkipSettlesTitles = "`Format::skip` settles that",
+    ChooseSheet = "`Format::sheet` chooses another",
+    NameTarget = "with `Columns::targets`",
+    IgnoreColumn = "leave the column out with `Columns::ignore`",
+    IgnoreOrCategorise = "give the column to `Columns::ignore` or `Columns::categorical`",
+    MakeTargetAClass = "use `Columns::classes`",
+    KeepIdentifier = "`Columns::features` keeps one",
+    NameFeatures = "name those to use with `Columns::features`",
+    GiveLabels = "give `Images::open` a file of labels",
+    GiveAsLabels = "give it to `Images::open` as the labels",
+    LeaveOutLabels = "give `Images::open` no file of labels",
+    ImageSettings = "crops, flips and whitening",
+    GiveEdges = "give its edges and the column of node ids",
+    LeaveOutEdges = "leave out the graph's edges",
+    WithNoEdges = "with no edges in the data",
+    TheEdges = "the edges in the data",
+    GiveOneInducingCount = "set `inducing` in place of `stages`",
+    OptionsDiffer = "these fit options differ",
+}
+
+impl fmt::Display for Phrase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words())
+    }
+}
+
+const BEFORE_OPTION: &str = "the option `";
+
+/// How a message names one of the options of a fit.
+pub fn option(name: &str) -> String {
+    format!("{BEFORE_OPTION}{name}`")
+}
+
+/// `message`, with a front end's words for each [`Phrase`], and its spelling of each [`option`]'s name.
+pub fn reword(message: &str, words: impl Fn(Phrase) -> &'static str, spelling: impl Fn(&str) -> String) -> String {
+    let mut message = message.to_owned();
+    for &phrase in Phrase::ALL {
+        message = message.replace(phrase.words(), words(phrase));
+    }
+    let mut reworded = String::new();
+    let mut rest = message.as_str();
+    while let Some((before, named)) = rest.split_once(BEFORE_OPTION)
+        && let Some((name, after)) = named.split_once('`')
+    {
+        reworded += before;
+        reworded += &spelling(name);
+        rest = after;
+    }
+    reworded + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_phrase_is_reworded_whole_and_nothing_else_is() {
+        for &phrase in Phrase::ALL {
+            let words = |found| if found == phrase { "right" } else { "wrong" };
+            let message = format!("`a`: {phrase}; {} and {}, not `b`", option("c"), option("d"));
+            assert_eq!(reword(&message, words, str::to_uppercase), "`a`: right; C and D, not `b`");
+        }
+    }
+}
