@@ -1,15 +1,16 @@
-//! The models of the papers, by name.
+//! The models of the papers, by name. A [`Preset`] holds the choices, and each family has a recipe that builds from them.
 
 mod family;
-mod structured;
+mod graphs;
+mod images;
+mod parts;
+mod tables;
 
 pub use family::Family;
 
 use crate::prelude::*;
 use dkp_core::Result;
-
-/// The inducing points of the noise function, which is smooth.
-const NOISE_INDUCING: usize = 24;
+use parts::Parts;
 
 /// A model of one [`Family`], with the same kernel in every layer. Those for tables have an [`Ard`] input and a
 /// [`GlobalInducing`] read-out.
@@ -33,8 +34,7 @@ pub struct Preset {
     strength: Option<f64>,
     stochastic: bool,
     full_rank: bool,
-    adaptive: bool,
-    cautious: bool,
+    parts: Parts,
     kernel: Option<Box<dyn Kernel>>,
     posterior: Option<Box<dyn ApproxPosterior>>,
     likelihood: Box<dyn Likelihood>,
@@ -58,8 +58,7 @@ impl Preset {
             strength: None,
             stochastic: false,
             full_rank: false,
-            adaptive: false,
-            cautious: false,
+            parts: Parts::PAPERS,
             kernel: None,
             posterior: None,
             likelihood,
@@ -73,7 +72,8 @@ impl Preset {
 
     /// Sets the number of inducing points. In a convolutional DKM it doubles with each stage.
     pub fn inducing(self, inducing: usize) -> Self {
-        Self { inducing: Some(inducing), ..self }.stages([1, 2, 4].map(|multiple| inducing.saturating_mul(multiple)))
+        let stages = [1, 2, 4].map(|multiple| inducing.saturating_mul(multiple));
+        Self { inducing: Some(inducing), stages, ..self }
     }
 
     /// Sets the number of inducing points in each stage of a convolutional DKM.
@@ -115,7 +115,7 @@ impl Preset {
     /// - the output adds a [`Matern`] kernel to the squared exponential, and has for real targets a [`Modulated`] read-out;
     /// - a likelihood's noise function has its own head; see [`TwoHeads`].
     pub fn adaptive(self) -> Self {
-        Self { adaptive: true, ..self }
+        Self { parts: self.parts.adaptive(), ..self }
     }
 
     /// Suits an [adaptive](Self::adaptive) model to a small table, which seldom pays for a hidden layer. Each starts all
@@ -125,7 +125,11 @@ impl Preset {
     /// A graph DKM keeps its inducing points where they start, since a few labelled nodes would overfit them, and has
     /// [`Dropout`] on its nodes.
     pub fn cautious(self) -> Self {
-        Self { cautious: true, ..self }
+        let parts = match self.family {
+            Family::GraphDkm => self.parts.for_few_labels(),
+            _ => self.parts.for_few_rows(),
+        };
+        Self { parts, ..self }
     }
 
     /// Sets the kernel of every layer.
@@ -145,76 +149,48 @@ impl Preset {
 
     /// The model.
     pub fn build(self) -> Result<Model> {
-        let hidden_layers = self.depth.unwrap_or(2).checked_sub(1);
-        let hidden_layers =
-            hidden_layers.ok_or_else(|| Error::Model("depth counts the output layer, so it is at least 1".into()))?;
+        if self.depth == Some(0) {
+            return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
+        }
+        if self.full_rank && matches!(self.family, Family::ConvDkm | Family::GraphDkm) {
+            return Err(Error::Model(format!("a {} has no full-rank form", self.family)));
+        }
         let builder = match self.family {
-            Family::ConvDkm | Family::GraphDkm if self.full_rank => {
-                return Err(Error::Model(format!("a {} has no full-rank form", self.family)));
-            }
-            Family::ConvDkm => self.for_images()?,
-            Family::GraphDkm => self.for_graphs(hidden_layers),
-            _ => self.for_tables(hidden_layers),
+            Family::Gp => self.gp(),
+            Family::Nngp => self.nngp(),
+            Family::Dgp => self.dgp(),
+            Family::Dwp => self.dwp(),
+            Family::Diwp => self.diwp(),
+            Family::Dkm => self.dkm(),
+            Family::ConvDkm => self.conv_dkm()?,
+            Family::GraphDkm => self.graph_dkm(),
         };
         builder.likelihood(self.likelihood).build()
     }
 
-    fn for_tables(&self, hidden_layers: usize) -> ModelBuilder {
-        let kernel = || match (&self.kernel, self.family) {
-            (Some(kernel), _) => kernel.clone(),
-            // Without a bias, an arc-cosine kernel gives only functions that are zero at the origin.
-            (None, Family::Nngp) => ArcCosine::new().plus(Constant::new()).into(),
-            (None, _) => SquaredExponential::new().into(),
-        };
-        let hidden = |prior: Box<dyn LayerPrior>, posterior| {
-            Hidden::new(kernel(), prior, self.posterior.clone().unwrap_or(posterior)).into()
-        };
-        let layer: Option<Box<dyn Layer>> = match self.family {
-            Family::Gp => None,
-            Family::Nngp => Some(Fixed::new(kernel()).into()),
-            Family::Dgp => Some(self.width.into_iter().fold(GpLayer::new(kernel()), GpLayer::width).into()),
-            Family::Dwp => Some(hidden(
-                self.width.map_or_else(Wishart::as_wide_as_input, Wishart::new).into(),
-                match (self.adaptive, self.cautious) {
-                    (false, _) => AbGw::new().into(),
-                    (true, false) => AGw::new().share(0.0).deviation(0.1).near_identity(false).into(),
-                    (true, true) => Gw::new().share(0.0).deviation(0.1).near_identity(false).into(),
-                },
-            )),
-            Family::Diwp => Some(hidden(InverseWishart::new().into(), InverseWishartPosterior::new().into())),
-            _ if self.strength == Some(f64::INFINITY) => Some(Fixed::new(kernel()).into()),
-            _ => Some(hidden(self.penalty(self.strength.unwrap_or(1.0)), GaussianDkm::new().into())),
-        };
-        let skip = if self.cautious { 0.9999 } else { 0.5 };
-        let layer = layer.map(|layer| if self.adaptive { Residual::new(layer).share(skip).into() } else { layer });
-        let builder = layer.into_iter().fold(Model::builder(), |builder, layer| builder.repeat(hidden_layers, layer));
-        let input = self.inducing.into_iter().fold(self.input.clone(), Ard::inducing);
-        let input = if self.adaptive { input.warped() } else { input };
-        let is_mixed = self.adaptive && self.kernel.is_none() && self.family != Family::Nngp;
-        let last = if is_mixed { SquaredExponential::new().plus(Matern::new().variance(0.1)).into() } else { kernel() };
-        match self.full_rank {
-            true => builder.input(input.every_row()).output(last, Exact::new()),
-            false => builder.input(input).output(last, self.readout()),
-        }
+    fn hidden_layers(&self) -> usize {
+        self.depth.unwrap_or(2) - 1
     }
 
-    fn penalty(&self, strength: f64) -> Box<dyn LayerPrior> {
-        if self.stochastic {
-            StochasticPenalty::new().strength(strength).into()
+    /// The kernel that was set, or else the recipe's own.
+    fn kernel_or(&self, usual: impl Into<Box<dyn Kernel>>) -> Box<dyn Kernel> {
+        self.kernel.clone().unwrap_or_else(|| usual.into())
+    }
+
+    /// The posterior that was set, or else the recipe's own.
+    fn posterior_or(&self, usual: impl Into<Box<dyn ApproxPosterior>>) -> Box<dyn ApproxPosterior> {
+        self.posterior.clone().unwrap_or_else(|| usual.into())
+    }
+
+    /// What holds a deep kernel machine's Gram matrix to its kernel; `None` if ν is infinite, so that none is learned.
+    fn penalty(&self, usual_strength: f64) -> Option<Box<dyn LayerPrior>> {
+        let strength = self.strength.unwrap_or(usual_strength);
+        if strength == f64::INFINITY {
+            None
+        } else if self.stochastic {
+            Some(StochasticPenalty::new().strength(strength).into())
         } else {
-            KlPenalty::new(strength).into()
+            Some(KlPenalty::new(strength).into())
         }
-    }
-
-    fn readout(&self) -> Box<dyn Readout> {
-        let global = || GlobalInducing::new().integrated(self.cautious);
-        if !self.adaptive || self.likelihood.targets() != TargetKind::Real {
-            return global().into();
-        }
-        let signal = Modulated::new(global());
-        if self.likelihood.latent_width(1) == 1 {
-            return signal.into();
-        }
-        TwoHeads::new(signal, SquaredExponential::new().variance(0.1), global()).inducing(NOISE_INDUCING).into()
     }
 }
