@@ -4,7 +4,6 @@
 //! model files and flags such as `--kernel` can name those components.
 
 mod commands;
-mod data;
 mod flags;
 mod output;
 mod profile;

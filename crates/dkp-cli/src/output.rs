@@ -7,6 +7,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+pub use dkp_models::front_end::{abridged, rounded};
+
 const STANDARD_OUTPUT: &str = "standard output";
 
 /// Writes a result to standard output, with a line end.
@@ -27,15 +29,6 @@ pub fn warn(message: impl Display) {
 
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
-}
-
-/// A number to four significant digits.
-pub fn rounded(value: f64) -> String {
-    match value.abs() {
-        0.0 => "0".into(),
-        size if (1e-4..1e6).contains(&size) => format!("{value:.*}", (3 - size.log10().floor() as i32).max(0) as usize),
-        _ => format!("{value:.3e}"),
-    }
 }
 
 /// Refuses an output that would replace one of the command's own inputs.
@@ -128,10 +121,4 @@ fn inert(text: &str) -> String {
     let is_number = text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
     let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number;
     if is_formula { format!("'{text}") } else { text.to_owned() }
-}
-
-/// The first `most` names, and a count of the rest.
-pub fn abridged(names: &[String], most: usize) -> String {
-    let shown = names[..names.len().min(most)].join(", ");
-    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }

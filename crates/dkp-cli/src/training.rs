@@ -1,26 +1,25 @@
-//! Runs a trainer where a person can watch it, stop it and take it up again.
+//! Runs a fit where a person can watch it and stop it.
 
 use crate::output::{note, warn};
 use crate::profile::show_profile;
-use dkp_models::Result;
 use dkp_models::prelude::*;
+use dkp_models::{Fit, FitEvent, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const TICKS: f64 = 10_000.0;
-/// An epoch of fewer steps is not worth a save or a line.
-const SHORTEST_EPOCH: usize = 20;
+const REDRAW_EVERY: Duration = Duration::from_millis(100);
 /// The exit code of a process that was asked to stop.
 pub const INTERRUPTED: u8 = 130;
 
 static STOP: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
-/// Whether Ctrl-C, or a request to terminate, has come since a run with checkpoints began.
+/// Whether Ctrl-C, or a request to terminate, has come since a run with a checkpoint began.
 pub fn was_interrupted() -> bool {
     STOP.get().is_some_and(|stop| stop.load(Ordering::Relaxed))
 }
@@ -38,87 +37,66 @@ fn catch_signals() {
     });
 }
 
-/// Where and how often a run is saved.
-pub struct Checkpoints {
-    pub path: PathBuf,
-    every: Duration,
-    /// Whether it is also saved, with a line on how it stands, after each pass over the rows.
-    pub by_epoch: bool,
+/// The checkpoint that is named after `output`.
+pub fn checkpoint_beside(output: &Path, tag: &str) -> PathBuf {
+    let mut path = output.as_os_str().to_owned();
+    path.push(format!("{tag}.checkpoint"));
+    path.into()
 }
 
-impl Checkpoints {
-    /// Checkpoints named after `output`.
-    pub fn beside(output: &Path, tag: &str, every: Duration) -> Self {
-        let mut path = output.as_os_str().to_owned();
-        path.push(format!("{tag}.checkpoint"));
-        Self { path: path.into(), every, by_epoch: false }
+/// Says so if the fit goes on from a checkpoint.
+pub fn note_resumption(fit: &Fit<'_>) {
+    if let Some(warning) = fit.checkpoint_warning() {
+        warn(warning);
     }
-
-    /// The saved run, if there is one, and otherwise a new one.
-    pub fn resume<'a>(&self, engine: &Vi, model: &Model, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
-        if !self.path.exists() {
-            return engine.trainer(model, data);
-        }
-        let (checkpoint, path) = (Checkpoint::load(&self.path)?, self.path.display());
-        let trainer = engine.resume(&checkpoint, data).map_err(|error| Error::Data(format!("{path}: {error}")))?;
-        if checkpoint.fitted().model() != model || !engine.agrees_with(&checkpoint) {
-            warn(format_args!(" the flags differ from those of {path}, whose model and settings are kept"));
-        }
-        note(format_args!("Resuming after step {}.", checkpoint.fitted().summary().steps));
-        Ok(trainer)
-    }
-
-    /// Once the result is safe, the checkpoint has no more use.
-    pub fn remove(&self) {
-        drop(std::fs::remove_file(&self.path));
+    if let Some(steps) = fit.resumed_after() {
+        note(format_args!("Resuming after step {steps}."));
     }
 }
 
-/// Trains to the end, with a progress bar if standard error is a terminal. With `checkpoints` it saves the run now and
-/// then, and stops early, after a last save, if it [is interrupted](was_interrupted).
-pub fn train(trainer: &mut Trainer<'_>, title: &str, profile: bool, checkpoints: Option<&Checkpoints>) -> Result<()> {
+/// Trains to the end, with a progress bar if standard error is a terminal.
+pub fn train(fit: &mut Fit<'_>, title: &str) -> Result<()> {
+    watch(fit, title, || false)
+}
+
+/// [`train`], for a fit with a checkpoint. It stops early, after a last save, if it [is interrupted](was_interrupted).
+pub fn train_until_interrupted(fit: &mut Fit<'_>, title: &str) -> Result<()> {
+    catch_signals();
+    watch(fit, title, was_interrupted)
+}
+
+/// Shows the profile, if `--profile` asked for it.
+pub fn profile_if_asked(fit: &Fit<'_>, options: &FitOptions) {
+    if options.profile {
+        show_profile(fit.trainer());
+    }
+}
+
+fn watch(fit: &mut Fit<'_>, title: &str, should_stop: fn() -> bool) -> Result<()> {
     let bar = ProgressBar::new(TICKS as u64).with_prefix(title.to_owned());
     if let Ok(style) = ProgressStyle::with_template("{prefix} [{wide_bar}] {percent:>3}%  {eta} left  {msg}") {
         bar.set_style(style.progress_chars("=> "));
     }
-    checkpoints.inspect(|_| catch_signals());
-    let epoch = checkpoints
-        .filter(|checkpoints| checkpoints.by_epoch)
-        .map(|_| trainer.steps_per_epoch())
-        .filter(|&steps| steps >= SHORTEST_EPOCH);
-    let (mut next_update, mut warned) = (Duration::ZERO, false);
-    let result = loop {
-        let saved = Instant::now();
-        let result = trainer.run(|progress| {
-            if progress.elapsed >= next_update {
-                next_update = progress.elapsed + Duration::from_millis(100);
+    let mut next_redraw = Duration::ZERO;
+    let result = fit.run(|event| {
+        match event {
+            FitEvent::Step(progress) if progress.elapsed >= next_redraw => {
+                next_redraw = progress.elapsed + REDRAW_EVERY;
                 bar.set_position((progress.done * TICKS) as u64);
                 bar.set_message(format!("step {}, objective {:.3}", progress.step, progress.smoothed));
             }
-            let passes = epoch.filter(|&steps| progress.step.is_multiple_of(steps)).map(|steps| progress.step / steps);
-            if let Some(passes) = passes {
+            FitEvent::Epoch(epoch, progress) => {
                 let seconds = progress.elapsed.as_secs_f64();
-                bar.suspend(|| {
-                    note(format_args!("Epoch {passes}: objective {:.3} after {seconds:.0} s.", progress.smoothed))
-                });
+                let line = format!("Epoch {epoch}: objective {:.3} after {seconds:.0} s.", progress.smoothed);
+                bar.suspend(|| note(line));
             }
-            let is_due = passes.is_some()
-                || checkpoints.is_some_and(|checkpoints| saved.elapsed() >= checkpoints.every || was_interrupted());
-            if is_due { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        let Some(checkpoints) = checkpoints.filter(|_| result.is_ok() && !trainer.is_finished()) else { break result };
-        if let Err(error) = trainer.checkpoint().save(&checkpoints.path)
-            && !std::mem::replace(&mut warned, true)
-        {
-            bar.suspend(|| warn(format_args!(" {error}; the run goes on without its checkpoint")));
+            FitEvent::CheckpointFailed(error) => {
+                bar.suspend(|| warn(format_args!("{error}; the run goes on without its checkpoint")));
+            }
+            _ => {}
         }
-        if was_interrupted() {
-            break result;
-        }
-    };
+        if should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
     bar.finish_and_clear();
-    if profile {
-        show_profile(trainer);
-    }
     result
 }

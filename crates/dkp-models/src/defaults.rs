@@ -1,4 +1,4 @@
-//! The model and the run that `dkp fit` uses when it is told nothing, from the shape of the data alone.
+//! The model and the run that a fit uses when it is told nothing, from the shape of the data alone.
 
 use crate::prelude::*;
 
@@ -87,43 +87,18 @@ impl Defaults {
 
     /// The [adaptive](Preset::adaptive) architecture, with [`HeavyTailed`] noise unless there are error bars.
     pub fn preset(&self, family: Family) -> Preset {
-        let preset = self.plain(family).inducing(self.rows.clamp(1, INDUCING));
         match family {
-            Family::ConvDkm => return self.plain(family),
-            Family::GraphDkm if self.rows <= INDUCING => {
-                let affordable = (GRAPH_ENTRIES / self.all_rows.max(1)).max(GRAPH_INDUCING);
-                return preset.inducing(self.rows.clamp(1, affordable)).cautious();
-            }
-            Family::GraphDkm => return preset.inducing(GRAPH_INDUCING),
-            _ => {}
-        }
-        let preset = if self.rows > MANY_ROWS { preset.depth(3) } else { preset.depth(2).cautious() };
-        let preset = if self.inputs > WIDEST { preset.width(WIDEST) } else { preset };
-        match self.classes {
-            _ if self.rows < FEW_ROWS => preset,
-            None if !self.has_side => {
-                preset.adaptive().likelihood(HeavyTailed::new().fitted_per_input(FITTED_PER_INPUT))
-            }
-            _ => preset.adaptive(),
+            Family::ConvDkm => self.plain(family),
+            Family::GraphDkm => self.graph_preset(),
+            _ => self.table_preset(family),
         }
     }
 
     /// Many cheap steps: two draws on at most 512 rows, with a rate that starts high and falls along a cosine.
     pub fn engine(&self) -> Vi {
-        let single = Vi::from(Dkm::new()).precision(Precision::F32).schedule(Schedule::Cosine).betas(0.9, 0.99);
         match self.layout {
-            Layout::Image { .. } => single
-                .batch(IMAGE_BATCH)
-                .default_steps((IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500))
-                .learning_rate(0.05),
-            Layout::Graph => {
-                let has_few_labels = self.classes.is_some() && self.rows <= INDUCING;
-                single.default_steps(100).learning_rate(0.05).entropy_weight(if has_few_labels {
-                    ENTROPY_WEIGHT
-                } else {
-                    0.0
-                })
-            }
+            Layout::Image { .. } => self.image_engine(),
+            Layout::Graph => self.graph_engine(),
             _ => self.table_engine(),
         }
     }
@@ -133,6 +108,41 @@ impl Defaults {
         self.engine().default_steps(WARM_STEPS).learning_rate(0.005).warm_up(0.0)
     }
 
+    fn table_preset(&self, family: Family) -> Preset {
+        let mut preset = self.plain(family).inducing(self.rows.clamp(1, INDUCING));
+        preset = if self.rows > MANY_ROWS { preset.depth(3) } else { preset.depth(2).cautious() };
+        if self.inputs > WIDEST {
+            preset = preset.width(WIDEST);
+        }
+        if self.rows < FEW_ROWS {
+            return preset;
+        }
+        if self.classes.is_none() && !self.has_side {
+            preset = preset.likelihood(HeavyTailed::new().fitted_per_input(FITTED_PER_INPUT));
+        }
+        preset.adaptive()
+    }
+
+    fn graph_preset(&self) -> Preset {
+        let preset = self.plain(Family::GraphDkm);
+        if self.rows > INDUCING {
+            return preset.inducing(GRAPH_INDUCING);
+        }
+        let affordable = (GRAPH_ENTRIES / self.all_rows.max(1)).max(GRAPH_INDUCING);
+        preset.inducing(self.rows.clamp(1, affordable)).cautious()
+    }
+
+    fn image_engine(&self) -> Vi {
+        let steps = (IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500);
+        machine_engine().batch(IMAGE_BATCH).default_steps(steps)
+    }
+
+    fn graph_engine(&self) -> Vi {
+        let has_few_labels = self.classes.is_some() && self.rows <= INDUCING;
+        let entropy_weight = if has_few_labels { ENTROPY_WEIGHT } else { 0.0 };
+        machine_engine().default_steps(100).entropy_weight(entropy_weight)
+    }
+
     fn table_engine(&self) -> Vi {
         let steps = if self.rows > MANY_ROWS { 6_000 } else { 2_000 };
         // Equal batches leave no rows over at the end of a pass.
@@ -140,4 +150,10 @@ impl Defaults {
         let engine = Vi::new().default_steps(steps).batch(batch.max(1)).samples(2).prediction_draws(32);
         engine.learning_rate(0.02).schedule(Schedule::Cosine).betas(0.9, 0.99).warm_up(0.1)
     }
+}
+
+/// What the runs on images and on graphs share.
+fn machine_engine() -> Vi {
+    let engine = Vi::from(Dkm::new()).precision(Precision::F32);
+    engine.learning_rate(0.05).schedule(Schedule::Cosine).betas(0.9, 0.99)
 }

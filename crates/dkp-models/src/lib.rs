@@ -20,6 +20,7 @@
 //! ```
 
 mod defaults;
+mod fit;
 #[doc(hidden)]
 pub mod front_end;
 mod model_file;
@@ -28,13 +29,14 @@ mod spec;
 
 pub use defaults::Defaults;
 pub use dkp_core::{ErrorKind, conformance, engine, limits, ndarray, statrs};
+pub use fit::{Fit, FitEvent, FitOptions};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
 pub use spec::{Spec, component};
 
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, ModelFile, Preset, Spec};
+    pub use crate::{Defaults, Family, FitOptions, ModelFile, Preset, Spec};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Field,

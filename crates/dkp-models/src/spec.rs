@@ -133,7 +133,7 @@ pub(crate) fn decode<T: DeserializeOwned>(value: Value) -> Result<T> {
 }
 
 /// Adds the nearest known name to serde's "unknown field `x`, expected `a` or `b`".
-fn with_nearest(message: String) -> String {
+pub(crate) fn with_nearest(message: String) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
     let Some(wrong) = names.next().filter(|wrong| message.starts_with("unknown") && wrong.len() < 100) else {
         return message;
@@ -146,7 +146,7 @@ fn with_nearest(message: String) -> String {
 }
 
 /// Many programs write every number with a point, so 100.0 must do for a count.
-fn drop_decimal_points(value: &mut Value) {
+pub(crate) fn drop_decimal_points(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
         Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
@@ -163,7 +163,7 @@ fn nesting(value: &Value) -> usize {
     inside.map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
 }
 
-fn versioned(model: &Model) -> Result<Map<String, Value>> {
+pub(crate) fn versioned(model: &Model) -> Result<Map<String, Value>> {
     let value =
         serde_json::to_value(model).map_err(|cause| Error::Format(format!("the spec cannot be written: {cause}")))?;
     let mut spec = Map::from_iter([("version".to_owned(), Value::from(VERSION))]);
@@ -171,7 +171,7 @@ fn versioned(model: &Model) -> Result<Map<String, Value>> {
     Ok(spec)
 }
 
-fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
+pub(crate) fn from_value(mut spec: Map<String, Value>) -> Result<Model> {
     spec.values_mut().for_each(drop_decimal_points);
     if let Some(version) = spec.shift_remove("version").filter(|version| *version != VERSION) {
         let is_newer = version.as_u64().is_some_and(|version| version > VERSION);

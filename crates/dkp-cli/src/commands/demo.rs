@@ -23,11 +23,11 @@ impl Args {
         if self.print_data {
             return print(CONCRETE.trim_end());
         }
-        let all = Format::new().read(CONCRETE.as_bytes(), "the demo's table")?.dataset(&Columns::targets([TARGET]))?;
-        // Neighbouring rows are one mixture at several ages, so a hash spreads the held-out fifth over the ages too.
-        let (test, train_rows): (Vec<usize>, Vec<usize>) = (0..all.rows())
-            .partition(|&row| ((row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32).is_multiple_of(5));
-        let (test, data) = (all.select(&test)?, all.select(&train_rows)?);
+        let table = Format::new().read(CONCRETE.as_bytes(), "the demo's table")?;
+        let all = table.dataset(&Columns::targets([TARGET]))?;
+        let (test_rows, train_rows): (Vec<usize>, Vec<usize>) = (0..all.rows()).partition(|&row| is_held_out(row));
+        let test = all.select(&test_rows)?;
+        let data = all.select(&train_rows)?;
         note(format_args!(
             "Concrete strength in MPa from {} inputs (Yeh, 1998): {} rows to train on, {} held out.",
             data.schema().inputs().len(),
@@ -39,17 +39,17 @@ impl Args {
             "{:<32} {:>6} {:>15} {:>13} {:>8}",
             "model", "RMSE", "log-likelihood", "95% coverage", "seconds"
         ))?;
-        let defaults = Defaults::new(&data);
-        for (title, preset) in [
-            ("standard sparse GP", defaults.plain(Family::Gp)),
-            ("dkp's default, shallow", defaults.preset(Family::Gp)),
-            ("dkp's default, deep Wishart", defaults.preset(Family::Dwp)),
+        for (title, options) in [
+            ("standard sparse GP", FitOptions::new().model(Family::Gp).plain(true)),
+            ("dkp's default, shallow", FitOptions::new().model(Family::Gp)),
+            ("dkp's default, deep Wishart", FitOptions::new().model(Family::Dwp)),
         ] {
-            let mut trainer = defaults.engine().steps(self.steps).trainer(&preset.build()?, &data)?;
-            train(&mut trainer, title, false, None)?;
-            let seconds = trainer.elapsed().as_secs_f64();
-            let metrics = trainer.fitted().evaluate(&test, 0.95)?;
-            let (rmse, coverage) = (metrics.rmse.unwrap_or(f64::NAN), 100.0 * metrics.coverage.unwrap_or(f64::NAN));
+            let mut fit = options.steps(self.steps).start(&data)?;
+            train(&mut fit, title)?;
+            let seconds = fit.trainer().elapsed().as_secs_f64();
+            let metrics = fit.trainer().fitted().evaluate(&test, 0.95)?;
+            let rmse = metrics.rmse.unwrap_or(f64::NAN);
+            let coverage = 100.0 * metrics.coverage.unwrap_or(f64::NAN);
             print(format_args!("{title:<32} {rmse:>6.2} {:>15.2} {coverage:>12.1}% {seconds:>8.1}", metrics.test_ll))?;
         }
         note(format_args!(
@@ -57,4 +57,10 @@ impl Args {
         ));
         Ok(())
     }
+}
+
+/// Neighbouring rows are one mixture at several ages, so a hash spreads the held-out fifth over the ages too.
+fn is_held_out(row: usize) -> bool {
+    let hash = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    hash.is_multiple_of(5)
 }

@@ -28,7 +28,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        let metrics = fitted.evaluate(&*crate::data::like(&self.data, fitted.schema(), &self.split)?, self.level)?;
+        let data = self.data.like(&fitted, &self.split)?;
+        let metrics = fitted.evaluate(&*data, self.level)?;
         if self.json {
             return print(serde_json::json!(metrics));
         }

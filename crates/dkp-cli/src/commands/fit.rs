@@ -1,11 +1,11 @@
 //! `dkp fit`
 
-use crate::data;
-use crate::flags::{Choice, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
+use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
 use crate::output::{check_distinct, note, warn};
-use crate::training::{Checkpoints, train, was_interrupted};
-use dkp_models::Result;
+use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted};
+use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
+use dkp_models::{Fit, Result};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -53,97 +53,58 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let choice = self.model.choose()?;
+        let options = flags::options(&self.model, &self.run)?
+            .checkpoint(checkpoint_beside(&self.output, ""))
+            .checkpoint_every(self.checkpoint_every)
+            .resume(self.resume);
         check_distinct(&self.output, &self.data.files(self.model.spec.as_ref()))?;
         // Find a path that cannot be written now, and not after the fit.
         drop(AtomicFile::create(&self.output)?);
 
         let earlier = self.from.as_ref().map(Fitted::load).transpose()?;
-        let (data, summary) = self.read(&choice, earlier.as_ref())?;
-        let (data, defaults) = (&*data, Defaults::new(&*data));
-        let (model, engine) = match &earlier {
-            Some(earlier) => (earlier.model().clone(), defaults.warm_engine()),
-            None => {
-                let model = choice.suited(&defaults)?;
-                let engine = choice.engine(&model, Some(&defaults))?;
-                (model, engine)
-            }
+        let TrainingData { data, summary } =
+            self.preparation().read(&self.data.source(), &options, earlier.as_ref(), &mut |warning| warn(warning))?;
+        let mut fit = match &earlier {
+            Some(earlier) => options.start_from(earlier, &*data)?,
+            None => options.start(&*data)?,
         };
-        let (engine, mut checkpoints) =
-            (self.run.configure(engine), Checkpoints::beside(&self.output, "", self.checkpoint_every));
-        checkpoints.by_epoch = self.data.are_images();
-        let mut trainer = match &earlier {
-            _ if self.resume && checkpoints.path.exists() => checkpoints.resume(&engine, &model, data)?,
-            Some(earlier) => engine.warm_trainer(earlier, data)?,
-            None => engine.trainer(&model, data)?,
-        };
+        note_resumption(&fit);
         summary.iter().for_each(note);
-        choice.warn_of_unused(&defaults);
-        note(format_args!(
-            "The fit takes about {:.0} MB of memory, beside the data.",
-            (trainer.bytes() as f64 / 1e6).ceil()
-        ));
+        fit.warnings().iter().for_each(warn);
+        let megabytes = (fit.trainer().bytes() as f64 / 1e6).ceil();
+        note(format_args!("The fit takes about {megabytes:.0} MB of memory, beside the data."));
 
-        let result = train(&mut trainer, "fit", self.run.profile, Some(&checkpoints));
-        let (fitted, seconds, is_finished) = (trainer.fitted(), trainer.elapsed().as_secs_f64(), trainer.is_finished());
-        drop(trainer);
-        self.save(&fitted, result, seconds)?;
-        if was_interrupted() && !is_finished {
-            note("The fit was interrupted. To go on with it, give the same command with --resume.");
-        } else {
-            checkpoints.remove();
+        let result = train_until_interrupted(&mut fit, "fit");
+        profile_if_asked(&fit, &options);
+        match result {
+            Ok(()) => self.save(fit),
+            Err(error) => Err(salvage(fit, error, &self.output)),
         }
-        Ok(())
     }
 
-    /// The data, and some lines on how they were read.
-    fn read(&self, choice: &Choice, earlier: Option<&Fitted>) -> Result<(Box<dyn BatchSource>, Vec<String>)> {
-        if self.data.are_images() {
-            let images = data::labelled(&self.data)?.cropped(self.crop);
-            let images = if self.flip { images.flipped() } else { images };
-            let images = match earlier {
-                Some(earlier) => images.like(earlier.schema())?,
-                None if self.no_whitening => images,
-                None => images.whitened(),
-            };
-            let (count, schema) = (images.rows(), images.schema());
-            let size = if let Layout::Image { height, width } = schema.layout() { [width, height] } else { [1, 1] };
-            let (channels, classes) =
-                (schema.inputs().len() / size[0] / size[1], schema.classes().unwrap_or_default().len());
-            let line = format!(
-                "Read {count} image(s) of {}×{}, with {channels} channel(s), in {classes} classes.",
-                size[0], size[1]
-            );
-            return Ok((Box::new(images), vec![line]));
-        }
-        if self.crop > 0 || self.flip || self.no_whitening {
-            warn("--crop, --flip and --no-whitening have no effect on a table");
-        }
-        if let Some(earlier) = earlier {
-            let data = data::like(&self.data, earlier.schema(), "train")?;
-            let line = format!("Read {} row(s); the model was fitted to {}.", data.rows(), earlier.signature().rows());
-            return Ok((data, vec![line]));
-        }
-        let (table, lines) = data::training_table(&self.data, &self.columns, choice.wants_classes())?;
-        Ok((Box::new(table), lines))
+    fn preparation(&self) -> Preparation {
+        Preparation { crop: self.crop, flip: self.flip, no_whitening: self.no_whitening, ..self.columns.preparation() }
     }
 
-    /// Saves the model, even of a run that failed, if it took a good step.
-    fn save(&self, fitted: &Fitted, result: Result<()>, seconds: f64) -> Result<()> {
-        let (summary, path) = (fitted.summary(), self.output.display());
-        if result.is_ok() || summary.objective.is_some() {
-            fitted.save(&self.output)?;
-        }
-        result.map_err(|error| match summary.objective {
-            Some(_) => Error::Numerical(format!("{error} (the last good state is saved in {path})")),
-            None => error,
-        })?;
+    /// Saves the model, and says how its fit went.
+    fn save(&self, fit: Fit<'_>) -> Result<()> {
+        let seconds = fit.trainer().elapsed().as_secs_f64();
+        let is_finished = fit.trainer().is_finished();
+        let fitted = fit.save(&self.output)?;
+
+        let summary = fitted.summary();
         if summary.rolled_back > 0 {
             warn(format_args!("{} step(s) were not finite, and were rolled back", summary.rolled_back));
         }
-        let objective =
-            summary.objective.map(|objective| format!(", objective {objective:.3} a row")).unwrap_or_default();
+        let objective = match summary.objective {
+            Some(objective) => format!(", objective {objective:.3} a row"),
+            None => String::new(),
+        };
+        let path = self.output.display();
         note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {path}.", summary.steps));
+        if !is_finished {
+            note("The fit was interrupted. To go on with it, give the same command with --resume.");
+        }
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! `dkp predict`
 
-use crate::data;
-use crate::flags::{DataFlags, FittedFlags, column_names, level};
+use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{Csv, warn};
 use dkp_models::Result;
+use dkp_models::front_end::{self, column_names};
 use dkp_models::prelude::*;
 use std::path::PathBuf;
 
@@ -64,7 +64,7 @@ impl Args {
         let csv = Csv::create(self.output.as_deref(), &self.data.files([&self.model.model]))?;
         let mut sheet = Sheet { csv, header: Some(self.header(&fitted)), rows: 0 };
         let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
-        if self.data.are_images() {
+        if self.data.source().are_images() {
             self.images(&fitted, &mut sheet, length)
         } else {
             self.table(&fitted, &mut sheet, length)
@@ -74,8 +74,9 @@ impl Args {
     }
 
     fn table(&self, fitted: &Fitted, sheet: &mut Sheet, length: usize) -> Result<()> {
-        data::check_layout(&self.data, fitted.schema())?;
-        let table = self.data.table()?;
+        let source = self.data.source();
+        source.check_layout(fitted.schema())?;
+        let table = source.table()?;
         let mut kept = column_names(&self.keep, &table);
         let shown = kept.len();
         kept.extend(self.data.id.as_deref());
@@ -96,14 +97,14 @@ impl Args {
     }
 
     fn images(&self, fitted: &Fitted, sheet: &mut Sheet, length: usize) -> Result<()> {
-        let images = self.data.images()?.unlabelled().like(fitted.schema())?;
+        let images = self.data.source().images()?.unlabelled().like(fitted.schema())?;
         if !images.files().is_empty() {
             sheet.add_column("file");
         }
         for start in (0..images.rows()).step_by(length) {
             let rows = start..images.rows().min(start + length);
             let (inputs, files) = (
-                data::inputs(&images, &Vec::from_iter(rows.clone())),
+                front_end::inputs(&images, &Vec::from_iter(rows.clone())),
                 images.files().get(rows).map(<[String]>::to_vec),
             );
             self.write(sheet, fitted, &inputs, self.predict(fitted, &inputs), files.as_slice())?;

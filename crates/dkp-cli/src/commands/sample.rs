@@ -36,7 +36,7 @@ impl Args {
         if fitted.schema().layout() != Layout::Points {
             return Err(Error::Model("joint draws are for tables, not for images or graphs; use `predict`".into()));
         }
-        let mut blocks = self.data.table()?.inputs(fitted.schema())?;
+        let mut blocks = self.data.source().table()?.inputs(fitted.schema())?;
         let mut csv = Csv::create(self.output.as_deref(), &[&self.model.model, &self.data.data])?;
         let (name, limit) = (self.data.data.display(), limits::JOINT_ROWS);
         let rows =

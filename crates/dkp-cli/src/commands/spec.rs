@@ -3,6 +3,7 @@
 use crate::flags::ModelFlags;
 use crate::output::{check_distinct, print};
 use dkp_models::Result;
+use dkp_models::front_end::typical_model;
 use dkp_models::prelude::*;
 use std::path::PathBuf;
 
@@ -29,11 +30,13 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let model = match &self.fitted {
             Some(path) => Fitted::load(path)?.model().clone(),
-            None => self.model.choose()?.typical()?,
+            None => typical_model(&self.model.apply(FitOptions::default())?)?,
         };
-        match self.output {
-            Some(path) => check_distinct(&path, self.fitted.as_deref().as_slice()).and_then(|()| model.save_spec(path)),
-            None => print(if self.json { model.to_json()? } else { model.to_toml()? }.trim_end()),
+        if let Some(path) = &self.output {
+            check_distinct(path, self.fitted.as_deref().as_slice())?;
+            return model.save_spec(path);
         }
+        let text = if self.json { model.to_json()? } else { model.to_toml()? };
+        print(text.trim_end())
     }
 }

@@ -1,8 +1,9 @@
 //! The flags that name what a command reads.
 
-use super::set;
+use crate::output::warn;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use dkp_models::Result;
+use dkp_models::front_end::{DataSource, Preparation};
 use dkp_models::prelude::*;
 use std::path::{Path, PathBuf};
 
@@ -50,7 +51,7 @@ pub struct DataFlags {
     sheet: Option<String>,
     /// The IDX file with the labels of an IDX file of images
     #[arg(long, value_name = "FILE", conflicts_with = "edges", help_heading = OTHERS)]
-    pub labels: Option<PathBuf>,
+    labels: Option<PathBuf>,
     /// A table of two columns, which makes the rows of DATA the nodes of a graph
     #[arg(long, value_name = "FILE", requires = "id", help_heading = OTHERS)]
     pub edges: Option<PathBuf>,
@@ -59,33 +60,46 @@ pub struct DataFlags {
     pub id: Option<String>,
     /// A column that marks rows as `train`, `validation` or `test`; only the first are trained on
     #[arg(long, value_name = "COLUMN", help_heading = OTHERS)]
-    pub split_column: Option<String>,
+    split_column: Option<String>,
 }
 
 impl DataFlags {
-    pub fn are_images(&self) -> bool {
-        self.labels.is_some() || Images::are_at(&self.data)
+    pub fn source(&self) -> DataSource {
+        DataSource {
+            path: self.data.clone(),
+            format: self.format(),
+            labels: self.labels.clone(),
+            edges: self.edges.clone().zip(self.id.clone()),
+            split_column: self.split_column.clone(),
+        }
     }
 
-    pub fn images(&self) -> Result<Images> {
-        Images::open(&self.data, self.labels.as_deref())
+    /// The data, with the columns and classes of a fitted model, to score it on the rows in `split`.
+    pub fn like(&self, fitted: &Fitted, split: &str) -> Result<Box<dyn BatchSource>> {
+        self.source().like(fitted.schema(), split, &mut |warning| warn(warning))
     }
 
-    pub fn table(&self) -> Result<Table> {
-        if self.are_images() {
-            return Err(Error::Data(format!("{}: these are images, but this needs a table", self.data.display())));
+    fn format(&self) -> Format {
+        let mut format = Format::new();
+        if let Some(header) = self.header {
+            format = format.header(header);
         }
-        let mut format = set(Format::new(), self.header, Format::header);
-        format = set(format, self.delimiter, Format::delimiter);
-        format = set(format, self.decimal, Format::decimal_comma);
-        format = set(format, self.dates, Format::day_first);
-        format = set(format, self.skip, Format::skip);
-        format = set(format, self.sheet.clone(), Format::sheet);
-        if self.data.as_os_str() == "-" {
-            format.read(std::io::stdin(), "standard input")
-        } else {
-            format.open(&self.data)
+        if let Some(delimiter) = self.delimiter {
+            format = format.delimiter(delimiter);
         }
+        if let Some(is_comma) = self.decimal {
+            format = format.decimal_comma(is_comma);
+        }
+        if let Some(is_day_first) = self.dates {
+            format = format.day_first(is_day_first);
+        }
+        if let Some(lines) = self.skip {
+            format = format.skip(lines);
+        }
+        if let Some(name) = &self.sheet {
+            format = format.sheet(name);
+        }
+        format
     }
 
     /// Every file that the flags name, and `others`.
@@ -98,7 +112,7 @@ impl DataFlags {
 pub struct ColumnFlags {
     /// The column to predict: a name, or a number from 1. Repeat it for several
     #[arg(long, value_name = "COLUMN")]
-    pub target: Vec<String>,
+    target: Vec<String>,
     /// The only columns to use as inputs, with commas between them [default: all the others]
     #[arg(long, value_name = "COLUMNS")]
     features: Vec<String>,
@@ -114,22 +128,16 @@ pub struct ColumnFlags {
 }
 
 impl ColumnFlags {
-    pub fn columns(&self, table: &Table) -> Result<Columns> {
-        if self.target.is_empty() {
-            return Err(Error::Setting("say which column to predict, with --target COLUMN".into()));
+    pub fn preparation(&self) -> Preparation {
+        Preparation {
+            targets: self.target.clone(),
+            features: self.features.clone(),
+            ignore: self.ignore.clone(),
+            categorical: self.categorical.clone(),
+            error_bars: self.error_bars.clone(),
+            ..Preparation::default()
         }
-        let all = |lists| column_names(lists, table);
-        let columns = Columns::targets(all(&self.target)).features(all(&self.features)).ignore(all(&self.ignore));
-        Ok(columns.categorical(all(&self.categorical)).side(all(&self.error_bars)))
     }
-}
-
-/// Splits each list at its commas, unless it is the whole name of a column.
-pub fn column_names<'a>(lists: &'a [String], table: &Table) -> Vec<&'a str> {
-    let split = |list: &'a String| {
-        if table.find(list).is_ok() { vec![list.as_str()] } else { list.split(',').map(str::trim).collect() }
-    };
-    lists.iter().flat_map(split).collect()
 }
 
 #[derive(clap::Args)]

@@ -4,15 +4,18 @@ mod files;
 mod model;
 mod run;
 
-pub use files::{ColumnFlags, DataFlags, FittedFlags, column_names};
-pub use model::{Choice, ModelFlags};
+pub use files::{ColumnFlags, DataFlags, FittedFlags};
+pub use model::ModelFlags;
 pub use run::RunFlags;
 
+use dkp_models::{FitOptions, Result, front_end};
 use std::time::Duration;
 
-/// Calls a builder's setter if the flag was given.
-pub fn set<Builder, T>(builder: Builder, value: Option<T>, setter: impl FnMut(Builder, T) -> Builder) -> Builder {
-    value.into_iter().fold(builder, setter)
+/// The options that the flags stand for. An impossible model is refused here, before any data are read.
+pub fn options(model: &ModelFlags, run: &RunFlags) -> Result<FitOptions> {
+    let options = model.apply(run.options())?;
+    front_end::check(&options)?;
+    Ok(options)
 }
 
 /// Parses a share of the probability, so that a wrong one is refused before any work.
@@ -20,16 +23,22 @@ pub fn level(text: &str) -> std::result::Result<f64, &'static str> {
     text.parse().ok().filter(|level| 0.0 < *level && *level < 1.0).ok_or("give a number between 0 and 1, such as 0.9")
 }
 
+/// Parses a span of time such as `90`, `20m` or `1h30m`.
 pub fn span(text: &str) -> std::result::Result<Duration, &'static str> {
-    let seconds = |part: &str| {
-        let unit = [('h', 3600.0), ('m', 60.0), ('s', 1.0)].into_iter().find(|&(unit, _)| part.ends_with(unit));
-        let number: f64 =
-            part[..part.len() - usize::from(unit.is_some())].parse().ok().filter(|number| *number >= 0.0)?;
-        Some(number * unit.map_or(1.0, |(_, seconds)| seconds))
-    };
     let total: Option<f64> = text.split_inclusive(['h', 'm', 's']).map(seconds).sum();
-    let span = total.and_then(|total| Duration::try_from_secs_f64(total).ok()).filter(|span| !span.is_zero());
-    span.ok_or("give seconds, or a span such as 90s, 20m or 1h30m")
+    let span = total.and_then(|total| Duration::try_from_secs_f64(total).ok());
+    span.filter(|span| !span.is_zero()).ok_or("give seconds, or a span such as 90s, 20m or 1h30m")
+}
+
+/// The seconds in a number that has at most one unit.
+fn seconds(part: &str) -> Option<f64> {
+    let unit = match part.chars().last()? {
+        'h' => 3600.0,
+        'm' => 60.0,
+        _ => 1.0,
+    };
+    let number: f64 = part.trim_end_matches(['h', 'm', 's']).parse().ok()?;
+    (number >= 0.0).then_some(number * unit)
 }
 
 #[cfg(test)]

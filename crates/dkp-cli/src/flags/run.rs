@@ -1,6 +1,6 @@
 //! The flags that shape a run.
 
-use super::{set, span};
+use super::span;
 use dkp_models::prelude::*;
 use std::time::Duration;
 
@@ -45,17 +45,20 @@ pub struct RunFlags {
 }
 
 impl RunFlags {
-    /// `engine`, with the flags that were given.
-    pub fn configure(&self, mut engine: Vi) -> Vi {
-        engine = set(engine, self.steps, Engine::steps);
-        engine = set(engine, self.epochs, Engine::epochs);
-        engine = set(engine, self.time, Engine::time);
-        engine = set(engine, self.batch, Engine::batch);
-        engine = set(engine, self.samples, Engine::samples);
-        engine = set(engine, self.learning_rate, Engine::learning_rate);
-        engine = set(engine, self.entropy_weight, Engine::entropy_weight);
-        engine = set(engine, self.seed, Engine::seed);
-        engine = set(engine, self.threads, Engine::threads);
-        set(engine, self.precision, Engine::precision).profile(self.profile)
+    /// Options with these flags, and no others.
+    pub fn options(&self) -> FitOptions {
+        let mut options = FitOptions::default();
+        options.steps = self.steps;
+        options.epochs = self.epochs;
+        options.time = self.time;
+        options.batch = self.batch;
+        options.samples = self.samples;
+        options.learning_rate = self.learning_rate;
+        options.entropy_weight = self.entropy_weight;
+        options.seed = self.seed;
+        options.threads = self.threads;
+        options.precision = self.precision;
+        options.profile = self.profile;
+        options
     }
 }

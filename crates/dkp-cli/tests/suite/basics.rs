@@ -158,3 +158,18 @@ fn the_demo_runs_anywhere() {
     );
     assert_eq!(desk.ok("demo --print-data").lines().count(), 1_031);
 }
+
+#[test]
+fn a_row_of_results_that_mixes_thread_counts_shows_a_rounded_mean() {
+    let desk = Desk::new();
+    let run = |set: &str, split: usize, threads: usize| {
+        let run = serde_json::json!({
+            "defaults": false, "set": set, "depth": 2, "model": "gw", "flags": "", "split": split, "threads": threads,
+            "elbo": 0, "test_ll": 0, "rmse": 1, "coverage": 1, "ms_per_step": 1, "seconds": 10,
+        });
+        format!("{run}\n")
+    };
+    desk.write("results.jsonl", [run("a", 0, 1), run("a", 1, 1), run("a", 2, 2), run("b", 0, 2)].concat());
+    let table = desk.ok("benchmark table . --show");
+    assert!(table.contains("| 10 × 1.3 |\n") && table.ends_with("| 10 × 2 |\n"), "{table}");
+}

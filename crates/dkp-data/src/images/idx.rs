@@ -1,8 +1,8 @@
 //! The IDX format of MNIST: two zero bytes, a type, a number of dimensions, each as four big-endian bytes, and the values.
 
-use dkp_core::wording::Phrase;
 use super::{check_size, fault};
 use crate::bytes::{self, Bytes, read_up_to};
+use dkp_core::wording::Phrase;
 use dkp_core::{Error, Result};
 use ndarray::Array4;
 use std::path::Path;
@@ -20,7 +20,10 @@ pub(super) fn images(path: &Path) -> Result<Array4<u8>> {
         [count, height, width] => [count, height, width, 1],
         [count, height, width, channels @ 1..=4] => [count, height, width, channels],
         [_] => {
-            return Err(fault(path, format!("this IDX file holds labels; {}, and the images in its place", Phrase::GiveAsLabels)));
+            return Err(fault(
+                path,
+                format!("this IDX file holds labels; {}, and the images in its place", Phrase::GiveAsLabels),
+            ));
         }
         _ => return Err(fault(path, "IDX images have the dimensions image, y, x and, optionally, up to 4 channels")),
     };

@@ -8,9 +8,9 @@ mod whiten;
 
 pub use whiten::Whiten;
 
-use dkp_core::wording::Phrase;
 use crate::dataset::{encode_labels, numbered};
 use augment::Augmentation;
+use dkp_core::wording::Phrase;
 use dkp_core::{BatchSource, Error, Layout, Result, Schema};
 use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2, Axis};
 use std::path::Path;

@@ -1,11 +1,11 @@
 //! Gathers a training column, and finds out what kind it is.
 
-use dkp_core::wording::Phrase;
 use super::Table;
 use super::cells::{self, Quantity};
 use super::rows::Record;
 use super::values::Values;
 use crate::dataset::ordered_classes;
+use dkp_core::wording::Phrase;
 use dkp_core::{Field, FieldKind, Result, limits};
 use std::collections::{HashMap, HashSet};
 

@@ -1,12 +1,12 @@
 //! Which columns of a table are what, for training.
 
-use dkp_core::wording::Phrase;
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
 use super::rows::Record;
 use super::values::Values;
 use super::{Table, listed};
 use crate::Dataset;
+use dkp_core::wording::Phrase;
 use dkp_core::{Field, Result, Schema};
 use ndarray::Array2;
 
@@ -154,7 +154,8 @@ impl Table {
         if let Some(&column) = categorical.iter().find(|column| !inputs.contains(column)) {
             let name = &self.names[column];
             return Err(self.error(format!(
-                "column `{name}` is not an input; to make a target a class, {}", Phrase::MakeTargetAClass
+                "column `{name}` is not an input; to make a target a class, {}",
+                Phrase::MakeTargetAClass
             )));
         }
         let input =

@@ -1,10 +1,10 @@
 //! Tells the rows of a table from what stands round them: titles, comments, the header, totals and notes.
 
-use dkp_core::wording::Phrase;
 use super::Table;
 use super::cells::{is_missing, is_number, is_value, shortened};
 use super::rows::{Record, usual_width};
 use dkp_core::Result;
+use dkp_core::wording::Phrase;
 use std::collections::{HashSet, VecDeque};
 
 const MOST_HEADINGS: usize = 3;
@@ -114,10 +114,7 @@ impl Table {
             Some(_) if 2 * values < over_values().count() => return Ok(true),
             Some((_, word)) => format!("it has both numbers and the word `{}`", shortened(word)),
         };
-        Err(self.line_error(
-            first.line,
-            format!("{doubt}, so it may be a header or data; {}", Phrase::SayHeader),
-        ))
+        Err(self.line_error(first.line, format!("{doubt}, so it may be a header or data; {}", Phrase::SayHeader)))
     }
 
     /// The names in the line above the data, if NumPy wrote them as a comment, or R left out that of its row names.

@@ -1,10 +1,10 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
-use dkp_core::wording::Phrase;
 use super::cells::{Quantity, is_missing, shortened};
 use super::rows::Record;
 use super::{Delimiter, Table};
 use dkp_core::Result;
+use dkp_core::wording::Phrase;
 
 #[derive(Debug)]
 pub(super) struct Values {
@@ -76,12 +76,20 @@ impl Values {
             (Quantity::Number, [None, None]) => {
                 format!("is not a number; correct it or leave the cell empty, or {}", Phrase::IgnoreOrCategorise)
             }
-            (Quantity::Date, [None, None]) => "is not a date; write it as 2024-12-31, or leave the cell empty".to_owned(),
+            (Quantity::Date, [None, None]) => {
+                "is not a date; write it as 2024-12-31, or leave the cell empty".to_owned()
+            }
             (Quantity::Number, _) => {
-                format!("has another decimal mark than the rest of its column; write them alike, or {}", Phrase::CheckDecimalMark)
+                format!(
+                    "has another decimal mark than the rest of its column; write them alike, or {}",
+                    Phrase::CheckDecimalMark
+                )
             }
             (Quantity::Date, _) => {
-                format!("has its day and month in another order than the rest of its column; write them alike, or {}", Phrase::CheckDateOrder)
+                format!(
+                    "has its day and month in another order than the rest of its column; write them alike, or {}",
+                    Phrase::CheckDateOrder
+                )
             }
         }
     }

@@ -1,3 +1,55 @@
 //! What dkp's own front ends share. It is no part of the public API, and may change in any release.
 
+mod compare;
+mod protocol;
+mod rows;
+mod source;
+mod text;
+mod training_data;
+mod uci;
+mod verdict;
+
+pub use compare::{Contest, Folds};
 pub use dkp_core::wording;
+pub use protocol::Protocol;
+pub use rows::{inputs, predict};
+pub use source::{DataSource, column_names};
+pub use text::{abridged, rounded};
+pub use training_data::{Preparation, TrainingData};
+pub use uci::{Scores, Split, read_splits};
+pub use verdict::{Comparison, Estimate, Standing};
+
+use crate::Fit;
+use crate::prelude::*;
+use dkp_core::Result;
+use std::path::Path;
+
+/// Runs a fit, under a title, in the way that a front end shows its progress.
+pub type Train<'a> = &'a mut dyn FnMut(&mut Fit<'_>, &str) -> Result<()>;
+
+/// The model for a table of a thousand rows and a few columns.
+pub fn typical_model(options: &FitOptions) -> Result<Model> {
+    options.model_with(&Defaults::for_shape(1_000, 8))
+}
+
+/// Refuses an impossible model before any data are read.
+pub fn check(options: &FitOptions) -> Result<()> {
+    // With no family named, the data will choose one, and stages are a sign of images.
+    if options.model.is_none() && options.stages.is_some() {
+        return options.refuse_contradictions();
+    }
+    typical_model(options).map(drop)
+}
+
+/// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.
+pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
+    let fitted = fit.trainer().fitted();
+    drop(fit);
+    if fitted.summary().objective.is_none() {
+        return error;
+    }
+    match fitted.save(path) {
+        Ok(()) => Error::Numerical(format!("{error} (the last good state is saved in {})", path.display())),
+        Err(unwritable) => unwritable,
+    }
+}

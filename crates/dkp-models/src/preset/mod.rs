@@ -168,6 +168,10 @@ impl Preset {
         builder.likelihood(self.likelihood).build()
     }
 
+    pub(crate) fn family(&self) -> Family {
+        self.family
+    }
+
     fn hidden_layers(&self) -> usize {
         self.depth.unwrap_or(2) - 1
     }

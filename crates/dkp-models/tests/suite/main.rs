@@ -4,5 +4,7 @@ mod damage;
 mod defaults;
 mod files;
 mod hard_cases;
+mod options;
+mod presets;
 mod specs;
 mod structured;

@@ -1,9 +1,9 @@
 //! The file of finished runs, a JSON line each, and the table that sums it up.
 
-use super::protocol::Scores;
 use super::published::published;
 use crate::output::{printable, rounded};
 use dkp_models::Result;
+use dkp_models::front_end::Scores;
 use dkp_models::prelude::Error;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -68,6 +68,8 @@ pub fn table(entries: &[Entry]) -> String {
         let mean = |score: fn(&Entry) -> f64| runs.values().map(|entry| score(entry)).sum::<f64>() / runs.len() as f64;
         let paper = published(set, *depth, model).filter(|_| !defaults);
         let beside = |at: usize| paper.map(|figures| format!(" ({:.2})", figures[at])).unwrap_or_default();
+        // A whole number stays one, and a row that mixes thread counts gets one decimal.
+        let threads = (10.0 * mean(|run| run.threads as f64)).round() / 10.0;
         let cells = [
             set.clone(),
             depth.to_string(),
@@ -78,7 +80,7 @@ pub fn table(entries: &[Entry]) -> String {
             format!("{:.3}{}", mean(|run| run.scores.test_ll), beside(1)),
             rounded(mean(|run| run.scores.rmse)) + &beside(2),
             format!("{:.1}%", 100.0 * mean(|run| run.scores.coverage)),
-            format!("{:.0} × {}", mean(|run| run.scores.seconds), mean(|run| run.threads as f64)),
+            format!("{:.0} × {threads}", mean(|run| run.scores.seconds)),
         ];
         let _ = write!(text, "\n| {} |", cells.map(|cell| printable(&cell).replace('|', "/")).join(" | "));
     }

@@ -2,11 +2,14 @@
 
 mod ledger;
 mod matmul;
-mod protocol;
 mod published;
 mod step;
 mod table;
 mod uci;
+
+use dkp_models::front_end::{Split, read_splits};
+use std::ops::RangeInclusive;
+use std::path::Path;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -29,4 +32,18 @@ impl Command {
             Self::Matmul(args) => args.run(),
         }
     }
+}
+
+/// Parses one range of `--splits`.
+fn range(text: &str) -> Result<RangeInclusive<usize>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give a split such as 0, or a range such as 0-4"),
+    }
+}
+
+/// The splits in `ranges` of the set in `folder`.
+fn splits(folder: &Path, ranges: &[RangeInclusive<usize>]) -> dkp_models::Result<Vec<Split>> {
+    read_splits(folder, ranges.iter().cloned().flatten())
 }

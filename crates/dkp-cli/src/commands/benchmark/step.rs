@@ -1,9 +1,10 @@
 //! The time of a training step and of a prediction, which don't depend on the data's values.
 
-use crate::flags::{ModelFlags, RunFlags};
+use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::print;
 use crate::profile::show_profile;
 use dkp_models::Result;
+use dkp_models::front_end::Protocol;
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
 use std::time::Instant;
@@ -35,22 +36,13 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let data = &*self.synthetic()?;
-        // The timed steps are the first of a long run, with the schedule and the warm-up of one.
-        let run = RunFlags {
-            steps: Some(20_000),
-            batch: self.run.batch.or((!self.defaults).then_some(usize::MAX)),
-            ..self.run.clone()
-        };
-        let (choice, defaults) = (self.model.choose()?, self.defaults.then(|| Defaults::new(data)));
-        let model = defaults.map_or_else(
-            || choice.build(Defaults::new(data).family(), Preset::new),
-            |defaults| choice.suited(&defaults),
-        )?;
-        let mut trainer = run.configure(choice.engine(&model, defaults.as_ref())?).trainer(&model, data)?;
+        let options = flags::options(&self.model, &self.run)?;
+        let mut fit = Protocol::new(self.defaults).start_timing(&options, data)?;
+        let trainer = fit.trainer_mut();
         let repeats = self.run.steps.unwrap_or(DEFAULT_STEPS).max(1);
         let ms_per_step = median_ms(repeats, || trainer.step().map(drop))?;
-        if run.profile {
-            show_profile(&trainer);
+        if options.profile {
+            show_profile(trainer);
         }
         let (flops, bytes) = (trainer.profile().iter().map(|op| op.flops).sum::<f64>(), trainer.bytes());
         let mut timings =

@@ -1,20 +1,17 @@
 //! `dkp benchmark table`
 
 use super::ledger::{self, Entry, Experiment};
-use super::protocol::{Set, Split, range};
-use crate::flags::{ModelFlags, RunFlags};
+use super::{range, splits};
+use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::{note, print};
-use crate::training::{Checkpoints, was_interrupted};
-use dkp_models::Result;
+use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted, was_interrupted};
+use crate::wording::flag;
+use dkp_models::front_end::{Protocol, Split, check};
 use dkp_models::prelude::*;
+use dkp_models::{Fit, Result};
 use serde_json::{Value, json};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::time::Duration;
-
-/// Sets with more training rows than this take minibatches of that many, unless `--batch` says otherwise.
-const LARGE: usize = 2_000;
-const MINIBATCH: usize = 512;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,25 +47,40 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         if !self.show {
-            let variants = self.variants();
-            variants.iter().try_for_each(|flags| flags.choose().map(drop))?;
-            let open = |name: &String| Set::open(&self.folder.join(name))?.splits(&self.splits);
-            let sets = self.sets.iter().map(open).collect::<Result<Vec<_>>>()?;
-            ledger::append(&self.results, &[])?;
-            for (name, splits) in self.sets.iter().zip(&sets) {
-                for (flags, split) in variants.iter().flat_map(|flags| splits.iter().map(move |split| (flags, split))) {
-                    if !was_interrupted() {
-                        self.run_one(name, flags, split)?;
+            self.run_all()?;
+        }
+        print(ledger::table(&ledger::read(&self.results)?))
+    }
+
+    fn run_all(&self) -> Result<()> {
+        // A wrong flag, a missing set and a file that cannot be written are all found before any training.
+        let variants = self.variants();
+        for variant in &variants {
+            check(&variant.apply(self.run.options())?)?;
+        }
+        let mut sets = Vec::new();
+        for name in &self.sets {
+            sets.push((name, splits(&self.folder.join(name), &self.splits)?));
+        }
+        ledger::append(&self.results, &[])?;
+
+        for (name, splits) in &sets {
+            for variant in &variants {
+                for split in splits {
+                    if was_interrupted() {
+                        return Ok(());
                     }
+                    self.run_one(name, variant, split)?;
                 }
             }
         }
-        print(ledger::table(&ledger::read(&self.results)?))
+        Ok(())
     }
 
     /// The model flags of each depth with each posterior.
     fn variants(&self) -> Vec<ModelFlags> {
         let depths: Vec<Option<usize>> = match self.depths[..] {
+            _ if self.model.spec.is_some() => vec![None],
             [] if self.defaults || self.model.depth.is_some() => vec![self.model.depth],
             [] => vec![Some(2), Some(5)],
             _ => self.depths.iter().copied().map(Some).collect(),
@@ -89,53 +101,74 @@ impl Args {
         variants
     }
 
-    fn run_one(&self, set: &str, flags: &ModelFlags, split: &Split) -> Result<()> {
-        let (choice, mut run) = (flags.choose()?, self.run.clone());
-        if !self.defaults && split.train.rows() > LARGE {
-            run.batch.get_or_insert(MINIBATCH);
-        }
-        let model = match (&flags.posterior, flags.model.as_deref().unwrap_or("dwp")) {
-            (Some(posterior), "dwp") => posterior.clone(),
-            (Some(posterior), family) => format!("{family} {posterior}"),
-            (None, "dwp") if !self.defaults => "ab-gw".to_owned(),
-            (None, family) => family.to_owned(),
-        };
-        let depth = choice.suited(&Defaults::new(&split.train))?.layers().len() + 1;
+    /// Runs one split and records it, unless it is recorded already.
+    fn run_one(&self, set: &str, model: &ModelFlags, split: &Split) -> Result<()> {
+        let protocol = Protocol::new(self.defaults);
+        let mut run = self.run.clone();
+        run.batch = run.batch.or(protocol.affordable_batch(split.train.rows()));
+        let options = flags::options(model, &run)?;
+
+        let depth = options.model_for(&split.train)?.layers().len() + 1;
         let experiment = Experiment {
             defaults: self.defaults,
             set: set.to_owned(),
             depth,
-            model,
-            flags: given([json!(flags), json!(run)]),
+            model: self.title(model),
+            flags: given([json!(model), json!(run)]),
         };
-        let is_this = |entry: &Entry| entry.experiment == experiment && entry.scores.split == split.number();
+        let is_this = |entry: &Entry| entry.experiment == experiment && entry.scores.split == split.number;
         if ledger::read(&self.results)?.iter().any(is_this) {
             return Ok(());
         }
-        note(format_args!("{set}, depth {depth}, {}, split {}", experiment.model, split.number()));
-        let tag = format!(".{:08x}", crc32fast::hash(json!([experiment, split.number()]).to_string().as_bytes()));
-        let checkpoints = Checkpoints::beside(&self.results, &tag, Duration::from_secs(30));
-        if let Some(scores) = split.score(&choice, &run, self.defaults, Some(&checkpoints))? {
+        note(format_args!("{set}, depth {depth}, {}, split {}", experiment.model, split.number));
+
+        let hash = crc32fast::hash(json!([experiment, split.number]).to_string().as_bytes());
+        let checkpoint = checkpoint_beside(&self.results, &format!(".{hash:08x}"));
+        let options = options.checkpoint(&checkpoint).resume(true);
+        let mut train = |fit: &mut Fit<'_>, title: &str| {
+            note_resumption(fit);
+            let result = train_until_interrupted(fit, title);
+            profile_if_asked(fit, &options);
+            result
+        };
+        if let Some(scores) = split.score(&options, protocol, &mut train)? {
             let threads = dkp_tensor::Options::new().threads(run.threads.unwrap_or(0)).thread_count();
             ledger::append(&self.results, &[Entry { experiment, scores, threads }])?;
-            checkpoints.remove();
+            // A short run never wrote one.
+            drop(std::fs::remove_file(checkpoint));
         }
         Ok(())
+    }
+
+    /// What stands in the table's column of models.
+    fn title(&self, flags: &ModelFlags) -> String {
+        match (&flags.posterior, flags.model.as_deref().unwrap_or("dwp")) {
+            (Some(posterior), "dwp") => posterior.clone(),
+            (Some(posterior), family) => format!("{family} {posterior}"),
+            (None, "dwp") if !self.defaults => "ab-gw".to_owned(),
+            (None, family) => family.to_owned(),
+        }
     }
 }
 
 /// The flags that were given, but for those that have a column of their own.
 fn given(groups: [Value; 2]) -> String {
-    let spelled = |(name, value): (&String, &Value)| {
-        let flag = format!("--{}", name.replace('_', "-"));
-        match value {
-            _ if ["model", "depth", "posterior"].contains(&name.as_str()) => None,
-            Value::Null | Value::Bool(false) => None,
-            Value::Bool(true) => Some(flag),
-            Value::String(text) => Some(format!("{flag} {text}")),
-            Value::Object(span) => Some(format!("{flag} {}", span["secs"].as_f64()? + 1e-9 * span["nanos"].as_f64()?)),
-            number => Some(format!("{flag} {number}")),
+    let mut given = Vec::new();
+    for (name, value) in groups.iter().filter_map(Value::as_object).flatten() {
+        if !["model", "depth", "posterior"].contains(&name.as_str()) {
+            given.extend(spelled(&flag(name), value));
         }
-    };
-    groups.iter().filter_map(Value::as_object).flatten().filter_map(spelled).collect::<Vec<_>>().join(" ")
+    }
+    given.join(" ")
+}
+
+/// A flag as it would be typed; `None` if it was not given.
+fn spelled(flag: &str, value: &Value) -> Option<String> {
+    match value {
+        Value::Null | Value::Bool(false) => None,
+        Value::Bool(true) => Some(flag.to_owned()),
+        Value::String(text) => Some(format!("{flag} {text}")),
+        Value::Object(span) => Some(format!("{flag} {}", span["secs"].as_f64()? + 1e-9 * span["nanos"].as_f64()?)),
+        number => Some(format!("{flag} {number}")),
+    }
 }

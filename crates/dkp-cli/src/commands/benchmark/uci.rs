@@ -1,11 +1,13 @@
 //! `dkp benchmark uci`
 
-use super::protocol::{Scores, Set, range};
-use crate::flags::{ModelFlags, RunFlags};
+use super::{range, splits};
+use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::{print, rounded};
-use dkp_models::Result;
+use crate::training::{profile_if_asked, train};
 use dkp_models::engine::mean_and_deviation;
+use dkp_models::front_end::{Protocol, Scores};
 use dkp_models::prelude::*;
+use dkp_models::{Fit, Result};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
@@ -32,32 +34,40 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let choice = self.model.choose()?;
-        let splits = Set::open(&self.folder)?.splits(&self.splits)?;
-        let line = |title: &str, cells: [String; COLUMNS.len()]| {
-            print(format_args!("{title:<7}{}", cells.map(|cell| format!("{cell:>13}")).concat()))
-        };
+        let options = flags::options(&self.model, &self.run)?;
+        let splits = splits(&self.folder, &self.splits)?;
         if !self.json {
-            line("split", COLUMNS.map(String::from))?;
+            print_row("split", COLUMNS.map(String::from))?;
         }
+        let mut train_and_profile = |fit: &mut Fit<'_>, title: &str| {
+            let result = train(fit, title);
+            profile_if_asked(fit, &options);
+            result
+        };
         let mut results = Vec::new();
         for split in &splits {
-            let Some(scores) = split.score(&choice, &self.run, self.defaults, None)? else { break };
+            let scores = split.score(&options, Protocol::new(self.defaults), &mut train_and_profile)?;
+            let Some(scores) = scores else { break };
             let Scores { elbo, test_ll, rmse, coverage, ms_per_step, seconds, .. } = scores;
             let cells = [elbo, test_ll, rmse, coverage, ms_per_step, seconds];
             if self.json {
-                print(serde_json::json!(scores))
+                print(serde_json::json!(scores))?;
             } else {
-                line(&scores.split.to_string(), cells.map(rounded))
-            }?;
+                print_row(&scores.split.to_string(), cells.map(rounded))?;
+            }
             results.push(cells);
         }
         if !self.json && splits.len() > 1 {
             let results = Array2::from(results);
             let moments = std::array::from_fn(|column| mean_and_deviation(results.column(column)));
-            line("mean", moments.map(|(mean, _)| rounded(mean)))?;
-            line("s.e.", moments.map(|(_, deviation)| rounded(deviation / (splits.len() as f64).sqrt())))?;
+            print_row("mean", moments.map(|(mean, _)| rounded(mean)))?;
+            print_row("s.e.", moments.map(|(_, deviation)| rounded(deviation / (splits.len() as f64).sqrt())))?;
         }
         Ok(())
     }
+}
+
+fn print_row(title: &str, cells: [String; COLUMNS.len()]) -> Result<()> {
+    let cells = cells.map(|cell| format!("{cell:>13}"));
+    print(format_args!("{title:<7}{}", cells.concat()))
 }

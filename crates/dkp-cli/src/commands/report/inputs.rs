@@ -3,9 +3,9 @@
 use super::chart::{Chart, Mark, bounds};
 use super::page::{Page, escaped};
 use super::{Subject, spread};
-use crate::data;
 use crate::output::{printable, rounded};
 use dkp_models::Result;
+use dkp_models::front_end;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use rand::SeedableRng;
@@ -63,7 +63,7 @@ fn relevance<'a>(subject: &Subject<'_>, columns: &'a [Column]) -> Result<Vec<(&'
     let rows: Vec<usize> = picked.iter().map(|&at| subject.rows[at]).collect();
     let score = |x: &Array2<f64>| {
         Ok::<_, Error>(
-            data::predict(subject.fitted, subject.data, &rows, x)?.log_density(&y)?.sum() / rows.len() as f64,
+            front_end::predict(subject.fitted, subject.data, &rows, x)?.log_density(&y)?.sum() / rows.len() as f64,
         )
     };
     let mut order: Vec<usize> = (0..rows.len()).collect();

@@ -7,11 +7,11 @@ mod inputs;
 mod page;
 mod regression;
 
-use crate::data;
 use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{check_distinct, note, rounded};
 use chart::{Chart, Mark};
 use dkp_models::Result;
+use dkp_models::front_end;
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
 use page::Page;
@@ -54,7 +54,7 @@ impl Args {
         let fitted = self.model.load()?;
         check_distinct(&self.output, &self.data.files([&self.model.model]))?;
         drop(AtomicFile::create(&self.output)?);
-        let data = &*data::like(&self.data, fitted.schema(), &self.split)?;
+        let data = &*self.data.like(&fitted, &self.split)?;
         let metrics = fitted.evaluate(data, self.level)?;
 
         let rows = if data.adjacency().is_some() {
@@ -62,8 +62,8 @@ impl Args {
         } else {
             spread(&data.rows_with_targets(), PLOTTED_ROWS)
         };
-        let (x, y) = (data::inputs(data, &rows), data.targets().select(Axis(0), &rows));
-        let prediction = data::predict(&fitted, data, &rows, &x)?;
+        let (x, y) = (front_end::inputs(data, &rows), data.targets().select(Axis(0), &rows));
+        let prediction = front_end::predict(&fitted, data, &rows, &x)?;
         let subject = Subject { fitted: &fitted, data, rows, x, y, prediction, level: self.level };
 
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();

@@ -1,10 +1,10 @@
 //! A sheet of an xlsx workbook.
 
-use dkp_core::wording::Phrase;
 use super::text::trimmed;
 use super::{Fault, MAX_COLUMNS, Record, Rows};
 use crate::bytes::{Bytes, read_up_to};
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use dkp_core::wording::Phrase;
 use std::io::{self, Cursor, Read};
 
 /// The most bytes in a workbook, packed or not; and the most cells in a sheet, with the gaps in its rows.

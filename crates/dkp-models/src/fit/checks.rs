@@ -1,0 +1,99 @@
+//! Options that contradict each other, and those that would have no effect.
+
+use crate::prelude::*;
+use dkp_core::Result;
+use dkp_core::wording::{Phrase, option};
+
+impl FitOptions {
+    pub(crate) fn refuse_contradictions(&self) -> Result<()> {
+        if self.spec.is_some()
+            && let Some(name) = self.first_preset_option()
+        {
+            return Err(contradiction("spec", name));
+        }
+        if self.inducing.is_some() && self.stages.is_some() {
+            return Err(contradiction("inducing", "stages"));
+        }
+        if self.full_rank && self.inducing.is_some() {
+            return Err(contradiction("full_rank", "inducing"));
+        }
+        if self.checkpoint.is_none() && self.resume {
+            return Err(needs_checkpoint("resume"));
+        }
+        if self.checkpoint.is_none() && self.checkpoint_every.is_some() {
+            return Err(needs_checkpoint("checkpoint_every"));
+        }
+        Ok(())
+    }
+
+    /// A refit has its model already.
+    pub(super) fn refuse_model_options(&self) -> Result<()> {
+        let others = [("spec", self.spec.is_some()), ("full_rank", self.full_rank)];
+        match self.first_preset_option().or(first_given(others)) {
+            Some(name) => Err(Error::Setting(format!("a refit keeps the earlier model; leave out {}", option(name)))),
+            None => Ok(()),
+        }
+    }
+
+    fn first_preset_option(&self) -> Option<&'static str> {
+        first_given([
+            ("model", self.model.is_some()),
+            ("depth", self.depth.is_some()),
+            ("inducing", self.inducing.is_some()),
+            ("stages", self.stages.is_some()),
+            ("width", self.width.is_some()),
+            ("strength", self.strength.is_some()),
+            ("kernel", self.kernel.is_some()),
+            ("likelihood", self.likelihood.is_some()),
+            ("posterior", self.posterior.is_some()),
+            ("skr", self.skr),
+            ("plain", self.plain),
+        ])
+    }
+
+    /// A line for each option, or part of the data, that the preset has no use for.
+    pub(super) fn unused(&self, defaults: &Defaults) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.spec.is_some() {
+            return warnings;
+        }
+        let family = self.family(defaults);
+        let has_edges = defaults.family() == Family::GraphDkm;
+        if family == Family::GraphDkm && !has_edges {
+            let condition = Phrase::WithNoEdges;
+            warnings.push(format!("{condition}, the graph-dkm preset takes every row as a node with no neighbours"));
+        }
+        if family != Family::GraphDkm && has_edges {
+            warnings.push(format!("the {family} preset makes no use of {}", Phrase::TheEdges));
+        }
+
+        let is_machine = matches!(family, Family::Dkm | Family::ConvDkm | Family::GraphDkm);
+        let has_width = is_machine || matches!(family, Family::Dwp | Family::Dgp);
+        let has_posterior = !matches!(family, Family::Gp | Family::Nngp | Family::Dgp);
+        let options = [
+            ("depth", family == Family::Gp && self.depth.is_some_and(|depth| depth != 1)),
+            ("width", self.width.is_some() && !has_width),
+            ("strength", self.strength.is_some() && !is_machine),
+            ("skr", self.skr && !is_machine),
+            ("posterior", self.posterior.is_some() && !has_posterior),
+        ];
+        for (name, is_unused) in options {
+            if is_unused {
+                warnings.push(format!("{} has no effect on the {family} preset", option(name)));
+            }
+        }
+        warnings
+    }
+}
+
+fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'static str> {
+    options.into_iter().find(|&(_, is_given)| is_given).map(|(name, _)| name)
+}
+
+fn contradiction(first: &str, second: &str) -> Error {
+    Error::Setting(format!("{} cannot be used with {}; leave out one", option(first), option(second)))
+}
+
+fn needs_checkpoint(name: &str) -> Error {
+    Error::Setting(format!("{} needs a file; set {}", option(name), option("checkpoint")))
+}

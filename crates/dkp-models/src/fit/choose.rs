@@ -1,0 +1,120 @@
+//! The model and the engine that the options choose.
+
+use crate::prelude::*;
+use dkp_core::Result;
+use dkp_core::wording::Phrase;
+
+impl FitOptions {
+    /// The model that a fit to `data` would train.
+    pub fn model_for(&self, data: &dyn BatchSource) -> Result<Model> {
+        self.model_with(&Defaults::new(data))
+    }
+
+    /// The model, with `defaults` for whatever the options leave open.
+    pub(crate) fn model_with(&self, defaults: &Defaults) -> Result<Model> {
+        let family = self.family(defaults);
+        let is_plain = self.plain || self.full_rank;
+        let base = if is_plain { defaults.plain(family) } else { defaults.preset(family) };
+        self.model_from(base)
+    }
+
+    pub(crate) fn family(&self, defaults: &Defaults) -> Family {
+        self.model.unwrap_or(defaults.family())
+    }
+
+    /// The spec if there is one, and otherwise `preset` with the options that were given.
+    pub(crate) fn model_from(&self, mut preset: Preset) -> Result<Model> {
+        self.refuse_contradictions()?;
+        if let Some(model) = &self.spec {
+            return Ok(model.clone());
+        }
+        if let Some(depth) = self.depth {
+            preset = preset.depth(depth);
+        }
+        if let Some(inducing) = self.inducing {
+            preset = preset.inducing(inducing);
+        }
+        if let Some(stages) = self.stages {
+            let family = preset.family();
+            if family != Family::ConvDkm {
+                let remedy = Phrase::GiveOneInducingCount;
+                return Err(Error::Setting(format!("the {family} preset has no stages; {remedy}")));
+            }
+            preset = preset.stages(stages);
+        }
+        if let Some(width) = self.width {
+            preset = preset.width(width).strength(width as f64);
+        }
+        if let Some(strength) = self.strength {
+            preset = preset.strength(strength);
+        }
+        if let Some(kernel) = &self.kernel {
+            preset = preset.kernel(kernel.clone());
+        }
+        if let Some(posterior) = &self.posterior {
+            preset = preset.posterior(posterior.clone());
+        }
+        if let Some(likelihood) = &self.likelihood {
+            preset = preset.likelihood(likelihood.clone());
+        }
+        if self.skr {
+            preset = preset.stochastic();
+        }
+        if self.full_rank {
+            preset = preset.full_rank();
+        }
+        preset.build()
+    }
+
+    /// L-BFGS for a full-rank model with no random layer, and otherwise `usual`; with the options that were given.
+    pub(crate) fn engine_from(&self, usual: Vi, model: &Model) -> Result<Vi> {
+        if self.full_rank && model.random_layer()?.is_none() {
+            return Ok(self.configure(Dkm::new().full_rank().into()));
+        }
+        Ok(self.configure(usual))
+    }
+
+    /// `engine`, with the options that were given.
+    pub(super) fn configure(&self, mut engine: Vi) -> Vi {
+        if let Some(steps) = self.steps {
+            engine = engine.steps(steps);
+        }
+        if let Some(epochs) = self.epochs {
+            engine = engine.epochs(epochs);
+        }
+        if let Some(time) = self.time {
+            engine = engine.time(time);
+        }
+        if let Some(rows) = self.batch {
+            engine = engine.batch(rows);
+        }
+        if let Some(draws) = self.samples {
+            engine = engine.samples(draws);
+        }
+        if let Some(rate) = self.learning_rate {
+            engine = engine.learning_rate(rate);
+        }
+        if let Some(weight) = self.entropy_weight {
+            engine = engine.entropy_weight(weight);
+        }
+        if let Some(seed) = self.seed {
+            engine = engine.seed(seed);
+        }
+        if let Some(threads) = self.threads {
+            engine = engine.threads(threads);
+        }
+        if let Some(precision) = self.precision {
+            engine = engine.precision(precision);
+        }
+        engine.profile(self.profile)
+    }
+
+    /// Whether the likelihood wants classes; `None` if it is to follow the target.
+    pub(crate) fn wants_classes(&self) -> Option<bool> {
+        let likelihood = match &self.spec {
+            Some(model) => model.likelihood(),
+            None => self.likelihood.as_deref()?,
+        };
+        Some(matches!(likelihood.targets(), TargetKind::Binary | TargetKind::Class))
+    }
+}

@@ -1,0 +1,11 @@
+//! From data and options to a model and a run.
+
+mod checks;
+mod choose;
+mod options;
+mod run;
+mod serde_forms;
+mod start;
+
+pub use options::FitOptions;
+pub use run::{Fit, FitEvent};

@@ -1,0 +1,159 @@
+//! The options of a fit, and their setters.
+
+use super::serde_forms::{self, NoOtherOptions};
+use crate::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Everything that can be said of a fit. Whatever is left unset follows the [`Defaults`] for the data.
+///
+/// Each option has a field, and a setter of the same name. Those for the model and the run are the flags of `dkp fit`,
+/// and give the same model, bit for bit.
+///
+/// ```
+/// use dkp_models::prelude::*;
+///
+/// let data = Dataset::from_slices(&[0.0, 1.0, 2.0, 3.0], &[0.0, 1.0, 0.5, 0.0])?;
+/// let fitted = FitOptions::default().model(Family::Diwp).depth(3).steps(50).fit(&data)?;
+/// assert_eq!(fitted.model().layers().len(), 2);
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// With serde, the options are one flat table in which every key may be left out, and an unknown key is an error. A
+/// component is a table as in a spec, or text as for [`component`](crate::component). Spans of time are in seconds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+#[must_use]
+pub struct FitOptions {
+    /// The family of the preset. By default it follows the data's layout.
+    #[serde(with = "serde_forms::family")]
+    pub model: Option<Family>,
+    /// A whole model, in place of a preset and its options.
+    #[serde(with = "serde_forms::spec")]
+    pub spec: Option<Model>,
+    /// The number of layers, counting the output.
+    pub depth: Option<usize>,
+    /// The number of inducing points.
+    pub inducing: Option<usize>,
+    /// The inducing points in each stage of a convolutional DKM.
+    pub stages: Option<[usize; 3]>,
+    /// The width of each layer of a deep Wishart process or a deep GP.
+    pub width: Option<usize>,
+    /// The ν of each layer of a DKM, which is otherwise the `width`. Infinity, `"inf"` in JSON, learns no Gram matrix.
+    #[serde(with = "serde_forms::unbounded")]
+    pub strength: Option<f64>,
+    /// The kernel of every layer.
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub kernel: Option<Box<dyn Kernel>>,
+    /// The likelihood. By default it follows the target.
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub likelihood: Option<Box<dyn Likelihood>>,
+    /// The posterior of the hidden layers.
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub posterior: Option<Box<dyn ApproxPosterior>>,
+    /// Whether a DKM's layers have stochastic kernel regularisation.
+    pub skr: bool,
+    /// Whether every row is an inducing point, under the exact read-out. With no random layer, L-BFGS then trains it.
+    pub full_rank: bool,
+    /// Whether the architecture is the papers', with no warps, skips or noise model.
+    pub plain: bool,
+
+    /// The most steps. Of several limits, the first to be reached ends the run.
+    pub steps: Option<usize>,
+    /// The most passes over the rows.
+    pub epochs: Option<usize>,
+    /// The longest time. The result then depends on the machine's speed.
+    #[serde(with = "serde_forms::seconds")]
+    pub time: Option<Duration>,
+    /// The most rows in a step.
+    pub batch: Option<usize>,
+    /// The Monte Carlo draws in a step.
+    pub samples: Option<usize>,
+    /// The learning rate at the start.
+    #[serde(with = "serde_forms::unbounded")]
+    pub learning_rate: Option<f64>,
+    /// How strongly the rows with no label are pushed to a confident class.
+    #[serde(with = "serde_forms::unbounded")]
+    pub entropy_weight: Option<f64>,
+    /// The seed of everything random. The default is 0.
+    pub seed: Option<u64>,
+    /// The number of threads, which never changes a result. The default is one for each core.
+    pub threads: Option<usize>,
+    /// The precision of training.
+    pub precision: Option<Precision>,
+    /// Whether each op is timed, for [`Trainer::profile`].
+    pub profile: bool,
+
+    /// The file in which the run is saved now and then, and when it is stopped.
+    pub checkpoint: Option<PathBuf>,
+    /// How often the checkpoint is saved. The default is 30 seconds. With images, each epoch saves it too.
+    #[serde(with = "serde_forms::seconds")]
+    pub checkpoint_every: Option<Duration>,
+    /// Whether to go on from the checkpoint, if there is one, to the result that an unbroken run would have had.
+    pub resume: bool,
+
+    #[serde(flatten, skip_serializing)]
+    _unknown: NoOtherOptions,
+}
+
+macro_rules! setters {
+    ($($field:ident: $argument:ty),* $(,)?) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](#structfield.", stringify!($field), ").")]
+        pub fn $field(mut self, $field: $argument) -> Self {
+            self.$field = $field.into();
+            self
+        }
+    )*};
+}
+
+macro_rules! converting_setters {
+    ($($field:ident: $value:ty),* $(,)?) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](#structfield.", stringify!($field), ").")]
+        pub fn $field(mut self, $field: impl Into<$value>) -> Self {
+            self.$field = Some($field.into());
+            self
+        }
+    )*};
+}
+
+impl FitOptions {
+    /// Leaves everything to the defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        model: Family,
+        spec: Model,
+        depth: usize,
+        inducing: usize,
+        stages: [usize; 3],
+        width: usize,
+        strength: f64,
+        skr: bool,
+        full_rank: bool,
+        plain: bool,
+        steps: usize,
+        epochs: usize,
+        time: Duration,
+        batch: usize,
+        samples: usize,
+        learning_rate: f64,
+        entropy_weight: f64,
+        seed: u64,
+        threads: usize,
+        precision: Precision,
+        profile: bool,
+        checkpoint_every: Duration,
+        resume: bool,
+    }
+
+    converting_setters! {
+        kernel: Box<dyn Kernel>,
+        likelihood: Box<dyn Likelihood>,
+        posterior: Box<dyn ApproxPosterior>,
+        checkpoint: PathBuf,
+    }
+}

@@ -1,0 +1,143 @@
+//! A run that can be watched, stopped and taken up again.
+
+use crate::prelude::*;
+use dkp_core::Result;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
+/// An epoch of fewer steps is not worth a checkpoint or an event.
+const SHORTEST_EPOCH: usize = 20;
+
+/// A [`Trainer`] that keeps its checkpoint up to date. [`FitOptions::start`] makes one.
+#[derive(Debug)]
+pub struct Fit<'a> {
+    trainer: Trainer<'a>,
+    checkpoint: Option<PathBuf>,
+    checkpoint_every: Duration,
+    /// The steps in an epoch, if epochs are marked.
+    epoch_steps: Option<usize>,
+    pub(super) warnings: Vec<String>,
+    pub(super) resumed_after: Option<usize>,
+    pub(super) checkpoint_warning: Option<String>,
+}
+
+/// What [`Fit::run`] tells its observer.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum FitEvent<'a> {
+    /// A step was taken.
+    Step(&'a Progress),
+    /// That step ended the pass over the images with this number. Passes of under 20 steps are not reported.
+    Epoch(usize, &'a Progress),
+    /// The checkpoint could not be written, and the run goes on without it. A run reports this once.
+    CheckpointFailed(&'a Error),
+}
+
+impl<'a> Fit<'a> {
+    pub(super) fn new(options: &FitOptions, trainer: Trainer<'a>, schema: &Schema) -> Self {
+        let steps = trainer.steps_per_epoch();
+        let marks_epochs = matches!(schema.layout(), Layout::Image { .. }) && steps >= SHORTEST_EPOCH;
+        Self {
+            trainer,
+            checkpoint: options.checkpoint.clone(),
+            checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
+            epoch_steps: marks_epochs.then_some(steps),
+            warnings: Vec::new(),
+            resumed_after: None,
+            checkpoint_warning: None,
+        }
+    }
+
+    /// A line for each option that has no effect on the chosen preset.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The steps that had been taken, if the fit goes on from a checkpoint.
+    pub fn resumed_after(&self) -> Option<usize> {
+        self.resumed_after
+    }
+
+    /// A line that says so, if the fit keeps a checkpoint's model or settings in place of those in the options.
+    pub fn checkpoint_warning(&self) -> Option<&str> {
+        self.checkpoint_warning.as_deref()
+    }
+
+    /// The trainer, which holds the last good state even after a run that failed.
+    pub fn trainer(&self) -> &Trainer<'a> {
+        &self.trainer
+    }
+
+    /// The trainer, to set or freeze parameters, or to take single steps.
+    pub fn trainer_mut(&mut self) -> &mut Trainer<'a> {
+        &mut self.trainer
+    }
+
+    /// Trains until the run is finished, or until `observer` breaks, after which the checkpoint is saved once more.
+    pub fn run(&mut self, mut observer: impl FnMut(FitEvent<'_>) -> ControlFlow<()>) -> Result<()> {
+        let mut has_reported_failure = false;
+        loop {
+            let mut is_stopped = self.run_to_checkpoint(&mut observer)?.is_break();
+            if self.trainer.is_finished() {
+                return Ok(());
+            }
+            if let Some(path) = &self.checkpoint
+                && let Err(error) = self.trainer.checkpoint().save(path)
+                && !has_reported_failure
+            {
+                has_reported_failure = true;
+                is_stopped |= observer(FitEvent::CheckpointFailed(&error)).is_break();
+            }
+            if is_stopped {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Saves the model as it stands. Once that is safe, the checkpoint of a finished run is removed.
+    pub fn save(self, path: impl AsRef<Path>) -> Result<Fitted> {
+        let fitted = self.trainer.fitted();
+        let is_finished = self.trainer.is_finished();
+        // Writing copies the parameters, so the step's memory goes first.
+        drop(self.trainer);
+        fitted.save(&path)?;
+        // A model that was saved over its own checkpoint must stay.
+        let is_other_file = |checkpoint: &PathBuf| checkpoint.canonicalize().ok() != path.as_ref().canonicalize().ok();
+        if is_finished && let Some(checkpoint) = self.checkpoint.filter(is_other_file) {
+            drop(std::fs::remove_file(checkpoint));
+        }
+        Ok(fitted)
+    }
+
+    pub(super) fn remove_checkpoint(&self) {
+        if let Some(path) = &self.checkpoint {
+            // A short run never wrote one.
+            drop(std::fs::remove_file(path));
+        }
+    }
+
+    /// Trains until a checkpoint is due or the run ends, and says whether `observer` broke.
+    fn run_to_checkpoint(
+        &mut self,
+        observer: &mut impl FnMut(FitEvent<'_>) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        let started = Instant::now();
+        let mut answer = ControlFlow::Continue(());
+        self.trainer.run(|progress| {
+            answer = observer(FitEvent::Step(progress));
+            let mut is_due = started.elapsed() >= self.checkpoint_every;
+            if let Some(steps) = self.epoch_steps
+                && progress.step.is_multiple_of(steps)
+            {
+                is_due = true;
+                if observer(FitEvent::Epoch(progress.step / steps, progress)).is_break() {
+                    answer = ControlFlow::Break(());
+                }
+            }
+            if is_due { ControlFlow::Break(()) } else { answer }
+        })?;
+        Ok(answer)
+    }
+}

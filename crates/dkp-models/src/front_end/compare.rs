@@ -1,0 +1,147 @@
+//! Cross-validates models beside a linear one and a shallow GP.
+
+use super::verdict::{Comparison, LINEAR, SHALLOW, Trial};
+use super::{Train, check, inputs, predict};
+use crate::prelude::*;
+use dkp_core::Result;
+use dkp_core::ndarray::{ArrayView1, Axis};
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+/// The held-out rows that are predicted at a time.
+const BLOCK_ROWS: usize = 4_096;
+const LINEAR_LEARNING_RATE: f64 = 0.05;
+
+/// The models to compare, with their options checked.
+#[derive(Debug)]
+pub struct Contest {
+    options: FitOptions,
+    /// Each with its name, from the simplest, but for the linear model, which depends on the data.
+    entries: Vec<(String, FitOptions)>,
+}
+
+impl Contest {
+    /// Sets the baselines against the spec or the family in `options`, or if it has neither, against each of `families`.
+    pub fn new(options: &FitOptions, families: &[Family]) -> Result<Self> {
+        let mut entries = vec![(SHALLOW.to_owned(), shallow(options))];
+        if options.spec.is_some() {
+            entries.push(("spec".to_owned(), options.clone()));
+        } else {
+            let families = if options.model.is_some() { options.model.as_slice() } else { families };
+            for &family in families.iter().filter(|&&family| family != Family::Gp) {
+                entries.push((family.to_string(), options.clone().model(family)));
+            }
+        }
+        for (_, entry) in &entries {
+            check(entry)?;
+        }
+        check(options)?;
+        Ok(Self { options: options.clone(), entries })
+    }
+
+    /// Splits the rows of `data` at random into `count` folds.
+    pub fn folds<'a>(&self, data: &'a Dataset, count: usize) -> Result<Folds<'a>> {
+        if data.adjacency().is_some() || data.rows() < 2 * count {
+            return Err(Error::Data(format!(
+                "{count} folds need a table, not a graph, of at least {} rows",
+                2 * count
+            )));
+        }
+        let mut order: Vec<usize> = (0..data.rows()).collect();
+        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0)));
+        Ok(Folds { data, order, count })
+    }
+
+    /// Fits each model once for each fold, and scores it on the rows that were held out.
+    pub fn run(&self, folds: &Folds<'_>, train: Train<'_>) -> Result<Comparison> {
+        let mut trials = vec![folds.cross_validate(LINEAR, |training| self.linear(training), train)?];
+        for (name, options) in &self.entries {
+            trials.push(folds.cross_validate(name, |_| Ok(options.clone()), train)?);
+        }
+        Ok(Comparison::new(trials, folds.data.schema().classes().is_some()))
+    }
+
+    /// It ignores the limits on the run. Its steps cost next to nothing, and a baseline that a short run had left
+    /// unfinished would flatter the others.
+    fn linear(&self, training: &Dataset) -> Result<FitOptions> {
+        let mut preset = Defaults::new(training).linear();
+        if let Some(likelihood) = &self.options.likelihood {
+            preset = preset.likelihood(likelihood.clone());
+        }
+        let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
+        linear.seed = self.options.seed;
+        linear.threads = self.options.threads;
+        Ok(linear)
+    }
+}
+
+/// A GP with the same run as the others, and those of their options that a shallow model shares with a deep one.
+fn shallow(options: &FitOptions) -> FitOptions {
+    let mut shallow = options.clone().model(Family::Gp).skr(false).full_rank(false);
+    shallow.spec = None;
+    shallow.depth = None;
+    shallow.width = None;
+    shallow.strength = None;
+    shallow.kernel = None;
+    shallow.posterior = None;
+    shallow
+}
+
+/// The rows of a table, in parts that are each held out once.
+#[derive(Debug)]
+pub struct Folds<'a> {
+    data: &'a Dataset,
+    order: Vec<usize>,
+    count: usize,
+}
+
+impl Folds<'_> {
+    fn cross_validate(
+        &self,
+        name: &str,
+        options_for: impl Fn(&Dataset) -> Result<FitOptions>,
+        train: Train<'_>,
+    ) -> Result<Trial> {
+        let rows = self.data.rows();
+        let mut trial = Trial::new(name, rows);
+        for fold in 0..self.count {
+            let start = fold * rows / self.count;
+            let end = (fold + 1) * rows / self.count;
+            let training = self.data.select(&[&self.order[..start], &self.order[end..]].concat())?;
+
+            let mut fit = options_for(&training)?.start(&training)?;
+            train(&mut fit, &format!("{name}, fold {} of {}", fold + 1, self.count))?;
+            trial.seconds += fit.trainer().elapsed().as_secs_f64();
+
+            let fitted = fit.trainer().fitted();
+            for held_out in self.order[start..end].chunks(BLOCK_ROWS) {
+                self.score(&fitted, held_out, &mut trial)?;
+            }
+        }
+        Ok(trial)
+    }
+
+    fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {
+        let prediction = predict(fitted, self.data, rows, &inputs(self.data, rows))?;
+        let y = self.data.y().select(Axis(0), rows);
+        let log_densities = prediction.log_density(&y)?;
+        let mean = prediction.mean();
+        let labels = prediction.labels();
+        for (at, &row) in rows.iter().enumerate() {
+            trial.log_densities[row] = log_densities[at];
+            trial.point_scores[row] = match &labels {
+                Some(labels) => f64::from(labels[at] as f64 == y[[at, 0]]),
+                None => mean_squared_error(y.row(at), mean.row(at)),
+            };
+        }
+        Ok(())
+    }
+}
+
+/// Over the targets that are not missing.
+fn mean_squared_error(y: ArrayView1<'_, f64>, mean: ArrayView1<'_, f64>) -> f64 {
+    let squares = y.iter().zip(mean).map(|(y, mean)| (y - mean).powi(2));
+    let squares: Vec<f64> = squares.filter(|square| !square.is_nan()).collect();
+    squares.iter().sum::<f64>() / squares.len().max(1) as f64
+}

@@ -1,0 +1,158 @@
+//! Reads data to train on, and says how they were read.
+
+use super::{DataSource, abridged, column_names};
+use crate::prelude::*;
+use dkp_core::Result;
+use dkp_core::wording::Phrase;
+
+const TRAINING_SPLIT: &str = "train";
+const MOST_NAMES_SHOWN: usize = 8;
+
+/// How files become data to train on. Each list of columns is as [`column_names`] takes it.
+#[derive(Clone, Debug, Default)]
+pub struct Preparation {
+    /// The columns to predict.
+    pub targets: Vec<String>,
+    /// The only inputs, if there are any here.
+    pub features: Vec<String>,
+    /// Columns to leave out.
+    pub ignore: Vec<String>,
+    /// Inputs that are categories, although they hold numbers.
+    pub categorical: Vec<String>,
+    /// Columns of the targets' known standard deviations.
+    pub error_bars: Vec<String>,
+    /// The most pixels by which an image is moved.
+    pub crop: usize,
+    /// Whether images are flipped half of the time.
+    pub flip: bool,
+    /// Whether images are only centred and scaled.
+    pub no_whitening: bool,
+}
+
+/// Data to train on.
+pub struct TrainingData<Data> {
+    /// The rows.
+    pub data: Data,
+    /// Some lines on how they were read.
+    pub summary: Vec<String>,
+}
+
+impl Preparation {
+    /// Data of any kind. For a refit they take the columns, classes and preprocessing of the `earlier` model.
+    pub fn read(
+        &self,
+        source: &DataSource,
+        options: &FitOptions,
+        earlier: Option<&Fitted>,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<TrainingData<Box<dyn BatchSource>>> {
+        if source.are_images() {
+            let images = self.images(source, earlier)?;
+            let summary = vec![describe_images(&images)];
+            return Ok(TrainingData { data: Box::new(images), summary });
+        }
+        if self.crop > 0 || self.flip || self.no_whitening {
+            warn(&format!("{} have no effect on a table", Phrase::ImageSettings));
+        }
+        if let Some(earlier) = earlier {
+            let data = source.like(earlier.schema(), TRAINING_SPLIT, warn)?;
+            let line = format!("Read {} row(s); the model was fitted to {}.", data.rows(), earlier.signature().rows());
+            return Ok(TrainingData { data, summary: vec![line] });
+        }
+        let TrainingData { data, summary } = self.table(source, options, warn)?;
+        Ok(TrainingData { data: Box::new(data), summary })
+    }
+
+    /// A table or a graph, whose target is a class if the likelihood in `options` wants one.
+    pub fn table(
+        &self,
+        source: &DataSource,
+        options: &FitOptions,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<TrainingData<Dataset>> {
+        let table = source.table()?;
+        let form = table.form();
+        let mut columns = self.columns(&table)?.keep(source.kept_columns());
+        if let Some(classes) = options.wants_classes() {
+            columns = columns.classes(classes);
+        }
+        let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?;
+        let summary = describe_table(&data, &form);
+        Ok(TrainingData { data, summary })
+    }
+
+    fn columns(&self, table: &Table) -> Result<Columns> {
+        if self.targets.is_empty() {
+            return Err(Error::Setting(format!("say which column to predict, {}", Phrase::NameTarget)));
+        }
+        Ok(Columns::targets(column_names(&self.targets, table))
+            .features(column_names(&self.features, table))
+            .ignore(column_names(&self.ignore, table))
+            .categorical(column_names(&self.categorical, table))
+            .side(column_names(&self.error_bars, table)))
+    }
+
+    fn images(&self, source: &DataSource, earlier: Option<&Fitted>) -> Result<Images> {
+        let mut images = source.labelled_images()?.cropped(self.crop);
+        if self.flip {
+            images = images.flipped();
+        }
+        match earlier {
+            Some(earlier) => images.like(earlier.schema()),
+            None if self.no_whitening => Ok(images),
+            None => Ok(images.whitened()),
+        }
+    }
+}
+
+fn describe_images(images: &Images) -> String {
+    let schema = images.schema();
+    let (width, height) = match schema.layout() {
+        Layout::Image { height, width } => (width, height),
+        _ => (1, 1),
+    };
+    let channels = schema.inputs().len() / width / height;
+    let classes = schema.classes().unwrap_or_default().len();
+    format!("Read {} image(s) of {width}×{height}, with {channels} channel(s), in {classes} classes.", images.rows())
+}
+
+fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
+    let schema = data.schema();
+    let mut lines = vec![format!("Read {} row(s), {form}.", data.rows())];
+    for heading in ["numbers", "categories", "yes or no", "dates"] {
+        let fields = schema.fields().iter().filter(|field| heading_of(field) == heading);
+        let titles: Vec<String> = fields.map(title_of).collect();
+        if !titles.is_empty() {
+            lines.push(format!("  {heading}: {}", abridged(&titles, MOST_NAMES_SHOWN)));
+        }
+    }
+    let targets = schema.targets().join(", ");
+    lines.push(match schema.classes() {
+        Some(classes) => format!("  target: {targets}, with {} classes", classes.len()),
+        None => format!("  target: {targets}"),
+    });
+    if let Some(graph) = data.adjacency() {
+        let labelled = data.rows_with_targets().len();
+        lines.push(format!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()));
+    }
+    for warning in data.warnings() {
+        lines.push(format!("warning: {warning}"));
+    }
+    lines
+}
+
+fn heading_of(field: &Field) -> &'static str {
+    match field.kind() {
+        FieldKind::Categories(_) => "categories",
+        FieldKind::Boolean => "yes or no",
+        FieldKind::Date => "dates",
+        _ => "numbers",
+    }
+}
+
+fn title_of(field: &Field) -> String {
+    match field.kind() {
+        FieldKind::Categories(words) => format!("{} ({})", field.name(), words.len()),
+        _ => field.name().to_owned(),
+    }
+}
