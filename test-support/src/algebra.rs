@@ -4,10 +4,14 @@ use dkp_models::ndarray::{Array2, ArrayView1};
 
 /// Solves A X = B for a positive definite A by elimination, and gives log|A| too.
 pub fn solve(a: &Array2<f64>, b: &Array2<f64>) -> (Array2<f64>, f64) {
-    let (mut a, mut b, mut log_det) = (a.clone(), b.clone(), 0.0);
+    let mut a = a.clone();
+    let mut b = b.clone();
+    let mut log_det = 0.0;
     for k in 0..a.nrows() {
-        let (left, right) = (&a.row(k) / a[[k, k]], &b.row(k) / a[[k, k]]);
-        log_det += a[[k, k]].ln();
+        let pivot = a[[k, k]];
+        let left = &a.row(k) / pivot;
+        let right = &b.row(k) / pivot;
+        log_det += pivot.ln();
         for i in 0..a.nrows() {
             let factor = a[[i, k]] - f64::from(i == k);
             a.row_mut(i).scaled_add(-factor, &left);

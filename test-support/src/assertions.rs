@@ -7,7 +7,8 @@ use dkp_models::prelude::*;
 
 #[track_caller]
 pub fn assert_close<'a, 'b>(found: impl AsArray<'a, f64, Ix2>, expected: impl AsArray<'b, f64, Ix2>, tolerance: f64) {
-    let (found, expected): (ArrayView2<f64>, ArrayView2<f64>) = (found.into(), expected.into());
+    let found: ArrayView2<f64> = found.into();
+    let expected: ArrayView2<f64> = expected.into();
     assert_eq!(found.dim(), expected.dim());
     for ((index, found), expected) in found.indexed_iter().zip(expected) {
         assert!((found - expected).abs() <= tolerance, "at {index:?}: {found}, not {expected}");
@@ -31,19 +32,25 @@ pub fn assert_error<T: std::fmt::Debug>(result: dkp_models::Result<T>, parts: &[
 /// Checks the gradient of a deterministic model's objective, after a few steps, along a random direction in each parameter.
 pub fn assert_gradient(model: &Model, data: &dyn BatchSource) {
     let mut trainer = Dkm::new().full_batch().trainer(model, data).unwrap();
-    (0..5).try_for_each(|_| trainer.step().map(drop)).unwrap();
+    for _ in 0..5 {
+        trainer.step().unwrap();
+    }
     let origin = trainer.parameters().clone();
     trainer.step().unwrap();
-    let (gradient, direction) = (trainer.gradient().unwrap(), normal(origin.raw().len(), 1, 77));
+    let gradient = trainer.gradient().unwrap();
+    let direction = normal(origin.raw().len(), 1, 77);
+
     for path in origin.paths().filter(|path| !origin.is_frozen(path).unwrap()) {
-        let range = origin.locate(path).unwrap().0;
-        let mut at = |step: f64| {
+        let (range, _) = origin.locate(path).unwrap();
+        let mut objective_at = |step: f64| {
             *trainer.parameters_mut() = origin.clone();
-            range.clone().for_each(|index| trainer.parameters_mut().raw_mut()[index] += step * direction[[index, 0]]);
+            for index in range.clone() {
+                trainer.parameters_mut().raw_mut()[index] += step * direction[[index, 0]];
+            }
             trainer.objective(1).unwrap().total()
         };
-        let (expected, slope) =
-            ((at(1e-5) - at(-1e-5)) / 2e-5, range.map(|index| gradient[index] * direction[[index, 0]]).sum::<f64>());
+        let expected = (objective_at(1e-5) - objective_at(-1e-5)) / 2e-5;
+        let slope: f64 = range.map(|index| gradient[index] * direction[[index, 0]]).sum();
         assert!((slope - expected).abs() < 1e-6 * (1.0 + expected.abs()), "{path}: {slope}, not {expected}");
     }
 }

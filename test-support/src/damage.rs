@@ -33,14 +33,18 @@ impl Damage {
             Self::Cut(at) => bytes.truncate(at.index(length)),
             Self::Flip(at, bit) => bytes[at.index(length)] ^= 1 << bit,
             Self::Inflate(at, huge) => {
-                drop(bytes.splice(at.index(length - 4)..at.index(length - 4) + 4, huge.iter().copied()))
+                let start = at.index(length - 4);
+                bytes.splice(start..start + 4, huge.iter().copied());
             }
         }
         let mut result = None;
         let taken = allocation_counter::measure(|| result = Some(reader(&bytes))).bytes_max;
         assert!(taken < MOST_BYTES, "{taken} bytes");
-        result?
-            .inspect_err(|error| assert!(error.to_string().len() > 10 && !error.to_string().contains('\n'), "{error}"))
-            .ok()
+        let result = result?;
+        if let Err(error) = &result {
+            let message = error.to_string();
+            assert!(message.len() > 10 && !message.contains('\n'), "{message}");
+        }
+        result.ok()
     }
 }
