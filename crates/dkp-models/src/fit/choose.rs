@@ -94,6 +94,12 @@ impl FitOptions {
         if let Some(rate) = self.learning_rate {
             engine = engine.learning_rate(rate);
         }
+        for (path, rate) in &self.learning_rates {
+            engine = engine.learning_rate_for(path, *rate);
+        }
+        if let Some(optimiser) = &self.optimiser {
+            engine = engine.optimiser(optimiser.clone());
+        }
         if let Some(weight) = self.entropy_weight {
             engine = engine.entropy_weight(weight);
         }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod choose;
+mod held;
 mod options;
 mod run;
 mod serde_forms;

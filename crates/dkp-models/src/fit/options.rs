@@ -8,8 +8,7 @@ use std::time::Duration;
 
 /// Everything that can be said of a fit. Whatever is left unset follows the [`Defaults`] for the data.
 ///
-/// Each option has a field, and a setter of the same name. Those for the model and the run are the flags of `dkp fit`,
-/// and give the same model, bit for bit.
+/// Each option has a field and a setter. Those that are also flags of `dkp fit` give the same model as it, bit for bit.
 ///
 /// ```
 /// use dkp_models::prelude::*;
@@ -74,6 +73,11 @@ pub struct FitOptions {
     /// The learning rate at the start.
     #[serde(with = "serde_forms::unbounded")]
     pub learning_rate: Option<f64>,
+    /// Starting rates for the parameters at some paths. [`learning_rate_for`](Self::learning_rate_for) adds one.
+    pub learning_rates: Vec<(String, f64)>,
+    /// The optimiser, in place of the defaults' [`Adam`].
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub optimiser: Option<Box<dyn Optimiser>>,
     /// How strongly the rows with no label are pushed to a confident class.
     #[serde(with = "serde_forms::unbounded")]
     pub entropy_weight: Option<f64>,
@@ -154,6 +158,13 @@ impl FitOptions {
         kernel: Box<dyn Kernel>,
         likelihood: Box<dyn Likelihood>,
         posterior: Box<dyn ApproxPosterior>,
+        optimiser: Box<dyn Optimiser>,
         checkpoint: PathBuf,
+    }
+
+    /// Gives the parameters at `path`, or below it, a starting rate of their own; see [`Engine::learning_rate_for`].
+    pub fn learning_rate_for(mut self, path: &str, rate: f64) -> Self {
+        self.learning_rates.push((path.to_owned(), rate));
+        self
     }
 }

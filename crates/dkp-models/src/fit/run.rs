@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use dkp_core::Result;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,8 @@ const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
 const SHORTEST_EPOCH: usize = 20;
 
 /// A [`Trainer`] that keeps its checkpoint up to date. [`FitOptions::start`] makes one.
-#[derive(Debug)]
-pub struct Fit<'a> {
-    trainer: Trainer<'a>,
+pub struct Fit<'a, Data = &'a dyn BatchSource> {
+    trainer: Trainer<'a, Data>,
     checkpoint: Option<PathBuf>,
     checkpoint_every: Duration,
     /// The steps in an epoch, if epochs are marked.
@@ -35,8 +34,8 @@ pub enum FitEvent<'a> {
     CheckpointFailed(&'a Error),
 }
 
-impl<'a> Fit<'a> {
-    pub(super) fn new(options: &FitOptions, trainer: Trainer<'a>, schema: &Schema) -> Self {
+impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
+    pub(super) fn new(options: &FitOptions, trainer: Trainer<'a, Data>, schema: &Schema) -> Self {
         let steps = trainer.steps_per_epoch();
         let marks_epochs = matches!(schema.layout(), Layout::Image { .. }) && steps >= SHORTEST_EPOCH;
         Self {
@@ -66,12 +65,12 @@ impl<'a> Fit<'a> {
     }
 
     /// The trainer, which holds the last good state even after a run that failed.
-    pub fn trainer(&self) -> &Trainer<'a> {
+    pub fn trainer(&self) -> &Trainer<'a, Data> {
         &self.trainer
     }
 
     /// The trainer, to set or freeze parameters, or to take single steps.
-    pub fn trainer_mut(&mut self) -> &mut Trainer<'a> {
+    pub fn trainer_mut(&mut self) -> &mut Trainer<'a, Data> {
         &mut self.trainer
     }
 
@@ -103,10 +102,11 @@ impl<'a> Fit<'a> {
         // Writing copies the parameters, so the step's memory goes first.
         drop(self.trainer);
         fitted.save(&path)?;
-        // A model that was saved over its own checkpoint must stay.
-        let is_other_file = |checkpoint: &PathBuf| checkpoint.canonicalize().ok() != path.as_ref().canonicalize().ok();
-        if is_finished && let Some(checkpoint) = self.checkpoint.filter(is_other_file) {
-            drop(std::fs::remove_file(checkpoint));
+        if is_finished && let Some(checkpoint) = self.checkpoint {
+            let holds_the_model = checkpoint.canonicalize().ok() == path.as_ref().canonicalize().ok();
+            if !holds_the_model {
+                drop(std::fs::remove_file(checkpoint));
+            }
         }
         Ok(fitted)
     }
@@ -139,5 +139,11 @@ impl<'a> Fit<'a> {
             if is_due { ControlFlow::Break(()) } else { answer }
         })?;
         Ok(answer)
+    }
+}
+
+impl<Data> std::fmt::Debug for Fit<'_, Data> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Fit").field("trainer", &self.trainer).finish_non_exhaustive()
     }
 }

@@ -1,10 +1,13 @@
 //! The ways in which a fit begins: afresh, from an earlier model, or from its checkpoint.
 
 use super::Fit;
+use super::held::Held;
 use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
 use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
 
 impl FitOptions {
     /// Chooses a model and a run for `data`, and trains to the end.
@@ -23,7 +26,30 @@ impl FitOptions {
 
     /// Chooses a model and a run for `data`, without taking a step.
     pub fn start<'a>(&self, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
-        let defaults = Defaults::new(data);
+        self.start_afresh(data)
+    }
+
+    /// [`start`](Self::start), for a [`refit`](Self::refit). The options may not describe a model.
+    pub fn start_from<'a>(&self, earlier: &Fitted, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
+        self.start_warm(earlier, data)
+    }
+
+    /// [`start`](Self::start), with a fit that keeps its data alive, and can be sent to another thread.
+    pub fn start_owning(&self, data: Arc<dyn BatchSource + Send + Sync>) -> Result<Fit<'static, OwnedData>> {
+        self.start_afresh(data)
+    }
+
+    /// [`start_from`](Self::start_from), with a fit that keeps its data alive, and can be sent to another thread.
+    pub fn start_from_owning(
+        &self,
+        earlier: &Fitted,
+        data: Arc<dyn BatchSource + Send + Sync>,
+    ) -> Result<Fit<'static, OwnedData>> {
+        self.start_warm(earlier, data)
+    }
+
+    fn start_afresh<'a, H: Held<'a>>(&self, data: H) -> Result<Fit<'a, H::Data>> {
+        let defaults = Defaults::new(data.source());
         let model = self.model_with(&defaults)?;
         let engine = self.engine_from(defaults.engine(), &model)?;
         let mut fit = self.start_with(&model, &engine, data)?;
@@ -31,41 +57,50 @@ impl FitOptions {
         Ok(fit)
     }
 
-    /// [`start`](Self::start), for a [`refit`](Self::refit). The options may not describe a model.
-    pub fn start_from<'a>(&self, earlier: &Fitted, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
+    fn start_warm<'a, H: Held<'a>>(&self, earlier: &Fitted, data: H) -> Result<Fit<'a, H::Data>> {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
-        let engine = self.configure(Defaults::new(data).warm_engine());
-        match self.resumed(earlier.model(), &engine, data)? {
-            Some(fit) => Ok(fit),
-            None => Ok(Fit::new(self, engine.warm_trainer(earlier, data)?, data.schema())),
+        let engine = self.configure(Defaults::new(data.source()).warm_engine());
+        if let Some(path) = self.checkpoint_to_resume() {
+            return self.start_resumed(path, earlier.model(), &engine, data);
         }
+        let trainer = data.clone().warm_trainer(&engine, earlier)?;
+        Ok(Fit::new(self, trainer, data.source().schema()))
     }
 
     /// A fit of a model and an engine that are chosen already.
-    pub(crate) fn start_with<'a>(&self, model: &Model, engine: &Vi, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
-        match self.resumed(model, engine, data)? {
-            Some(fit) => Ok(fit),
-            None => Ok(Fit::new(self, engine.trainer(model, data)?, data.schema())),
+    pub(crate) fn start_with<'a, H: Held<'a>>(&self, model: &Model, engine: &Vi, data: H) -> Result<Fit<'a, H::Data>> {
+        if let Some(path) = self.checkpoint_to_resume() {
+            return self.start_resumed(path, model, engine, data);
         }
+        let trainer = data.clone().trainer(engine, model)?;
+        Ok(Fit::new(self, trainer, data.source().schema()))
     }
 
-    /// The run in the checkpoint, if there is one and it is to be resumed.
-    fn resumed<'a>(&self, model: &Model, engine: &Vi, data: &'a dyn BatchSource) -> Result<Option<Fit<'a>>> {
-        let Some(path) = self.checkpoint.as_ref().filter(|path| self.resume && path.exists()) else {
-            return Ok(None);
-        };
+    fn checkpoint_to_resume(&self) -> Option<&Path> {
+        self.checkpoint.as_deref().filter(|path| self.resume && path.exists())
+    }
+
+    /// The run in the checkpoint at `path`. `model` and `engine` are what it would have been without one.
+    fn start_resumed<'a, H: Held<'a>>(
+        &self,
+        path: &Path,
+        model: &Model,
+        engine: &Vi,
+        data: H,
+    ) -> Result<Fit<'a, H::Data>> {
         let checkpoint = Checkpoint::load(path)?;
         let path = path.display();
-        let trainer = engine.resume(&checkpoint, data).map_err(|error| Error::Data(format!("{path}: {error}")))?;
+        let trainer = data.clone().resume(engine, &checkpoint);
+        let trainer = trainer.map_err(|error| Error::Data(format!("{path}: {error}")))?;
 
-        let mut fit = Fit::new(self, trainer, data.schema());
+        let mut fit = Fit::new(self, trainer, data.source().schema());
         fit.resumed_after = Some(checkpoint.fitted().summary().steps);
         if checkpoint.fitted().model() != model || !engine.agrees_with(&checkpoint) {
             let warning = format!("{} from those of {path}, whose model and settings are kept", Phrase::OptionsDiffer);
             fit.checkpoint_warning = Some(warning);
         }
-        Ok(Some(fit))
+        Ok(fit)
     }
 
     fn run_unwatched(&self, mut fit: Fit<'_>) -> Result<Fitted> {

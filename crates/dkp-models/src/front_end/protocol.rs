@@ -47,7 +47,7 @@ impl Protocol {
         if !options.full_rank {
             engine = engine.default_steps(STEPS);
         }
-        options.start_with(&model, &engine, data)
+        options.start_with(&model, &engine, data as &dyn BatchSource)
     }
 
     /// A fit whose first steps are to be timed. They have the schedule and the warm-up of a long run.

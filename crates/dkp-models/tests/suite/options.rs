@@ -1,9 +1,10 @@
 //! `FitOptions`: what it chooses and refuses, its serde form, and the runs that it starts.
 
 use dkp_models::prelude::*;
-use dkp_models::{ErrorKind, FitEvent};
+use dkp_models::{ErrorKind, Fit, FitEvent};
 use dkp_test_support::{assert_error, mixed_stack, regression, stripes};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
 
 fn quick() -> FitOptions {
@@ -33,6 +34,41 @@ fn what_is_left_open_follows_the_defaults() {
     let images = stripes(4, 1);
     let expected = Defaults::new(&images).preset(Family::ConvDkm).build().unwrap();
     assert_eq!(FitOptions::default().model_for(&images).unwrap(), expected);
+}
+
+#[test]
+fn the_optimiser_and_the_rates_by_path_reach_the_engine() {
+    let data = regression(20, 1);
+    let adam = Adam::new().betas(0.5, 0.75);
+    let options = quick().optimiser(adam.clone()).learning_rate_for("input", 0.25);
+    let engine = Defaults::new(&data).engine().batch(16).steps(30).optimiser(adam).learning_rate_for("input", 0.25);
+    let expected = engine.fit(&options.model_for(&data).unwrap(), &data).unwrap();
+    assert!(expected.parameters() != quick().fit(&data).unwrap().parameters());
+    assert_same_bits(options.fit(&data).unwrap(), expected);
+}
+
+#[test]
+fn a_fit_that_owns_its_data_runs_on_another_thread_to_the_same_bits() {
+    let finish = |mut fit: Fit<'static, OwnedData>| {
+        let thread = std::thread::spawn(move || {
+            fit.run(|_| ControlFlow::Continue(())).unwrap();
+            fit.trainer().fitted()
+        });
+        thread.join().unwrap()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let data = Arc::new(regression(20, 1));
+    let earlier = quick().fit(&*data).unwrap();
+
+    let options = quick().checkpoint(folder.path().join("checkpoint")).resume(true);
+    options.start_owning(data.clone()).unwrap().run(stop_after(12)).unwrap();
+    let resumed = options.start_owning(data.clone()).unwrap();
+    assert_eq!(resumed.resumed_after(), Some(12));
+    assert_same_bits(finish(resumed), earlier.clone());
+
+    let options = FitOptions::default().steps(5);
+    let expected = options.refit(&earlier, &*data).unwrap();
+    assert_same_bits(finish(options.start_from_owning(&earlier, data).unwrap()), expected);
 }
 
 #[test]
@@ -150,6 +186,9 @@ fn every_option_survives_json_and_toml() {
         .time(Duration::from_millis(1_100))
         .samples(3)
         .learning_rate(0.1)
+        .learning_rate_for("layers.*.kernel", 0.5)
+        .learning_rate_for("input", 0.25)
+        .optimiser(Adam::new().betas(0.5, 0.75))
         .entropy_weight(2.0)
         .seed(7)
         .precision(Precision::F32)
