@@ -1,8 +1,8 @@
 //! Every op's gradient against finite differences.
 
-use crate::common::{check_gradient, lower, matrix, positive_definite};
-use dkp_tensor::{Axes, Var};
-use ndarray::Array2;
+use crate::common::{check_gradient, executors, lower, matrix, positive_definite};
+use dkp_tensor::{Axes, NoiseKey, Recording, Runner, Var};
+use ndarray::{Array2, array};
 use proptest::prelude::*;
 
 type Function = (&'static str, fn(Var) -> Var);
@@ -134,6 +134,24 @@ fn factorisations_and_solves() {
             check_gradient("solve_lower_transposed", &inputs, |x| x[0].solve_lower_transposed(x[1]));
             check_gradient("solve_lower_rows", &inputs, |x| x[0].solve_lower_rows(x[1].t()));
         }
+    }
+}
+
+/// These gradients are not the value's own derivative, so finite differences cannot check them.
+#[test]
+fn a_gradient_can_be_stopped_kept_past_a_bound_or_given() {
+    let recording = Recording::new();
+    let x = Var::input((1, 2), Axes::NONE);
+    let values = [x * x.detach(), x.guard(0.0, 1.0), x.with_slope(x.square(), 5.0)];
+    let gradients = values.map(|value| value.sum().gradients(&[x])[0]);
+    let program = recording.finish(&[values, gradients].concat()).unwrap();
+    for options in executors() {
+        let mut runner = Runner::new(program.clone(), &options).unwrap();
+        runner.set(x, 0, array![[-2.0, 3.0]].view()).unwrap();
+        runner.run(NoiseKey::new(0, 0)).unwrap();
+        let read = |var| runner.array(var, 0, 0).unwrap();
+        assert_eq!(values.map(read), [array![[4.0, 9.0]], array![[0.0, 1.0]], array![[4.0, 9.0]]]);
+        assert_eq!(gradients.map(read), [array![[-2.0, 3.0]], array![[1.0, 1.0]], array![[5.0, 5.0]]]);
     }
 }
 

@@ -4,6 +4,9 @@ use crate::common::{assert_close, paths, positive_definite};
 use dkp_tensor::{Axes, Error, NoiseKey, Options, Recording, Runner, Var, labelled};
 use ndarray::Array2;
 
+/// The largest is factorised in blocks, by several threads.
+const SIDES: [usize; 3] = [2, 33, 389];
+
 /// A matrix whose factorisation fails only at the last pivot, unless `share` of its mean diagonal is added.
 fn needing(share: f64, size: usize) -> Array2<f64> {
     let mut matrix = positive_definite(size, 1);
@@ -23,7 +26,7 @@ fn factoriser(size: usize, chunks: usize, options: &Options) -> (Runner, Var, Va
 
 #[test]
 fn each_factorisation_takes_the_least_jitter_and_is_counted() {
-    for size in [2, 33, 300] {
+    for size in SIDES {
         let sound = positive_definite(size, 1);
         let chunks = [(needing(1e-3, size), 1e-3), (sound.clone(), 0.0), (needing(1e-6, size), 1e-6)];
         for (options, tolerance) in paths() {
@@ -51,7 +54,7 @@ fn each_factorisation_takes_the_least_jitter_and_is_counted() {
 
 #[test]
 fn a_failed_factorisation_is_named_and_leaves_the_runner_usable() {
-    for size in [2, 33, 300] {
+    for size in SIDES {
         let sound = positive_definite(size, 1);
         let mut not_finite = sound.clone();
         not_finite[[size - 1, 0]] = f64::NAN;

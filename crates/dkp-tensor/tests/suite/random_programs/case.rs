@@ -104,6 +104,11 @@ impl Case {
         self.lines.iter().filter(|line| line.op() == op).flat_map(|line| line.results.clone()).collect()
     }
 
+    /// The line whose operands are the objective and some leaves, and whose results are their gradients.
+    pub fn gradients(&self) -> Option<&Line> {
+        self.lines.iter().find(|line| line.op() == "gradients")
+    }
+
     pub fn leaves(&self) -> Vec<Value> {
         [self.results_of("input"), self.results_of("state")].concat()
     }

@@ -127,7 +127,7 @@ pub fn check_simplification(case: &Case) {
 /// Both executors run the same recorded adjoints, so these are checked against central differences of the objective.
 /// The leaves are split into at most `directions` groups, and each group moves along a random direction.
 pub fn check_gradients(case: &Case, directions: usize) {
-    let Some(line) = case.lines.iter().find(|line| line.op() == "gradients") else { return };
+    let Some(line) = case.gradients() else { return };
     let (objective, leaves, key) = (line.operands[0], &line.operands[1..], case.runs[0].key);
     let mut backward = case.load_part(Form::ExactGradients, &line.results);
     backward.runner.run(key).unwrap();

@@ -41,9 +41,9 @@ impl Generator {
         ];
         const OF_SMALL: [Function; 3] = [("exp", Var::exp), ("acos", Var::acos), ("asin", Var::asin)];
         let any = self.any();
-        let (operand, (name, function)) = match self.below(5) {
-            0 | 1 => (any, self.one_of(&ANYWHERE)),
-            2 | 3 => (self.positive(any), self.one_of(&OF_POSITIVE)),
+        let (operand, (name, function)) = match self.below(6) {
+            0..=2 => (any, self.one_of(&ANYWHERE)),
+            3 | 4 => (self.positive(any), self.one_of(&OF_POSITIVE)),
             _ => (self.within(any, 0.875), self.one_of(&OF_SMALL)),
         };
         self.unary(name, operand, function)

@@ -15,7 +15,7 @@ use dkp_tensor::Options;
 use generator::Sizes;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Every op of `Var`, and `Sparse::dot`. A new op belongs here, and in one of the [`outline::FAMILIES`].
@@ -35,7 +35,7 @@ const SMALL_SIDES: [usize; 10] = [1, 2, 3, 5, 7, 8, 9, 15, 16, 17];
 /// Around the sizes of the kernels' tiles, and primes.
 const MEDIUM_SIDES: [usize; 9] = [31, 32, 33, 47, 63, 64, 65, 97, 129];
 /// Enough to be split among threads.
-const LARGE_SIDES: [usize; 5] = [255, 257, 320, 331, 389];
+const LARGE_SIDES: [usize; 6] = [255, 257, 320, 331, 389, 449];
 const TALL_SIDES: [usize; 3] = [2048, 3001, 4099];
 
 /// The fast executor for the small and medium cases, which can afford checks on every access to memory.
@@ -45,11 +45,11 @@ fn watched() -> Options {
 
 #[test]
 fn small_programs() {
-    let reached = check(0..400, small, &watched(), usize::MAX);
+    let reached = check(0..600, small, &watched(), usize::MAX);
     if std::env::var_os("DKP_SEEDS").is_none() {
         let wanted = EVERY_OP.split_whitespace().chain(EVERY_RUN.split_whitespace());
-        let missing: Vec<&str> = wanted.filter(|&name| !reached.contains(name)).collect();
-        assert!(missing.is_empty(), "no program has {missing:?}");
+        let rare: Vec<&str> = wanted.filter(|&name| reached.get(name).is_none_or(|&count| count < 5)).collect();
+        assert!(rare.is_empty(), "too few programs have {rare:?}: {reached:?}");
     }
 }
 
@@ -59,13 +59,23 @@ fn medium_programs() {
 }
 
 #[test]
+fn often_repeated_programs() {
+    check(0..26, often_repeated, &watched(), 1);
+}
+
+#[test]
 fn large_programs() {
     check(0..13, large, &Options::new(), 1);
 }
 
 #[test]
+fn large_programs_with_thin_matrices() {
+    check(13..26, large_and_thin, &Options::new(), 1);
+}
+
+#[test]
 fn tall_programs() {
-    check(0..13, tall, &Options::new(), 1);
+    check(0..26, tall, &Options::new(), 1);
 }
 
 fn small(random: &mut Xoshiro256PlusPlus) -> Sizes {
@@ -80,9 +90,22 @@ fn medium(random: &mut Xoshiro256PlusPlus) -> Sizes {
     Sizes { sides, draws, chunks, moves: random.random_range(3..9) }
 }
 
+/// Enough draws or chunks that threads take several each.
+fn often_repeated(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let sides = vec![pick(&MEDIUM_SIDES[..7], random), pick(&SMALL_SIDES, random)];
+    let (draws, chunks) = pick(&[(17, 1), (1, 29), (10, 2), (2, 17), (5, 5)], random);
+    Sizes { sides, draws, chunks, moves: random.random_range(3..7) }
+}
+
 fn large(random: &mut Xoshiro256PlusPlus) -> Sizes {
     let (draws, chunks) = pick(&[(1, 1), (1, 1), (2, 1), (1, 2)], random);
     Sizes { sides: vec![pick(&LARGE_SIDES, random), pick(&LARGE_SIDES, random)], draws, chunks, moves: 3 }
+}
+
+fn large_and_thin(random: &mut Xoshiro256PlusPlus) -> Sizes {
+    let Sizes { mut sides, draws, chunks, .. } = large(random);
+    sides.extend([sides[0], pick(&SMALL_SIDES, random)]);
+    Sizes { sides, draws, chunks, moves: 4 }
 }
 
 fn tall(random: &mut Xoshiro256PlusPlus) -> Sizes {
@@ -95,20 +118,22 @@ fn pick<T: Copy>(choices: &[T], random: &mut Xoshiro256PlusPlus) -> T {
     choices[random.random_range(0..choices.len())]
 }
 
-/// Checks the case of each seed, and returns the names of the ops and the ways of running that they had.
+/// Checks the case of each seed, and returns how many had each op and each way of running.
 fn check(
     seeds: Range<u64>,
     sizes: fn(&mut Xoshiro256PlusPlus) -> Sizes,
     fast: &Options,
     directions: usize,
-) -> BTreeSet<String> {
-    let mut reached = BTreeSet::new();
+) -> BTreeMap<String, usize> {
+    let mut reached = BTreeMap::new();
     for seed in seeds_asked_for().unwrap_or(seeds) {
         let case = outline::generate(seed, sizes);
         checks::check_values(&case, fast);
         checks::check_simplification(&case);
         checks::check_gradients(&case, directions);
-        reached.extend(features(&case).into_iter().map(String::from));
+        for feature in features(&case) {
+            *reached.entry(feature.into()).or_default() += 1;
+        }
     }
     reached
 }
@@ -122,18 +147,32 @@ fn seeds_asked_for() -> Option<Range<u64>> {
     })
 }
 
-/// An op counts only if it comes before the gradients, so that its adjoint is tested too.
-fn features(case: &Case) -> Vec<&str> {
-    let gradients = case.lines.iter().position(|line| line.op() == "gradients");
-    let differentiated = gradients.map_or(&[][..], |position| &case.lines[..=position]);
-    let mut features: Vec<&str> = differentiated.iter().map(|line| line.op()).collect();
+/// The ops whose adjoints the case tests, and those that make their operands.
+fn differentiated_ops(case: &Case) -> BTreeSet<&str> {
+    let mut ops = BTreeSet::new();
+    let Some(gradients) = case.gradients() else { return ops };
+    let mut has_gradient = gradients.operands[1..].to_vec();
+    for line in case.lines.iter().take_while(|line| line.results[0] != gradients.results[0]) {
+        if line.operands.iter().any(|operand| has_gradient.contains(operand)) {
+            has_gradient.extend(&line.results);
+            ops.insert(line.op());
+        } else if line.operands.is_empty() {
+            ops.insert(line.op());
+        }
+    }
+    ops
+}
+
+fn features(case: &Case) -> BTreeSet<&str> {
+    let mut features = differentiated_ops(case);
     let states = case.results_of("state");
     let others = [
+        ("gradients", case.gradients().is_some()),
         ("replace_with", !case.replacements.is_empty()),
         ("require_finite", !case.required_finite.is_empty()),
         ("run_chunks", case.runs[0].chunks.is_some()),
         ("kept_draws", case.runs[0].key == case.runs[1].key),
-        ("streaming_gradients", case.streaming && gradients.is_some()),
+        ("streaming_gradients", case.streaming && case.gradients().is_some()),
         ("not_finite", case.runs.iter().any(|run| run.spoiled.is_some())),
         ("state_follows_state", case.replacements.iter().any(|(_, next)| states.contains(next))),
     ];

@@ -25,9 +25,11 @@ pub const FAMILIES: [Family; 13] = [
     Generator::convolution,
 ];
 
-/// The families that real programs are mostly made of.
-const COMMON: [Family; 6] = [
+/// The families that have the most ops, or that real programs are mostly made of.
+const COMMON: [Family; 8] = [
     Generator::function,
+    Generator::function,
+    Generator::layout,
     Generator::arithmetic,
     Generator::arithmetic,
     Generator::triangle,
