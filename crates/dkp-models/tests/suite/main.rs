@@ -6,5 +6,6 @@ mod files;
 mod hard_cases;
 mod options;
 mod presets;
+mod migration;
 mod specs;
 mod structured;
