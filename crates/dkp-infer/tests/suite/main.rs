@@ -3,6 +3,10 @@
 mod checkpoints;
 mod design;
 mod entropy;
+mod jitter;
+mod optimisers;
 mod prediction;
+mod rollback;
+mod sources;
 mod structured;
 mod training;
