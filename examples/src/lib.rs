@@ -1,11 +1,13 @@
-//! Three plug-ins, written as a researcher's own crate would write them. The programs in `examples/` use them.
+//! Four plug-ins, written as a researcher's own crate would write them. The programs in `examples/` use them.
 
 mod bell;
 mod laplace;
+mod lion;
 mod tilted_wishart;
 
 pub use bell::Bell;
 pub use laplace::Laplace;
+pub use lion::Lion;
 pub use tilted_wishart::TiltedWishart;
 
 use dkp_models::prelude::*;

@@ -1,7 +1,8 @@
 //! Plug-ins are checked, trained, saved and named on the command line as built-ins are.
 
-use dkp_examples::{Bell, Laplace, TiltedWishart, step_data};
+use dkp_examples::{Bell, Laplace, Lion, TiltedWishart, step_data};
 use dkp_models::prelude::*;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 #[test]
@@ -42,4 +43,43 @@ fn the_command_line_takes_plug_ins_by_name() {
         .posterior(TiltedWishart {})
         .likelihood(Laplace {});
     assert_eq!(*Fitted::load(&model).unwrap().model(), expected.build().unwrap());
+}
+
+#[test]
+fn a_plug_in_optimiser_learns_and_resumes_exactly_from_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.checkpoint");
+    let data = step_data(60, 2).unwrap();
+    let model = Preset::new(Family::Dwp).inducing(6).build().unwrap();
+    let lion = Vi::new().optimiser(Lion { betas: (0.9, 0.99) }).steps(60).batch(25).samples(2);
+
+    for precision in [Precision::F64, Precision::F32] {
+        let engine = lion.clone().precision(precision);
+        let unbroken = engine.fit(&model, &data).unwrap();
+
+        let mut trainer = engine.trainer(&model, &data).unwrap();
+        let at_start = trainer.objective(50).unwrap().total();
+        for _ in 0..23 {
+            trainer.step().unwrap();
+        }
+        trainer.checkpoint().save(&path).unwrap();
+        let mut resumed = Vi::new().resume(&Checkpoint::load(&path).unwrap(), &data).unwrap();
+        resumed.run(|_| ControlFlow::Continue(())).unwrap();
+
+        assert!(resumed.fitted().to_bytes().unwrap() == unbroken.to_bytes().unwrap(), "in {precision}");
+        assert!(resumed.objective(50).unwrap().total() > at_start + 1.0, "in {precision}");
+    }
+}
+
+#[test]
+fn lion_first_moves_each_entry_by_the_rate_along_its_gradient() {
+    let data = step_data(30, 2).unwrap();
+    let engine = Dkm::new().optimiser(Lion { betas: (0.9, 0.99) }).learning_rate(0.05);
+    let mut trainer = engine.trainer(&Preset::new(Family::Dkm).inducing(4).build().unwrap(), &data).unwrap();
+    let start = trainer.parameters().raw().to_vec();
+    trainer.step().unwrap();
+    for (index, gradient) in trainer.gradient().unwrap().into_iter().enumerate() {
+        let expected = if gradient == 0.0 { 0.0 } else { 0.05 * gradient.signum() };
+        assert!((trainer.parameters().raw()[index] - start[index] - expected).abs() < 1e-14, "entry {index}");
+    }
 }
