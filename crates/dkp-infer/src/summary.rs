@@ -2,6 +2,7 @@
 
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 
 /// How a fit went.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +36,15 @@ pub struct ExtraJitter {
     pub factorisations: u64,
     /// The most that one needed, as a share of its matrix's mean diagonal.
     pub largest: f64,
+}
+
+/// As in "12 factorisation(s) in 7 step(s) needed extra jitter, at most 1e-6 of the mean diagonal".
+impl fmt::Display for ExtraJitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { steps, factorisations, largest } = self;
+        write!(f, "{factorisations} factorisation(s) in {steps} step(s) needed extra jitter, ")?;
+        write!(f, "at most {largest:e} of the mean diagonal")
+    }
 }
 
 impl Summary {

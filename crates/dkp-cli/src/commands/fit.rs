@@ -96,6 +96,9 @@ impl Args {
         if summary.rolled_back > 0 {
             warn(format_args!("{} step(s) were not finite, and were rolled back", summary.rolled_back));
         }
+        if let Some(extra_jitter) = summary.extra_jitter {
+            note(format_args!("Some matrices were nearly singular: {extra_jitter}."));
+        }
         let objective = match summary.objective {
             Some(objective) => format!(", objective {objective:.3} a row"),
             None => String::new(),

@@ -41,6 +41,7 @@ impl Args {
                 "rows": fitted.signature().rows(),
                 "steps": summary.steps,
                 "objective": summary.objective,
+                "extra_jitter": summary.extra_jitter,
                 "spec": fitted.model(),
                 "parameters": parameters,
             }));
@@ -58,6 +59,9 @@ impl Args {
         print(format_args!("{:<11} {} step(s) on {} row(s)", "training", summary.steps, fitted.signature().rows()))?;
         if let Some(objective) = summary.objective {
             print(format_args!("{:<11} {} a row, in standardised units", "objective", rounded(objective)))?;
+        }
+        if let Some(extra_jitter) = summary.extra_jitter {
+            print(format_args!("{:<11} {extra_jitter}", "jitter"))?;
         }
         print(format_args!("\n{}\n{} parameter values:", fitted.model().to_toml()?, parameters.raw().len()))?;
         let width = values.iter().map(|(path, _)| path.len()).max().unwrap_or(0);

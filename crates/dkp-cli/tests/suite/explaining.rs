@@ -83,3 +83,23 @@ fn the_tutorials_commands_work_as_typed() {
         desk.read("report.html").len() > 10_000 && desk.read("predictions.csv").starts_with(b"mean,sd,lower,upper,")
     );
 }
+
+#[test]
+fn a_fit_that_needed_extra_jitter_says_so() {
+    let desk = Desk::new();
+    // On two columns, a linear kernel between twenty points has rank two.
+    let spec = r#"
+        jitter = 0.0
+        input = { type = "ard", inducing = 20 }
+        output = { kernel = { type = "linear" }, readout = { type = "sparse-gaussian" } }
+        likelihood = { type = "gaussian" }
+    "#;
+    desk.write("singular.toml", spec);
+    let words = "3 factorisation(s) in 3 step(s) needed extra jitter, at most 1e-10 of the mean diagonal";
+    let notes = desk.notes("fit numbers.csv --target y --spec singular.toml --steps 3 -o model.dkp");
+    assert!(notes.contains(words), "{notes}");
+    assert!(desk.ok("inspect model.dkp").contains(words));
+    assert_eq!(desk.json("inspect model.dkp --json")["extra_jitter"]["steps"], 3);
+
+    assert!(!desk.notes("fit numbers.csv --target y --inducing 5 --steps 3 -o model.dkp").contains("jitter"));
+}
