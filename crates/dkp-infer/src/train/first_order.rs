@@ -5,7 +5,7 @@
 
 use super::checkpoint::{LAST_GOOD, Matrices, misfit, state_name};
 use super::method::{Estimate, Memory, Method, Step};
-use super::objective::ObjectiveProgram;
+use super::objective_program::ObjectiveProgram;
 use super::setup::Setup;
 use super::start::Start;
 use super::step_program::{PlannedStep, StepProgram};

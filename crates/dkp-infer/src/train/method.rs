@@ -1,7 +1,7 @@
 //! What the training loop needs from a way of taking steps.
 
 use super::checkpoint::Matrices;
-use super::objective::ObjectiveProgram;
+use super::objective_program::ObjectiveProgram;
 use super::settings::Settings;
 use super::setup::Setup;
 use dkp_core::{BatchSource, Parameters, Result};

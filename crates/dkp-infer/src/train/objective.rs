@@ -1,13 +1,12 @@
-//! The recorded training objective.
+//! Records the training objective and its gradient.
 
-use super::loader::{Chunk, Selection};
-use super::method::Estimate;
+use super::objective_program::PlannedObjective;
 use super::setup::Setup;
 use crate::Description;
-use crate::session::{Plan, Recorder, Request, Rows, Session};
+use crate::session::{Recorder, Request, Rows};
 use dkp_core::engine::{Mode, Trace};
-use dkp_core::{Adjacency, BatchSource, Context, Error, Latent, Model, Parameters, Precision, Result, Shape, Var};
-use dkp_tensor::{Axes, Axis, NoiseKey, Options};
+use dkp_core::{Adjacency, Context, Error, Latent, Model, Precision, Result, Shape, Var};
+use dkp_tensor::{Axes, Axis};
 
 /// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
 /// to spread the cost of adding up each chunk's P×P gradients.
@@ -16,60 +15,6 @@ const CHUNK_ROWS: usize = 320;
 const SPLIT_ROWS: usize = 96;
 /// A chunk of images fills one cache line at each position, as a convolution needs.
 const CACHE_LINE_BYTES: usize = 64;
-/// The most draws in one run of [`evaluate`].
-const EVALUATION_DRAWS: usize = 10;
-/// The noise of [`evaluate`] is counted down from here, far from that of any training step.
-const EVALUATION_STEP: u64 = u64::MAX - 1;
-
-/// The objective per training row, in standardised units, and its parts.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Objective {
-    /// The mean expected log-likelihood of a row.
-    pub fit: f64,
-    /// Each KL term divided by the number of training rows, with the path of its layer.
-    pub divergences: Vec<(String, f64)>,
-}
-
-impl Objective {
-    /// The fit minus all KL terms: the ELBO, or the DKM objective.
-    pub fn total(&self) -> f64 {
-        self.fit - self.divergences.iter().map(|(_, divergence)| divergence).sum::<f64>()
-    }
-}
-
-/// The objective over all training rows, from at least `draws` draws.
-pub(super) fn evaluate(
-    setup: &Setup,
-    data: &dyn BatchSource,
-    parameters: &Parameters,
-    draws: usize,
-) -> Result<Objective> {
-    let draws_per_run = draws.min(EVALUATION_DRAWS);
-    let planned = Draft::new(setup, data.adjacency(), draws_per_run, Purpose::Value)?.finish(setup)?;
-    let runs_per_batch = if planned.plan.program.is_random() { draws.div_ceil(draws_per_run) } else { 1 };
-    let options = setup.settings.options();
-    planned.plan.check_memory(&options, 0)?;
-    let mut program = planned.allocate(setup, &options)?;
-    program.session.set_parameters(parameters)?;
-
-    let zeros = program.terms.divergences.iter().map(|(path, _)| (path.clone(), 0.0));
-    let mut total = Objective { fit: 0.0, divergences: zeros.collect() };
-    let all_rows: Vec<usize> = (0..data.rows()).collect();
-    let mut step = EVALUATION_STEP;
-    for rows in all_rows.chunks(setup.batch_rows) {
-        program.load(&setup.description, Selection { data, rows, noise: None }, |_, _| Ok(()))?;
-        let share = rows.len() as f64 / (all_rows.len() * runs_per_batch) as f64;
-        for _ in 0..runs_per_batch {
-            total.fit += share * program.run(1.0, NoiseKey::new(setup.settings.seed, step))?.fit;
-            for ((_, sum), (_, term)) in total.divergences.iter_mut().zip(&program.terms.divergences) {
-                *sum += share * program.session.runner.scalar(*term)?;
-            }
-            step -= 1;
-        }
-    }
-    Ok(total)
-}
 
 /// What the objective is recorded for.
 #[derive(Clone, Copy)]
@@ -85,16 +30,16 @@ pub(super) enum Purpose<'a> {
 
 /// The inputs and outputs that the objective adds to a model's program.
 pub(super) struct Terms {
-    /// The inputs for those of a [`Chunk`].
-    targets: Var,
-    weights: Var,
-    unlabelled: Option<Var>,
-    weight_columns: usize,
+    /// These inputs take the arrays of the same names in a [`Chunk`](super::loader::Chunk).
+    pub targets: Var,
+    pub weights: Var,
+    pub unlabelled: Option<Var>,
+    pub weight_columns: usize,
 
-    kl_weight: Var,
-    fit: Var,
+    pub kl_weight: Var,
+    pub fit: Var,
     /// Each KL term per row, with the path of its layer.
-    divergences: Vec<(String, Var)>,
+    pub divergences: Vec<(String, Var)>,
     /// One for each of [`Trace::raw_values`], or none if only the value is wanted.
     pub gradients: Vec<Var>,
 }
@@ -179,7 +124,7 @@ impl Draft {
 
 impl Terms {
     /// Each term of the objective, with the path of the component that it comes from.
-    fn named(&self) -> impl Iterator<Item = (&str, Var)> {
+    pub fn named(&self) -> impl Iterator<Item = (&str, Var)> {
         let divergences = self.divergences.iter().map(|(path, term)| (path.as_str(), *term));
         divergences.chain([("likelihood", self.fit)])
     }
@@ -194,102 +139,6 @@ impl Terms {
             gradient.require_finite(&format!("{path}: its gradient"));
         }
     }
-}
-
-/// The objective, planned but with no memory taken yet.
-pub(super) struct PlannedObjective {
-    pub plan: Plan,
-    terms: Terms,
-}
-
-impl PlannedObjective {
-    /// Takes the program's memory, which the caller has checked.
-    pub fn allocate(self, setup: &Setup, options: &Options) -> Result<ObjectiveProgram> {
-        let Self { plan, terms } = self;
-        let rows = plan.batch.rows.per_chunk;
-        let chunk = Chunk::new(&setup.description, rows, terms.weight_columns, terms.unlabelled.is_some());
-        Ok(ObjectiveProgram { session: plan.allocate(options)?, terms, chunk, has_batch: false })
-    }
-}
-
-/// The objective for batches of one size, ready to run.
-pub(super) struct ObjectiveProgram {
-    pub session: Session,
-    terms: Terms,
-    chunk: Chunk,
-    has_batch: bool,
-}
-
-impl ObjectiveProgram {
-    /// Whether any batch has been loaded.
-    pub fn has_batch(&self) -> bool {
-        self.has_batch
-    }
-
-    /// Reads a batch from its source, and shows each chunk to `observer` too, with its index.
-    pub fn load(
-        &mut self,
-        description: &Description,
-        selection: Selection<'_>,
-        mut observer: impl FnMut(usize, &Chunk) -> Result<()>,
-    ) -> Result<()> {
-        for index in 0..self.session.batch.rows.chunks {
-            self.chunk.read(description, selection, index);
-            feed(&mut self.session, &self.terms, index, &self.chunk)?;
-            observer(index, &self.chunk)?;
-        }
-        self.has_batch = true;
-        Ok(())
-    }
-
-    /// Takes a chunk that a program with the same chunking has read.
-    pub fn set_chunk(&mut self, index: usize, chunk: &Chunk) -> Result<()> {
-        feed(&mut self.session, &self.terms, index, chunk)
-    }
-
-    /// Runs the program, which replaces its states if it has any. A term or a gradient that is not finite is an error.
-    pub fn run(&mut self, kl_weight: f64, key: NoiseKey) -> Result<Estimate> {
-        self.session.set_scalar(self.terms.kl_weight, kl_weight)?;
-        match self.session.runner.run(key) {
-            Ok(()) => {}
-            Err(dkp_tensor::Error::NotFinite { what, .. }) => return Err(self.not_finite(&what)),
-            Err(other) => return Err(other.into()),
-        }
-        let runner = &self.session.runner;
-        let fit = runner.scalar(self.terms.fit)?;
-        let mut divergence = 0.0;
-        for &(_, term) in &self.terms.divergences {
-            divergence += runner.scalar(term)?;
-        }
-        Ok(Estimate { fit, objective: fit - divergence })
-    }
-
-    /// The last run's gradient, laid out like [`Parameters::raw`].
-    pub fn gradient(&self, parameters: &Parameters) -> Result<Vec<f64>> {
-        let mut gradient = vec![0.0; parameters.raw().len()];
-        self.session.trace.collect(&self.terms.gradients, parameters, &self.session.runner, &mut gradient)?;
-        Ok(gradient)
-    }
-
-    /// The error for a run in which `what` was not finite. A term of the objective is given with its value.
-    fn not_finite(&self, what: &str) -> Error {
-        let bad_term = self.terms.named().find_map(|(path, term)| {
-            let value = self.session.runner.scalar(term).ok().filter(|value| !value.is_finite())?;
-            Some(format!("{path}: its term of the objective is {value}"))
-        });
-        let cause = bad_term.unwrap_or_else(|| format!("{what} is not finite"));
-        Error::Numerical(format!("{cause}; lower the learning rate"))
-    }
-}
-
-fn feed(session: &mut Session, terms: &Terms, index: usize, chunk: &Chunk) -> Result<()> {
-    session.set_chunk(index, chunk.inputs.view(), chunk.side.as_ref().map(|side| side.view()))?;
-    session.runner.set(terms.targets, index, chunk.targets.view())?;
-    session.runner.set(terms.weights, index, chunk.weights.view())?;
-    if let Some((input, shares)) = terms.unlabelled.zip(chunk.unlabelled.as_ref()) {
-        session.runner.set(input, index, shares.view())?;
-    }
-    Ok(())
 }
 
 /// How a batch is cut into chunks. That never depends on the threads, so no result does.

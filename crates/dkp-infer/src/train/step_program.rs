@@ -5,7 +5,8 @@
 use super::checkpoint::{LAST_GOOD, Matrices, last_good_name, misfit};
 use super::loader::{Selection, augmentation_noise};
 use super::method::{Estimate, Step};
-use super::objective::{Draft, ObjectiveProgram, PlannedObjective, Purpose};
+use super::objective::{Draft, Purpose};
+use super::objective_program::{ObjectiveProgram, PlannedObjective};
 use super::optimiser::{OptimiserStep, StepScalars};
 use super::setup::Setup;
 use dkp_core::{BatchSource, Parameters, Result, Var};

@@ -2,9 +2,9 @@
 
 use super::batches::Batches;
 use super::checkpoint::fingerprint;
+use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
 use super::method::{Estimate, Memory, Method, Step};
-use super::objective;
 use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
 use super::setup::Setup;
@@ -158,7 +158,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
     pub fn objective(&self, draws: usize) -> Result<Objective> {
-        objective::evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?)
+        evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?)
     }
 
     /// The gradient that the last step followed, laid out like [`Parameters::raw`].

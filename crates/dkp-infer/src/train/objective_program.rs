@@ -1,0 +1,106 @@
+//! Feeds the recorded objective its batches, and runs it.
+
+use super::loader::{Chunk, Selection};
+use super::method::Estimate;
+use super::objective::Terms;
+use super::setup::Setup;
+use crate::Description;
+use crate::session::{Plan, Session};
+use dkp_core::{Error, Parameters, Result};
+use dkp_tensor::{NoiseKey, Options};
+
+/// The objective, planned but with no memory taken yet.
+pub(super) struct PlannedObjective {
+    pub plan: Plan,
+    pub terms: Terms,
+}
+
+impl PlannedObjective {
+    /// Takes the program's memory, which the caller has checked.
+    pub fn allocate(self, setup: &Setup, options: &Options) -> Result<ObjectiveProgram> {
+        let Self { plan, terms } = self;
+        let rows = plan.batch.rows.per_chunk;
+        let chunk = Chunk::new(&setup.description, rows, terms.weight_columns, terms.unlabelled.is_some());
+        Ok(ObjectiveProgram { session: plan.allocate(options)?, terms, chunk, has_batch: false })
+    }
+}
+
+/// The objective for batches of one size, ready to run.
+pub(super) struct ObjectiveProgram {
+    pub session: Session,
+    pub terms: Terms,
+    chunk: Chunk,
+    has_batch: bool,
+}
+
+impl ObjectiveProgram {
+    /// Whether any batch has been loaded.
+    pub fn has_batch(&self) -> bool {
+        self.has_batch
+    }
+
+    /// Reads a batch from its source, and shows each chunk to `observer` too, with its index.
+    pub fn load(
+        &mut self,
+        description: &Description,
+        selection: Selection<'_>,
+        mut observer: impl FnMut(usize, &Chunk) -> Result<()>,
+    ) -> Result<()> {
+        for index in 0..self.session.batch.rows.chunks {
+            self.chunk.read(description, selection, index);
+            feed(&mut self.session, &self.terms, index, &self.chunk)?;
+            observer(index, &self.chunk)?;
+        }
+        self.has_batch = true;
+        Ok(())
+    }
+
+    /// Takes a chunk that a program with the same chunking has read.
+    pub fn set_chunk(&mut self, index: usize, chunk: &Chunk) -> Result<()> {
+        feed(&mut self.session, &self.terms, index, chunk)
+    }
+
+    /// Runs the program, which replaces its states if it has any. A term or a gradient that is not finite is an error.
+    pub fn run(&mut self, kl_weight: f64, key: NoiseKey) -> Result<Estimate> {
+        self.session.set_scalar(self.terms.kl_weight, kl_weight)?;
+        match self.session.runner.run(key) {
+            Ok(()) => {}
+            Err(dkp_tensor::Error::NotFinite { what, .. }) => return Err(self.not_finite(&what)),
+            Err(other) => return Err(other.into()),
+        }
+        let runner = &self.session.runner;
+        let fit = runner.scalar(self.terms.fit)?;
+        let mut divergence = 0.0;
+        for &(_, term) in &self.terms.divergences {
+            divergence += runner.scalar(term)?;
+        }
+        Ok(Estimate { fit, objective: fit - divergence })
+    }
+
+    /// The last run's gradient, laid out like [`Parameters::raw`].
+    pub fn gradient(&self, parameters: &Parameters) -> Result<Vec<f64>> {
+        let mut gradient = vec![0.0; parameters.raw().len()];
+        self.session.trace.collect(&self.terms.gradients, parameters, &self.session.runner, &mut gradient)?;
+        Ok(gradient)
+    }
+
+    /// The error for a run in which `what` was not finite. A term of the objective is given with its value.
+    fn not_finite(&self, what: &str) -> Error {
+        let bad_term = self.terms.named().find_map(|(path, term)| {
+            let value = self.session.runner.scalar(term).ok().filter(|value| !value.is_finite())?;
+            Some(format!("{path}: its term of the objective is {value}"))
+        });
+        let cause = bad_term.unwrap_or_else(|| format!("{what} is not finite"));
+        Error::Numerical(format!("{cause}; lower the learning rate"))
+    }
+}
+
+fn feed(session: &mut Session, terms: &Terms, index: usize, chunk: &Chunk) -> Result<()> {
+    session.set_chunk(index, chunk.inputs.view(), chunk.side.as_ref().map(|side| side.view()))?;
+    session.runner.set(terms.targets, index, chunk.targets.view())?;
+    session.runner.set(terms.weights, index, chunk.weights.view())?;
+    if let Some((input, shares)) = terms.unlabelled.zip(chunk.unlabelled.as_ref()) {
+        session.runner.set(input, index, shares.view())?;
+    }
+    Ok(())
+}
