@@ -36,6 +36,10 @@ impl Axes {
         self.0 & Self::from(axis).0 != 0
     }
 
+    pub(crate) fn intersect(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
     pub(crate) fn without(self, axis: Axis) -> Self {
         Self(self.0 & !Self::from(axis).0)
     }
@@ -73,8 +77,34 @@ impl Extents {
         }
     }
 
-    /// The number of distinct values of something that varies along `axes`.
+    /// The number of distinct values of something that varies along `axes`, or `usize::MAX` if that overflows.
     pub fn instances(self, axes: Axes) -> usize {
-        [Axis::Draw, Axis::Chunk].into_iter().filter(|&axis| axes.contains(axis)).map(|axis| self.of(axis)).product()
+        let along = |axis: Axis| if axes.contains(axis) { self.of(axis) } else { 1 };
+        along(Axis::Draw).saturating_mul(along(Axis::Chunk))
+    }
+}
+
+/// One draw of one chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Instance {
+    pub draw: usize,
+    pub chunk: usize,
+}
+
+impl Instance {
+    pub const FIRST: Self = Self { draw: 0, chunk: 0 };
+
+    pub fn along(self, axis: Axis) -> usize {
+        match axis {
+            Axis::Draw => self.draw,
+            Axis::Chunk => self.chunk,
+        }
+    }
+
+    pub fn with(self, axis: Axis, index: usize) -> Self {
+        match axis {
+            Axis::Draw => Self { draw: index, ..self },
+            Axis::Chunk => Self { chunk: index, ..self },
+        }
     }
 }

@@ -43,6 +43,10 @@ impl Band {
         Self { low: -self.high, high: -self.low }
     }
 
+    pub fn transposed_if(self, is_transposed: bool) -> Self {
+        if is_transposed { self.transposed() } else { self }
+    }
+
     /// The band of a matrix product.
     pub fn product(self, other: Self) -> Self {
         let low = if self.is_lower() && other.is_lower() { 0 } else { -1 };

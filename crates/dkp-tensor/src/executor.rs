@@ -28,9 +28,9 @@ pub(crate) trait Executor: Send {
     /// The size of all buffers.
     fn bytes(&self) -> usize;
 
-    /// The seconds spent in one of the program's steps, over all runs and threads, if they were timed.
-    fn seconds_in(&self, _step: usize) -> f64 {
-        0.0
+    /// The seconds spent in each of the program's steps, over all runs and threads, if they were timed.
+    fn seconds_by_step(&self) -> Vec<f64> {
+        Vec::new()
     }
 
     /// The work and the critical path of all runs together, if they were timed.

@@ -75,6 +75,7 @@ pub struct Options {
     pub(crate) instructions: InstructionSet,
     pub(crate) profile: bool,
     pub(crate) without_lapack: bool,
+    pub(crate) checked: bool,
 }
 
 impl Options {
@@ -114,6 +115,19 @@ impl Options {
     /// Runs on the reference executor, which is plain, safe and slow, to test the others against.
     pub fn reference(self) -> Self {
         Self { device: Device::Reference, ..self }
+    }
+
+    /// Makes the processor's executor check every access to memory, which is hundreds of times slower.
+    ///
+    /// It runs the schedule for the chosen number of threads on one of them. A run fails if it reads what has not been
+    /// written, reaches outside its step's buffers, or has two tiles that touch the same memory with no order between them.
+    #[cfg(feature = "checked")]
+    pub fn checked(self) -> Self {
+        Self { checked: true, ..self }
+    }
+
+    pub(crate) fn uses_lapack(&self) -> bool {
+        cfg!(feature = "lapack") && !self.without_lapack
     }
 
     /// The number of threads that these options stand for on this machine.

@@ -2,7 +2,9 @@
 
 use crate::band::Band;
 use crate::graph::Op;
-use crate::plan::{Code, Phase, Program, Step, Work};
+use crate::plan::Code;
+use crate::program::{Step, Work};
+use crate::{Program, Shape};
 
 /// The cost of one planned op, over all its draws and chunks in one run.
 #[derive(Clone, Debug)]
@@ -37,63 +39,66 @@ pub struct Parallelism {
 
 impl OpProfile {
     pub(crate) fn of(program: &Program, step: &Step, entry_bytes: usize, seconds: f64) -> Self {
-        let node = &program.nodes[step.writes[0]];
-        let (inner, outer) = (program.extents.of(program.outer.other()), program.extents.of(program.outer));
-        let calls = match step.phase {
-            Phase::Prologue | Phase::Epilogue => 1,
-            Phase::InnerBefore | Phase::InnerAfter => inner,
-            Phase::OuterBefore | Phase::OuterAfter => outer,
-            Phase::Body => inner * outer,
-        };
-        let read = |position: usize| &program.nodes[step.reads[position]];
-        let (shape, entries) = (node.shape, node.shape.size() as f64);
-        let product = |name: &str, inner: usize, bands: [Band; 2]| {
-            (format!("{name} {shape}, inner {inner}"), product_flops(shape, inner, bands, node.band))
-        };
-        let (op, flops) = match &step.work {
-            Work::Chain(chain) => {
-                let per_entry: usize = chain.instructions.iter().map(|line| flops_per_entry(line.code)).sum();
-                let name = format!("chain of {} on {}", chain.instructions.len(), chain.domain);
-                (name, (per_entry * chain.domain.size()) as f64)
-            }
-            Work::AddInTurn => (format!("total in turn {shape}"), entries),
-            Work::TotalOfProducts => product("total of products", read(0).shape.cols * outer, [Band::FULL; 2]),
-            Work::Single(Op::Product(form)) => {
-                let band = |at: usize, transposed| if transposed { read(at).band.transposed() } else { read(at).band };
-                let inner = if form.transpose_left { read(0).shape.rows } else { read(0).shape.cols };
-                let name = if form.transpose_left { "transposed product" } else { "product" };
-                product(name, inner, [band(0, form.transpose_left), band(1, form.transpose_right)])
-            }
-            Work::Single(op) => {
-                let flops = match op {
-                    Op::Cholesky | Op::InverseLower => entries * shape.rows as f64 / 3.0,
-                    Op::Convolve(window, _) => {
-                        let images =
-                            node.shape.rows.min(read(0).shape.rows) / window.positions().0.min(window.positions().1);
-                        let pairs: usize = (0..window.taps()).map(|tap| window.pairs(tap).count()).sum();
-                        2.0 * (pairs * images) as f64 * read(1).shape.size() as f64
-                    }
-                    Op::Correlate(window, tap) => {
-                        2.0 * entries * (window.pairs(*tap).count() * read(0).shape.rows / window.positions().0) as f64
-                    }
-                    Op::Sparse(index, _) => 2.0 * (program.sparse[*index].stored() * shape.cols) as f64,
-                    Op::Total(_) if step.phase == Phase::Body => entries,
-                    Op::Total(axis) => entries * program.extents.of(*axis) as f64,
-                    _ => 0.0,
-                };
-                let name = format!("{op:?}").to_lowercase();
-                (format!("{} {shape}", name.split('(').next().unwrap_or_default()), flops)
-            }
-        };
+        let calls = program.extents.instances(step.axes);
         Self {
             place: program.labels[step.origin.label].clone(),
-            op,
+            op: name(program, step),
             backward: step.origin.backward,
             calls,
-            flops: flops * calls as f64,
+            flops: flops(program, step) * calls as f64,
             bytes: step.writes.iter().map(|&id| program.nodes[id].shape.size() * entry_bytes).sum(),
             seconds,
         }
+    }
+}
+
+pub(crate) fn name(program: &Program, step: &Step) -> String {
+    let shape = program.nodes[step.writes[0]].shape;
+    let inner = || program.inner_length(step);
+    match &step.work {
+        Work::Chain(chain) => format!("chain of {} on {}", chain.instructions.len(), chain.domain),
+        Work::TotalOfProducts => format!("total of products {shape}, inner {}", inner()),
+        Work::Single(Op::Product(form)) if form.transpose_left => {
+            format!("transposed product {shape}, inner {}", inner())
+        }
+        Work::Single(Op::Product(_)) => format!("product {shape}, inner {}", inner()),
+        Work::Single(op) => {
+            let with_arguments = format!("{op:?}").to_lowercase();
+            format!("{} {shape}", with_arguments.split('(').next().unwrap_or_default())
+        }
+    }
+}
+
+/// The floating-point operations in one instance of a step's result.
+pub(crate) fn flops(program: &Program, step: &Step) -> f64 {
+    let result = &program.nodes[step.writes[0]];
+    let entries = result.shape.size() as f64;
+    let operand = |position: usize| &program.nodes[step.reads[position]];
+    match step.work {
+        Work::Chain(ref chain) => {
+            let per_entry: usize = chain.instructions.iter().map(|line| flops_per_entry(line.code)).sum();
+            per_entry as f64 * chain.domain.size() as f64
+        }
+        Work::TotalOfProducts => product_flops(result.shape, program.inner_length(step), [Band::FULL; 2], result.band),
+        Work::Single(Op::Product(form)) => {
+            let left = operand(0).band.transposed_if(form.transpose_left);
+            let right = operand(1).band.transposed_if(form.transpose_right);
+            product_flops(result.shape, program.inner_length(step), [left, right], result.band)
+        }
+        Work::Single(Op::Cholesky | Op::InverseLower) => entries * result.shape.rows as f64 / 3.0,
+        Work::Single(Op::Convolve(window, _)) => {
+            let (before, after) = window.positions();
+            let images = result.shape.rows.min(operand(0).shape.rows) / before.min(after);
+            let pairs: usize = (0..window.taps()).map(|tap| window.pairs(tap).count()).sum();
+            2.0 * pairs as f64 * images as f64 * operand(1).shape.size() as f64
+        }
+        Work::Single(Op::Correlate(window, tap)) => {
+            let images = operand(0).shape.rows / window.positions().0;
+            2.0 * entries * window.pairs(tap).count() as f64 * images as f64
+        }
+        Work::Single(Op::Sparse(index, _)) => 2.0 * program.sparse[index].stored() as f64 * result.shape.cols as f64,
+        Work::Single(Op::Total(axis)) => entries * program.extents.of(axis) as f64,
+        Work::Single(_) => 0.0,
     }
 }
 
@@ -106,14 +111,23 @@ fn flops_per_entry(code: Code) -> usize {
 }
 
 /// Two for each (i, k, j) at which the left operand, the right operand and the result all lie inside their bands.
-fn product_flops(shape: crate::Shape, inner: usize, [left, right]: [Band; 2], result: Band) -> f64 {
-    let mut terms = 0;
+fn product_flops(shape: Shape, inner: usize, [left, right]: [Band; 2], result: Band) -> f64 {
+    let mut terms = 0.0;
     for col in 0..shape.cols {
         let wanted = result.rows(col, shape.rows);
-        for step in right.rows(col, inner) {
-            let present = left.rows(step, shape.rows);
-            terms += wanted.end.min(present.end).saturating_sub(wanted.start.max(present.start));
+        let steps = right.rows(col, inner);
+        if left == Band::FULL {
+            terms += wanted.len() as f64 * steps.len() as f64;
+            continue;
         }
+        // Past the last row, every column of the left operand has the same rows inside its band.
+        let present = |step: usize| {
+            let rows = left.rows(step, shape.rows);
+            wanted.end.min(rows.end).saturating_sub(wanted.start.max(rows.start))
+        };
+        let corner = steps.end.min(shape.rows).max(steps.start);
+        terms += (steps.start..corner).map(present).sum::<usize>() as f64;
+        terms += (steps.end - corner) as f64 * present(corner) as f64;
     }
-    2.0 * terms as f64
+    2.0 * terms
 }

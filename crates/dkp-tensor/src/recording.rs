@@ -1,7 +1,8 @@
 //! The graph that the current thread is recording.
 
+use crate::axes::Extents;
 use crate::graph::Graph;
-use crate::{Error, Program, Result, Var};
+use crate::{Error, Program, Result, Var, plan};
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -48,7 +49,12 @@ impl Recording {
 
     /// Sets how often the program repeats along each axis. Call it before recording anything.
     pub fn repeated(self, draws: usize, chunks: usize) -> Self {
-        with_graph(|graph| (graph.extents.draws, graph.extents.chunks) = (draws.max(1), chunks.max(1)));
+        with_graph(|graph| {
+            if draws.checked_mul(chunks).is_none() {
+                graph.fail(format!("{draws} draws of {chunks} chunks are more than can be counted; use fewer"));
+            }
+            graph.extents = Extents { draws: draws.max(1), chunks: chunks.max(1) };
+        });
         self
     }
 
@@ -66,13 +72,13 @@ impl Recording {
 
     /// Plans the computation of `outputs`, with draws as the unit of parallel work where there are any.
     pub fn finish(self, outputs: &[Var]) -> Result<Program> {
-        Program::plan(self.close()?, outputs, false)
+        plan::plan(self.close()?, outputs, false)
     }
 
     /// Plans the computation of `outputs` for [`Runner::run_chunks`](crate::Runner::run_chunks): what sees no
     /// chunk is kept for every draw, so that any number of rows can stream past it.
     pub fn finish_streaming(self, outputs: &[Var]) -> Result<Program> {
-        Program::plan(self.close()?, outputs, true)
+        plan::plan(self.close()?, outputs, true)
     }
 
     fn close(&self) -> Result<Graph> {

@@ -67,7 +67,7 @@ impl Runner {
     /// Runs the first `chunks` chunks of a [streaming](crate::Recording::finish_streaming) program. The work that sees
     /// no chunk is repeated only if the key or an input to it has changed.
     pub fn run_chunks(&mut self, key: NoiseKey, chunks: usize) -> Result<()> {
-        if !self.program().can_run_in_parts() {
+        if !self.program().can_run_in_parts {
             let rule = "only a streaming program with no total over chunks, and no state to replace, runs in parts";
             return Err(Error::Unavailable(rule.into()));
         }
@@ -110,9 +110,10 @@ impl Runner {
     /// The cost of each op in a run.
     pub fn profile(&self) -> Vec<OpProfile> {
         let program = self.program();
+        let seconds = self.executor.seconds_by_step();
         let describe = |(index, step)| {
-            let seconds = self.per_run(self.executor.seconds_in(index));
-            OpProfile::of(program, step, self.entry_bytes, seconds)
+            let all_runs = seconds.get(index).copied().unwrap_or(0.0);
+            OpProfile::of(program, step, self.entry_bytes, self.per_run(all_runs))
         };
         program.steps.iter().enumerate().map(describe).collect()
     }

@@ -1,73 +1,33 @@
-//! Aligned memory, and matrices that lie in it.
+//! Matrices that lie in an arena.
 
+use super::check;
+use super::grid::Block;
 use super::simd::Real;
-use crate::{Error, Result, Shape};
-use std::alloc::{self, Layout};
-use std::ptr::NonNull;
+use crate::Shape;
+use std::ops::Range;
 
-/// Zeroed memory that starts on a cache line.
-pub(super) struct Arena<T> {
-    start: NonNull<T>,
-    layout: Layout,
-}
-
-// SAFETY: the arena owns its memory. It only hands out raw pointers, whose users answer for exclusive access.
-unsafe impl<T: Send> Send for Arena<T> {}
-// SAFETY: as above.
-unsafe impl<T: Sync> Sync for Arena<T> {}
-
-impl<T: Real> Arena<T> {
-    pub fn new(entries: usize) -> Result<Self> {
-        let bytes = entries.max(1).saturating_mul(size_of::<T>());
-        let layout = Layout::from_size_align(bytes, 64).map_err(|_| Error::OutOfMemory { bytes })?;
-        // SAFETY: the layout's size is not zero, and zero bits are a valid `T`.
-        let start = unsafe { alloc::alloc_zeroed(layout) };
-        Ok(Self { start: NonNull::new(start.cast()).ok_or(Error::OutOfMemory { bytes })?, layout })
-    }
-
-    pub fn start(&self) -> *mut T {
-        self.start.as_ptr()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.layout.size()
-    }
-
-    pub fn as_mut_slice(&mut self) -> &mut [T] {
-        // SAFETY: the memory is initialised, and `&mut self` makes the access exclusive.
-        unsafe { std::slice::from_raw_parts_mut(self.start(), self.layout.size() / size_of::<T>()) }
-    }
-
-    /// The start of the arena, as a matrix.
-    pub fn matrix(&mut self, shape: Shape) -> Matrix<T> {
-        assert!(footprint::<T>(shape) <= self.as_mut_slice().len());
-        Matrix::at(self.start(), shape)
-    }
-}
-
-impl<T> Drop for Arena<T> {
-    fn drop(&mut self) {
-        // SAFETY: allocated in `new` with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr().cast(), self.layout) }
-    }
-}
-
-/// The distance between columns: whole cache lines, so that kernels need no tail loop, and an odd number of them, so
-/// that a row's entries don't compete for one cache set. A single row is contiguous.
-fn column_stride<T: Real>(rows: usize) -> usize {
-    if rows == 1 { 1 } else { (rows.div_ceil(T::LINE) | 1) * T::LINE }
+/// The distance between columns, where a cache line holds `line` entries.
+///
+/// It is whole lines, so that kernels need no tail loop, and an odd number of them, so that a row's entries don't
+/// compete for one cache set. A single row is contiguous.
+pub(super) fn column_stride(rows: usize, line: usize) -> usize {
+    if rows == 1 { 1 } else { (rows.div_ceil(line) | 1) * line }
 }
 
 /// The entries that a matrix takes, padding included.
-pub(super) fn footprint<T: Real>(shape: Shape) -> usize {
-    (column_stride::<T>(shape.rows) * shape.cols).next_multiple_of(T::LINE)
+pub(super) fn footprint(shape: Shape, line: usize) -> usize {
+    let entries = column_stride(shape.rows, line).saturating_mul(shape.cols);
+    entries.div_ceil(line).saturating_mul(line)
 }
 
-/// A column-major matrix in an [`Arena`]. The padding after each column holds arbitrary values, which kernels may read
-/// and overwrite but never let into a result.
+/// A column-major matrix in an [`Arena`](super::arena::Arena). The padding after each column holds arbitrary values,
+/// which kernels may read and overwrite but never let into a result.
 ///
 /// This is a raw view. Every `unsafe fn` that takes one requires that its arena is alive, that no other thread writes
-/// to it, and, if the function writes to it, that nothing else reads it.
+/// to the entries which the function reads, and that no other thread touches those which it writes.
+///
+/// Kernels reach its entries only through these methods and through [`Lanes`](super::simd::Lanes), which is how
+/// [checked mode](check) sees every access.
 #[derive(Clone, Copy)]
 pub(super) struct Matrix<T> {
     pub start: *mut T,
@@ -77,8 +37,9 @@ pub(super) struct Matrix<T> {
 }
 
 impl<T: Real> Matrix<T> {
+    #[inline(always)]
     pub fn at(start: *mut T, shape: Shape) -> Self {
-        Self { start, rows: shape.rows, cols: shape.cols, stride: column_stride::<T>(shape.rows) }
+        Self { start, rows: shape.rows, cols: shape.cols, stride: column_stride(shape.rows, T::LINE) }
     }
 
     pub fn shape(self) -> Shape {
@@ -97,38 +58,91 @@ impl<T: Real> Matrix<T> {
         Self { start: self.entry(row, col), rows, cols, ..self }
     }
 
+    /// [`part`](Self::part), by its ranges.
+    #[inline(always)]
+    pub fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        self.part(rows.start, cols.start, rows.len(), cols.len())
+    }
+
+    /// [`part`](Self::part), for a tile.
+    #[inline(always)]
+    pub fn tile(self, block: &Block) -> Self {
+        self.block(block.rows.clone(), block.cols.clone())
+    }
+
     /// A single row as the column with the same entries; anything else as it is.
     pub fn upright(self) -> Self {
         if self.rows == 1 && self.stride == 1 { Self::at(self.start, self.shape().transposed()) } else { self }
     }
 
+    /// The matrix of `f64`s that starts here, for a buffer that was sized for one.
+    pub fn as_double(self) -> Matrix<f64> {
+        Matrix::at(self.start.cast(), self.shape())
+    }
+
     /// # Safety
-    /// The type's contract, for as long as the slice lives, and `col < self.cols`.
+    /// The type's contract, and the entry lies inside the matrix.
+    #[inline(always)]
+    pub unsafe fn get(self, row: usize, col: usize) -> T {
+        // SAFETY: the caller's contract.
+        unsafe { self.entries(row..row + 1, col)[0] }
+    }
+
+    /// # Safety
+    /// As for [`get`](Self::get).
+    #[inline(always)]
+    pub unsafe fn set(self, row: usize, col: usize, value: T) {
+        // SAFETY: the caller's contract.
+        unsafe { self.entries_mut(row..row + 1, col)[0] = value }
+    }
+
+    /// Some rows of one column.
+    ///
+    /// # Safety
+    /// The type's contract, for as long as the slice lives, and the entries lie inside the matrix.
+    #[inline(always)]
+    pub unsafe fn entries<'a>(self, rows: Range<usize>, col: usize) -> &'a [T] {
+        let first = self.entry(rows.start, col);
+        check::reading(first, rows.len());
+        // SAFETY: the caller's contract.
+        unsafe { std::slice::from_raw_parts(first, rows.len()) }
+    }
+
+    /// Some rows of one column, all of which the caller is to write.
+    ///
+    /// # Safety
+    /// As for [`entries`](Self::entries).
+    #[inline(always)]
+    pub unsafe fn entries_mut<'a>(self, rows: Range<usize>, col: usize) -> &'a mut [T] {
+        let first = self.entry(rows.start, col);
+        check::writing(first, rows.len());
+        // SAFETY: the caller's contract.
+        unsafe { std::slice::from_raw_parts_mut(first, rows.len()) }
+    }
+
+    /// # Safety
+    /// As for [`entries`](Self::entries).
     #[inline(always)]
     pub unsafe fn column<'a>(self, col: usize) -> &'a [T] {
         // SAFETY: the caller's contract.
-        unsafe { std::slice::from_raw_parts(self.entry(0, col), self.rows) }
+        unsafe { self.entries(0..self.rows, col) }
     }
 
     /// # Safety
-    /// As for [`column`](Self::column), with write access.
+    /// As for [`entries`](Self::entries).
     #[inline(always)]
     pub unsafe fn column_mut<'a>(self, col: usize) -> &'a mut [T] {
         // SAFETY: the caller's contract.
-        unsafe { std::slice::from_raw_parts_mut(self.entry(0, col), self.rows) }
+        unsafe { self.entries_mut(0..self.rows, col) }
     }
 
     /// # Safety
-    /// The type's contract, for as long as the view lives.
-    pub unsafe fn faer<'a>(self) -> faer::MatRef<'a, T> {
-        // SAFETY: the caller's contract.
-        unsafe { faer::MatRef::from_raw_parts(self.start, self.rows, self.cols, 1, self.stride as isize) }
-    }
-
-    /// # Safety
-    /// As for [`faer`](Self::faer), with write access.
-    pub unsafe fn faer_mut<'a>(self) -> faer::MatMut<'a, T> {
-        // SAFETY: the caller's contract.
-        unsafe { faer::MatMut::from_raw_parts_mut(self.start, self.rows, self.cols, 1, self.stride as isize) }
+    /// The type's contract.
+    #[inline(always)]
+    pub unsafe fn fill(self, value: T) {
+        for col in 0..self.cols {
+            // SAFETY: the caller's contract.
+            unsafe { self.column_mut(col) }.fill(value);
+        }
     }
 }

@@ -1,28 +1,23 @@
 //! The executor for the processor. All of the project's `unsafe` code is below this module.
+//!
+//! [`schedule`] decides, once, where each value lies and which pieces of work may run together. It is safe code.
+//! [`kernels`] do the arithmetic, a tile at a time. The [`machine`] joins the two, and [`check`] tests that they keep
+//! their promises to each other.
 
-mod chain;
-mod convolution;
-mod copy;
-mod dots;
-mod factor;
-#[cfg(feature = "lapack")]
-mod lapack;
+mod arena;
+mod check;
+mod grid;
+mod kernels;
 mod machine;
-mod math;
 mod matrix;
-mod memory;
-mod product;
-mod random;
+mod schedule;
 mod simd;
-mod space;
-mod sparse;
-mod team;
-mod turns;
 mod worker;
 
 use crate::executor::Executor;
 use crate::{Options, Precision, Program, Result};
 use machine::Machine;
+use schedule::Schedule;
 
 pub(crate) fn executor(program: Program, options: &Options) -> Result<Box<dyn Executor>> {
     Ok(match options.precision {
@@ -32,8 +27,5 @@ pub(crate) fn executor(program: Program, options: &Options) -> Result<Box<dyn Ex
 }
 
 pub(crate) fn bytes_needed(program: &Program, options: &Options) -> usize {
-    match options.precision {
-        Precision::F64 => Machine::<f64>::bytes_needed(program, options),
-        Precision::F32 => Machine::<f32>::bytes_needed(program, options),
-    }
+    Schedule::new(program, options).memory.entries.saturating_mul(options.precision.bytes())
 }

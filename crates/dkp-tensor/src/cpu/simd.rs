@@ -1,19 +1,21 @@
 //! One interface to vectors of `f64` and `f32`, over whichever instructions `pulp` finds at run time.
 
-use crate::InstructionSet;
+use super::check;
+use crate::{InstructionSet, Options};
 use bytemuck::Pod;
 use pulp::{Arch, Simd};
+use std::marker::PhantomData;
 
 /// A floating-point type that programs run in.
-pub(crate) trait Real: Pod + Send + Sync + PartialOrd + faer::traits::RealField + std::ops::AddAssign {
-    type Lanes<S: Simd>: Lanes<Scalar = Self>;
+pub(crate) trait Real: Pod + Send + Sync + PartialOrd + std::ops::AddAssign {
+    type Lanes<S: Simd, const CHECKED: bool>: Lanes<Scalar = Self>;
     /// Entries in a 64-byte cache line, which is also the widest vector.
     const LINE: usize = 64 / size_of::<Self>();
     const IS_DOUBLE: bool = size_of::<Self>() == 8;
     /// 0, 1, 2, …
     const RAMP: [Self; 16];
 
-    fn lanes<S: Simd>(simd: S) -> Self::Lanes<S>;
+    fn lanes<S: Simd, const CHECKED: bool>(simd: S) -> Self::Lanes<S, CHECKED>;
     fn narrow(value: f64) -> Self;
     fn widen(self) -> f64;
 }
@@ -25,6 +27,8 @@ pub(crate) trait Lanes: Copy {
     type Mask: Copy;
     const WIDTH: usize = size_of::<Self::Vector>() / size_of::<Self::Scalar>();
     const REGISTERS: usize;
+    /// Whether loads and stores are reported to [checked mode](check).
+    const CHECKED: bool;
 
     fn splat(self, value: Self::Scalar) -> Self::Vector;
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
@@ -50,14 +54,33 @@ pub(crate) trait Lanes: Copy {
     /// `WIDTH` entries from `from` must be readable.
     #[inline(always)]
     unsafe fn load(self, from: *const Self::Scalar) -> Self::Vector {
+        if Self::CHECKED {
+            check::reading(from, Self::WIDTH);
+        }
         // SAFETY: the caller's contract, and any bits are a valid vector.
         unsafe { from.cast::<Self::Vector>().read_unaligned() }
+    }
+
+    /// One entry, in every lane.
+    ///
+    /// # Safety
+    /// The entry must be readable.
+    #[inline(always)]
+    unsafe fn load_splat(self, from: *const Self::Scalar) -> Self::Vector {
+        if Self::CHECKED {
+            check::reading(from, 1);
+        }
+        // SAFETY: the caller's contract.
+        self.splat(unsafe { *from })
     }
 
     /// # Safety
     /// `WIDTH` entries from `to` must be writable.
     #[inline(always)]
     unsafe fn store(self, to: *mut Self::Scalar, value: Self::Vector) {
+        if Self::CHECKED {
+            check::writing(to, Self::WIDTH);
+        }
         // SAFETY: the caller's contract.
         unsafe { to.cast::<Self::Vector>().write_unaligned(value) }
     }
@@ -73,14 +96,14 @@ macro_rules! lanes {
     ($name:ident, $scalar:ty, $bits:ty, $vector:ident, $mask:ident, $splat:ident, $sum:ident, $select:ident,
      $mul_add:ident; $($unary:ident = $pulp_unary:ident),*; $($binary:ident = $pulp_binary:ident -> $out:ident),*) => {
         #[derive(Clone, Copy)]
-        pub(crate) struct $name<S>(S);
+        pub(crate) struct $name<S, const CHECKED: bool>(S);
 
         impl Real for $scalar {
-            type Lanes<S: Simd> = $name<S>;
+            type Lanes<S: Simd, const CHECKED: bool> = $name<S, CHECKED>;
             const RAMP: [Self; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
             #[inline(always)]
-            fn lanes<S: Simd>(simd: S) -> $name<S> {
+            fn lanes<S: Simd, const CHECKED: bool>(simd: S) -> $name<S, CHECKED> {
                 $name(simd)
             }
 
@@ -95,11 +118,12 @@ macro_rules! lanes {
             }
         }
 
-        impl<S: Simd> Lanes for $name<S> {
+        impl<S: Simd, const CHECKED: bool> Lanes for $name<S, CHECKED> {
             type Scalar = $scalar;
             type Vector = S::$vector;
             type Mask = S::$mask;
             const REGISTERS: usize = S::REGISTER_COUNT;
+            const CHECKED: bool = CHECKED;
 
             $(#[inline(always)]
             fn $unary(self, a: Self::Vector) -> Self::Vector {
@@ -161,34 +185,59 @@ pub(crate) trait Vectorised<T: Real> {
 
 /// The instruction set in use.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Isa(Arch);
+pub(crate) struct Isa {
+    arch: Arch,
+    #[cfg_attr(not(feature = "checked"), expect(dead_code))]
+    checked: bool,
+}
 
 impl Isa {
-    pub fn detect(limit: InstructionSet) -> Self {
-        Self(match limit {
+    pub fn detect(options: &Options) -> Self {
+        let arch = match options.instructions {
             InstructionSet::Widest => Arch::new(),
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
             _ => Arch::Scalar,
-        })
+        };
+        Self { arch, checked: options.checked }
+    }
+
+    /// One number at a time.
+    pub fn scalar(self) -> Self {
+        Self { arch: Arch::Scalar, ..self }
     }
 
     pub fn is_vectorised(self) -> bool {
-        !matches!(self.0, Arch::Scalar)
+        !matches!(self.arch, Arch::Scalar)
     }
 
     pub fn run<T: Real, W: Vectorised<T>>(self, work: W) -> W::Output {
-        struct Adapter<T, W>(W, std::marker::PhantomData<T>);
-
-        impl<T: Real, W: Vectorised<T>> pulp::WithSimd for Adapter<T, W> {
-            type Output = W::Output;
-
-            #[inline(always)]
-            fn with_simd<S: Simd>(self, simd: S) -> W::Output {
-                self.0.run(T::lanes(simd))
-            }
+        #[cfg(feature = "checked")]
+        if self.checked {
+            return self.arch.dispatch(Adapter::<T, W, true>(work, PhantomData));
         }
-
-        self.0.dispatch(Adapter(work, std::marker::PhantomData))
+        self.arch.dispatch(Adapter::<T, W, false>(work, PhantomData))
     }
+}
+
+struct Adapter<T, W, const CHECKED: bool>(W, PhantomData<T>);
+
+impl<T: Real, W: Vectorised<T>, const CHECKED: bool> pulp::WithSimd for Adapter<T, W, CHECKED> {
+    type Output = W::Output;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> W::Output {
+        self.0.run(T::lanes::<S, CHECKED>(simd))
+    }
+}
+
+/// Starts to fetch a line that is needed soon. Any address is allowed.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    let _ = address;
 }

@@ -1,210 +1,288 @@
-//! One thread's memory, and the running of single steps in it.
+//! One thread's memory, and the running of single tiles in it.
 
-use super::convolution::{self, Routes};
-use super::copy::{self, AddUp};
-use super::factor::Factoriser;
-use super::matrix::{Arena, Matrix, footprint};
-use super::memory::{MemoryMap, Place};
-use super::product::{self, Multiply, Operand, Update};
-use super::random;
+use super::arena::Arena;
+use super::grid::{Block, Grid};
+use super::kernels::convolution::{self, Routes};
+use super::kernels::factoriser::{Factoriser, Indefinite};
+use super::kernels::product::{self, Multiply, Operand, Update};
+use super::kernels::total::AddUp;
+use super::kernels::{Tiling, chain, copy, random, sparse};
+use super::matrix::Matrix;
+use super::schedule::{Job, Position, Schedule, ScheduledStep};
 use super::simd::{Isa, Real};
-use super::turns::Turns;
-use super::{chain, sparse};
-use crate::graph::{Id, Op};
+use crate::band::Band;
+use crate::graph::{Id, Node, Op};
 use crate::noise::NoiseStream;
-use crate::plan::{Phase, Program, Work};
-use crate::{Axis, Error, Options, Result, Window};
-use crate::{Jitter, NoiseKey};
+use crate::program::{Step, Work};
+use crate::{Axis, Error, Jitter, NoiseKey, Options, Program, Result, Window};
 use std::collections::HashMap;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 /// What all threads share.
 pub(super) struct Shared<T> {
     pub program: Program,
-    pub map: MemoryMap,
+    pub schedule: Schedule,
     pub arena: Arena<T>,
     pub isa: Isa,
-    /// The steps of each strand of each phase.
-    pub strands: [Vec<Range<usize>>; 7],
     pub routes: HashMap<Window, Routes>,
-    pub turns: Turns,
-}
-
-/// Which draw and chunk a step is run for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Instance {
-    pub outer: usize,
-    pub inner: usize,
 }
 
 impl<T: Real> Shared<T> {
-    pub fn place(&self, id: Id) -> Place {
-        self.map.places[id].expect("the memory map places every node that a step names")
-    }
-
-    pub fn matrix(&self, id: Id, instance: Instance, desk: usize) -> Matrix<T> {
-        let place = self.place(id);
-        let offset = place.offset + instance.outer * place.outer_step + instance.inner * place.inner_step;
-        let start = if place.shared { 0 } else { desk };
-        Matrix::at(self.arena.start().wrapping_add(start + offset), self.program.nodes[id].shape)
+    #[inline]
+    pub fn matrix(&self, id: Id, position: &Position) -> Matrix<T> {
+        let place = self.schedule.memory.place(id);
+        Matrix::at(self.arena.start().wrapping_add(place.start(position)), place.shape)
     }
 }
 
 pub(super) struct Worker<T> {
-    /// Where in the arena the values are that live within a task.
-    desk: usize,
-    /// What lives within a step.
-    scratch: Arena<T>,
+    /// What lives within a tile.
+    pub scratch: Arena<T>,
+    pub factoriser: Factoriser,
     workspace: chain::Workspace<T>,
-    factoriser: Factoriser,
-    /// Time spent in each step; empty unless profiling.
+    /// The time spent in each tile of each stage; empty unless profiling.
     pub times: Vec<Duration>,
+    /// What this thread's factorisations have needed in this run.
     pub jitter: Jitter,
 }
 
+/// A step at one position, with its operands.
+pub(super) struct Call<'a, T> {
+    shared: &'a Shared<T>,
+    pub scheduled: &'a ScheduledStep,
+    step: &'a Step,
+    pub position: Position,
+    /// Counted from the step's first.
+    pub stage: usize,
+    key: NoiseKey,
+}
+
+impl<'a, T: Real> Call<'a, T> {
+    /// The unit at `index` in a job's task, which has `lane`.
+    #[inline]
+    pub fn new(shared: &'a Shared<T>, job: &Job, index: usize, lane: usize, key: NoiseKey) -> Self {
+        let Schedule { order, memory, .. } = &shared.schedule;
+        let unit = order.loops[job.in_loop].unit(job.task, index);
+        let scheduled = &order.steps[order.stages[unit.stage].step];
+        let step = &shared.program.steps[scheduled.index];
+        let position = memory.scratch[job.in_loop].position(lane, unit);
+        Self { shared, scheduled, step, position, stage: unit.stage - scheduled.stages.start, key }
+    }
+
+    pub fn tiles(&self) -> usize {
+        self.shared.schedule.order.stages[self.scheduled.stages.start + self.stage].tiles
+    }
+
+    fn read(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.step.reads[index], &self.position)
+    }
+
+    fn write(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.step.writes[index], &self.position)
+    }
+
+    fn temporary(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.scheduled.temporaries.start + index, &self.position)
+    }
+
+    fn node(&self) -> &Node {
+        &self.shared.program.nodes[self.step.writes[0]]
+    }
+
+    fn operand(&self, index: usize, transposed: bool) -> Operand<T> {
+        Operand::new(self.read(index), transposed, self.shared.program.nodes[self.step.reads[index]].band)
+    }
+
+    /// All the copies of an operand along the outer axis, as one wide matrix.
+    fn side_by_side(&self, index: usize, transposed: bool) -> Operand<T> {
+        let program = &self.shared.program;
+        let first = self.read(index);
+        Operand::new(Matrix { cols: first.cols * program.extents.of(program.outer), ..first }, transposed, Band::FULL)
+    }
+
+    fn noise(&self, name: u64) -> NoiseStream {
+        let along = |axis: Axis| if self.node().axes.contains(axis) { self.position.instance.along(axis) } else { 0 };
+        NoiseStream::new(self.key, name, along(Axis::Draw), along(Axis::Chunk))
+    }
+
+    fn indefinite(&self, failure: Indefinite) -> Error {
+        let place = self.shared.program.place(self.step.writes[0]).into();
+        Error::NotPositiveDefinite { place, size: self.node().shape.rows, finite: failure.finite }
+    }
+}
+
 impl<T: Real> Worker<T> {
-    pub fn new(shared: &Shared<T>, desk: usize, options: &Options) -> Result<Self> {
-        let (mut scratch_entries, mut largest_side) = (product::scratch_entries::<T>(), 0);
-        for step in &shared.program.steps {
-            match &step.work {
-                Work::Chain(chain) => {
-                    scratch_entries = scratch_entries.max(chain::scratch_entries::<T>(chain, step.reads.len()))
+    pub fn new(shared: &Shared<T>, options: &Options) -> Result<Self> {
+        let mut scratch_entries = product::scratch_entries::<T>();
+        let mut largest_side = 0;
+        for scheduled in &shared.schedule.order.steps {
+            let step = &shared.program.steps[scheduled.index];
+            match (&step.work, &scheduled.tiling) {
+                (_, Tiling::Chain(chain)) => scratch_entries = scratch_entries.max(chain.scratch_entries()),
+                (Work::Single(Op::Convolve(window, _)), _) => {
+                    scratch_entries = scratch_entries.max(convolution::scratch_entries::<T>(*window));
                 }
-                Work::Single(Op::Convolve(window, _)) => {
-                    scratch_entries = scratch_entries.max(convolution::scratch_entries::<T>(*window))
-                }
-                Work::Single(Op::Cholesky | Op::InverseLower) => {
+                (Work::Single(Op::Cholesky | Op::InverseLower), Tiling::Blocks { .. }) => {
                     largest_side = largest_side.max(shared.program.nodes[step.writes[0]].shape.rows);
                 }
                 _ => {}
             }
         }
+        let timed_tiles = if options.profile { shared.schedule.order.tiles() } else { 0 };
         Ok(Self {
-            desk,
-            jitter: Jitter::default(),
             scratch: Arena::new(scratch_entries)?,
+            factoriser: Factoriser::new::<T>(shared.isa, options, largest_side)?,
             workspace: chain::Workspace::new(),
-            factoriser: Factoriser::new::<T>(shared.isa, !options.without_lapack, largest_side)?,
-            times: vec![Duration::ZERO; if options.profile { shared.program.steps.len() } else { 0 }],
+            times: vec![Duration::ZERO; timed_tiles],
+            jitter: Jitter::default(),
         })
     }
 
     pub fn bytes(&self) -> usize {
-        self.scratch.bytes()
+        self.scratch.bytes() + self.factoriser.copies.iter().map(Arena::bytes).sum::<usize>()
     }
 
+    /// Runs one piece of a job whose task has `lane`.
+    ///
     /// # Safety
-    /// The phases before this one have run, and no other thread is running a later one, or this strand and instance.
-    /// Then every value read is finished, and every value written belongs to this instance alone.
+    /// Every earlier job that overlaps this one's memory has finished, no later one that does has started, and no other
+    /// thread has this piece, or this lane for another task. Then all that the piece reads is whole, and all that it
+    /// writes is its own.
     pub unsafe fn run(
         &mut self,
         shared: &Shared<T>,
-        (phase, strand): (Phase, usize),
-        instance: Instance,
+        job: &Job,
+        piece: usize,
+        lane: usize,
         key: NoiseKey,
     ) -> Result<()> {
-        for index in shared.strands[phase as usize].get(strand).cloned().unwrap_or_default() {
-            let started = (!self.times.is_empty()).then(Instant::now);
-            // SAFETY: the caller's contract.
-            unsafe { self.step(shared, index, instance, key)? };
-            if let Some(started) = started {
-                self.times[index] += started.elapsed();
+        for index in job.units.clone() {
+            let call = Call::new(shared, job, index, lane, key);
+            for tile in job.tiles_of(piece, call.tiles()) {
+                // SAFETY: the caller's contract.
+                unsafe { self.run_tile(&call, tile)? };
             }
         }
         Ok(())
     }
 
-    unsafe fn step(&mut self, shared: &Shared<T>, index: usize, instance: Instance, key: NoiseKey) -> Result<()> {
-        let step = &shared.program.steps[index];
-        let (program, isa, desk, scratch) = (&shared.program, shared.isa, self.desk, self.scratch.start());
-        let matrix = |id: &Id| shared.matrix(*id, instance, desk);
-        let read = |position: usize| matrix(&step.reads[position]);
-        let (node, result) = (&program.nodes[step.writes[0]], matrix(&step.writes[0]));
-        let operand = |position: usize, matrix, transposed| {
-            Operand::new(matrix, transposed, program.nodes[step.reads[position]].band)
-        };
-        let multiply =
-            |left, right| Multiply { left, right, result, band: node.band, update: Update::Replace, scratch };
-        let generator = |stream| {
-            let along = |axis| match node.axes.contains(axis) {
-                true if axis == program.outer => instance.outer,
-                true => instance.inner,
-                false => 0,
-            };
-            NoiseStream::new(key, stream, along(Axis::Draw), along(Axis::Chunk))
-        };
-
-        // SAFETY: the contract of `run` makes the access exclusive, the memory map keeps a step's writes apart from
-        // its reads, and recording checked the shapes.
+    /// # Safety
+    /// As for [`run`](Self::run), with the job's earlier units done.
+    pub unsafe fn run_tile(&mut self, call: &Call<'_, T>, tile: usize) -> Result<()> {
+        let started = (!self.times.is_empty()).then(Instant::now);
+        let isa = call.shared.isa;
+        let temporary = |index: usize| call.temporary(index);
+        // SAFETY: the caller's contract, and recording checked the shapes.
         unsafe {
-            match step.work {
-                Work::Chain(ref code) => {
-                    let (reads, writes) = (step.reads.iter().map(matrix), step.writes.iter().map(matrix));
-                    chain::execute(isa, code, reads, writes, scratch, &mut self.workspace);
-                }
-                Work::TotalOfProducts => {
-                    let all = |position| Matrix {
-                        cols: read(position).cols * program.extents.of(program.outer),
-                        ..read(position)
+            match &call.scheduled.tiling {
+                Tiling::Blocks { grid, .. } => self.run_block(call, *grid, tile)?,
+                Tiling::Chain(chain) => {
+                    let operands = chain::Operands {
+                        read: &|index| call.read(index),
+                        write: &|index| call.write(index),
+                        temporary: &temporary,
                     };
-                    let side = |position, transposed| Operand::new(all(position), transposed, crate::band::Band::FULL);
-                    multiply(side(0, false), side(1, true)).execute(isa);
+                    chain.run(isa, (call.stage, tile), operands, self.scratch.start(), &mut self.workspace);
                 }
-                Work::Single(Op::Product(product)) => {
-                    multiply(operand(0, read(0), product.transpose_left), operand(1, read(1), product.transpose_right))
-                        .execute(isa);
+                Tiling::Cholesky(cholesky) => {
+                    let outcome = cholesky.run(isa, (call.stage, tile), call.read(0), call.write(0), temporary);
+                    self.jitter += outcome.map_err(|failure| call.indefinite(failure))?;
                 }
-                Work::Single(Op::Total(axis)) => {
-                    let (place, running) = (shared.place(step.reads[0]), step.phase == Phase::Body);
-                    let total = AddUp {
-                        first: read(0).start,
-                        spacing: if axis == program.outer { place.outer_step } else { place.inner_step },
-                        count: if running { 1 } else { program.extents.of(axis) },
-                        entries: footprint::<T>(node.shape),
-                        accumulate: running && instance.inner > 0,
-                        to: result.start,
-                    };
-                    total.execute(isa);
+                Tiling::Inverse(inverse) => {
+                    inverse.run(isa, (call.stage, tile), call.read(0), call.write(0), temporary)
                 }
-                Work::AddInTurn => shared.turns.take(index, instance.outer, || {
-                    let (first, entries, accumulate) = (read(0).start, footprint::<T>(node.shape), instance.outer > 0);
-                    AddUp { first, spacing: 0, count: 1, entries, accumulate, to: result.start }.execute(isa);
-                }),
-                Work::Single(Op::Convolve(window, direction)) => {
-                    let routes = (&shared.routes[&window], direction);
-                    convolution::convolve(isa, routes, read(0), &|tap| read(tap + 1), result, scratch);
+            }
+        }
+        if let Some(started) = started {
+            let stage = &call.shared.schedule.order.stages[call.scheduled.stages.start + call.stage];
+            self.times[stage.first_tile + tile] += started.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Runs a tile of a step that has one stage and one result.
+    unsafe fn run_block(&mut self, call: &Call<'_, T>, grid: Grid, tile: usize) -> Result<()> {
+        let Shared { program, isa, routes, .. } = call.shared;
+        let (isa, scratch) = (*isa, self.scratch.start());
+        let block = grid.block(tile);
+        let result = call.write(0);
+        let multiply =
+            |left, right| Multiply { left, right, result, band: call.node().band, update: Update::Replace, scratch };
+
+        // SAFETY: the caller's contract.
+        unsafe {
+            let op = match call.step.work {
+                Work::Single(op) => op,
+                _ => {
+                    multiply(call.side_by_side(0, false), call.side_by_side(1, true)).execute(isa, &block);
+                    return Ok(());
                 }
-                Work::Single(Op::Correlate(window, tap)) => {
-                    convolution::correlate(isa, (&shared.routes[&window], tap), read(0), read(1), result)
+            };
+            match op {
+                Op::Product(form) => {
+                    let left = call.operand(0, form.transpose_left);
+                    let right = call.operand(1, form.transpose_right);
+                    multiply(left, right).execute(isa, &block);
                 }
-                Work::Single(Op::Sparse(matrix, direction)) => {
-                    sparse::multiply(&program.sparse[matrix], direction, read(0), result)
+                Op::Total(axis) => total(call, axis, block).execute(isa),
+                Op::Convolve(window, direction) => {
+                    let tap = |index: usize| call.read(index + 1);
+                    let share = (tile, grid.count());
+                    convolution::convolve(
+                        isa,
+                        (&routes[&window], direction),
+                        call.read(0),
+                        &tap,
+                        result,
+                        share,
+                        scratch,
+                    );
                 }
-                Work::Single(Op::Reshape) => copy::reshape(read(0), result),
-                Work::Single(Op::Cholesky) => {
-                    self.jitter +=
-                        self.factoriser.cholesky(read(0), result).map_err(|failure| Error::NotPositiveDefinite {
-                            place: program.place(step.writes[0]).into(),
-                            size: result.rows,
-                            finite: failure.finite,
-                        })?;
+                Op::Correlate(window, tap) => {
+                    let source = call.read(0);
+                    let channels = source.block(0..source.rows, block.rows.clone());
+                    convolution::correlate(isa, (&routes[&window], tap), channels, call.read(1), result.tile(&block));
                 }
-                Work::Single(Op::InverseLower) => self.factoriser.invert(read(0), result),
-                Work::Single(Op::Transpose) => copy::transpose(isa.is_vectorised(), read(0), result),
-                Work::Single(Op::Mirror) => copy::mirror(isa, read(0), result),
-                Work::Single(Op::Diagonal) => copy::diagonal(read(0), result),
-                Work::Single(Op::Slice(row, col)) => {
-                    copy::convert(read(0).part(row, col, result.rows, result.cols), result)
+                Op::Sparse(index, direction) => {
+                    let dense = call.read(0);
+                    let columns = dense.block(0..dense.rows, block.cols.clone());
+                    sparse::multiply(&program.sparse[index], direction, columns, result.tile(&block));
                 }
-                Work::Single(Op::Pad(row, col)) => copy::pad(read(0), result, row, col),
-                Work::Single(Op::Normal(stream)) => random::normal(generator(stream), result),
-                Work::Single(Op::Gamma(stream)) => {
-                    random::gamma(generator(stream), read(0), result, program.exact_gradients)
+                Op::Cholesky => {
+                    let outcome = self.factoriser.cholesky(call.read(0), result);
+                    self.jitter += outcome.map_err(|failure| call.indefinite(failure))?;
                 }
-                Work::Single(op) => unreachable!("the planner makes no single step of {op:?}"),
+                Op::InverseLower => self.factoriser.invert(call.read(0), result),
+                Op::Transpose => {
+                    let source = call.read(0).block(block.cols.clone(), block.rows.clone());
+                    copy::transpose(isa.is_vectorised(), source, result.tile(&block));
+                }
+                Op::Mirror => copy::mirror(isa, call.read(0), result, block.cols),
+                Op::Slice(row, col) => {
+                    let source = call.read(0).part(row, col, result.rows, result.cols);
+                    copy::convert(source.tile(&block), result.tile(&block));
+                }
+                Op::Pad(row, col) => copy::pad(call.read(0), result, (row, col), block.cols),
+                Op::Reshape => copy::reshape(call.read(0), result),
+                Op::Diagonal => copy::diagonal(call.read(0), result),
+                Op::Normal(name) => random::normal(call.noise(name), result),
+                Op::Gamma(name) => random::gamma(call.noise(name), call.read(0), result, program.exact_gradients),
+                op => unreachable!("the planner makes no single step of {op:?}"),
             }
         }
         Ok(())
+    }
+}
+
+/// The sum of one term into a running total, or of all terms at once.
+fn total<T: Real>(call: &Call<'_, T>, axis: Axis, block: Block) -> AddUp<T> {
+    let is_running = call.scheduled.runs_along.is_some();
+    AddUp {
+        first: call.read(0).start,
+        spacing: call.shared.schedule.memory.place(call.step.reads[0]).step(axis),
+        count: if is_running { 1 } else { call.shared.program.extents.of(axis) },
+        entries: block.rows,
+        accumulate: is_running && call.position.instance.along(axis) > 0,
+        to: call.write(0).start,
     }
 }

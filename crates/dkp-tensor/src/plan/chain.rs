@@ -56,10 +56,19 @@ pub(crate) enum Slot {
 }
 
 impl Chain {
+    /// Whether a write may share memory with a read of the chain's shape: each entry is read before it is written.
+    pub fn may_overwrite(&self, read: usize, write: usize) -> bool {
+        let is_writer = |instruction: &Instruction| instruction.result == Slot::Write(write);
+        let Some(writer) = self.instructions.iter().position(is_writer) else { return false };
+        let is_reader = |instruction: &Instruction| instruction.operands.contains(&Slot::Read(read));
+        let is_read_later = self.instructions[writer + 1..].iter().any(is_reader);
+        !is_read_later && !matches!(self.instructions[writer].code, Code::Reduce(_))
+    }
+
     /// The code for `members`, which are in ascending order, with the nodes that it reads and writes.
     pub(super) fn compile(nodes: &[Node], users: &Users, members: &[Id]) -> (Self, Vec<Id>, Vec<Id>) {
         let inside = |id: Id| members.binary_search(&id).is_ok();
-        let escapes = |id: Id| users.is_output[id] || users.of[id].iter().any(|&user| !inside(user));
+        let escapes = |id: Id| users.is_root[id] || users.of[id].iter().any(|&user| !inside(user));
         let writes: Vec<Id> = members.iter().copied().filter(|&id| escapes(id)).collect();
 
         let mut lines: Vec<(Id, Code, Vec<Id>)> = Vec::new();

@@ -1,12 +1,12 @@
 //! Fills matrices with noise.
 
-use super::matrix::Matrix;
-use super::simd::Real;
+use crate::cpu::matrix::Matrix;
+use crate::cpu::simd::Real;
 use crate::noise::NoiseStream;
 
 /// # Safety
 /// The contract of [`Matrix`].
-pub(super) unsafe fn normal<T: Real>(mut noise: NoiseStream, to: Matrix<T>) {
+pub(in crate::cpu) unsafe fn normal<T: Real>(mut noise: NoiseStream, to: Matrix<T>) {
     for col in 0..to.cols {
         // SAFETY: the caller's contract.
         unsafe { to.column_mut(col) }.fill_with(|| T::narrow(noise.normal()));
@@ -15,7 +15,12 @@ pub(super) unsafe fn normal<T: Real>(mut noise: NoiseStream, to: Matrix<T>) {
 
 /// # Safety
 /// The contract of [`Matrix`], with both of one shape.
-pub(super) unsafe fn gamma<T: Real>(mut noise: NoiseStream, shapes: Matrix<T>, to: Matrix<T>, by_quantile: bool) {
+pub(in crate::cpu) unsafe fn gamma<T: Real>(
+    mut noise: NoiseStream,
+    shapes: Matrix<T>,
+    to: Matrix<T>,
+    by_quantile: bool,
+) {
     for col in 0..to.cols {
         // SAFETY: the caller's contract.
         let (shapes, draws) = unsafe { (shapes.column(col), to.column_mut(col)) };

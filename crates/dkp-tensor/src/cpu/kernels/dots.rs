@@ -1,31 +1,39 @@
 //! Aᵀ B for a thin B or a small result, as dot products of columns. A is used once, so turning it over would cost as much as the product.
 
-use super::matrix::Matrix;
-use super::simd::{Lanes, Real, Vectorised};
+use crate::Shape;
 use crate::band::Band;
+use crate::cpu::grid::Block;
+use crate::cpu::matrix::Matrix;
+use crate::cpu::simd::{Lanes, Real, Vectorised};
 
 /// The most columns of B for which this beats the general kernel.
-pub(super) const THIN: usize = 16;
+const THIN: usize = 16;
 const LEFT_COLS: usize = 4;
 
+pub(super) fn suits(result: Shape, inner: usize) -> bool {
+    inner > 1 && (result.cols <= THIN || result.size() <= inner * THIN)
+}
+
 /// `result` = `left`ᵀ `right`, where `left` is zero outside `band`. Only a product builds one, under its contract.
-pub(super) struct Dots<T> {
+pub(super) struct Dots<'a, T> {
     pub left: Matrix<T>,
-    pub band: Band,
+    pub left_band: Band,
     pub right: Matrix<T>,
     pub result: Matrix<T>,
     /// Tiles outside this are left as they are.
     pub wanted: Band,
+    pub block: &'a Block,
 }
 
-impl<T: Real> Vectorised<T> for Dots<T> {
+impl<T: Real> Vectorised<T> for Dots<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<L: Lanes<Scalar = T>>(self, lanes: L) {
-        for row in (0..self.result.rows).step_by(LEFT_COLS) {
-            let mut col = if self.wanted.is_upper() { row } else { 0 };
-            let end = if self.wanted.is_lower() { self.result.cols.min(row + LEFT_COLS) } else { self.result.cols };
+        for row in self.block.rows.clone().step_by(LEFT_COLS) {
+            let mut col = if self.wanted.is_upper() { row.max(self.block.cols.start) } else { self.block.cols.start };
+            let end =
+                if self.wanted.is_lower() { self.block.cols.end.min(row + LEFT_COLS) } else { self.block.cols.end };
             while col < end {
                 // SAFETY: the tile starts inside the result, and the operands' columns are padded to whole vectors.
                 col += unsafe {
@@ -42,14 +50,14 @@ impl<T: Real> Vectorised<T> for Dots<T> {
     }
 }
 
-impl<T: Real> Dots<T> {
+impl<T: Real> Dots<'_, T> {
     /// Computes the tile at (`row`, `col`), and returns its width.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices are what keeps the sums in registers")]
     unsafe fn tile<L: Lanes<Scalar = T>, const COLS: usize>(&self, lanes: L, row: usize, col: usize) -> usize {
         let (zero, inner, last) = (lanes.constant(0.0), self.left.rows, self.result.rows - 1);
-        let start = self.band.rows(row, inner).start / L::WIDTH * L::WIDTH;
-        let end = self.band.rows(row + LEFT_COLS - 1, inner).end.next_multiple_of(L::WIDTH).min(inner);
+        let start = self.left_band.rows(row, inner).start / L::WIDTH * L::WIDTH;
+        let end = self.left_band.rows(row + LEFT_COLS - 1, inner).end.next_multiple_of(L::WIDTH).min(inner);
         let whole = (end / L::WIDTH * L::WIDTH).max(start);
         let (mut left, mut right) = ([self.left.start; LEFT_COLS], [self.right.start; COLS]);
         // Spare rows repeat the last, and are not stored.
@@ -84,7 +92,7 @@ impl<T: Real> Dots<T> {
             for i in 0..LEFT_COLS {
                 for j in 0..COLS {
                     if row + i <= last {
-                        *self.result.entry(row + i, col + j) = lanes.sum(sums[i][j]);
+                        self.result.set(row + i, col + j, lanes.sum(sums[i][j]));
                     }
                 }
             }

@@ -1,9 +1,11 @@
 //! Runs element-wise chains a tile at a time, so that their intermediate values never leave the first-level cache.
 
-use super::math;
-use super::matrix::Matrix;
-use super::simd::{Isa, Lanes, Real, Vectorised};
+use crate::Shape;
 use crate::band::Band;
+use crate::cpu::grid::Block;
+use crate::cpu::kernels::math;
+use crate::cpu::matrix::Matrix;
+use crate::cpu::simd::{Isa, Lanes, Real, Vectorised};
 use crate::ops::{Binary, Unary};
 use crate::plan::{Chain, Code, Reduction, Slot};
 
@@ -11,15 +13,15 @@ use crate::plan::{Chain, Code, Reduction, Slot};
 /// registers share the cache.
 const TILE_LINES: usize = 80;
 
-/// The entries of scratch memory for the chain's registers and for its reads of rows and scalars, widened to vectors.
-pub(super) fn scratch_entries<T: Real>(chain: &Chain, reads: usize) -> usize {
-    (chain.registers * TILE_LINES + reads * chain.domain.cols) * T::LINE
+/// The cache lines of scratch memory for the chain's registers and for its reads of rows and scalars, widened to vectors.
+pub(super) fn scratch_lines(chain: &Chain, reads: usize, domain: Shape) -> usize {
+    chain.registers * TILE_LINES + reads * domain.cols
 }
 
 /// Where a slot's entries are: (i, j) is at `start + i * row_step + j * col_step`, with i a multiple of the vector
 /// width. A step of zero broadcasts, so one loop serves matrices, columns, rows and scalars.
 #[derive(Clone, Copy)]
-pub(super) struct Stream<T> {
+pub(in crate::cpu) struct Stream<T> {
     start: *mut T,
     row_step: usize,
     col_step: usize,
@@ -49,12 +51,10 @@ struct Tile {
     col: usize,
     rows: usize,
     cols: usize,
-    /// Whether this is the first tile in its columns.
-    is_top: bool,
 }
 
 /// One thread's reusable lists.
-pub(super) struct Workspace<T> {
+pub(in crate::cpu) struct Workspace<T> {
     streams: Vec<Stream<T>>,
     /// Whole-matrix sums, by the write that they go to.
     sums: Vec<f64>,
@@ -64,27 +64,30 @@ impl<T> Workspace<T> {
     pub fn new() -> Self {
         Self { streams: Vec::new(), sums: Vec::new() }
     }
+
+    pub(super) fn sum(&self, write: usize) -> f64 {
+        self.sums[write]
+    }
 }
 
-/// # Safety
-/// The contract of [`Matrix`]; `reads` and `writes` are those of the chain's step, and `scratch` is this thread's own,
-/// [`scratch_entries`] long.
 pub(super) unsafe fn execute<T: Real>(
     isa: Isa,
     chain: &Chain,
+    block: &Block,
     reads: impl Iterator<Item = Matrix<T>>,
-    writes: impl Iterator<Item = Matrix<T>>,
+    writes: impl ExactSizeIterator<Item = Matrix<T>>,
     scratch: *mut T,
     workspace: &mut Workspace<T>,
 ) {
-    // A single row is contiguous, and runs as a column.
     let on_its_side = chain.domain.rows == 1;
     let domain = if on_its_side { chain.domain.transposed() } else { chain.domain };
-    let tile_lines = domain.rows.div_ceil(T::LINE).div_ceil(domain.rows.div_ceil(TILE_LINES * T::LINE));
+    let tile_lines = block.rows.len().div_ceil(T::LINE).div_ceil(block.rows.len().div_ceil(TILE_LINES * T::LINE));
     let (tile_rows, tile_cols) = (tile_lines * T::LINE, TILE_LINES / tile_lines);
 
     let Workspace { streams, sums } = workspace;
     streams.clear();
+    sums.clear();
+    sums.resize(writes.len(), 0.0);
     let mut widened = scratch.wrapping_add(chain.registers * TILE_LINES * T::LINE);
     let stream = |start, row_step, col_step| Stream { start, row_step, col_step, is_register: false };
     for read in reads.map(|read| if on_its_side { read.upright() } else { read }) {
@@ -93,11 +96,12 @@ pub(super) unsafe fn execute<T: Real>(
             continue;
         }
         streams.push(stream(widened, 0, if read.cols == 1 { 0 } else { T::LINE }));
-        for col in 0..read.cols {
+        let lines = Matrix { start: widened, rows: T::LINE, cols: read.cols, stride: T::LINE };
+        for col in if read.cols == 1 { 0..1 } else { block.cols.clone() } {
             // SAFETY: the scratch memory has a cache line for each column of each read.
-            unsafe { std::slice::from_raw_parts_mut(widened, T::LINE).fill(*read.entry(0, col)) };
-            widened = widened.wrapping_add(T::LINE);
+            unsafe { lines.column_mut(col).fill(read.get(0, col)) };
         }
+        widened = widened.wrapping_add(T::LINE * read.cols);
     }
     let first_write = streams.len();
     streams.extend(writes.map(|write| stream(write.start, 1, if write.cols == 1 { 0 } else { write.stride })));
@@ -106,11 +110,22 @@ pub(super) unsafe fn execute<T: Real>(
         is_register: true,
         ..stream(scratch.wrapping_add(register * TILE_LINES * T::LINE), 1, tile_rows)
     }));
-    sums.clear();
-    sums.resize(first_register, 0.0);
-
-    let whole = Tile { row: 0, col: 0, rows: domain.rows, cols: domain.cols, is_top: true };
-    isa.run(Run { chain, streams, sums, first_write, first_register, whole, tile_rows, tile_cols, on_its_side });
+    for instruction in &chain.instructions {
+        if let (Code::Reduce(kind), Slot::Write(index)) = (instruction.code, instruction.result) {
+            let result = Matrix { start: streams[first_write + index].start, rows: 0, cols: 1, stride: 0 };
+            let padded = block.rows.start..block.rows.end.next_multiple_of(T::LINE);
+            // SAFETY: x
+            unsafe {
+                match kind {
+                    Reduction::RowSums => result.entries_mut(padded, 0).fill(T::zeroed()),
+                    Reduction::RowMax => result.entries_mut(padded, 0).fill(T::narrow(f64::NEG_INFINITY)),
+                    Reduction::ColumnSums => result.entries_mut(block.cols.clone(), 0).fill(T::zeroed()),
+                    _ => {}
+                }
+            }
+        }
+    }
+    isa.run(Run { chain, streams, sums, first_write, first_register, block, tile_rows, tile_cols, on_its_side });
 }
 
 /// A chain with its streams. Only [`execute`] builds one, under its contract.
@@ -120,7 +135,7 @@ struct Run<'a, T> {
     sums: &'a mut [f64],
     first_write: usize,
     first_register: usize,
-    whole: Tile,
+    block: &'a Block,
     tile_rows: usize,
     tile_cols: usize,
     on_its_side: bool,
@@ -130,15 +145,19 @@ impl<T: Real> Run<'_, T> {
     /// The first row to compute in the tiles that start at `col`. Whatever is skipped above it is set to zero.
     #[inline(always)]
     fn top(&self, col: usize) -> usize {
-        let top = if self.chain.lower_only { col / T::LINE * T::LINE } else { 0 };
+        let rows = &self.block.rows;
+        let top =
+            if self.chain.lower_only { (col / T::LINE * T::LINE).clamp(rows.start, rows.end) } else { rows.start };
         for instruction in
-            self.chain.instructions.iter().filter(|line| top > 0 && !matches!(line.code, Code::Reduce(_)))
+            self.chain.instructions.iter().filter(|line| top > rows.start && !matches!(line.code, Code::Reduce(_)))
         {
             let Slot::Write(index) = instruction.result else { continue };
-            for col in col..self.whole.cols.min(col + self.tile_cols) {
-                // SAFETY: the write has the chain's shape, and `top` lies inside it.
-                unsafe { self.streams[self.first_write + index].entry(0, col).write_bytes(0, top) };
-            }
+            let stream = self.streams[self.first_write + index];
+            let written = Matrix { start: stream.start, rows: 0, cols: 0, stride: stream.col_step };
+            // SAFETY: the write has the chain's shape, and `top` lies inside it.
+            unsafe {
+                written.block(rows.start..top, col..self.block.cols.end.min(col + self.tile_cols)).fill(T::zeroed())
+            };
         }
         top
     }
@@ -154,12 +173,12 @@ impl<T: Real> Vectorised<T> for Run<'_, T> {
             Slot::Write(index) => self.first_write + index,
             Slot::Register(index) => self.first_register + index,
         };
-        for col in (0..self.whole.cols).step_by(self.tile_cols) {
+        let block = self.block;
+        for col in block.cols.clone().step_by(self.tile_cols) {
             let top = self.top(col);
-            for row in (top..self.whole.rows).step_by(self.tile_rows) {
-                let (rows, cols) =
-                    (self.tile_rows.min(self.whole.rows - row), self.tile_cols.min(self.whole.cols - col));
-                let tile = Tile { row, col, rows, cols, is_top: row == top };
+            for row in (top..block.rows.end).step_by(self.tile_rows) {
+                let (rows, cols) = (self.tile_rows.min(block.rows.end - row), self.tile_cols.min(block.cols.end - col));
+                let tile = Tile { row, col, rows, cols };
                 for instruction in &self.chain.instructions {
                     let [a, b, c] = instruction.operands;
                     let operands = [
@@ -171,9 +190,14 @@ impl<T: Real> Vectorised<T> for Run<'_, T> {
                     // SAFETY: the tile lies inside every stream, whose columns are padded to whole vectors.
                     unsafe {
                         match instruction.code {
-                            Code::Reduce(kind) => {
-                                reduce(lanes, kind, tile, operands[0], self.streams[result], &mut self.sums[result])
-                            }
+                            Code::Reduce(kind) => reduce(
+                                lanes,
+                                kind,
+                                tile,
+                                operands[0],
+                                self.streams[result],
+                                &mut self.sums[result - self.first_write],
+                            ),
                             Code::Mask(band) if self.on_its_side => {
                                 mask(lanes, band.transposed(), tile, operands[0], self.streams[result].at(tile))
                             }
@@ -303,7 +327,6 @@ unsafe fn reduce<L: Lanes>(
                     lanes.store(
                         to,
                         match kind {
-                            _ if tile.col + col == 0 => value,
                             Reduction::RowSums => lanes.add(so_far, value),
                             _ => prefer(lanes, lanes.less(so_far, value), so_far, value),
                         },
@@ -330,15 +353,12 @@ unsafe fn reduce<L: Lanes>(
                 }
             } else if kind == Reduction::Sum {
                 tile_sum = lanes.add(tile_sum, column_sum);
-            } else if tile.is_top {
-                *result.start.add(tile.col + col) = lanes.sum(column_sum);
             } else {
                 *result.start.add(tile.col + col) += lanes.sum(column_sum);
             }
         }
         if kind != Reduction::ColumnSums {
             *sum += lanes.sum(tile_sum).widen();
-            *result.start = L::Scalar::narrow(*sum);
         }
     }
 }

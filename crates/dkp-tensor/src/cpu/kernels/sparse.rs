@@ -1,20 +1,30 @@
 //! Products of a sparse matrix, or its transpose, with a dense one.
 
-use super::matrix::Matrix;
-use super::simd::Real;
+use crate::Shape;
+use crate::cpu::matrix::Matrix;
+use crate::cpu::simd::Real;
 use crate::ops::{Direction, Sparse};
 
 /// The dense columns that share one pass over the sparse entries.
-const TOGETHER: usize = 4;
+pub(super) const TOGETHER: usize = 4;
+
+/// The estimated time of a product.
+pub(super) fn nanos(flops: f64, result: Shape) -> f64 {
+    0.3 * flops + result.size() as f64
+}
 
 /// # Safety
-/// The contract of [`Matrix`], with the shapes that recording checked.
-pub(super) unsafe fn multiply<T: Real>(matrix: &Sparse, direction: Direction, from: Matrix<T>, to: Matrix<T>) {
+/// The module's contract.
+pub(in crate::cpu) unsafe fn multiply<T: Real>(matrix: &Sparse, direction: Direction, from: Matrix<T>, to: Matrix<T>) {
     let whole = from.cols / TOGETHER * TOGETHER;
     // SAFETY: the caller's contract, and the columns lie inside both matrices.
     unsafe {
-        (0..whole).step_by(TOGETHER).for_each(|col| columns::<T, TOGETHER>(matrix, direction, from, to, col));
-        (whole..from.cols).for_each(|col| columns::<T, 1>(matrix, direction, from, to, col));
+        for col in (0..whole).step_by(TOGETHER) {
+            columns::<T, TOGETHER>(matrix, direction, from, to, col);
+        }
+        for col in whole..from.cols {
+            columns::<T, 1>(matrix, direction, from, to, col);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Vector `exp` and `acos`, to about one unit in the last place. The polynomials are Chebyshev fits.
 
-use super::simd::{Lanes, Real};
+use crate::cpu::simd::{Lanes, Real};
 use std::f64::consts::{FRAC_PI_2, LOG2_E, PI};
 
 /// (eʳ − 1 − r) / r² on |r| ≤ ½ ln 2, highest power first.

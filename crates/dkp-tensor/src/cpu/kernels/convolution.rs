@@ -1,13 +1,15 @@
 //! Convolutions, summed in registers. A vector holds one position and channel of several images.
 
-use super::matrix::Matrix;
-use super::simd::{Isa, Lanes, Real, Vectorised};
+use crate::cpu::matrix::Matrix;
+use crate::cpu::simd::{Isa, Lanes, Real, Vectorised};
 use crate::ops::{Direction, Window};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The source channels in one pass, so that a tile's sources stay in the first-level cache.
 const DEPTH: usize = 16;
+/// The most positions that are summed in registers at once.
+const STRIP: usize = 4;
 
 /// Positions of a result that use the same taps, so that a tile of them multiplies no padding.
 struct Group {
@@ -18,7 +20,7 @@ struct Group {
 }
 
 /// Which positions a window joins, worked out once.
-pub(super) struct Routes {
+pub(in crate::cpu) struct Routes {
     window: Window,
     /// By tap, as [`Window::pairs`] gives them.
     pairs: Vec<Vec<(usize, usize)>>,
@@ -54,17 +56,20 @@ impl Routes {
 
 /// Whole vectors of images need no tail loop; any other batch goes one number at a time.
 fn suited<T: Real>(isa: Isa, images: usize) -> Isa {
-    if images.is_multiple_of(T::LINE) { isa } else { Isa::detect(crate::InstructionSet::Scalar) }
+    if images.is_multiple_of(T::LINE) { isa } else { isa.scalar() }
 }
 
+/// Computes one of several equal shares of the result's positions.
+///
 /// # Safety
-/// The contract of [`Matrix`], with the shapes that recording checked.
-pub(super) unsafe fn convolve<T: Real>(
+/// The module's contract, and `scratch` is this thread's own, [`scratch_entries`] long.
+pub(in crate::cpu) unsafe fn convolve<T: Real>(
     isa: Isa,
     (routes, direction): (&Routes, Direction),
     source: Matrix<T>,
     tap: &dyn Fn(usize) -> Matrix<T>,
     result: Matrix<T>,
+    (share, shares): (usize, usize),
     scratch: *mut T,
 ) {
     let ((before, after), stride) = (routes.window.positions(), tap(0).stride);
@@ -75,17 +80,21 @@ pub(super) unsafe fn convolve<T: Real>(
     // SAFETY: the scratch memory is this thread's own, aligned to a cache line, with room for a pointer to each tap.
     let taps = unsafe { std::slice::from_raw_parts_mut(scratch.cast::<*const T>(), routes.window.taps()) };
     taps.iter_mut().enumerate().for_each(|(index, start)| *start = tap(index).start);
-    suited::<T>(isa, images).run(Convolve { groups, images, source, taps, steps, result });
+    let strips: usize = groups.iter().map(|group| group.positions.len().div_ceil(STRIP)).sum();
+    let strips = share * strips / shares..(share + 1) * strips / shares;
+    suited::<T>(isa, images).run(Convolve { groups, strips, images, source, taps, steps, result });
 }
 
 /// The entries of scratch memory that [`convolve`] needs.
-pub(super) fn scratch_entries<T>(window: Window) -> usize {
+pub(in crate::cpu) fn scratch_entries<T>(window: Window) -> usize {
     window.taps() * size_of::<*const T>().div_ceil(size_of::<T>())
 }
 
 /// Only [`convolve`] builds one, under its contract.
 struct Convolve<'a, T> {
     groups: &'a [Group],
+    /// Those to compute, counted through all groups.
+    strips: Range<usize>,
     images: usize,
     source: Matrix<T>,
     taps: &'a [*const T],
@@ -99,12 +108,15 @@ impl<T: Real> Vectorised<T> for Convolve<'_, T> {
 
     #[inline(always)]
     fn run<L: Lanes<Scalar = T>>(self, lanes: L) {
+        let mut earlier_strips = 0;
         for group in self.groups {
-            let mut first = 0;
-            while first < group.positions.len() {
+            let position = |strip: usize| (strip.saturating_sub(earlier_strips) * STRIP).min(group.positions.len());
+            let (mut first, end) = (position(self.strips.start), position(self.strips.end));
+            earlier_strips += group.positions.len().div_ceil(STRIP);
+            while first < end {
                 // SAFETY: the group has this many positions left.
                 first += unsafe {
-                    match (group.positions.len() - first, L::REGISTERS >= 32) {
+                    match (end - first, L::REGISTERS >= 32) {
                         (4.., true) => self.strip::<L, 4, 4>(lanes, group, first),
                         (2.., true) => self.strip::<L, 2, 8>(lanes, group, first),
                         // A 3×4 tile and its operands need all 16 registers, and the compiler then spills a sum.
@@ -167,7 +179,7 @@ impl<T: Real> Convolve<'_, T> {
                         values[p] = lanes.load(source.add(rows[p]));
                     }
                     for c in 0..CHANNELS {
-                        let weight = lanes.splat(*weights.add(columns[c]));
+                        let weight = lanes.load_splat(weights.add(columns[c]));
                         for p in 0..POSITIONS {
                             sums[c][p] = lanes.mul_add(values[p], weight, sums[c][p]);
                         }
@@ -195,7 +207,7 @@ impl<T: Real> Convolve<'_, T> {
 ///
 /// # Safety
 /// As for [`convolve`].
-pub(super) unsafe fn correlate<T: Real>(
+pub(in crate::cpu) unsafe fn correlate<T: Real>(
     isa: Isa,
     (routes, tap): (&Routes, usize),
     source: Matrix<T>,
@@ -268,7 +280,7 @@ impl<T: Real> Correlate<'_, T> {
                 }
                 for i in 0..ROWS {
                     for j in 0..COLS {
-                        *self.result.entry(last_row.min(row + i), last_col.min(col + j)) = lanes.sum(sums[i][j]);
+                        self.result.set(last_row.min(row + i), last_col.min(col + j), lanes.sum(sums[i][j]));
                     }
                 }
             }
