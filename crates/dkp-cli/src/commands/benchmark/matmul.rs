@@ -2,10 +2,10 @@
 
 use crate::output::print;
 use dkp_models::Result;
-use dkp_tensor::{Axes, Executor, NoiseKey, Options, Recording, Var};
+use dkp_tensor::{Axes, NoiseKey, Options, Recording, Runner, Var};
 use std::time::Instant;
 
-/// Sides that suit the built-in kernel and `faer`, with how many products of each make a run.
+/// A side that fits in the cache and one that does not, with how many products of each make a run.
 const SIZES: [(usize, usize); 2] = [(192, 64), (1024, 1)];
 const RUNS: usize = 10;
 
@@ -24,13 +24,13 @@ impl Args {
             let recording = Recording::new().repeated(1, threads);
             let (rows, square) = (Var::input((side, side), Axes::CHUNK), Var::input((side, side), Axes::NONE));
             let product = (0..count).fold(rows, |product, _| product.dot(square));
-            let mut executor = Executor::new(recording.finish(&[product])?, &options)?;
+            let mut runner = Runner::new(recording.finish(&[product])?, &options)?;
             let values = dkp_models::ndarray::Array2::from_elem((side, side), 1.0 / side as f64);
-            executor.set(square, 0, values.view())?;
-            (0..threads).try_for_each(|chunk| executor.set(rows, chunk, values.view()))?;
+            runner.set(square, 0, values.view())?;
+            (0..threads).try_for_each(|chunk| runner.set(rows, chunk, values.view()))?;
             for _ in 0..RUNS {
                 let started = Instant::now();
-                executor.run(NoiseKey::new(0, 0))?;
+                runner.run(NoiseKey::new(0, 0))?;
                 best = best.max((2 * side.pow(3) * count * threads) as f64 / started.elapsed().as_secs_f64());
             }
         }

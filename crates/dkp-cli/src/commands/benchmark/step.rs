@@ -7,6 +7,8 @@ use dkp_models::Result;
 use dkp_models::front_end::Protocol;
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use std::time::Instant;
 
 const WARM_UP: usize = 3;
@@ -24,6 +26,12 @@ pub struct Args {
     /// Make each row an image of this side, with --columns channels and one of ten classes
     #[arg(long, value_name = "N")]
     image_side: Option<usize>,
+    /// Make the rows the nodes of a graph with this many random edges, each node in one of ten classes
+    #[arg(long, value_name = "N", conflicts_with = "image_side")]
+    edges: Option<usize>,
+    /// Give a class to only this many of the graph's nodes [default: all]
+    #[arg(long, value_name = "N", requires = "edges")]
+    labelled: Option<usize>,
     /// Time the model and batch of `dkp fit`, not those of the papers
     #[arg(long)]
     defaults: bool,
@@ -47,7 +55,12 @@ impl Args {
         let (flops, bytes) = (trainer.profile().iter().map(|op| op.flops).sum::<f64>(), trainer.bytes());
         let mut timings =
             serde_json::json!({ "ms_per_step": ms_per_step, "flops_per_step": flops, "buffer_bytes": bytes });
-        if self.image_side.is_none() {
+        if run.profile {
+            let parallelism = trainer.parallelism();
+            timings["work_ms"] = (1e3 * parallelism.work).into();
+            timings["critical_path_ms"] = (1e3 * parallelism.critical_path).into();
+        }
+        if self.image_side.is_none() && self.edges.is_none() {
             let (fitted, mut row) = (trainer.fitted(), Array2::zeros((1, self.columns)));
             data.inputs(&[0], row.view_mut());
             timings["ms_to_predict_a_row"] =
@@ -68,8 +81,23 @@ impl Args {
             return Ok(Box::new(Images::new(pixels, (0..self.rows).map(|row| row % 10))?));
         }
         let x = Array2::from_shape_fn((self.rows, self.columns), |(row, col)| scatter(row * self.columns + col));
+        if let Some(edges) = self.edges {
+            return Ok(Box::new(self.graph(x, edges)?));
+        }
         let y = x.sum_axis(Axis(1)).mapv(f64::sin).insert_axis(Axis(1));
         Ok(Box::new(Dataset::new(x, y)?))
+    }
+
+    fn graph(&self, x: Array2<f64>, edges: usize) -> Result<Dataset> {
+        if edges > MAX_CELLS {
+            return Err(Error::Setting(format!("a synthetic graph has at most {MAX_CELLS} edges")));
+        }
+        let nodes = Dataset::with_labels(x, (0..self.rows).map(|row| row % 10))?;
+        let mut generator = Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut any_node = || generator.random_range(0..self.rows);
+        let adjacency = Adjacency::new(self.rows, (0..edges).map(|_| (any_node(), any_node())))?;
+        let labelled = self.labelled.unwrap_or(self.rows);
+        nodes.with_targets_of(|row| row < labelled).with_adjacency(adjacency)
     }
 }
 
