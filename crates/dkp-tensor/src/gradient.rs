@@ -1,7 +1,7 @@
 //! Reverse-mode differentiation, as more nodes of the same graph.
 
 use crate::band::Band;
-use crate::graph::{Op, Origin};
+use crate::graph::{Node, Op, Origin};
 use crate::recording::with_graph;
 use crate::{Axes, Axis, Var, ops};
 
@@ -21,41 +21,83 @@ impl Var {
             let message = format!("only one scalar can be differentiated, not a {} or varying value", self.shape());
             return vec![Self::invalid(message); inputs.len()];
         }
-        let Some((operands, outer)) = with_graph(|graph| {
-            let operands: Vec<_> = graph.nodes.iter().map(|node| (node.op, node.operands.clone())).collect();
-            (operands, graph.origin)
-        })
-        .filter(|_| with_graph(|graph| graph.serial) == Some(self.serial)) else {
-            return vec![self; inputs.len()];
-        };
+        let recorded = with_graph(|graph| (graph.serial == self.serial).then(|| (graph.nodes.clone(), graph.origin)));
+        let Some((nodes, outer_origin)) = recorded.flatten() else { return vec![self; inputs.len()] };
 
-        let mut active = vec![false; operands.len()];
-        for input in inputs.iter().filter(|input| input.serial == self.serial) {
-            active[input.id] = true;
-        }
-        for (id, (op, operands)) in operands.iter().enumerate() {
-            active[id] |= operands.iter().enumerate().any(|(at, &operand)| active[operand] && op.differentiates(at));
-        }
-
-        let mut terms: Vec<Vec<Term>> = vec![Vec::new(); operands.len()];
-        let mut adjoints = vec![None; operands.len()];
-        terms[self.id].push(Term { value: Self::scalar(1.0), axes: Axes::NONE });
-        for id in (0..=self.id).rev().filter(|&id| active[id]) {
-            let (node, (op, operands)) = (Self { id, ..self }, &operands[id]);
-            with_graph(|graph| graph.origin = Origin { backward: true, ..graph.origins[id] });
-            let Some(adjoint) = gather(std::mem::take(&mut terms[id]), node.axes()) else { continue };
-            adjoints[id] = Some(adjoint);
-            for (position, &operand) in operands.iter().enumerate() {
-                if active[operand] && op.differentiates(position) {
-                    // An operand's structural zeros never change, so its adjoint is not needed there.
-                    let value = ops::adjoint(node, adjoint, position).masked(node.operand(position).band());
-                    terms[operand].push(Term { value, axes: node.axes() });
-                }
+        let mut pass = BackwardPass::new(self, nodes, inputs);
+        for id in (0..=self.id).rev() {
+            if pass.is_active[id] {
+                with_graph(|graph| graph.origin = Origin { backward: true, ..graph.origins[id] });
+                pass.visit(Self { id, ..self });
             }
         }
-        with_graph(|graph| graph.origin = outer);
-        let adjoint = |input: &Self| adjoints.get(input.id).copied().flatten();
-        inputs.iter().map(|input| adjoint(input).unwrap_or(Self::scalar(0.0)).broadcast(input.shape())).collect()
+        with_graph(|graph| graph.origin = outer_origin);
+
+        let adjoint = |input: &Self| pass.adjoints.get(input.id).copied().flatten().unwrap_or(Self::scalar(0.0));
+        inputs.iter().map(|input| adjoint(input).broadcast(input.shape())).collect()
+    }
+}
+
+/// All its lists are by node.
+struct BackwardPass {
+    nodes: Vec<Node>,
+    is_input: Vec<bool>,
+    /// Whether the node depends on an input in a way that passes a gradient.
+    is_active: Vec<bool>,
+    terms: Vec<Vec<Term>>,
+    /// For a Cholesky factor, the terms that are given [whitened](ops::whitened) instead.
+    whitened_terms: Vec<Vec<Term>>,
+    adjoints: Vec<Option<Var>>,
+}
+
+impl BackwardPass {
+    fn new(objective: Var, nodes: Vec<Node>, inputs: &[Var]) -> Self {
+        let mut is_input = vec![false; nodes.len()];
+        for input in inputs.iter().filter(|input| input.serial == objective.serial) {
+            is_input[input.id] = true;
+        }
+        let mut is_active = is_input.clone();
+        for (id, node) in nodes.iter().enumerate() {
+            for (position, &operand) in node.operands.iter().enumerate() {
+                is_active[id] |= is_active[operand] && node.op.differentiates(position);
+            }
+        }
+        let whitened_terms = vec![Vec::new(); nodes.len()];
+        let mut terms = whitened_terms.clone();
+        terms[objective.id].push(Term { value: Var::scalar(1.0), axes: Axes::NONE });
+        Self { adjoints: vec![None; nodes.len()], nodes, is_input, is_active, terms, whitened_terms }
+    }
+
+    /// Completes a node's adjoint, and gives its operands their terms.
+    fn visit(&mut self, node: Var) {
+        let adjoint = gather(std::mem::take(&mut self.terms[node.id]), node.axes());
+        if let Some(mut whitened) = gather(std::mem::take(&mut self.whitened_terms[node.id]), node.axes()) {
+            if let Some(adjoint) = adjoint {
+                whitened += ops::whitened::of_adjoint(node, adjoint);
+            }
+            return self.add_term(node, 0, ops::cholesky_adjoint(node, whitened));
+        }
+        let Some(adjoint) = adjoint else { return };
+        self.adjoints[node.id] = Some(adjoint);
+
+        for position in 0..self.nodes[node.id].operands.len() {
+            let operand = self.nodes[node.id].operands[position];
+            if !self.is_active[operand] || !node.op().differentiates(position) {
+                continue;
+            }
+            let may_whiten = self.nodes[operand].op == Op::Cholesky && !self.is_input[operand];
+            if may_whiten && let Some(value) = ops::whitened::term(node, adjoint, position) {
+                self.whitened_terms[operand].push(Term { value, axes: node.axes() });
+            } else {
+                self.add_term(node, position, ops::adjoint(node, adjoint, position));
+            }
+        }
+    }
+
+    fn add_term(&mut self, user: Var, position: usize, term: Var) {
+        let operand = user.operand(position);
+        // An operand's structural zeros never change, so its adjoint is not needed there.
+        self.terms[operand.id].push(Term { value: term.masked(operand.band()), axes: user.axes() });
     }
 }
 

@@ -106,6 +106,7 @@ fn flops_per_entry(code: Code) -> usize {
     match code {
         Code::Copy | Code::Mask(_) | Code::Select => 0,
         Code::MulAdd => 2,
+        Code::Product { inner, .. } => 2 * usize::from(inner),
         _ => 1,
     }
 }

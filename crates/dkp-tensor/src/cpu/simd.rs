@@ -55,7 +55,7 @@ pub(crate) trait Lanes: Copy {
     #[inline(always)]
     unsafe fn load(self, from: *const Self::Scalar) -> Self::Vector {
         if Self::CHECKED {
-            check::reading(from, Self::WIDTH);
+            check::always_report(from, Self::WIDTH, false);
         }
         // SAFETY: the caller's contract, and any bits are a valid vector.
         unsafe { from.cast::<Self::Vector>().read_unaligned() }
@@ -68,7 +68,7 @@ pub(crate) trait Lanes: Copy {
     #[inline(always)]
     unsafe fn load_splat(self, from: *const Self::Scalar) -> Self::Vector {
         if Self::CHECKED {
-            check::reading(from, 1);
+            check::always_report(from, 1, false);
         }
         // SAFETY: the caller's contract.
         self.splat(unsafe { *from })
@@ -79,10 +79,26 @@ pub(crate) trait Lanes: Copy {
     #[inline(always)]
     unsafe fn store(self, to: *mut Self::Scalar, value: Self::Vector) {
         if Self::CHECKED {
-            check::writing(to, Self::WIDTH);
+            check::always_report(to, Self::WIDTH, true);
         }
         // SAFETY: the caller's contract.
         unsafe { to.cast::<Self::Vector>().write_unaligned(value) }
+    }
+
+    /// Zeroes `count` entries, rounded up to whole vectors.
+    ///
+    /// # Safety
+    /// They must be writable.
+    #[inline(always)]
+    unsafe fn fill_zeros(self, to: *mut Self::Scalar, count: usize) {
+        // Hiding that it is zero keeps the loop from becoming a call to `memset`, which is slower for a few vectors.
+        let zero = self.constant(std::hint::black_box(0.0));
+        let mut offset = 0;
+        while offset < count {
+            // SAFETY: the caller's contract.
+            unsafe { self.store(to.add(offset), zero) };
+            offset += Self::WIDTH;
+        }
     }
 
     /// Each lane's own index.

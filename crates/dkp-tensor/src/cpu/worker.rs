@@ -2,11 +2,12 @@
 
 use super::arena::Arena;
 use super::grid::{Block, Grid};
+use super::kernels::chain::{self, Operands};
 use super::kernels::convolution::{self, Routes};
 use super::kernels::factoriser::{Factoriser, Indefinite};
 use super::kernels::product::{self, Multiply, Operand, Update};
 use super::kernels::total::AddUp;
-use super::kernels::{Tiling, chain, copy, random, sparse};
+use super::kernels::{Tiling, copy, random, sparse};
 use super::matrix::Matrix;
 use super::schedule::{Job, Position, Schedule, ScheduledStep};
 use super::simd::{Isa, Real};
@@ -73,18 +74,6 @@ impl<'a, T: Real> Call<'a, T> {
         self.shared.schedule.order.stages[self.scheduled.stages.start + self.stage].tiles
     }
 
-    fn read(&self, index: usize) -> Matrix<T> {
-        self.shared.matrix(self.step.reads[index], &self.position)
-    }
-
-    fn write(&self, index: usize) -> Matrix<T> {
-        self.shared.matrix(self.step.writes[index], &self.position)
-    }
-
-    fn temporary(&self, index: usize) -> Matrix<T> {
-        self.shared.matrix(self.scheduled.temporaries.start + index, &self.position)
-    }
-
     fn node(&self) -> &Node {
         &self.shared.program.nodes[self.step.writes[0]]
     }
@@ -108,6 +97,20 @@ impl<'a, T: Real> Call<'a, T> {
     fn indefinite(&self, failure: Indefinite) -> Error {
         let place = self.shared.program.place(self.step.writes[0]).into();
         Error::NotPositiveDefinite { place, size: self.node().shape.rows, finite: failure.finite }
+    }
+}
+
+impl<T: Real> Operands<T> for Call<'_, T> {
+    fn read(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.step.reads[index], &self.position)
+    }
+
+    fn write(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.step.writes[index], &self.position)
+    }
+
+    fn temporary(&self, index: usize) -> Matrix<T> {
+        self.shared.matrix(self.scheduled.temporaries.start + index, &self.position)
     }
 }
 
@@ -177,12 +180,7 @@ impl<T: Real> Worker<T> {
             match &call.scheduled.tiling {
                 Tiling::Blocks { grid, .. } => self.run_block(call, *grid, tile)?,
                 Tiling::Chain(chain) => {
-                    let operands = chain::Operands {
-                        read: &|index| call.read(index),
-                        write: &|index| call.write(index),
-                        temporary: &temporary,
-                    };
-                    chain.run(isa, (call.stage, tile), operands, self.scratch.start(), &mut self.workspace);
+                    chain.run(isa, (call.stage, tile), call, self.scratch.start(), &mut self.workspace);
                 }
                 Tiling::Cholesky(cholesky) => {
                     let outcome = cholesky.run(isa, (call.stage, tile), call.read(0), call.write(0), temporary);

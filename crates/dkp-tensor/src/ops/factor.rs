@@ -57,6 +57,9 @@ impl Var {
 
     /// L⁻¹ B, where L is this matrix's lower triangle.
     pub fn solve_lower(self, right: Self) -> Self {
+        if let Some(solution) = right.without_left_factor(self) {
+            return solution;
+        }
         self.solve(Solve::Left, right, self.inverse_lower().dot(right))
     }
 
@@ -75,18 +78,30 @@ impl Var {
         self.diagonal().ln().sum()
     }
 
+    /// X, if this is L X for a Cholesky `factor` L, which always has an inverse.
+    fn without_left_factor(self, factor: Self) -> Option<Self> {
+        if let Some((matrix, scale)) = self.scaled_parts() {
+            return Some(matrix.without_left_factor(factor)? * scale);
+        }
+        let Op::Product(form) = self.op() else { return None };
+        let is_whole = form.keep == Band::FULL && !form.transpose_left && !form.transpose_right;
+        (is_whole && factor.op() == Op::Cholesky && self.operand(0) == factor).then(|| self.operand(1))
+    }
+
     fn solve(self, solve: Solve, right_side: Self, value: Self) -> Self {
         Self::record(Op::Solve(solve), &[value, self.lower(), right_side], value.shape(), value.band())
     }
 }
 
-/// With M the symmetric matrix whose lower triangle is that of Lᵀ L̄, the gradient for a symmetric input is
-/// ½ L⁻ᵀ M L⁻¹. Only the lower triangle is read, so each entry below the diagonal counts twice.
-pub(super) fn cholesky_adjoint(factor: Var, adjoint: Var) -> Var {
+/// The adjoint of the matrix whose Cholesky factor L has the [whitened adjoint](super::whitened) `whitened`.
+///
+/// With M the symmetric matrix that has that lower triangle, the gradient for a symmetric input is ½ L⁻ᵀ M L⁻¹. Only
+/// the lower triangle is read, so each entry below the diagonal counts twice.
+pub(crate) fn cholesky_adjoint(factor: Var, whitened: Var) -> Var {
     let inverse = factor.inverse_lower();
-    let middle = factor.t().dot(adjoint.lower()).lower().mirror_lower();
+    let middle = whitened.lower().mirror_lower();
     let doubled = inverse.t().dot(middle.dot(inverse).lower()).lower();
-    doubled - doubled.only_diagonal() * 0.5
+    doubled * (1.0 - Var::identity(factor.rows()) * 0.5)
 }
 
 /// −X̄ pulled back through X = L⁻¹ is Xᵀ X̄ Xᵀ, whose lower triangle needs only that of X̄ Xᵀ.

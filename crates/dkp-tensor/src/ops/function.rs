@@ -170,6 +170,8 @@ impl Var {
     fn unary(self, function: Unary) -> Self {
         Self::lazily("a function", [self], |[x], shape| match x.constant_value() {
             Some(value) => Self::scalar(function.apply(value)),
+            // A transpose moves outwards, where a sum or a product makes it free.
+            None if function == Unary::Square && x.op() == Op::Transpose => x.operand(0).square().t(),
             None => {
                 let band = if function == Unary::Square { x.band() } else { Band::FULL };
                 Self::record(Op::Unary(function), &[x], shape, band)

@@ -139,6 +139,8 @@ impl Var {
             return matrix.masked(mask) * scale;
         }
         match self.op() {
+            // The other triangle is a copy, which nobody then needs.
+            Op::Mirror if mask.is_lower() => self.operand(0).masked(mask),
             Op::Product(product) => {
                 let product = Product { keep: product.keep.intersect(mask), ..product };
                 Self::record(Op::Product(product), &[self.operand(0), self.operand(1)], shape, band)

@@ -13,11 +13,12 @@ mod product;
 mod random;
 mod reduce;
 mod sparse;
+pub(crate) mod whitened;
 
 pub(crate) use arithmetic::Binary;
 pub(crate) use convolution::Direction;
 pub use convolution::Window;
-pub(crate) use factor::Solve;
+pub(crate) use factor::{Solve, cholesky_adjoint};
 pub(crate) use function::Unary;
 pub(crate) use product::Product;
 pub use sparse::Sparse;
@@ -43,7 +44,7 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Convolve(window, direction) => convolution::adjoint(window, direction, node, adjoint, position),
         Op::Correlate(..) => Var::invalid("the gradient of a convolution's taps cannot be differentiated again"),
         Op::Sparse(index, direction) => sparse::adjoint(index, direction, node, adjoint),
-        Op::Cholesky => factor::cholesky_adjoint(node, adjoint),
+        Op::Cholesky => cholesky_adjoint(node, whitened::of_adjoint(node, adjoint)),
         Op::InverseLower => factor::inverse_adjoint(node, adjoint),
         Op::Solve(solve) => solve.adjoint(node, adjoint, position),
         Op::Gamma(_) => adjoint * operand.binary(Binary::GammaSlope, node),

@@ -63,6 +63,9 @@ impl Var {
             let repeats = (own.size() / shape.size()) / (compact.shape().size() / kept.size());
             return (compact.sum_to(kept) * repeats as f64).broadcast(shape);
         }
+        if self.op() == Op::Transpose {
+            return self.operand(0).sum_to(shape.transposed()).t();
+        }
         match self.scaled_parts() {
             Some((matrix, scale)) => matrix.sum_to(shape) * scale,
             None => Self::record(Op::Sum, &[self], shape, Band::FULL),

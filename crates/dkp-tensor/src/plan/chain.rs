@@ -25,6 +25,17 @@ pub(crate) struct Instruction {
     pub result: Slot,
 }
 
+impl Instruction {
+    pub fn used_operands(&self) -> &[Slot] {
+        let count = match self.code {
+            Code::Copy | Code::Unary(_) | Code::Mask(_) | Code::Reduce(_) => 1,
+            Code::Binary(_) | Code::Product { .. } => 2,
+            Code::MulAdd | Code::Select => 3,
+        };
+        &self.operands[..count]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Code {
     Copy,
@@ -35,6 +46,12 @@ pub(crate) enum Code {
     Select,
     Mask(Band),
     Reduce(Reduction),
+    /// The entry of A B or A Bᵀ, for two thin matrices that are read and not broadcast; zero outside `band`.
+    Product {
+        inner: u8,
+        transpose_right: bool,
+        band: Band,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +72,51 @@ pub(crate) enum Slot {
     Register(usize),
 }
 
+/// An instruction whose values are still known by their nodes.
+struct Line {
+    result: Id,
+    code: Code,
+    operands: Vec<Id>,
+}
+
 impl Chain {
+    /// The code for `members`, which are in ascending order, with the nodes that it reads and writes.
+    pub(super) fn compile(nodes: &[Node], users: &Users, members: &[Id]) -> (Self, Vec<Id>, Vec<Id>) {
+        let is_inside = |id: Id| members.binary_search(&id).is_ok();
+        let escapes = |id: Id| users.is_root[id] || users.of[id].iter().any(|&user| !is_inside(user));
+        let writes: Vec<Id> = members.iter().copied().filter(|&id| escapes(id)).collect();
+        let is_private = |id: Id| is_inside(id) && users.of[id].len() == 1 && !escapes(id);
+        let lines = lines(nodes, members, is_private);
+
+        let mut reads: Vec<Id> = Vec::new();
+        // The node that each register holds.
+        let mut registers: Vec<Option<Id>> = Vec::new();
+        let mut instructions = Vec::with_capacity(lines.len());
+        for (index, line) in lines.iter().enumerate() {
+            let written = |id: Id| writes.iter().position(|&write| write == id).map(Slot::Write);
+            let mut slot = |operand: Id| {
+                let held = registers.iter().position(|&id| id == Some(operand)).map(Slot::Register);
+                written(operand).or(held).unwrap_or_else(|| Slot::Read(position_or_push(&mut reads, operand)))
+            };
+            let operands = [0, 1, 2].map(|position| slot(*line.operands.get(position).unwrap_or(&line.operands[0])));
+
+            let is_needed_later = |id: &Id| lines[index + 1..].iter().any(|later| later.operands.contains(id));
+            for register in &mut registers {
+                *register = register.filter(is_needed_later);
+            }
+            let result = written(line.result).unwrap_or_else(|| {
+                let free = position_or_push(&mut registers, None);
+                registers[free] = Some(line.result);
+                Slot::Register(free)
+            });
+            instructions.push(Instruction { code: line.code, operands, result });
+        }
+
+        let first = &nodes[members[0]];
+        let domain = if is_reduction(first.op) { nodes[first.operands[0]].shape } else { first.shape };
+        (Self { domain, instructions, registers: registers.len(), lower_only: false }, reads, writes)
+    }
+
     /// Whether a write may share memory with a read of the chain's shape: each entry is read before it is written.
     pub fn may_overwrite(&self, read: usize, write: usize) -> bool {
         let is_writer = |instruction: &Instruction| instruction.result == Slot::Write(write);
@@ -64,55 +125,26 @@ impl Chain {
         let is_read_later = self.instructions[writer + 1..].iter().any(is_reader);
         !is_read_later && !matches!(self.instructions[writer].code, Code::Reduce(_))
     }
+}
 
-    /// The code for `members`, which are in ascending order, with the nodes that it reads and writes.
-    pub(super) fn compile(nodes: &[Node], users: &Users, members: &[Id]) -> (Self, Vec<Id>, Vec<Id>) {
-        let inside = |id: Id| members.binary_search(&id).is_ok();
-        let escapes = |id: Id| users.is_root[id] || users.of[id].iter().any(|&user| !inside(user));
-        let writes: Vec<Id> = members.iter().copied().filter(|&id| escapes(id)).collect();
-
-        let mut lines: Vec<(Id, Code, Vec<Id>)> = Vec::new();
-        for &id in members {
-            let node = &nodes[id];
-            let private_product = |&position: &usize| {
-                let term = node.operands[position];
-                nodes[term].op == Op::Binary(Binary::Mul) && inside(term) && users.of[term].len() == 1 && !escapes(term)
-            };
-            match (node.op == Op::Binary(Binary::Add)).then(|| (0..2).find(private_product)).flatten() {
-                Some(position) => {
-                    let (product, addend) = (node.operands[position], node.operands[1 - position]);
-                    lines.retain(|line| line.0 != product);
-                    lines.push((id, Code::MulAdd, [&nodes[product].operands[..], &[addend]].concat()));
-                }
-                None => lines.push((id, code(node), node.operands.clone())),
-            }
+/// A line for each member, except that a multiplication which only an addition uses becomes part of that.
+fn lines(nodes: &[Node], members: &[Id], is_private: impl Fn(Id) -> bool) -> Vec<Line> {
+    let is_private_multiplication = |id: Id| nodes[id].op == Op::Binary(Binary::Mul) && is_private(id);
+    let mut lines: Vec<Line> = Vec::new();
+    for &id in members {
+        let node = &nodes[id];
+        let merged = node.operands.iter().position(|&operand| is_private_multiplication(operand));
+        if let (Op::Binary(Binary::Add), Some(position)) = (node.op, merged) {
+            let multiplication = node.operands[position];
+            let mut operands = nodes[multiplication].operands.clone();
+            operands.push(node.operands[1 - position]);
+            lines.retain(|line| line.result != multiplication);
+            lines.push(Line { result: id, code: Code::MulAdd, operands });
+        } else {
+            lines.push(Line { result: id, code: code(node, nodes), operands: node.operands.clone() });
         }
-
-        let mut reads: Vec<Id> = Vec::new();
-        let mut registers: Vec<Option<Id>> = Vec::new();
-        let mut instructions = Vec::with_capacity(lines.len());
-        for (line, (id, code, operands)) in lines.iter().enumerate() {
-            let mut slot = |operand: Id| {
-                let written = writes.iter().position(|&id| id == operand).map(Slot::Write);
-                let held = registers.iter().position(|&id| id == Some(operand)).map(Slot::Register);
-                written.or(held).unwrap_or_else(|| Slot::Read(position_or_push(&mut reads, operand)))
-            };
-            let slots = [0, 1, 2].map(|position| slot(*operands.get(position).unwrap_or(&operands[0])));
-            for register in &mut registers {
-                register.take_if(|held| !lines[line + 1..].iter().any(|later| later.2.contains(held)));
-            }
-            let result = writes.iter().position(|written| written == id).map(Slot::Write).unwrap_or_else(|| {
-                let free = position_or_push(&mut registers, None);
-                registers[free] = Some(*id);
-                Slot::Register(free)
-            });
-            instructions.push(Instruction { code: *code, operands: slots, result });
-        }
-
-        let first = &nodes[members[0]];
-        let domain = if is_reduction(first.op) { nodes[first.operands[0]].shape } else { first.shape };
-        (Self { domain, instructions, registers: registers.len(), lower_only: false }, reads, writes)
     }
+    lines
 }
 
 fn position_or_push<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
@@ -122,12 +154,16 @@ fn position_or_push<T: PartialEq>(items: &mut Vec<T>, item: T) -> usize {
     })
 }
 
-fn code(node: &Node) -> Code {
+fn code(node: &Node, nodes: &[Node]) -> Code {
     match node.op {
         Op::Unary(function) => Code::Unary(function),
         Op::Binary(binary) => Code::Binary(binary),
         Op::Select => Code::Select,
         Op::Mask(band) => Code::Mask(band),
+        Op::Product(form) => {
+            let inner = nodes[node.operands[0]].shape.cols as u8;
+            Code::Product { inner, transpose_right: form.transpose_right, band: node.band }
+        }
         Op::FiniteCheck => Code::Reduce(Reduction::FiniteCheck),
         Op::RowMax => Code::Reduce(Reduction::RowMax),
         Op::Sum if node.shape == Shape::SCALAR => Code::Reduce(Reduction::Sum),

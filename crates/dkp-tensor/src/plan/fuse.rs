@@ -8,6 +8,16 @@ use crate::program::{Step, Work};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
+/// The most terms in an entry of a product that a chain computes for itself.
+const MOST_FUSED_TERMS: usize = 16;
+
+/// Whether a product has operands so thin that computing an entry costs less than storing it and reading it back.
+fn is_cheap_product(node: &Node, nodes: &[Node]) -> bool {
+    let Op::Product(form) = node.op else { return false };
+    let inner = nodes[node.operands[0]].shape.cols;
+    !form.transpose_left && inner <= MOST_FUSED_TERMS && inner < node.shape.rows.min(node.shape.cols)
+}
+
 fn is_elementwise(op: Op) -> bool {
     matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Broadcast | Op::Mask(_) | Op::Next(_))
 }
@@ -80,7 +90,7 @@ fn chain_leaders(nodes: &[Node], users: &Users, follows_total: &[bool]) -> Vec<I
         let (source, user) = (&nodes[from], &nodes[to]);
         let same_domain = is_reduction(user.op) || (is_elementwise(user.op) && user.shape == source.shape);
         let same_time = source.axes == user.axes && follows_total[from] == follows_total[to];
-        is_elementwise(source.op) && same_domain && same_time
+        (is_elementwise(source.op) || is_cheap_product(source, nodes)) && same_domain && same_time
     };
     let mut levels = vec![0_usize; nodes.len()];
     for id in users.live() {

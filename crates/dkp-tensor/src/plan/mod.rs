@@ -6,7 +6,7 @@ mod totals;
 mod triangles;
 mod users;
 
-pub(crate) use chain::{Chain, Code, Reduction, Slot};
+pub(crate) use chain::{Chain, Code, Instruction, Reduction, Slot};
 
 use crate::graph::{Graph, Id, Op};
 use crate::{Axis, Error, Program, Result, Var, state};

@@ -7,7 +7,7 @@
 //! - touches an entry that another tile touches, where one of them writes and the schedule does not order them.
 //!
 //! Padding is set to NaN after each step, so a kernel that lets it into a result is seen too. Without the `checked`
-//! feature, the two functions that kernels report to are empty.
+//! feature, the functions that kernels report to are empty.
 
 #[cfg(feature = "checked")]
 mod ancestors;
@@ -29,6 +29,12 @@ pub(super) fn reading<T>(first: *const T, count: usize) {
 #[inline(always)]
 pub(super) fn writing<T>(first: *const T, count: usize) {
     report(first, count, true);
+}
+
+/// A report from a kernel that is compiled for checked mode. It is a call, which keeps those kernels small.
+#[inline(never)]
+pub(super) fn always_report<T>(first: *const T, count: usize, is_write: bool) {
+    report(first, count, is_write);
 }
 
 #[cfg(feature = "checked")]

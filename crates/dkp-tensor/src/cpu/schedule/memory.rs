@@ -115,6 +115,7 @@ impl Scratch {
 #[derive(Clone, Debug)]
 pub(in crate::cpu) struct Access {
     pub id: Id,
+    #[cfg_attr(not(feature = "checked"), expect(dead_code))]
     pub instance: Instance,
     /// Its part of the arena.
     pub entries: Range<usize>,

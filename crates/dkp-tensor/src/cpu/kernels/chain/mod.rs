@@ -1,27 +1,42 @@
 //! Element-wise chains: how one is shared among threads, and how the shares' reductions are put together.
 
-mod tile;
-
-pub(in crate::cpu) use tile::Workspace;
+mod accumulator;
+mod code;
+mod stream;
+mod sweep;
 
 use super::tiling::{LINE_NANOS, Temporary};
 use crate::cpu::grid::{Cuts, Grid, tile_count};
 use crate::cpu::matrix::Matrix;
 use crate::cpu::simd::{Isa, Real};
 use crate::ops::{Binary, Unary};
-use crate::plan::{Chain, Code, Reduction, Slot};
+use crate::plan::{Chain, Code, Reduction};
 use crate::program::Step;
 use crate::{Program, Shape};
+use code::Routine;
+use stream::{MOST_COLS, SPILL_LINES, Stream};
+use sweep::Sweep;
 
 /// A band of rows has at least this many cache lines in each column, so that the inner loops stay long.
 const LEAST_BAND_LINES: usize = 40;
 
 /// The matrices of a chain's step, by their positions in it.
-#[derive(Clone, Copy)]
-pub(in crate::cpu) struct Operands<'a, T> {
-    pub read: &'a dyn Fn(usize) -> Matrix<T>,
-    pub write: &'a dyn Fn(usize) -> Matrix<T>,
-    pub temporary: &'a dyn Fn(usize) -> Matrix<T>,
+pub(in crate::cpu) trait Operands<T> {
+    fn read(&self, index: usize) -> Matrix<T>;
+    fn write(&self, index: usize) -> Matrix<T>;
+    fn temporary(&self, index: usize) -> Matrix<T>;
+}
+
+/// One thread's lists, which are kept so that a run allocates nothing.
+pub(in crate::cpu) struct Workspace<T> {
+    streams: Vec<Stream<T>>,
+    sums: Vec<f64>,
+}
+
+impl<T> Workspace<T> {
+    pub fn new() -> Self {
+        Self { streams: Vec::new(), sums: Vec::new() }
+    }
 }
 
 /// A reduction that several tiles contribute to. Each leaves its share in a temporary, in a column or an entry of its
@@ -33,10 +48,7 @@ struct SplitReduction {
 }
 
 pub(in crate::cpu) struct ChainTiling {
-    chain: Chain,
-    reads: usize,
-    /// For each write, the reduction that makes it, if one does.
-    reductions: Vec<Option<Reduction>>,
+    routine: Routine,
     /// In the order of the temporaries.
     split: Vec<SplitReduction>,
     /// The chain's domain, except that a single row is contiguous and runs as a column.
@@ -57,19 +69,16 @@ impl ChainTiling {
 
         let wanted = tile_count(nanos);
         let rows = Cuts::new(domain.rows, line, wanted.min(domain.rows / (LEAST_BAND_LINES * line)));
-        let grid = Grid { rows, cols: Cuts::new(domain.cols, 1, wanted / rows.count) };
+        let grid = Grid { rows, cols: Cuts::new(domain.cols, MOST_COLS, wanted / rows.count) };
 
-        let mut reductions = vec![None; step.writes.len()];
+        let routine = Routine::new(chain, step.reads.len(), step.writes.len());
         let mut split = Vec::new();
-        for instruction in &chain.instructions {
-            if let (Code::Reduce(kind), Slot::Write(write)) = (instruction.code, instruction.result) {
-                reductions[write] = Some(kind);
-                if shares(kind, grid) > 1 {
-                    split.push(SplitReduction { write, kind });
-                }
+        for (write, reduction) in routine.reductions.iter().enumerate() {
+            if let Some(kind) = reduction.filter(|&kind| shares(kind, grid) > 1) {
+                split.push(SplitReduction { write, kind });
             }
         }
-        Self { chain: chain.clone(), reads: step.reads.len(), reductions, split, domain, grid, line, nanos }
+        Self { routine, split, domain, grid, line, nanos }
     }
 
     pub fn stages(&self) -> Vec<(usize, f64)> {
@@ -95,7 +104,7 @@ impl ChainTiling {
     }
 
     pub fn scratch_entries(&self) -> usize {
-        tile::scratch_lines(&self.chain, self.reads, self.domain) * self.line
+        self.routine.spill_slots * SPILL_LINES * self.line
     }
 
     /// # Safety
@@ -105,7 +114,7 @@ impl ChainTiling {
         &self,
         isa: Isa,
         (stage, tile): (usize, usize),
-        operands: Operands<'_, T>,
+        operands: &impl Operands<T>,
         scratch: *mut T,
         workspace: &mut Workspace<T>,
     ) {
@@ -123,39 +132,53 @@ impl ChainTiling {
         &self,
         isa: Isa,
         tile: usize,
-        operands: Operands<'_, T>,
+        operands: &impl Operands<T>,
         scratch: *mut T,
         workspace: &mut Workspace<T>,
     ) {
-        let (row_band, col_band) = self.grid.bands(tile);
-        let temporary_of =
-            |write: usize| self.split.iter().position(|split| split.write == write).map(operands.temporary);
-        let target = |write: usize| match (self.reductions[write], temporary_of(write)) {
-            (Some(Reduction::RowSums | Reduction::RowMax), Some(shares)) => shares.part(0, col_band, shares.rows, 1),
-            (Some(Reduction::ColumnSums), Some(shares)) => shares.part(0, row_band, shares.rows, 1),
-            (None, _) if self.chain.domain.rows > 1 => (operands.write)(write),
-            _ => (operands.write)(write).upright(),
+        let routine = &self.routine;
+        let upright = |matrix: Matrix<T>| if routine.is_on_its_side { matrix.upright() } else { matrix };
+        let shares_of = |write: usize| {
+            let index = self.split.iter().position(|split| split.write == write)?;
+            Some(operands.temporary(index))
         };
-        let reads = (0..self.reads).map(operands.read);
-        let targets = (0..self.reductions.len()).map(target);
-        // SAFETY: the caller's contract.
-        unsafe {
-            tile::execute(isa, &self.chain, &self.grid.block(tile), reads, targets, scratch, workspace);
-            for (write, kind) in self.reductions.iter().enumerate() {
-                if matches!(kind, Some(Reduction::Sum | Reduction::FiniteCheck)) {
-                    match temporary_of(write) {
-                        Some(shares) => shares.as_double().set(tile, 0, workspace.sum(write)),
-                        None => (operands.write)(write).set(0, 0, T::narrow(workspace.sum(write))),
-                    }
+        let (row_band, col_band) = self.grid.bands(tile);
+
+        let Workspace { streams, sums } = workspace;
+        streams.clear();
+        streams.extend((0..routine.reads).map(|index| Stream::of(upright(operands.read(index)))));
+        for (write, reduction) in routine.reductions.iter().enumerate() {
+            streams.push(Stream::of(match (reduction, shares_of(write)) {
+                (Some(Reduction::RowSums | Reduction::RowMax), Some(shares)) => {
+                    shares.part(0, col_band, shares.rows, 1)
+                }
+                (Some(Reduction::ColumnSums), Some(shares)) => shares.part(0, row_band, shares.rows, 1),
+                _ => upright(operands.write(write)),
+            }));
+        }
+        let spill_slot = |index: usize| Stream::spill_slot(scratch.wrapping_add(index * SPILL_LINES * T::LINE));
+        streams.extend((0..routine.spill_slots).map(spill_slot));
+        sums.clear();
+        sums.resize(routine.reductions.len(), 0.0);
+
+        isa.run(Sweep { routine, streams, block: &self.grid.block(tile), sums });
+
+        for reduction in routine.column_reductions.iter().filter(|reduction| reduction.kind != Reduction::ColumnSums) {
+            let sum = sums[reduction.write];
+            // SAFETY: the caller's contract.
+            unsafe {
+                match shares_of(reduction.write) {
+                    Some(shares) => shares.as_double().set(tile, 0, sum),
+                    None => operands.write(reduction.write).set(0, 0, T::narrow(sum)),
                 }
             }
         }
     }
 
-    unsafe fn fold_shares<T: Real>(&self, operands: Operands<'_, T>) {
+    unsafe fn fold_shares<T: Real>(&self, operands: &impl Operands<T>) {
         for (index, reduction) in self.split.iter().enumerate() {
-            let shares = (operands.temporary)(index);
-            let result = (operands.write)(reduction.write).upright();
+            let shares = operands.temporary(index);
+            let result = operands.write(reduction.write).upright();
             // SAFETY: the caller's contract.
             unsafe {
                 if matches!(reduction.kind, Reduction::Sum | Reduction::FiniteCheck) {
@@ -191,10 +214,11 @@ fn line_nanos(code: Code, line: usize) -> f64 {
     match code {
         Code::Unary(Unary::Exp | Unary::Sqrt) | Code::Binary(Binary::Div) => 5.0,
         Code::Unary(Unary::Acos) => 12.0,
-        Code::Unary(Unary::Square | Unary::Abs) => 0.6,
+        Code::Unary(Unary::Square | Unary::Abs) => 0.4,
         // These go one entry at a time.
         Code::Unary(_) => 12.0 * line as f64,
         Code::Binary(Binary::GammaSlope) => 100.0 * line as f64,
-        _ => 0.6,
+        Code::Product { inner, .. } => 0.3 * f64::from(inner),
+        _ => 0.4,
     }
 }
