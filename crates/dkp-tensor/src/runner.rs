@@ -75,6 +75,8 @@ impl Runner {
     }
 
     /// Copies a state, or an output's value for one draw and chunk; an index is ignored where the output doesn't vary.
+    ///
+    /// A state is read as it stands after the run, and so is an output that recording has simplified to a state.
     pub fn get(&self, output: Var, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>) -> Result<()> {
         let id = self.holder(output)?;
         self.check(id, into.dim().into(), draw, chunk)?;

@@ -1,6 +1,7 @@
 //! Scalar special functions. Each returns NaN outside its domain, where `statrs` would panic or loop.
 
 use statrs::function::gamma;
+use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 use std::sync::LazyLock;
 
 pub(crate) fn ln_gamma(x: f64) -> f64 {
@@ -24,6 +25,33 @@ pub(crate) fn trigamma(mut x: f64) -> f64 {
     let s = 1.0 / (x * x);
     let tail = s * (1.0 / 6.0 - s * (1.0 / 30.0 - s * (1.0 / 42.0 - s * (1.0 / 30.0 - s * 5.0 / 66.0))));
     sum + (1.0 + 0.5 / x + tail) / x
+}
+
+/// Below this, Φ(x) nears the smallest number, and an asymptotic series is exact to rounding.
+const FAR_TAIL: f64 = -30.0;
+
+/// ln Φ(x).
+pub(crate) fn normal_ln_cdf(x: f64) -> f64 {
+    if x < FAR_TAIL {
+        normal_ln_density(x) - normal_ln_cdf_slope(x).ln()
+    } else if x < 0.0 {
+        (0.5 * libm::erfc(-x * FRAC_1_SQRT_2)).ln()
+    } else {
+        (-0.5 * libm::erfc(x * FRAC_1_SQRT_2)).ln_1p()
+    }
+}
+
+/// φ(x) / Φ(x). In the far tail, Φ(x) = φ(x) / |x| × Σₙ (−1)ⁿ (2n − 1)!! / x²ⁿ.
+pub(crate) fn normal_ln_cdf_slope(x: f64) -> f64 {
+    if x < FAR_TAIL {
+        let series = (1..=8).rev().fold(1.0, |rest, n| 1.0 - f64::from(2 * n - 1) / (x * x) * rest);
+        return -x / series;
+    }
+    normal_ln_density(x).exp() / (0.5 * libm::erfc(-x * FRAC_1_SQRT_2))
+}
+
+fn normal_ln_density(x: f64) -> f64 {
+    -0.5 * (x * x + TAU.ln())
 }
 
 const MAX_TERMS: usize = 10_000;
@@ -162,6 +190,22 @@ mod tests {
                 let exact = if x < shape + 1.0 { slope_by_series(shape, x) } else { slope_by_fraction(shape, x) };
                 assert!((gamma_slope(shape, x) / exact - 1.0).abs() < 1e-10, "shape {shape}, x {x}");
             }
+        }
+    }
+
+    #[test]
+    fn the_normal_log_distribution_and_its_slope_match_sixty_digit_arithmetic() {
+        for (x, value, slope) in [
+            (-10000.0, -50000010.12927891, 10000.000099999997),
+            (-30.5, -469.4627373229121, 30.53271677066016),
+            (-29.5, -439.42947460915025, 29.533820844167984),
+            (-3.0, -6.607726221510349, 3.2830986549304364),
+            (0.0, -std::f64::consts::LN_2, 0.7978845608028654),
+            (2.0, -0.02301290932896349, 0.055247862678989956),
+            (9.0, -1.1285884059538405e-19, 1.0279773571668915e-18),
+        ] {
+            assert!((normal_ln_cdf(x) / value - 1.0).abs() < 1e-12, "the value at {x}");
+            assert!((normal_ln_cdf_slope(x) / slope - 1.0).abs() < 1e-12, "the slope at {x}");
         }
     }
 

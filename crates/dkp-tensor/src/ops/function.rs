@@ -19,6 +19,11 @@ pub(crate) enum Unary {
     Cos,
     Acos,
     Erf,
+    Erfc,
+    ExpM1,
+    NormalLnCdf,
+    /// φ(x) / Φ(x), the derivative of ln Φ.
+    NormalLnCdfSlope,
     LnGamma,
     Digamma,
     Trigamma,
@@ -37,6 +42,10 @@ impl Unary {
             Self::Cos => x.cos(),
             Self::Acos => x.acos(),
             Self::Erf => erf::erf(x),
+            Self::Erfc => libm::erfc(x),
+            Self::ExpM1 => x.exp_m1(),
+            Self::NormalLnCdf => special::normal_ln_cdf(x),
+            Self::NormalLnCdfSlope => special::normal_ln_cdf_slope(x),
             Self::LnGamma => special::ln_gamma(x),
             Self::Digamma => special::digamma(x),
             Self::Trigamma => special::trigamma(x),
@@ -56,6 +65,10 @@ impl Unary {
             Self::Cos => -(adjoint * x.sin()),
             Self::Acos => -(adjoint / (1.0 - x.square()).sqrt()),
             Self::Erf => adjoint * (-x.square()).exp() * FRAC_2_SQRT_PI,
+            Self::Erfc => adjoint * (-x.square()).exp() * -FRAC_2_SQRT_PI,
+            Self::ExpM1 => adjoint * x.exp(),
+            Self::NormalLnCdf => adjoint * x.unary(Self::NormalLnCdfSlope),
+            Self::NormalLnCdfSlope => -(adjoint * y * (x + y)),
             Self::LnGamma => adjoint * x.digamma(),
             Self::Digamma => adjoint * x.unary(Self::Trigamma),
             Self::Trigamma => Var::invalid("the digamma function has no second derivative here"),
@@ -94,6 +107,12 @@ functions! {
     acos => Acos,
     /// The error function.
     erf => Erf,
+    /// 1 − erf x, accurate for large x.
+    erfc => Erfc,
+    /// eˣ − 1, accurate for small x.
+    exp_m1 => ExpM1,
+    /// ln Φ(x), for the standard normal distribution function Φ. It and its gradient are accurate far into both tails.
+    normal_ln_cdf => NormalLnCdf,
     /// ln Γ(x), for x > 0.
     ln_gamma => LnGamma,
     /// ψ(x) = d ln Γ(x) / dx, for x > 0.

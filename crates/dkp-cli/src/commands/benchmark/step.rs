@@ -55,7 +55,7 @@ impl Args {
         let (flops, bytes) = (trainer.profile().iter().map(|op| op.flops).sum::<f64>(), trainer.bytes());
         let mut timings =
             serde_json::json!({ "ms_per_step": ms_per_step, "flops_per_step": flops, "buffer_bytes": bytes });
-        if run.profile {
+        if self.run.profile {
             let parallelism = trainer.parallelism();
             timings["work_ms"] = (1e3 * parallelism.work).into();
             timings["critical_path_ms"] = (1e3 * parallelism.critical_path).into();

@@ -2,10 +2,19 @@
 
 use super::case::{Case, Form, Loaded, Value};
 use crate::common::{INSTRUCTION_SETS, assert_close};
-use dkp_tensor::{Error, Jitter, Options, Precision};
+use dkp_tensor::{Error, InstructionSet, Jitter, Options, Precision};
 use ndarray::Array2;
 
 const THREAD_COUNTS: [usize; 4] = [2, 3, 8, 16];
+
+/// How much of a case is run again in checked mode, which is slow.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Watch {
+    /// Each precision and instruction set, and the schedules for several thread counts.
+    EveryPath,
+    /// One of them, in the schedule for one thread count.
+    OnePath,
+}
 
 /// The error allowed, as a share of a matrix's largest entry or of one.
 fn tolerance(precision: Precision) -> f64 {
@@ -85,14 +94,15 @@ fn assert_same_bits(found: &[Outcome], expected: &[Outcome], how: &str) {
     }
 }
 
-/// The fast executor agrees with the reference on every path and with itself at every thread count.
-pub fn check_values(case: &Case, fast: &Options) {
+/// The fast executor agrees with the reference on every path and with itself at every thread count, and it
+/// passes checked mode.
+pub fn check_values(case: &Case, watch: Watch) {
     let expected = outcomes(case, &Options::new().reference());
     let paths = [Precision::F64, Precision::F32].map(|precision| INSTRUCTION_SETS.map(|set| (precision, set))).concat();
     // Seeds take the paths in turn for the thread counts, which would take too long on all of them.
     let threaded_path = paths[case.seed as usize % paths.len()];
     for (precision, set) in paths {
-        let options = fast.clone().precision(precision).instructions(set);
+        let options = Options::new().precision(precision).instructions(set);
         let how = format!("{precision} with {set:?} instructions");
         let on_one_thread = outcomes(case, &options.clone().threads(1));
         assert_agree(&on_one_thread, &expected, tolerance(precision), &how);
@@ -102,6 +112,16 @@ pub fn check_values(case: &Case, fast: &Options) {
                 let found = outcomes(case, &options.clone().threads(threads));
                 assert_same_bits(&found, &on_one_thread, &format!("{how} on {threads} threads, against one"));
             }
+        }
+        let checked_thread_counts = match (watch, (precision, set) == threaded_path) {
+            (Watch::EveryPath, true) => vec![2, 3, 16],
+            (Watch::EveryPath, false) => vec![1],
+            (Watch::OnePath, true) if set != InstructionSet::Scalar => vec![[2, 16][case.seed as usize % 2]],
+            (Watch::OnePath, _) => vec![],
+        };
+        for threads in checked_thread_counts {
+            let found = outcomes(case, &options.clone().threads(threads).checked());
+            assert_same_bits(&found, &on_one_thread, &format!("{how}, checked for {threads} threads"));
         }
     }
 }

@@ -30,12 +30,15 @@ impl Generator {
             ("with_slope of sin", |x| x.with_slope(x.sin(), x.cos())),
             ("guard to ±1000", |x| x.guard(-1e3, 1e3)),
         ];
-        const OF_POSITIVE: [Function; 7] = [
+        const OF_POSITIVE: [Function; 10] = [
             ("sqrt", Var::sqrt),
             ("ln", Var::ln),
             ("ln_1p", Var::ln_1p),
             ("ln_gamma", Var::ln_gamma),
             ("digamma", Var::digamma),
+            ("erfc", Var::erfc),
+            ("exp_m1", Var::exp_m1),
+            ("normal_ln_cdf", |x| (x * 3.0 - 4.0).normal_ln_cdf()),
             ("powi -2", |x| x.powi(-2)),
             ("div of 1", |x| 1.0 / x),
         ];

@@ -11,7 +11,7 @@ mod matrices;
 mod outline;
 
 use case::Case;
-use dkp_tensor::Options;
+use checks::Watch;
 use generator::Sizes;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -21,7 +21,7 @@ use std::ops::Range;
 /// Every op of `Var`, and `Sparse::dot`. A new op belongs here, and in one of the [`outline::FAMILIES`].
 const EVERY_OP: &str = "input state scalar full identity constant from_fn normal gamma \
     add sub mul div neg max min clamp less_than select broadcast \
-    square sqrt abs exp ln ln_1p sin cos acos asin erf ln_gamma digamma powi powf sigmoid tanh softplus \
+    square sqrt abs exp ln ln_1p sin cos acos asin erf erfc exp_m1 normal_ln_cdf ln_gamma digamma powi powf sigmoid tanh softplus \
     with_slope guard detach t lower strictly_lower upper strictly_upper only_diagonal diagonal on_diagonal \
     mirror_lower block reshape columns pad beside sum mean row_sums column_sums row_ln_sum_exp total \
     dot sparse convolve cholesky inverse_lower solve_lower solve_lower_transposed solve_lower_rows ln_det_triangular \
@@ -38,14 +38,9 @@ const MEDIUM_SIDES: [usize; 9] = [31, 32, 33, 47, 63, 64, 65, 97, 129];
 const LARGE_SIDES: [usize; 6] = [255, 257, 320, 331, 389, 449];
 const TALL_SIDES: [usize; 3] = [2048, 3001, 4099];
 
-/// The fast executor for the small and medium cases, which can afford checks on every access to memory.
-fn watched() -> Options {
-    Options::new()
-}
-
 #[test]
 fn small_programs() {
-    let reached = check(0..600, small, &watched(), usize::MAX);
+    let reached = check(0..600, small, Watch::EveryPath, usize::MAX);
     if std::env::var_os("DKP_SEEDS").is_none() {
         let wanted = EVERY_OP.split_whitespace().chain(EVERY_RUN.split_whitespace());
         let rare: Vec<&str> = wanted.filter(|&name| reached.get(name).is_none_or(|&count| count < 5)).collect();
@@ -55,27 +50,27 @@ fn small_programs() {
 
 #[test]
 fn medium_programs() {
-    check(0..52, medium, &watched(), 2);
+    check(0..52, medium, Watch::EveryPath, 2);
 }
 
 #[test]
 fn often_repeated_programs() {
-    check(0..26, often_repeated, &watched(), 1);
+    check(0..26, often_repeated, Watch::EveryPath, 1);
 }
 
 #[test]
 fn large_programs() {
-    check(0..13, large, &Options::new(), 1);
+    check(0..13, large, Watch::OnePath, 1);
 }
 
 #[test]
 fn large_programs_with_thin_matrices() {
-    check(13..26, large_and_thin, &Options::new(), 1);
+    check(13..26, large_and_thin, Watch::OnePath, 1);
 }
 
 #[test]
 fn tall_programs() {
-    check(0..26, tall, &Options::new(), 1);
+    check(0..26, tall, Watch::OnePath, 1);
 }
 
 fn small(random: &mut Xoshiro256PlusPlus) -> Sizes {
@@ -122,13 +117,13 @@ fn pick<T: Copy>(choices: &[T], random: &mut Xoshiro256PlusPlus) -> T {
 fn check(
     seeds: Range<u64>,
     sizes: fn(&mut Xoshiro256PlusPlus) -> Sizes,
-    fast: &Options,
+    watch: Watch,
     directions: usize,
 ) -> BTreeMap<String, usize> {
     let mut reached = BTreeMap::new();
     for seed in seeds_asked_for().unwrap_or(seeds) {
         let case = outline::generate(seed, sizes);
-        checks::check_values(&case, fast);
+        checks::check_values(&case, watch);
         checks::check_simplification(&case);
         checks::check_gradients(&case, directions);
         for feature in features(&case) {
