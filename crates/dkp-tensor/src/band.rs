@@ -60,4 +60,36 @@ impl Band {
         let end = if self.high > 0 { rows } else { column + (self.high + 1) as usize };
         start.min(rows)..end.min(rows)
     }
+
+    /// The number of entries of a rectangle that lie inside the band.
+    pub fn entries_in(self, rows: Range<usize>, cols: Range<usize>) -> f64 {
+        let all = rows.len() as f64 * cols.len() as f64;
+        if self == Self::FULL {
+            return all;
+        }
+        let diagonal = rows.end.min(cols.end).saturating_sub(rows.start.max(cols.start)) as f64;
+        // Columns before the first row lie wholly below the diagonal, and those that cross it form a trapezium.
+        let whole_columns = cols.end.min(rows.start).saturating_sub(cols.start) as f64;
+        let longest = rows.end as f64 - rows.start.max(cols.start) as f64 - 1.0;
+        let below = whole_columns * rows.len() as f64 + diagonal * (longest - (diagonal - 1.0) / 2.0);
+
+        let by_sign = [(-1, all - diagonal - below), (0, diagonal), (1, below)];
+        by_sign.iter().filter(|(sign, _)| (self.low..=self.high).contains(sign)).map(|(_, count)| count).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_counted_as_if_one_by_one() {
+        let ranges = || (0..6).flat_map(|start| (start..7).map(move |end| start..end));
+        for band in [Band::FULL, Band::LOWER, Band::STRICTLY_LOWER, Band::UPPER, Band::STRICTLY_UPPER, Band::DIAGONAL] {
+            for (rows, cols) in ranges().flat_map(|rows| ranges().map(move |cols| (rows.clone(), cols))) {
+                let inside = cols.clone().flat_map(|col| band.rows(col, 7)).filter(|row| rows.contains(row));
+                assert_eq!(band.entries_in(rows.clone(), cols.clone()), inside.count() as f64, "{rows:?}, {cols:?}");
+            }
+        }
+    }
 }

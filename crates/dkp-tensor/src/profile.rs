@@ -117,18 +117,7 @@ fn product_flops(shape: Shape, inner: usize, [left, right]: [Band; 2], result: B
     for col in 0..shape.cols {
         let wanted = result.rows(col, shape.rows);
         let steps = right.rows(col, inner);
-        if left == Band::FULL {
-            terms += wanted.len() as f64 * steps.len() as f64;
-            continue;
-        }
-        // Past the last row, every column of the left operand has the same rows inside its band.
-        let present = |step: usize| {
-            let rows = left.rows(step, shape.rows);
-            wanted.end.min(rows.end).saturating_sub(wanted.start.max(rows.start))
-        };
-        let corner = steps.end.min(shape.rows).max(steps.start);
-        terms += (steps.start..corner).map(present).sum::<usize>() as f64;
-        terms += (steps.end - corner) as f64 * present(corner) as f64;
+        terms += left.entries_in(wanted, steps);
     }
     2.0 * terms
 }

@@ -5,6 +5,7 @@ mod gradients;
 mod jitter;
 mod random_programs;
 mod repeats;
+mod scheduling;
 mod states;
 mod structured;
 mod values;

@@ -151,55 +151,97 @@ enum Stage {
     Store,
 }
 
-/// The right-looking factorisation of a large matrix.
+impl Stage {
+    fn does_arithmetic(self) -> bool {
+        matches!(self, Self::Diagonal(_) | Self::Below(_) | Self::Update(_))
+    }
+}
+
+/// The right-looking factorisation of a large matrix. Its tiles grow as the cube of its side, so they are not stored.
 pub(in crate::cpu) struct BlockedCholesky {
     side: usize,
     is_double: bool,
-    /// Each stage with its tiles.
-    stages: Vec<(Stage, Vec<Block>)>,
+    copied_columns: Cuts,
 }
 
 impl BlockedCholesky {
     pub fn new(side: usize, is_double: bool) -> Self {
-        let strips = |range: Range<usize>, length: usize| {
-            range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
-        };
-        let columns = Cuts::new(side, 1, tile_count(copy_nanos(side * side)));
-        let copies: Vec<Block> =
-            (0..columns.count).map(|at| Block { rows: 0..side, cols: columns.piece(at) }).collect();
+        let copied_columns = Cuts::new(side, 1, tile_count(copy_nanos(side.saturating_mul(side))));
+        Self { side, is_double, copied_columns }
+    }
 
-        let mut stages = vec![(Stage::Load, copies.clone())];
-        for cols in strips(0..side, BLOCK) {
-            stages.push((Stage::Diagonal(cols.start), vec![Block { rows: cols.clone(), cols: cols.clone() }]));
-            let rest = cols.end..side;
-            if rest.is_empty() {
-                break;
+    /// The stages that do arithmetic: three for each block but the last, which has nothing below it.
+    fn elimination_stages(&self) -> usize {
+        3 * self.side.div_ceil(BLOCK) - 2
+    }
+
+    fn stage(&self, index: usize) -> Stage {
+        match index.checked_sub(1) {
+            None => Stage::Load,
+            Some(index) if index < self.elimination_stages() => {
+                let start = index / 3 * BLOCK;
+                [Stage::Diagonal(start), Stage::Below(start), Stage::Update(start)][index % 3]
             }
-            let below = strips(rest.clone(), SOLVE_ROWS).map(|rows| Block { rows, cols: cols.clone() });
-            stages.push((Stage::Below(cols.start), below.collect()));
-            let mut updates = Vec::new();
-            for cols in strips(rest, BLOCK) {
-                updates.extend(strips(cols.start..side, UPDATE_ROWS).map(|rows| Block { rows, cols: cols.clone() }));
+            Some(index) if index == self.elimination_stages() => Stage::Retry,
+            Some(_) => Stage::Store,
+        }
+    }
+
+    fn all_stages(&self) -> impl Iterator<Item = Stage> {
+        let others = if self.is_double { 2 } else { 3 };
+        (0..self.elimination_stages() + others).map(|index| self.stage(index))
+    }
+
+    /// The first column of each block after the one at `start`, with the number of tiles that update it.
+    fn later_blocks(&self, start: usize) -> impl Iterator<Item = (usize, usize)> {
+        (start + BLOCK..self.side).step_by(BLOCK).map(|col| (col, (self.side - col).div_ceil(UPDATE_ROWS)))
+    }
+
+    fn tiles(&self, stage: Stage) -> usize {
+        match stage {
+            Stage::Load | Stage::Store => self.copied_columns.count,
+            Stage::Diagonal(_) | Stage::Retry => 1,
+            Stage::Below(start) => (self.side - start - BLOCK).div_ceil(SOLVE_ROWS),
+            Stage::Update(start) => self.later_blocks(start).map(|(_, tiles)| tiles).sum(),
+        }
+    }
+
+    /// The part of the matrix that a tile writes.
+    fn block(&self, stage: Stage, mut tile: usize) -> Block {
+        let strip = |start: usize, length: usize| start..self.side.min(start + length);
+        match stage {
+            Stage::Load | Stage::Store => Block { rows: 0..self.side, cols: self.copied_columns.piece(tile) },
+            Stage::Retry => Block { rows: 0..self.side, cols: 0..self.side },
+            Stage::Diagonal(start) => Block { rows: strip(start, BLOCK), cols: strip(start, BLOCK) },
+            Stage::Below(start) => {
+                Block { rows: strip(start + BLOCK + tile * SOLVE_ROWS, SOLVE_ROWS), cols: strip(start, BLOCK) }
             }
-            stages.push((Stage::Update(cols.start), updates));
+            Stage::Update(start) => {
+                for (col, tiles) in self.later_blocks(start) {
+                    if tile < tiles {
+                        return Block { rows: strip(col + tile * UPDATE_ROWS, UPDATE_ROWS), cols: strip(col, BLOCK) };
+                    }
+                    tile -= tiles;
+                }
+                unreachable!("a stage is asked only for its own tiles")
+            }
         }
-        stages.push((Stage::Retry, vec![Block { rows: 0..0, cols: 0..0 }]));
-        if !is_double {
-            stages.push((Stage::Store, copies));
-        }
-        Self { side, is_double, stages }
+    }
+
+    fn nanos(&self, stage: Stage) -> f64 {
+        let rows_below = |start: usize| (self.side - start - BLOCK) as f64;
+        let entries = match stage {
+            Stage::Load | Stage::Store => return copy_nanos(self.side.saturating_mul(self.side)),
+            Stage::Retry => return 0.0,
+            Stage::Diagonal(_) => (BLOCK * BLOCK) as f64,
+            Stage::Below(start) => rows_below(start) * BLOCK as f64,
+            Stage::Update(start) => rows_below(start).powi(2) / 2.0,
+        };
+        product_nanos(2.0 * entries * BLOCK as f64, f64::LINE)
     }
 
     pub fn stages(&self) -> Vec<(usize, f64)> {
-        let describe = |(stage, blocks): &(Stage, Vec<Block>)| {
-            let entries: usize = blocks.iter().map(|block| block.rows.len() * block.cols.len()).sum();
-            let nanos = match stage {
-                Stage::Load | Stage::Store | Stage::Retry => copy_nanos(entries),
-                _ => product_nanos((2 * entries * BLOCK) as f64, f64::LINE),
-            };
-            (blocks.len(), nanos)
-        };
-        self.stages.iter().map(describe).collect()
+        self.all_stages().map(|stage| (self.tiles(stage), self.nanos(stage))).collect()
     }
 
     /// A flag that is one once a block has failed and zero until then; and in single precision, the working copy.
@@ -225,11 +267,11 @@ impl BlockedCholesky {
     ) -> Result<Jitter, Indefinite> {
         let has_failed = temporary(0).as_double();
         let work = if T::IS_DOUBLE { to } else { temporary(1) }.as_double();
-        let (stage, blocks) = &self.stages[stage];
-        let block = &blocks[tile];
+        let stage = self.stage(stage);
+        let block = &self.block(stage, tile);
         // SAFETY: the caller's contract. A stage's tiles write apart, and read only what earlier stages wrote.
         unsafe {
-            match *stage {
+            match stage {
                 Stage::Load => {
                     copy_lower(from, work, block.cols.clone());
                     if tile == 0 {
@@ -253,10 +295,10 @@ impl BlockedCholesky {
     }
 
     unsafe fn run_alone(&self, isa: Isa, work: Matrix<f64>) -> bool {
-        // SAFETY: the caller's contract.
-        self.stages
-            .iter()
-            .all(|(stage, blocks)| blocks.iter().all(|block| unsafe { eliminate(isa, *stage, block, work) }))
+        self.all_stages().filter(|stage| stage.does_arithmetic()).all(|stage| {
+            // SAFETY: the caller's contract.
+            (0..self.tiles(stage)).all(|tile| unsafe { eliminate(isa, stage, &self.block(stage, tile), work) })
+        })
     }
 }
 

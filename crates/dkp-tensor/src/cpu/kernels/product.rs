@@ -25,6 +25,8 @@ const COL_UNIT: usize = 12;
 /// Where the operands don't stay in the cache, a tile smaller than this a side would spend its time fetching them.
 const LEAST_UNCACHED_SIDE: usize = 128;
 const MOST_UNCACHED_SIDE: usize = 256;
+/// A product with work enough has this many tiles, even if they are then smaller than that.
+const FEWEST_TILES: usize = 32;
 
 /// The entries of scratch memory that a product needs.
 pub(in crate::cpu) fn scratch_entries<T: Real>() -> usize {
@@ -50,7 +52,6 @@ pub(super) fn grid(result: Shape, inner: usize, has_triangle: bool, line: usize)
     };
     Grid { rows: Cuts::new(result.rows, line, row_bands), cols: Cuts::new(result.cols, COL_UNIT, col_bands) }
 }
-const FEWEST_TILES: usize = 32;
 
 /// A matrix or its transpose, with the band that it has as an operand.
 #[derive(Clone, Copy)]

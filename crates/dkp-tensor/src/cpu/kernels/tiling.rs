@@ -70,7 +70,8 @@ impl Tiling {
         let shape = program.nodes[step.writes[0]].shape;
         let operand = |position: usize| &program.nodes[step.reads[position]];
         let writing_nanos = (footprint(shape, line) / line) as f64 * LINE_NANOS;
-        let arithmetic_nanos = product_nanos(flops(program, step), line);
+        let flops = flops(program, step);
+        let arithmetic_nanos = product_nanos(flops, line);
         let blocks = |grid: Grid, nanos: f64| Self::Blocks { grid, nanos };
         let one_tile = |nanos: f64| blocks(Grid::of_rows(shape, 1, 1), nanos);
 
@@ -95,7 +96,7 @@ impl Tiling {
             Op::InverseLower if factoriser::is_blocked(shape.rows, options) => {
                 Self::Inverse(BlockedInverse::new(shape.rows, is_double))
             }
-            Op::Cholesky | Op::InverseLower => one_tile(FACTOR_SLOWNESS * product_nanos(flops(program, step), 8)),
+            Op::Cholesky | Op::InverseLower => one_tile(FACTOR_SLOWNESS * product_nanos(flops, 8)),
             Op::Total(axis) => {
                 let terms = if is_running { 1 } else { program.extents.of(axis) };
                 let nanos = writing_nanos * (terms as f64 + 1.0);
@@ -103,7 +104,7 @@ impl Tiling {
                 blocks(Grid::of_rows(all_entries, line, tile_count(nanos)), nanos)
             }
             Op::Sparse(..) => {
-                let nanos = sparse::nanos(flops(program, step), shape);
+                let nanos = sparse::nanos(flops, shape);
                 blocks(Grid::of_columns(shape, sparse::TOGETHER, tile_count(nanos)), nanos)
             }
             Op::Convolve(window, _) => {

@@ -203,6 +203,8 @@ struct Life {
     /// When its writer, and when its last user, are expected to finish if no step waits for a thread.
     ready_at: f64,
     free_at: f64,
+    /// The same for its users other than the last.
+    others_done_at: f64,
 }
 
 /// Walks the steps in order, taking memory for what each writes and freeing what no later one reads.
@@ -306,19 +308,8 @@ impl<'a> Placer<'a> {
         let (old, new) = (&self.lives[operand], &self.lives[result]);
         let same_copies = old.shape == new.shape && old.axes == new.axes;
         let same_region = self.places[operand].is_some_and(|place| place.region == region);
-        let is_in_time = may_wait || self.has_no_later_reader(operand, position);
+        let is_in_time = may_wait || old.others_done_at <= self.starts[position];
         same_copies && same_region && is_in_time && chain.may_overwrite(read, write)
-    }
-
-    /// Whether all other readers of `operand` are expected to finish before the step at `position` starts.
-    fn has_no_later_reader(&self, operand: Id, position: usize) -> bool {
-        let is_late_reader = |(earlier, scheduled): (usize, &ScheduledStep)| {
-            let reads_it = self.program.steps[scheduled.index].reads.contains(&operand);
-            reads_it && self.starts[earlier] + duration(self.order, scheduled) > self.starts[position]
-        };
-        let writer = |scheduled: &ScheduledStep| self.program.steps[scheduled.index].writes.contains(&operand);
-        let since_written = self.order.steps[..position].iter().enumerate().rev().take_while(|(_, step)| !writer(step));
-        !since_written.into_iter().any(is_late_reader)
     }
 
     fn free(&mut self, id: Id) {
@@ -374,6 +365,7 @@ fn lives(program: &Program, order: &Order) -> (Vec<Life>, Vec<f64>) {
         last_step: None,
         ready_at: 0.0,
         free_at: 0.0,
+        others_done_at: 0.0,
     };
     let nodes = program.nodes.iter().map(|node| unused(node.shape, footprint(node.shape, order.line), node.axes));
     let temporaries = order.temporaries.iter().map(|value| unused(value.shape, value.entries(order.line), Axes::NONE));
@@ -387,6 +379,9 @@ fn lives(program: &Program, order: &Order) -> (Vec<Life>, Vec<f64>) {
         let finish = start + duration(order, scheduled);
         starts.push(start);
 
+        for &id in &step.reads {
+            lives[id].others_done_at = lives[id].free_at;
+        }
         for &id in &step.reads {
             let life = &mut lives[id];
             life.is_used = true;
