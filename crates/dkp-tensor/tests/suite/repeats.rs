@@ -152,8 +152,11 @@ fn a_backward_pass_takes_the_memory_that_the_forward_pass_is_done_with() {
     let recording = Recording::new().repeated(1, 2);
     let weights: Vec<Var> = (0..LAYERS).map(|_| Var::input((120, 120), Axes::NONE)).collect();
     let product = weights.iter().fold(Var::identity(120), |product, &weight| product.dot(weight));
-    let loss = Var::input((1, 120), Axes::CHUNK).dot(product).sum().total(Axis::Chunk);
+    let loss = Var::input((1, 120), Axes::CHUNK).dot(product).square().sum().total(Axis::Chunk);
     let program = recording.finish(&loss.gradients(&weights)).unwrap();
     // The weights, the partial products and the gradients would be three matrices a layer.
-    assert!(Runner::bytes_needed(&program, &Options::new()) < (2 * LAYERS + 5) * 120 * 120 * 8);
+    for threads in [1, 2, 16] {
+        let bytes = Runner::bytes_needed(&program, &Options::new().threads(threads));
+        assert!(bytes < (2 * LAYERS + 5) * 120 * 120 * 8, "{bytes} bytes on {threads} threads");
+    }
 }
