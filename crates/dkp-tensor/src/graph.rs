@@ -48,8 +48,8 @@ pub(crate) enum Op {
     Convolve(Window, Direction),
     /// The gradient of this tap, from the images and the adjoint of the result.
     Correlate(Window, usize),
-    /// The product with this matrix of [`Graph::sparse`].
-    Sparse(usize, Direction),
+    /// X Sᵀ, where S is this matrix of [`Graph::sparse`].
+    Sparse(usize),
     Cholesky,
     InverseLower,
     Normal(u64),

@@ -96,7 +96,7 @@ pub(crate) fn flops(program: &Program, step: &Step) -> f64 {
             let images = operand(0).shape.rows / window.positions().0;
             2.0 * entries * window.pairs(tap).count() as f64 * images as f64
         }
-        Work::Single(Op::Sparse(index, _)) => 2.0 * program.sparse[index].stored() as f64 * result.shape.cols as f64,
+        Work::Single(Op::Sparse(index)) => 2.0 * program.sparse[index].stored() as f64 * result.shape.rows as f64,
         Work::Single(Op::Total(axis)) => entries * program.extents.of(axis) as f64,
         Work::Single(_) => 0.0,
     }

@@ -6,8 +6,9 @@ use super::kernels::chain::{self, Operands};
 use super::kernels::convolution::{self, Routes};
 use super::kernels::factoriser::{Factoriser, Indefinite};
 use super::kernels::product::{self, Multiply, Operand, Update};
+use super::kernels::sparse::SparseProduct;
 use super::kernels::total::AddUp;
-use super::kernels::{Tiling, copy, random, sparse};
+use super::kernels::{Tiling, copy, random};
 use super::matrix::Matrix;
 use super::schedule::{Job, Position, Schedule, ScheduledStep};
 use super::simd::{Isa, Real};
@@ -241,10 +242,9 @@ impl<T: Real> Worker<T> {
                     let channels = source.block(0..source.rows, block.rows.clone());
                     convolution::correlate(isa, (&routes[&window], tap), channels, call.read(1), result.tile(&block));
                 }
-                Op::Sparse(index, direction) => {
-                    let dense = call.read(0);
-                    let columns = dense.block(0..dense.rows, block.cols.clone());
-                    sparse::multiply(&program.sparse[index], direction, columns, result.tile(&block));
+                Op::Sparse(index) => {
+                    let sparse = &program.sparse[index];
+                    SparseProduct { dense: call.read(0), sparse, result, cols: block.cols }.execute(isa);
                 }
                 Op::Cholesky => {
                     let outcome = self.factoriser.cholesky(call.read(0), result);

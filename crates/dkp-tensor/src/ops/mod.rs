@@ -43,7 +43,7 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Product(product) => product.adjoint(node, adjoint, position),
         Op::Convolve(window, direction) => convolution::adjoint(window, direction, node, adjoint, position),
         Op::Correlate(..) => Var::invalid("the gradient of a convolution's taps cannot be differentiated again"),
-        Op::Sparse(index, direction) => sparse::adjoint(index, direction, node, adjoint),
+        Op::Sparse(index) => sparse::adjoint(index, adjoint),
         Op::Cholesky => cholesky_adjoint(node, whitened::of_adjoint(node, adjoint)),
         Op::InverseLower => factor::inverse_adjoint(node, adjoint),
         Op::Solve(solve) => solve.adjoint(node, adjoint, position),

@@ -80,7 +80,7 @@ impl Reference {
                 let right = if product.transpose_right { x[1].t() } else { x[1].view() };
                 masked(&left.dot(&right), product.keep, shape)
             }
-            Op::Sparse(index, direction) => sparse_product(&program.sparse[index], direction, &x[0], shape),
+            Op::Sparse(index) => sparse_product(&x[0], &program.sparse[index], shape),
             Op::Convolve(window, Direction::Forward) => convolution::forward(window, &x[0], &x[1..]),
             Op::Convolve(window, Direction::Transposed) => convolution::transposed(window, &x[0], &x[1..]),
             Op::Correlate(window, tap) => convolution::correlate(window, tap, &x[0], &x[1]),
@@ -137,15 +137,12 @@ fn sum_to(matrix: &Matrix, shape: (usize, usize)) -> Matrix {
     sums
 }
 
-/// S X, or Sᵀ X. Entries that share a place add up.
-fn sparse_product(sparse: &Sparse, direction: Direction, dense: &Matrix, shape: (usize, usize)) -> Matrix {
+/// X Sᵀ. Entries that share a place add up.
+fn sparse_product(dense: &Matrix, sparse: &Sparse, shape: (usize, usize)) -> Matrix {
     let mut product = Matrix::zeros(shape);
     for (row, entries) in sparse.rows().enumerate() {
         for &(col, value) in entries {
-            match direction {
-                Direction::Forward => product.row_mut(row).scaled_add(value, &dense.row(col)),
-                Direction::Transposed => product.row_mut(col).scaled_add(value, &dense.row(row)),
-            }
+            product.column_mut(row).scaled_add(value, &dense.column(col));
         }
     }
     product

@@ -73,7 +73,7 @@ fn sparse_products_match_dense_ones() {
     let dense = matrix(7, 5, 1).mapv(|x| if x > 0.2 { x } else { 0.0 });
     let rows = dense.rows().into_iter().map(|row| row.to_vec().into_iter().enumerate().filter(|entry| entry.1 != 0.0));
     let sparse = Sparse::from_rows(5, rows).unwrap();
-    for cols in [1, 4, 6] {
+    for cols in [1, 4, 6, 19] {
         let right = [matrix(5, cols, 2)];
         check_value("a sparse product", &right, &dense.dot(&right[0]), |vars| sparse.dot(vars[0]));
         check_gradient("a sparse product", &right, |vars| sparse.dot(vars[0]));

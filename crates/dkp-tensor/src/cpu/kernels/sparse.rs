@@ -1,58 +1,63 @@
-//! Products of a sparse matrix, or its transpose, with a dense one.
+//! The product X Sᵀ of a dense matrix with a sparse one. Each of its columns is a weighted sum of a few of X's.
 
+use super::tiling::LINE_NANOS;
 use crate::Shape;
 use crate::cpu::matrix::Matrix;
-use crate::cpu::simd::Real;
-use crate::ops::{Direction, Sparse};
+use crate::cpu::simd::{Isa, Lanes, Real, Vectorised};
+use crate::ops::Sparse;
+use std::ops::Range;
 
-/// The dense columns that share one pass over the sparse entries.
-pub(super) const TOGETHER: usize = 4;
+/// The time to find the column that an entry names.
+const ENTRY_NANOS: f64 = 5.0;
 
-/// The estimated time of a product.
-pub(super) fn nanos(flops: f64, result: Shape) -> f64 {
-    0.3 * flops + result.size() as f64
+/// The estimated time of a product, where a cache line holds `line` entries.
+pub(super) fn nanos(sparse: &Sparse, result: Shape, line: usize) -> f64 {
+    let column_nanos = result.rows.div_ceil(line) as f64 * LINE_NANOS;
+    (sparse.stored() + result.cols) as f64 * (ENTRY_NANOS + column_nanos)
 }
 
-/// # Safety
-/// The module's contract.
-pub(in crate::cpu) unsafe fn multiply<T: Real>(matrix: &Sparse, direction: Direction, from: Matrix<T>, to: Matrix<T>) {
-    let whole = from.cols / TOGETHER * TOGETHER;
-    // SAFETY: the caller's contract, and the columns lie inside both matrices.
-    unsafe {
-        for col in (0..whole).step_by(TOGETHER) {
-            columns::<T, TOGETHER>(matrix, direction, from, to, col);
-        }
-        for col in whole..from.cols {
-            columns::<T, 1>(matrix, direction, from, to, col);
-        }
+/// Some columns of `dense` `sparse`ᵀ.
+pub(in crate::cpu) struct SparseProduct<'a, T> {
+    pub dense: Matrix<T>,
+    pub sparse: &'a Sparse,
+    pub result: Matrix<T>,
+    pub cols: Range<usize>,
+}
+
+impl<T: Real> SparseProduct<'_, T> {
+    /// # Safety
+    /// The module's contract, and the shapes agree.
+    pub unsafe fn execute(self, isa: Isa) {
+        isa.run(self);
     }
 }
 
-unsafe fn columns<T: Real, const N: usize>(
-    matrix: &Sparse,
-    direction: Direction,
-    from: Matrix<T>,
-    to: Matrix<T>,
-    first: usize,
-) {
-    // SAFETY: the caller's contract; the columns are distinct.
-    let (from, mut to): ([&[T]; N], [&mut [T]; N]) = unsafe {
-        (std::array::from_fn(|at| from.column(first + at)), std::array::from_fn(|at| to.column_mut(first + at)))
-    };
-    if direction == Direction::Transposed {
-        to.iter_mut().for_each(|column| column.fill(T::zeroed()));
-    }
-    for (row, entries) in matrix.rows().enumerate() {
-        if direction == Direction::Forward {
-            let mut sums = [0.0; N];
-            for &(col, value) in entries {
-                (0..N).for_each(|at| sums[at] += value * from[at][col].widen());
-            }
-            (0..N).for_each(|at| to[at][row] = T::narrow(sums[at]));
-        } else {
-            let factors = from.map(|column| column[row].widen());
-            for &(col, value) in entries {
-                (0..N).for_each(|at| to[at][col] += T::narrow(value * factors[at]));
+impl<T: Real> Vectorised<T> for SparseProduct<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<L: Lanes<Scalar = T>>(self, lanes: L) {
+        let Self { dense, sparse, result, cols } = self;
+        for col in cols {
+            let entries = sparse.row(col);
+            // SAFETY: only `execute` calls this, under its contract. Columns of more than one row are padded to whole
+            // vectors.
+            unsafe {
+                if result.rows == 1 {
+                    let sum = entries.iter().map(|&(source, weight)| weight * dense.get(0, source).widen()).sum();
+                    result.set(0, col, T::narrow(sum));
+                    continue;
+                }
+                for row in (0..result.rows).step_by(L::WIDTH) {
+                    lanes.store(result.entry(row, col), lanes.constant(0.0));
+                }
+                for &(source, weight) in entries {
+                    let weight = lanes.splat(T::narrow(weight));
+                    for row in (0..result.rows).step_by(L::WIDTH) {
+                        let (term, sum) = (lanes.load(dense.entry(row, source)), result.entry(row, col));
+                        lanes.store(sum, lanes.mul_add(term, weight, lanes.load(sum)));
+                    }
+                }
             }
         }
     }

@@ -103,9 +103,9 @@ impl Tiling {
                 let all_entries = Shape { rows: footprint(shape, line), cols: 1 };
                 blocks(Grid::of_rows(all_entries, line, tile_count(nanos)), nanos)
             }
-            Op::Sparse(..) => {
-                let nanos = sparse::nanos(flops, shape);
-                blocks(Grid::of_columns(shape, sparse::TOGETHER, tile_count(nanos)), nanos)
+            Op::Sparse(index) => {
+                let nanos = sparse::nanos(&program.sparse[index], shape, line);
+                blocks(Grid::of_columns(shape, line, tile_count(nanos)), nanos)
             }
             Op::Convolve(window, _) => {
                 // Its tiles are shares of the positions, which the grid only counts.
@@ -113,6 +113,11 @@ impl Tiling {
                 blocks(Grid::of_rows(positions, 4, tile_count(arithmetic_nanos)), arithmetic_nanos + writing_nanos)
             }
             Op::Correlate(..) => blocks(Grid::of_rows(shape, 12, tile_count(arithmetic_nanos)), arithmetic_nanos),
+            // Cutting the longer side gives a thin matrix enough tiles.
+            Op::Transpose if shape.rows > shape.cols => {
+                let nanos = 3.0 * writing_nanos;
+                blocks(Grid::of_rows(shape, 16, tile_count(nanos)), nanos)
+            }
             Op::Transpose | Op::Mirror | Op::Slice(..) | Op::Pad(..) => {
                 let nanos = 3.0 * writing_nanos;
                 blocks(Grid::of_columns(shape, 16, tile_count(nanos)), nanos)
