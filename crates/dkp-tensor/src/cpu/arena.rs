@@ -35,6 +35,12 @@ impl<T: Real> Arena<T> {
         Ok(Self { pages, skipped, entries, entry: PhantomData })
     }
 
+    /// Has the system provide every page now, and not when it is first touched, where it can.
+    pub fn populate(&self) {
+        #[cfg(target_os = "linux")]
+        drop(self.pages.advise(memmap2::Advice::PopulateWrite));
+    }
+
     pub fn start(&self) -> *mut T {
         self.pages.as_mut_ptr().wrapping_add(self.skipped).cast()
     }

@@ -3,8 +3,8 @@
 use crate::Shape;
 use std::ops::Range;
 
-/// The least work in a tile: several hundred times the cost of handing it to a thread.
-const SMALLEST_TILE_NANOS: f64 = 25e3;
+/// The least work in a tile: about a hundred times the cost of handing it to a thread.
+const SMALLEST_TILE_NANOS: f64 = 18e3;
 /// Work is cut into about this many tiles, unless they would then be below the smallest or above the largest.
 const USUAL_TILES: f64 = 64.0;
 const LARGEST_TILE_NANOS: f64 = 2e6;

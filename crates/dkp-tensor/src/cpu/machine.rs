@@ -43,6 +43,10 @@ impl<T: Real> Machine<T> {
     pub fn new(mut program: Program, options: &Options) -> Result<Self> {
         let schedule = Schedule::new(&program, options);
         let arena = Arena::new(schedule.memory.entries)?;
+        if options.profile {
+            // Otherwise the first run's page faults would count as the time of whichever tiles met them.
+            arena.populate();
+        }
         let tables = std::mem::take(&mut program.tables);
         let routes = routes(&program);
         let shared = Shared { program, schedule, arena, isa: Isa::detect(options), routes };
