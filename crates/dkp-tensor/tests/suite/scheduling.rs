@@ -33,13 +33,16 @@ fn the_critical_path_is_part_of_the_work_and_is_measured_only_on_request() {
 
 #[test]
 fn a_program_whose_size_overflows_is_refused() {
-    for repeats in [1 << 30, 1 << 40, usize::MAX] {
+    let repeated = |repeats: usize| {
         let recording = Recording::new().repeated(repeats, repeats);
         let noise = Var::normal("noise", (100, 100), Axes::DRAW | Axes::CHUNK);
-        let program = recording.finish(&[noise]).unwrap();
-        assert_eq!(Runner::bytes_needed(&program, &Options::new()), usize::MAX);
-        assert!(matches!(Runner::new(program, &Options::new()), Err(Error::OutOfMemory { .. })));
-    }
+        recording.finish(&[noise])
+    };
+    assert!(repeated(1 << 40).unwrap_err().to_string().contains("more than can be counted"));
+
+    let program = repeated(1 << 30).unwrap();
+    assert_eq!(Runner::bytes_needed(&program, &Options::new()), usize::MAX);
+    assert!(matches!(Runner::new(program, &Options::new()), Err(Error::OutOfMemory { .. })));
 }
 
 #[test]
