@@ -49,7 +49,7 @@ IMAGE_FLAGS = ("--image-side=28", f"--spec={HERE / 'convolutional.toml'}")
 IMAGES = Workload(None, None, 64, 1, samples=1, inducing=None, other_flags=IMAGE_FLAGS)
 DEFAULTS = Workload(None, None, 10_000, 8, samples=None, inducing=None, other_flags=("--defaults",))
 CORA_FLAGS = ("--defaults", "--edges=5278", "--labelled=140")
-CORA = replace(DEFAULTS, rows=2708, columns=1433, steps=10, other_flags=CORA_FLAGS)
+CORA = replace(DEFAULTS, rows=2708, columns=1433, precision="f32", steps=10, other_flags=CORA_FLAGS)
 FULL_RANK = Workload("gp", None, 2000, 8, samples=None, inducing=None, steps=3, other_flags=("--full-rank",))
 
 # Each with the name that the peer's script has for the model.
