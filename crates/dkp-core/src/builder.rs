@@ -1,7 +1,8 @@
 //! Composes a [`Model`].
 
 use crate::model::Output;
-use crate::{Error, Input, Kernel, Layer, Likelihood, Model, Readout, Result, limits};
+use crate::parameter_spec::ParameterSpecs;
+use crate::{Error, Input, Kernel, Layer, Likelihood, Model, ParameterSpec, Readout, Result, limits};
 
 /// Collects the parts of a [`Model`], from the input to the likelihood.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,7 @@ pub struct ModelBuilder {
     output: Option<Output>,
     likelihood: Option<Box<dyn Likelihood>>,
     jitter: Option<f64>,
+    parameters: ParameterSpecs,
 }
 
 impl ModelBuilder {
@@ -48,6 +50,15 @@ impl ModelBuilder {
         Self { jitter: Some(jitter), ..self }
     }
 
+    /// Gives the parameter at `path` a prior or a value, fixes it, makes it variational or ties it to another.
+    ///
+    /// A `*` in the path stands for any one part, as in `layers.*.kernel.lengthscale`. Where several paths match a
+    /// parameter, the one with the fewest counts. A path that matches none is an error.
+    pub fn parameter(mut self, path: &str, spec: ParameterSpec) -> Self {
+        self.parameters.insert(path, spec);
+        self
+    }
+
     /// The model, once it has been [validated](Model::validate).
     pub fn build(self) -> Result<Model> {
         let missing = |part: &str| Error::Model(format!("the model has no {part}; call `.{part}(…)` on the builder"));
@@ -57,6 +68,7 @@ impl ModelBuilder {
             layers: self.layers,
             output: self.output.ok_or_else(|| missing("output"))?,
             likelihood: self.likelihood.ok_or_else(|| missing("likelihood"))?,
+            parameters: self.parameters,
         };
         model.validate()?;
         Ok(model)

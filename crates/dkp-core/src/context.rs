@@ -1,7 +1,9 @@
 //! What a component can ask for while it is being recorded.
 
-use crate::engine::{Declared, Mode, Signature, StartRows, Trace};
-use crate::{Adjacency, Constraint, Gram, Shape, Var, limits};
+use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::parameter_spec::ParameterSpecs;
+use crate::penalty::Counting;
+use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
 use std::cell::{Cell, RefCell};
@@ -26,6 +28,10 @@ pub struct Context {
     pub(crate) layers: Cell<usize>,
     pub(crate) every_row_induces: Cell<bool>,
     pub(crate) trace: RefCell<Trace>,
+    pub(crate) parameter_specs: RefCell<ParameterSpecs>,
+    pub(crate) counting: Cell<Counting>,
+    /// Set while a model is tried out on example data, whose sizes are not those of the real data.
+    pub(crate) is_trial: bool,
 }
 
 impl Context {
@@ -49,12 +55,17 @@ impl Context {
     /// `start` is computed once, before training, so it may depend on noise, on [`start_inputs`](Self::start_inputs)
     /// and on anything else in the model. Declaring a name again gives the same parameter.
     pub fn parameter(&self, name: &str, constraint: Constraint, start: Var) -> Var {
-        self.declare(name, constraint, start, false)
+        self.declare_learned(name, constraint, start, None)
+    }
+
+    /// A [`parameter`](Self::parameter) in the support of `prior`, which it has unless the model gives it another.
+    pub fn parameter_with_prior(&self, name: &str, start: Var, prior: &dyn ParameterPrior) -> Var {
+        self.declare_learned(name, prior.support(), start, Some(prior))
     }
 
     /// A matrix that is computed before training and saved with the model, like a parameter, but never learned.
     pub fn fixed(&self, name: &str, value: Var) -> Var {
-        self.declare(name, Constraint::Real, value, true)
+        self.declare_computed(name, value)
     }
 
     /// The preprocessed inputs of `count` random training rows, for a start. Rows with distinct inputs come first, and
@@ -113,12 +124,6 @@ impl Context {
         shape.broadcast((distinct, 1)).gamma(&self.path_to(name), axes).broadcast((rows, 1))
     }
 
-    /// Subtracts a KL divergence, or a one-draw estimate of it, from the objective, under this component's path.
-    pub fn penalise(&self, divergence: Var) {
-        self.require(divergence.shape() == Shape::SCALAR, format_args!("a penalty is 1×1, not {}", divergence.shape()));
-        self.trace.borrow_mut().penalties.push((self.path.borrow().clone(), divergence));
-    }
-
     /// Refuses the model, naming this component, unless `condition` holds. Returns `condition`.
     ///
     /// A loaded spec bypasses constructors, so this is where a component validates its fields.
@@ -137,11 +142,7 @@ impl Context {
 
     /// Records a child component, whose names then go under `name`.
     pub fn scope<T>(&self, name: &str, record: impl FnOnce(&Self) -> T) -> T {
-        let inner = self.path_to(name);
-        let outer = self.path.replace(inner.clone());
-        let result = dkp_tensor::labelled(&inner, || record(self));
-        self.path.replace(outer);
-        result
+        self.at(&self.path_to(name), record)
     }
 
     /// The sizes of the data.
@@ -203,7 +204,15 @@ impl Context {
         self.require(self.layers.get() <= limits::LAYERS, format_args!("a model has at most {} layers", limits::LAYERS))
     }
 
-    fn path_to(&self, name: &str) -> String {
+    /// Records with names that go under `path`, wherever the current component is.
+    pub(crate) fn at<T>(&self, path: &str, record: impl FnOnce(&Self) -> T) -> T {
+        let outer = self.path.replace(path.to_owned());
+        let result = dkp_tensor::labelled(path, || record(self));
+        self.path.replace(outer);
+        result
+    }
+
+    pub(crate) fn path_to(&self, name: &str) -> String {
         let path = self.path.borrow();
         if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
     }
@@ -224,28 +233,5 @@ impl Context {
         let message = format_args!("`{name}` must be {}, not {start}", constraint.description());
         self.require(constraint.raw((0, 0), start).is_finite(), message);
         self.parameter(name, constraint, Var::scalar(start))
-    }
-
-    fn declare(&self, name: &str, constraint: Constraint, start: Var, fixed: bool) -> Var {
-        let (path, mut trace) = (self.path_to(name), self.trace.borrow_mut());
-        let message = format_args!("a model has at most {} parameter matrices", limits::PARAMETERS);
-        if !self.require(trace.parameters.len() < limits::PARAMETERS, message) {
-            return start;
-        }
-        if let Some(known) = trace.parameters.iter().rfind(|known| known.path == path) {
-            let same = known.shape == start.shape() && known.constraint == constraint && known.fixed == fixed;
-            self.require(same, format_args!("`{name}` is declared twice, in different ways; give each its own name"));
-            return constraint.constrain(known.raw);
-        }
-        let is_state = !fixed && self.frozen.as_ref().is_some_and(|frozen| !frozen.contains(&path));
-        let raw = if self.start_rows.is_some() {
-            constraint.unconstrain(start)
-        } else if is_state {
-            Var::state(&path, start.shape())
-        } else {
-            Var::input(start.shape(), Axes::NONE)
-        };
-        trace.parameters.push(Declared { path, raw, shape: start.shape(), constraint, fixed, is_state });
-        constraint.constrain(raw)
     }
 }

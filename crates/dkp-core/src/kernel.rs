@@ -127,10 +127,12 @@ impl Gram {
         cx.scope("kernel", |cx| {
             let block = |xy: Var, xx, yy, block| kernel.eval(&Pair { xy, xx, yy, block }, cx).broadcast(xy.shape());
             let square = |xy: Var| block(xy, xy.diagonal(), xy.diagonal().t(), Block::Square);
-            let ii = square(self.ii());
-            let ti = block(self.ti(), self.tt(), self.ii().diagonal().t(), Block::Cross);
-            let tt = block(self.tt(), self.tt(), self.tt(), Block::Diagonal);
-            cx.expose(Self::new(ii, ti, tt).with_joint(self.joint().map(square)).with_layout(self.layout()))
+            let ii = cx.with_distinct_penalties(|_| square(self.ii()));
+            cx.without_penalties(|cx| {
+                let ti = block(self.ti(), self.tt(), self.ii().diagonal().t(), Block::Cross);
+                let tt = block(self.tt(), self.tt(), self.tt(), Block::Diagonal);
+                cx.expose(Self::new(ii, ti, tt).with_joint(self.joint().map(square)).with_layout(self.layout()))
+            })
         })
     }
 }

@@ -10,6 +10,7 @@
 //! | [`Layer`] | a Gram matrix to the next; [`Hidden`] makes one from a kernel, a [`LayerPrior`] and an [`ApproxPosterior`] |
 //! | [`Readout`] | the last kernel matrix to the [`Latent`] function |
 //! | [`Likelihood`] | the latent function to the targets |
+//! | [`ParameterPrior`] | any parameter to its log density; a [`ParameterSpec`] gives it to one |
 
 mod adjacency;
 mod builder;
@@ -17,6 +18,7 @@ mod conditional;
 pub mod conformance;
 mod context;
 mod data;
+mod declare;
 mod density;
 #[doc(hidden)]
 pub mod engine;
@@ -29,7 +31,10 @@ mod layer;
 mod likelihood;
 mod model;
 mod outcome;
+mod parameter_prior;
+mod parameter_spec;
 mod parameters;
+mod penalty;
 mod quadrature;
 mod readout;
 #[doc(hidden)]
@@ -53,6 +58,8 @@ pub use likelihood::{Likelihood, TargetKind};
 pub use model::Model;
 pub use ndarray;
 pub use outcome::Outcome;
+pub use parameter_prior::ParameterPrior;
+pub use parameter_spec::ParameterSpec;
 pub use parameters::{Constraint, Parameters};
 pub use readout::{Latent, Readout, Task};
 pub use statrs;

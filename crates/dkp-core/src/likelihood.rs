@@ -67,7 +67,7 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         } else {
             latent.samples(TRAINING_PAIRS, cx)
         };
-        points.into_iter().map(|(weight, f)| self.log_density(f, y, cx) * weight).sum()
+        cx.map_repeats(points, |(weight, f)| self.log_density(f, y, cx) * weight).into_iter().sum()
     }
 
     /// Whether [`expected_log_density`](Self::expected_log_density) is only a lower bound, which keeps the ELBO one.

@@ -1,9 +1,10 @@
 //! A whole model, as a value that can be cloned, compared and saved.
 
 use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::parameter_spec::ParameterSpecs;
 use crate::{
-    Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, ModelBuilder, Parameters,
-    Readout, Result, TargetKind, Task, Var, limits,
+    Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, ModelBuilder, ParameterSpec,
+    Parameters, Readout, Result, TargetKind, Task, Var, limits,
 };
 use dkp_tensor::{Axes, Axis, Recording};
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ pub struct Model {
     pub(crate) layers: Vec<Box<dyn Layer>>,
     pub(crate) output: Output,
     pub(crate) likelihood: Box<dyn Likelihood>,
+    #[serde(default, skip_serializing_if = "ParameterSpecs::is_empty")]
+    pub(crate) parameters: ParameterSpecs,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,32 +52,42 @@ impl Model {
         self.jitter
     }
 
+    /// The same model, with `spec` for the parameter at `path`; see [`ModelBuilder::parameter`].
+    pub fn with_parameter(mut self, path: &str, spec: ParameterSpec) -> Result<Self> {
+        self.parameters.insert(path, spec);
+        self.validate()?;
+        Ok(self)
+    }
+
     /// Records the model on example data, so that one which cannot work is refused before any arithmetic.
     pub fn validate(&self) -> Result<()> {
         if let Some(jitter) = self.jitter.filter(|jitter| !(0.0..=1.0).contains(jitter)) {
             return Err(Error::Model(format!("`jitter` must be between 0 and 1, not {jitter}")));
         }
-        self.trace(&self.example()).map(drop)
+        self.trace_under(Context::new(self.example(), Mode::Train).on_trial()).map(drop)
     }
 
-    /// The path of the first Gram matrix that is random in prediction, or `None` if all are fixed or point estimates.
+    /// The path of the first Gram matrix that is random in prediction, or else of the first variational parameter.
+    /// It is `None` if all are fixed or point estimates.
     pub fn random_layer(&self) -> Result<Option<String>> {
         let recording = Recording::new();
-        let cx = Context::new(self.example(), Mode::Marginal).repeated(2, 1);
-        self.latent(Var::input((2, cx.signature().inputs()), Axes::NONE), &cx);
+        let cx = Context::new(self.example(), Mode::Marginal).repeated(2, 1).on_trial();
+        self.declare_at(Var::input((2, cx.signature().inputs()), Axes::NONE), &cx);
         recording.check()?;
         let trace = cx.into_trace();
-        Ok(trace.grams().iter().find(|(_, gram)| gram.ti().axes().contains(Axis::Draw)).map(|(path, _)| path.clone()))
+        let random_gram = trace.grams().iter().find(|(_, gram)| gram.ti().axes().contains(Axis::Draw));
+        Ok(random_gram.map(|(path, _)| path.as_str()).or(trace.variational_parameter()).map(str::to_owned))
     }
 
     /// Records the latent function at the rows of `batch`.
     #[doc(hidden)]
     pub fn latent(&self, batch: Var, cx: &Context) -> Latent {
+        cx.parameter_specs.replace(self.parameters.clone());
         let gram: Gram = cx.scope("input", |cx| cx.expose(self.input.forward(batch, cx))).through(&self.layers, cx);
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
-            Task { gram, start, noise_variance: self.likelihood.noise_variance(cx) }
+            Task { gram, start, noise_variance: cx.without_penalties(|cx| self.likelihood.noise_variance(cx)) }
         });
         cx.scope("output", |cx| {
             cx.require(
@@ -99,9 +112,11 @@ impl Model {
     #[doc(hidden)]
     pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
         cx.scope("likelihood", |cx| {
-            let fit = |latent: &Latent| self.likelihood.expected_log_density(latent, targets, cx);
-            let paired = |mean| (fit(latent) + fit(&Latent::new(mean, latent.variance()))) * 0.5;
-            let fit = latent.mirrored.map_or_else(|| fit(latent), paired);
+            let expected = |latent: &Latent| self.likelihood.expected_log_density(latent, targets, cx);
+            let mut fit = cx.with_distinct_penalties(|_| expected(latent));
+            if let Some(mean) = latent.mirrored {
+                fit = (fit + cx.without_penalties(|_| expected(&Latent::new(mean, latent.variance())))) * 0.5;
+            }
             fit.broadcast((targets.rows(), fit.cols()))
         })
     }
@@ -115,10 +130,14 @@ impl Model {
     /// What the model declares for data of this signature.
     #[doc(hidden)]
     pub fn trace(&self, signature: &Signature) -> Result<Trace> {
+        self.trace_under(Context::new(signature.clone(), Mode::Train))
+    }
+
+    fn trace_under(&self, cx: Context) -> Result<Trace> {
         let recording = Recording::new();
-        let cx = Context::new(signature.clone(), Mode::Train);
         self.declare(&cx);
         recording.check()?;
+        self.parameters.check(&cx)?;
         Ok(cx.into_trace())
     }
 
@@ -129,9 +148,14 @@ impl Model {
     }
 
     fn declare(&self, cx: &Context) {
-        let latent = self.latent(cx.start_inputs(2), cx);
+        self.declare_at(cx.start_inputs(2), cx);
+    }
+
+    /// Records every part of the model, on a batch of two rows.
+    fn declare_at(&self, batch: Var, cx: &Context) {
+        let latent = self.latent(batch, cx);
         self.row_fit(&latent, cx.start_targets(2), cx);
-        cx.scope("likelihood", |cx| self.likelihood.outcome(latent.mean(), cx));
+        cx.scope("likelihood", |cx| cx.without_penalties(|cx| self.likelihood.outcome(latent.mean(), cx)));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The values of a model's parameters, by path.
 
+use crate::engine::Role;
 use crate::{Error, Result, Shape, Var};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
 use std::ops::Range;
@@ -35,6 +36,21 @@ impl Constraint {
             Self::Share => (value / (1.0 - value)).ln(),
             Self::CholeskyFactor => value.strictly_lower() + value.diagonal().ln().on_diagonal(value.shape()),
         }
+    }
+
+    /// log|∂θ/∂z| for θ = constrain(z), summed over the entries.
+    pub(crate) fn log_jacobian(self, raw: Var) -> Var {
+        match self {
+            Self::Real => Var::scalar(0.0),
+            Self::Positive => raw.sum(),
+            Self::Share => -(raw.softplus() + (-raw).softplus()).sum(),
+            Self::CholeskyFactor => raw.diagonal().sum(),
+        }
+    }
+
+    /// Zeroes the entries whose raw values play no part.
+    pub(crate) fn free_entries(self, matrix: Var) -> Var {
+        if self == Self::CholeskyFactor { matrix.lower() } else { matrix }
     }
 
     fn value(self, (i, j): (usize, usize), raw: f64) -> f64 {
@@ -79,17 +95,22 @@ pub struct Parameters {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub path: String,
+    /// The paths of the parameters that are tied to it.
+    pub aliases: Vec<String>,
     pub shape: Shape,
     pub constraint: Constraint,
     pub range: Range<usize>,
     pub frozen: bool,
-    /// Stored with the model, and never learned.
-    pub fixed: bool,
+    pub role: Role,
 }
 
 impl Entry {
     pub fn is_learned(&self) -> bool {
-        !self.frozen && !self.fixed
+        !self.frozen && self.role == Role::Learned
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.path).chain(&self.aliases).map(String::as_str)
     }
 }
 
@@ -99,7 +120,7 @@ impl Parameters {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
-    /// A parameter's value, as the model sees it; a scalar is 1×1.
+    /// A parameter's value, as the model sees it; a scalar is 1×1. For a variational one it is the posterior's median.
     pub fn get(&self, path: &str) -> Result<Array2<f64>> {
         let entry = self.entry(path)?;
         let raw = self.view(entry);
@@ -185,20 +206,38 @@ impl Parameters {
         self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| (entry.path.as_str(), self.view(entry)))
     }
 
+    /// Takes over the values of an `earlier` fit of the same model, and which of them are frozen. Those that are computed
+    /// from the rows, or whose shape has changed with them, stay as they are.
+    #[doc(hidden)]
+    pub fn carry_over(&mut self, earlier: &Self) -> Result<()> {
+        for entry in self.entries.iter_mut().filter(|entry| entry.role != Role::Computed) {
+            let old = earlier.entry(&entry.path)?;
+            if old.shape == entry.shape {
+                self.raw[entry.range.clone()].copy_from_slice(&earlier.raw[old.range.clone()]);
+            }
+            entry.frozen = old.frozen;
+        }
+        Ok(())
+    }
+
     pub(crate) fn view(&self, entry: &Entry) -> ArrayView2<'_, f64> {
         ArrayView2::from_shape((entry.shape.rows, entry.shape.cols).f(), &self.raw[entry.range.clone()])
             .expect("an entry's range is as long as its shape")
     }
 
     pub(crate) fn entry(&self, path: &str) -> Result<&Entry> {
-        self.entries.iter().find(|entry| entry.path == path).ok_or_else(|| unknown_path(path, self.paths()))
+        self.entries
+            .iter()
+            .find(|entry| entry.names().any(|name| name == path))
+            .ok_or_else(|| unknown_path(path, self.paths()))
     }
 
     fn set_frozen(&mut self, pattern: &str, frozen: bool) -> Result<()> {
-        if !self.paths().any(|path| covers(pattern, path)) {
+        let is_covered = |entry: &Entry| entry.names().any(|name| covers(pattern, name));
+        if !self.entries.iter().any(is_covered) {
             return Err(unknown_path(pattern, self.paths()));
         }
-        for entry in self.entries.iter_mut().filter(|entry| covers(pattern, &entry.path)) {
+        for entry in self.entries.iter_mut().filter(|entry| is_covered(entry)) {
             entry.frozen = frozen;
         }
         Ok(())
@@ -213,7 +252,8 @@ pub fn covers(pattern: &str, path: &str) -> bool {
 
 /// The error for a path that is not among the `known` ones, with the nearest that is.
 pub(crate) fn unknown_path<'a>(path: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let shared_bytes = |other: &&str| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count();
-    let nearest = known.max_by_key(shared_bytes).map(|other| format!("; the nearest is `{other}`"));
+    let likeness = |other: &&str| strsim::sorensen_dice(path, other) + strsim::jaro_winkler(path, other);
+    let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let nearest = nearest.map(|other| format!("; the nearest is `{other}`"));
     Error::Setting(format!("there is no parameter `{path}`{}", nearest.unwrap_or_default()))
 }

@@ -41,8 +41,8 @@ pub mod prelude {
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Field,
         FieldKind, Gram, Hidden, Input, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, Model, ModelBuilder,
-        Outcome, Pair, Parameters, Precision, RandomGram, Readout, Schema, Shape, Signature, Sparse, Support,
-        TargetKind, Task, Transform, Var, Window, conformance,
+        Outcome, Pair, ParameterPrior, ParameterSpec, Parameters, Precision, RandomGram, Readout, Schema, Shape,
+        Signature, Sparse, Support, TargetKind, Task, Transform, Var, Window, conformance,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{

@@ -14,12 +14,14 @@ mod gp_layer;
 #[cfg(test)]
 mod known_answers;
 mod likelihoods;
+mod parameter_priors;
 mod posteriors;
 mod priors;
 mod readouts;
 
 pub use gp_layer::GpLayer;
 pub use likelihoods::*;
+pub use parameter_priors::*;
 pub use posteriors::*;
 pub use priors::*;
 pub use readouts::*;

@@ -11,7 +11,7 @@ pub use crate::parameters::covers;
 pub use moments::mean_and_deviation;
 pub use remainder::Remainder;
 pub use signature::Signature;
-pub(crate) use trace::Declared;
+pub(crate) use trace::{Declared, Role};
 pub use trace::{Learned, Trace};
 
 use crate::{Adjacency, Context, Error, Outcome, Parameters, Result, Var};
@@ -67,6 +67,9 @@ impl Context {
             layers: Default::default(),
             every_row_induces: Default::default(),
             trace: Default::default(),
+            parameter_specs: Default::default(),
+            counting: Default::default(),
+            is_trial: false,
         }
     }
 
@@ -74,6 +77,11 @@ impl Context {
     pub fn repeated(self, draws: usize, chunks: usize) -> Self {
         let several = |count, axes| if count > 1 { axes } else { Axes::NONE };
         Self { draw_axes: several(draws, Axes::DRAW), chunk_axes: several(chunks, Axes::CHUNK), ..self }
+    }
+
+    /// Marks the data as only an example.
+    pub(crate) fn on_trial(self) -> Self {
+        Self { is_trial: true, ..self }
     }
 
     /// Gives the rows side data.

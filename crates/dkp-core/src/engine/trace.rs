@@ -8,12 +8,28 @@ use ndarray::{ArrayViewMut2, ShapeBuilder};
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
     pub path: String,
+    /// The paths by which components asked for it, and to which specs apply: several if they are tied.
+    pub names: Vec<String>,
     pub raw: Var,
+    /// What its components see: `raw` constrained, or a draw.
+    pub value: Var,
     pub shape: Shape,
     pub constraint: Constraint,
-    pub fixed: bool,
+    pub role: Role,
     /// Whether `raw` is a state of the program, and not an input.
     pub is_state: bool,
+    pub is_variational: bool,
+}
+
+/// Where a stored matrix gets its values from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    /// From training.
+    Learned,
+    /// From its start, since the model says that it is fixed.
+    Fixed,
+    /// From its component, anew for each set of training rows.
+    Computed,
 }
 
 /// A parameter that is a state of the program, for a training step to replace.
@@ -59,6 +75,11 @@ impl Trace {
         self.stores_targets
     }
 
+    /// The path of the first parameter that is drawn from a posterior.
+    pub(crate) fn variational_parameter(&self) -> Option<&str> {
+        self.parameters.iter().find(|declared| declared.is_variational).map(|declared| declared.path.as_str())
+    }
+
     /// The raw value of each parameter.
     pub fn raw_values(&self) -> Vec<Var> {
         self.parameters.iter().map(|declared| declared.raw).collect()
@@ -72,10 +93,19 @@ impl Trace {
     /// A store for these parameters, with every raw value zero.
     pub fn zeroed_parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
-        for &Declared { ref path, shape, constraint, fixed, .. } in &self.parameters {
+        for &Declared { ref path, ref names, shape, constraint, role, .. } in &self.parameters {
             let range = parameters.raw.len()..parameters.raw.len() + shape.size();
             parameters.raw.resize(range.end, 0.0);
-            parameters.entries.push(Entry { path: path.clone(), shape, constraint, range, frozen: false, fixed });
+            let aliases = names.iter().filter(|&name| name != path).cloned().collect();
+            parameters.entries.push(Entry {
+                path: path.clone(),
+                aliases,
+                shape,
+                constraint,
+                range,
+                frozen: false,
+                role,
+            });
         }
         parameters
     }

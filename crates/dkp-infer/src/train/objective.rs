@@ -163,7 +163,7 @@ fn chunking(setup: &Setup, draws: usize) -> Rows {
 
 /// −Σ p ln p of each row's classes, at the mean of the latent functions.
 fn entropy(model: &Model, latent: &Latent, cx: &Context) -> Var {
-    let outcome = cx.scope("likelihood", |cx| model.likelihood().outcome(latent.mean(), cx));
+    let outcome = cx.scope("likelihood", |cx| cx.without_penalties(|cx| model.likelihood().outcome(latent.mean(), cx)));
     let terms = outcome.parameters().iter().map(|&p| p * (p + 1e-30).ln());
     -terms.sum::<Var>().row_sums()
 }

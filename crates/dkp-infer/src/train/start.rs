@@ -67,9 +67,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     if settings.point_estimates_only
         && let Some(path) = model.random_layer()?
     {
-        return Err(Error::Model(format!(
-            "{path}: its Gram matrix is random, which the DKM objective has no place for; use Vi"
-        )));
+        return Err(Error::Model(format!("{path}: it is random, which the DKM objective has no place for; use Vi")));
     }
     model.validate()?;
     check(data)?;
@@ -96,15 +94,10 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })
 }
 
-/// Keeps every learned value whose shape doesn't depend on the number of rows.
+/// Keeps every value whose shape doesn't depend on the number of rows, and keeps frozen what was.
 fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let mut parameters = starts(description, data)?;
-    for path in fitted.parameters.paths() {
-        let ((from, shape), (to, new_shape)) = (fitted.parameters.locate(path)?, parameters.locate(path)?);
-        if shape == new_shape && !parameters.is_frozen(path)? {
-            parameters.raw_mut()[to].copy_from_slice(&fitted.parameters.raw()[from]);
-        }
-    }
+    parameters.carry_over(&fitted.parameters)?;
     Ok(parameters)
 }
 

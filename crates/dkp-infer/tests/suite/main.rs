@@ -5,6 +5,8 @@ mod design;
 mod entropy;
 mod jitter;
 mod optimisers;
+mod parameter_specs;
+mod penalties;
 mod prediction;
 mod rollback;
 mod sources;

@@ -3,6 +3,7 @@
 mod conformance;
 mod likelihoods;
 mod limits;
+mod parameter_priors;
 mod priors;
 mod settings;
 mod stochastic_penalty;

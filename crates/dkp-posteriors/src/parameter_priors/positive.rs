@@ -1,0 +1,163 @@
+//! Priors over positive numbers.
+
+use super::{NormalPrior, StudentTPrior, positive_setting};
+use dkp_core::statrs::function::gamma::ln_gamma;
+use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::LN_2;
+
+/// ln θ ~ N(ln m, s²), so that 95% of the mass is within a factor of exp(1.96 s) of the median m.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogNormalPrior {
+    median: f64,
+    spread: f64,
+}
+
+impl LogNormalPrior {
+    /// The prior with m = `median` and s = `spread`.
+    pub fn new(median: f64, spread: f64) -> Self {
+        Self { median, spread }
+    }
+}
+
+#[typetag::serde(name = "log-normal")]
+impl ParameterPrior for LogNormalPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Positive
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        let median = positive_setting("median", self.median, cx);
+        let spread = positive_setting("spread", self.spread, cx);
+        NormalPrior::new(median.ln(), spread).log_density(value.ln(), cx) - value.ln()
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        NormalPrior::new(self.median.ln(), self.spread).draw(shape, cx).exp()
+    }
+}
+
+/// p(θ) ∝ θ^(α − 1) exp(−β θ), with mean α / β. With α = 1 it is the exponential distribution.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GammaPrior {
+    shape: f64,
+    rate: f64,
+}
+
+impl GammaPrior {
+    /// The prior with α = `shape` and β = `rate`.
+    pub fn new(shape: f64, rate: f64) -> Self {
+        Self { shape, rate }
+    }
+}
+
+#[typetag::serde(name = "gamma")]
+impl ParameterPrior for GammaPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Positive
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        let shape = positive_setting("shape", self.shape, cx);
+        let rate = positive_setting("rate", self.rate, cx);
+        (shape - 1.0) * value.ln() - rate * value + (shape * rate.ln() - ln_gamma(shape))
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        cx.gamma("gamma", Var::full(shape, self.shape)) / self.rate
+    }
+}
+
+/// p(θ) ∝ θ^(−α − 1) exp(−β / θ), which keeps θ away from zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InverseGammaPrior {
+    shape: f64,
+    scale: f64,
+}
+
+impl InverseGammaPrior {
+    /// The prior with α = `shape` and β = `scale`.
+    pub fn new(shape: f64, scale: f64) -> Self {
+        Self { shape, scale }
+    }
+}
+
+#[typetag::serde(name = "inverse-gamma")]
+impl ParameterPrior for InverseGammaPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Positive
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        let shape = positive_setting("shape", self.shape, cx);
+        let scale = positive_setting("scale", self.scale, cx);
+        GammaPrior::new(shape, scale).log_density(1.0 / value, cx) - 2.0 * value.ln()
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        1.0 / GammaPrior::new(self.shape, self.scale).draw(shape, cx)
+    }
+}
+
+/// θ = |x|, with x ~ N(0, σ²).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HalfNormalPrior {
+    scale: f64,
+}
+
+impl HalfNormalPrior {
+    /// The prior with σ = `scale`.
+    pub fn new(scale: f64) -> Self {
+        Self { scale }
+    }
+}
+
+#[typetag::serde(name = "half-normal")]
+impl ParameterPrior for HalfNormalPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Positive
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        let scale = positive_setting("scale", self.scale, cx);
+        NormalPrior::new(0.0, scale).log_density(value, cx) + LN_2
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        NormalPrior::new(0.0, self.scale).draw(shape, cx).abs()
+    }
+}
+
+/// θ = σ |t|, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is the half-Cauchy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HalfStudentTPrior {
+    dof: f64,
+    scale: f64,
+}
+
+impl HalfStudentTPrior {
+    /// The prior with ν = `dof` and σ = `scale`.
+    pub fn new(dof: f64, scale: f64) -> Self {
+        Self { dof, scale }
+    }
+}
+
+#[typetag::serde(name = "half-student-t")]
+impl ParameterPrior for HalfStudentTPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Positive
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        StudentTPrior::new(self.dof, 0.0, self.scale).log_density(value, cx) + LN_2
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        StudentTPrior::new(self.dof, 0.0, self.scale).draw(shape, cx).abs()
+    }
+}

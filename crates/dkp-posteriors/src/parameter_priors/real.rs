@@ -1,0 +1,78 @@
+//! Priors over all real numbers.
+
+use super::positive_setting;
+use dkp_core::statrs::function::gamma::ln_gamma;
+use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::{PI, TAU};
+
+/// θ ~ N(μ, σ²)
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NormalPrior {
+    #[serde(default)]
+    mean: f64,
+    deviation: f64,
+}
+
+impl NormalPrior {
+    /// The prior with μ = `mean` and σ = `deviation`.
+    pub fn new(mean: f64, deviation: f64) -> Self {
+        Self { mean, deviation }
+    }
+}
+
+#[typetag::serde(name = "normal")]
+impl ParameterPrior for NormalPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Real
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        cx.require(self.mean.is_finite(), format_args!("`mean` must be finite, not {}", self.mean));
+        let deviation = positive_setting("deviation", self.deviation, cx);
+        -0.5 * (((value - self.mean) / deviation).square() + TAU.ln()) - deviation.ln()
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        cx.normal("normal", shape) * self.deviation + self.mean
+    }
+}
+
+/// θ = μ + σ t, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is Cauchy's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StudentTPrior {
+    dof: f64,
+    #[serde(default)]
+    location: f64,
+    scale: f64,
+}
+
+impl StudentTPrior {
+    /// The prior with ν = `dof`, μ = `location` and σ = `scale`.
+    pub fn new(dof: f64, location: f64, scale: f64) -> Self {
+        Self { dof, location, scale }
+    }
+}
+
+#[typetag::serde(name = "student-t")]
+impl ParameterPrior for StudentTPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Real
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        cx.require(self.location.is_finite(), format_args!("`location` must be finite, not {}", self.location));
+        let dof = positive_setting("dof", self.dof, cx);
+        let scale = positive_setting("scale", self.scale, cx);
+        let log_normaliser = ln_gamma(0.5 * dof) - ln_gamma(0.5 * (dof + 1.0)) + 0.5 * (dof * PI).ln() + scale.ln();
+        let squared = ((value - self.location) / scale).square();
+        -0.5 * (dof + 1.0) * (squared / dof).ln_1p() - log_normaliser
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        let precision = cx.gamma("precision", Var::full(shape, 0.5 * self.dof)) / (0.5 * self.dof);
+        cx.normal("normal", shape) / precision.sqrt() * self.scale + self.location
+    }
+}

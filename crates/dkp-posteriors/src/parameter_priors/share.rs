@@ -1,0 +1,40 @@
+//! Priors over numbers between zero and one.
+
+use super::positive_setting;
+use dkp_core::statrs::function::beta::ln_beta;
+use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
+use serde::{Deserialize, Serialize};
+
+/// p(θ) ∝ θ^(α − 1) (1 − θ)^(β − 1), with mean α / (α + β). With α = β = 1 it is uniform.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BetaPrior {
+    alpha: f64,
+    beta: f64,
+}
+
+impl BetaPrior {
+    /// The prior with α = `alpha` and β = `beta`.
+    pub fn new(alpha: f64, beta: f64) -> Self {
+        Self { alpha, beta }
+    }
+}
+
+#[typetag::serde(name = "beta")]
+impl ParameterPrior for BetaPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Share
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        let alpha = positive_setting("alpha", self.alpha, cx);
+        let beta = positive_setting("beta", self.beta, cx);
+        (alpha - 1.0) * value.ln() + (beta - 1.0) * (-value).ln_1p() - ln_beta(alpha, beta)
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        let first = cx.gamma("first", Var::full(shape, self.alpha));
+        let second = cx.gamma("second", Var::full(shape, self.beta));
+        first / (first + second)
+    }
+}
