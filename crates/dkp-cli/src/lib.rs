@@ -3,6 +3,8 @@
 //! Call [`main`] from a program that defines components of its own, and you have the same command line, in which specs,
 //! model files and flags such as `--kernel` can name those components.
 
+#![warn(unnameable_types)]
+
 mod commands;
 mod flags;
 mod output;

@@ -186,7 +186,8 @@ impl Context {
         self.trace.borrow().grams.iter().find(|(path, _)| path == "input").map(|&(_, gram)| gram)
     }
 
-    pub(crate) fn mode(&self) -> Mode {
+    /// How the data rows are treated.
+    pub fn mode(&self) -> Mode {
         self.mode
     }
 

@@ -12,6 +12,8 @@
 //! | [`Likelihood`] | the latent function to the targets |
 //! | [`ParameterPrior`] | any parameter to its log density; a [`ParameterSpec`] gives it to one |
 
+#![warn(unnameable_types)]
+
 mod adjacency;
 mod builder;
 mod conditional;
@@ -46,8 +48,9 @@ pub use conditional::Conditional;
 pub use context::Context;
 pub use data::{BatchSource, Schema, Transform};
 pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
+pub use dkp_tensor as tensor;
 pub use dkp_tensor::{Precision, Shape, Sparse, Var, Window};
-pub use engine::Signature;
+pub use engine::{Mode, Signature};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{Field, FieldKind};
 pub use gram::{Gram, Layout};

@@ -154,6 +154,16 @@ impl Parameters {
         self.set_frozen(path, true)
     }
 
+    /// Freezes the parameter at `path`, and none below it. One that is never learned is left as it is.
+    #[doc(hidden)]
+    pub fn freeze_exactly(&mut self, path: &str) -> Result<()> {
+        self.entry(path)?;
+        for entry in self.entries.iter_mut().filter(|entry| entry.path == path && entry.is_learned()) {
+            entry.frozen = true;
+        }
+        Ok(())
+    }
+
     /// Undoes [`freeze`](Self::freeze).
     pub fn unfreeze(&mut self, path: &str) -> Result<()> {
         self.set_frozen(path, false)

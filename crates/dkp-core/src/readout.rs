@@ -64,18 +64,44 @@ pub struct Latent {
     pub(crate) mirrored: Option<Var>,
     /// The R×R covariance of each function, side by side, if that was asked for.
     pub(crate) covariances: Option<Var>,
-    log_evidence: Option<Var>,
+    evidence: Evidence,
+}
+
+/// Whether a [`Latent`] comes with the exact log p(Y).
+#[derive(Clone, Copy, Debug)]
+enum Evidence {
+    /// It does not, and its read-out has charged a KL.
+    Absent,
+    Exact(Var),
+    /// It did, but the functions have been changed since. There is then neither an evidence nor a KL to train on.
+    Lost,
+}
+
+impl Evidence {
+    fn after_change(self) -> Self {
+        if matches!(self, Self::Absent) { Self::Absent } else { Self::Lost }
+    }
+
+    /// That of two sets of independent functions together.
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Absent, Self::Absent) => Self::Absent,
+            (Self::Exact(own), Self::Exact(other)) => Self::Exact(own + other),
+            _ => Self::Lost,
+        }
+    }
 }
 
 impl Latent {
     /// `mean` is R×C, and `variance` anything that stretches to that.
     pub fn new(mean: Var, variance: Var) -> Self {
-        Self { mean, variance: variance.broadcast(mean.shape()), mirrored: None, covariances: None, log_evidence: None }
+        let variance = variance.broadcast(mean.shape());
+        Self { mean, variance, mirrored: None, covariances: None, evidence: Evidence::Absent }
     }
 
     /// Gives the exact log p(Y) of all training rows, which then replaces the expected log-likelihood of the batch.
     pub fn with_log_evidence(self, log_evidence: Var) -> Self {
-        Self { log_evidence: Some(log_evidence), ..self }
+        Self { evidence: Evidence::Exact(log_evidence), ..self }
     }
 
     /// The means, R×C.
@@ -97,10 +123,22 @@ impl Latent {
 
     /// The exact log p(Y), if the read-out has it.
     pub fn log_evidence(&self) -> Option<Var> {
-        self.log_evidence
+        match self.evidence {
+            Evidence::Exact(log_evidence) => Some(log_evidence),
+            Evidence::Absent | Evidence::Lost => None,
+        }
+    }
+
+    /// Whether these functions were exact and have been changed since, so that they cannot be trained.
+    #[doc(hidden)]
+    pub fn has_lost_evidence(&self) -> bool {
+        matches!(self.evidence, Evidence::Lost)
     }
 
     /// The distribution of `offset` + `scale` f.
+    ///
+    /// An exact log evidence does not hold for it. Training refuses the result unless it is given
+    /// [a new one](Self::with_log_evidence).
     pub fn rescaled(&self, scale: Var, offset: Var) -> Self {
         let mirrored = self.mirrored.map(|mean| mean * scale + offset);
         let scaled = |function: usize| {
@@ -108,21 +146,30 @@ impl Latent {
             Some(self.covariance(function)? * own * own.t())
         };
         let covariances = (0..self.mean.cols()).map_while(scaled).reduce(Var::beside);
-        Self { mirrored, covariances, ..Self::new(self.mean * scale + offset, self.variance * scale.square()) }
+        let marginals = Self::new(self.mean * scale + offset, self.variance * scale.square());
+        Self { mirrored, covariances, evidence: self.evidence.after_change(), ..marginals }
     }
 
-    /// These functions, then those of `right`.
+    /// These functions, then those of `right`. Exact log evidences add up; training refuses one beside a bound.
     pub fn beside(&self, right: &Self) -> Self {
         let mirrored = self
             .mirrored
             .or(right.mirrored)
             .map(|_| self.mirrored.unwrap_or(self.mean).beside(right.mirrored.unwrap_or(right.mean)));
         let covariances = self.covariances.zip(right.covariances).map(|(own, other)| own.beside(other));
-        Self { mirrored, covariances, ..Self::new(self.mean.beside(right.mean), self.variance.beside(right.variance)) }
+        let marginals = Self::new(self.mean.beside(right.mean), self.variance.beside(right.variance));
+        Self { mirrored, covariances, evidence: self.evidence.and(right.evidence), ..marginals }
     }
 
-    /// The distribution of some of the functions.
+    /// The distribution of some of the functions. An exact log evidence holds only for all of them.
     pub fn columns(&self, columns: Range<usize>) -> Self {
-        Self::new(self.mean.columns(columns.clone()), self.variance.columns(columns))
+        if columns == (0..self.mean.cols()) {
+            return *self;
+        }
+        let rows = self.mean.rows();
+        let mirrored = self.mirrored.map(|mean| mean.columns(columns.clone()));
+        let covariances = self.covariances.map(|all| all.columns(columns.start * rows..columns.end * rows));
+        let marginals = Self::new(self.mean.columns(columns.clone()), self.variance.columns(columns));
+        Self { mirrored, covariances, evidence: self.evidence.after_change(), ..marginals }
     }
 }

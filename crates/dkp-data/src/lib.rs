@@ -3,6 +3,8 @@
 //! A [`Dataset`] is what the engines train on. Make one from arrays, or from a file through a [`Table`]. [`Images`] are
 //! the same for pictures.
 
+#![warn(unnameable_types)]
+
 mod atomic;
 mod bytes;
 mod dataset;

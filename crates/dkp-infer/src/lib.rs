@@ -3,6 +3,8 @@
 //! [`Vi`] and [`Dkm`] hold the settings of a fit, and share one loop, the [`Trainer`]. It gives a [`Fitted`] model,
 //! which makes [`Prediction`]s and, through a [`Sampler`], joint draws and Gram matrices.
 
+#![warn(unnameable_types)]
+
 mod encoding;
 mod fitted;
 mod memory;

@@ -3,6 +3,8 @@
 //! In the kernels' equations, d = |x − y|, n = |x| |y|, ρ = x·y / n and θ = acos ρ. Their lengthscales ℓ, variances s²
 //! and other real settings are learned, from the starts given.
 
+#![warn(unnameable_types)]
+
 mod inputs;
 mod kernels;
 mod layers;

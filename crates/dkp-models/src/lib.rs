@@ -19,6 +19,8 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+#![warn(unnameable_types)]
+
 mod defaults;
 mod fit;
 #[doc(hidden)]
@@ -28,7 +30,9 @@ mod preset;
 mod spec;
 
 pub use defaults::Defaults;
-pub use dkp_core::{ErrorKind, conformance, engine, limits, ndarray, statrs};
+pub use dkp_core::{ErrorKind, Mode, conformance, engine, limits, ndarray, statrs, tensor};
+pub use dkp_data::{Block, Blocks};
+pub use dkp_infer::{Description, Machine, TrainingState, Variational};
 pub use fit::{Fit, FitEvent, FitOptions};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};

@@ -9,6 +9,8 @@
 //! In the equations, P is the number of inducing points, K the layer's kernel matrix with Cholesky factor L,
 //! U = K_ti L⁻ᵀ and S = K_tt − U Uᵀ.
 
+#![warn(unnameable_types)]
+
 mod bartlett;
 mod gp_layer;
 #[cfg(test)]

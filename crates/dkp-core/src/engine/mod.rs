@@ -1,5 +1,5 @@
 //! What an inference engine needs to record a model and feed it. Components and their users need none of this but
-//! [`Signature`].
+//! [`Mode`] and [`Signature`].
 
 mod moments;
 mod remainder;

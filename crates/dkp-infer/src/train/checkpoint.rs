@@ -82,11 +82,14 @@ impl Checkpoint {
 
     /// Puts a checkpoint together from its model and its [`parts`](Self::parts).
     #[doc(hidden)]
-    pub fn assemble(fitted: Fitted, state: TrainingState, matrices: BTreeMap<String, Array2<f64>>) -> Result<Self> {
+    pub fn assemble(mut fitted: Fitted, state: TrainingState, matrices: BTreeMap<String, Array2<f64>>) -> Result<Self> {
         if let Some((name, _)) = matrices.iter().find(|(_, matrix)| !matrix.iter().all(|x| x.is_finite())) {
             return Err(Error::Format(format!("the checkpoint's `{name}` is not finite; start the run afresh")));
         }
         state.settings.check()?;
+        for path in &state.frozen {
+            fitted.parameters_mut().freeze_exactly(path)?;
+        }
         Ok(Self { fitted, state, matrices })
     }
 

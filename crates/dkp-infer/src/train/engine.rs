@@ -198,6 +198,8 @@ impl<Kind> Engine<Kind> {
     /// A trainer that starts where `fitted` ended, on rows with the same columns: usually the old ones and some more.
     ///
     /// The preprocessing and the targets' scales stay those of `fitted`. It takes far fewer steps than a fresh fit.
+    /// Frozen parameters stay frozen. A model file does not say which are, so [fix](dkp_core::ParameterSpec::fixed) those that
+    /// must never move.
     pub fn warm_trainer<'a>(&self, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
         Trainer::new(self.settings.clone(), Start::Warm(fitted), data)
     }

@@ -34,6 +34,7 @@ pub(super) fn evaluate(
     data: &dyn BatchSource,
     parameters: &Parameters,
     draws: usize,
+    seed: u64,
 ) -> Result<Objective> {
     let draws_per_run = draws.min(EVALUATION_DRAWS);
     let planned = Draft::new(setup, data.adjacency(), draws_per_run, Purpose::Value)?.finish(setup)?;
@@ -51,7 +52,7 @@ pub(super) fn evaluate(
         program.load(&setup.description, Selection { data, rows, noise: None }, |_, _| Ok(()))?;
         let share = rows.len() as f64 / (all_rows.len() * runs_per_batch) as f64;
         for _ in 0..runs_per_batch {
-            total.fit += share * program.run(1.0, NoiseKey::new(setup.settings.seed, step))?.fit;
+            total.fit += share * program.run(1.0, NoiseKey::new(seed, step))?.fit;
             for ((_, sum), (_, term)) in total.divergences.iter_mut().zip(&program.terms.divergences) {
                 *sum += share * program.session.runner.scalar(*term)?;
             }

@@ -65,6 +65,14 @@ impl Draft {
         let recorder = Recorder::new(&setup.description, request);
         let Recorder { cx, latent, .. } = &recorder;
 
+        if latent.has_lost_evidence() {
+            return Err(Error::Model(
+                "output.readout: an exact read-out's log evidence no longer holds once its functions are rescaled, split or \
+                 put beside inexact ones; use a mean function or `global-inducing`, or give a new one with `with_log_evidence`"
+                    .into(),
+            ));
+        }
+
         let targets = rows.input(signature.targets());
         let mut row_fit = model.row_fit(latent, targets, cx);
         if row_fit.cols() != schema.targets().len() {

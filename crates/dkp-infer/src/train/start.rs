@@ -44,13 +44,7 @@ impl<'a> Start<'a> {
         match self {
             Self::Fresh(_) => starts(description, data),
             Self::Warm(fitted) => warm_starts(fitted, description, data),
-            Self::Resume(checkpoint) => {
-                let mut parameters = checkpoint.fitted.parameters.clone();
-                for path in &checkpoint.state.frozen {
-                    parameters.freeze(path)?;
-                }
-                Ok(parameters)
-            }
+            Self::Resume(checkpoint) => Ok(checkpoint.fitted.parameters.clone()),
         }
     }
 

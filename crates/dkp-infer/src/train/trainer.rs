@@ -157,8 +157,16 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     }
 
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
+    ///
+    /// Every call uses the same noise, so that two values can be compared closely. For other draws, use
+    /// [`objective_with_seed`](Self::objective_with_seed).
     pub fn objective(&self, draws: usize) -> Result<Objective> {
-        evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?)
+        self.objective_with_seed(draws, self.setup.settings.seed)
+    }
+
+    /// The [`objective`](Self::objective), from the draws of `seed`. Different seeds give independent estimates.
+    pub fn objective_with_seed(&self, draws: usize, seed: u64) -> Result<Objective> {
+        evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?, seed)
     }
 
     /// The gradient that the last step followed, laid out like [`Parameters::raw`].

@@ -1,7 +1,7 @@
 //! Runs that are stopped and taken up again.
 
 use dkp_models::prelude::*;
-use dkp_test_support::{assert_error, regression, small, stripes, tiny};
+use dkp_test_support::{assert_close, assert_error, regression, small, stripes, tiny};
 use std::ops::ControlFlow;
 
 fn finish(mut trainer: Trainer<'_>) -> Vec<u8> {
@@ -58,4 +58,23 @@ fn a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts() {
         assert_error(Vi::new().trainer(&model, &regression(9, 0)), &["GB of memory", "fewer inducing"])
     });
     assert!(allocated.bytes_max < 1 << 28);
+}
+
+#[test]
+fn a_warm_start_keeps_frozen_parameters_frozen() {
+    let (data, more, path) = (regression(20, 0), regression(30, 1), "likelihood.variance");
+    for engine in [Dkm::new().steps(5), Dkm::new().full_rank().steps(5)] {
+        let mut trainer = engine.trainer(&small(Family::Gp).build().unwrap(), &data).unwrap();
+        trainer.parameters_mut().fill(path, 0.3).unwrap();
+        trainer.parameters_mut().freeze(path).unwrap();
+        trainer.step().unwrap();
+        let reloaded = Checkpoint::from_bytes(&trainer.checkpoint().to_bytes().unwrap()).unwrap();
+
+        for fitted in [&trainer.fitted(), reloaded.fitted()] {
+            let mut warm = engine.warm_trainer(fitted, &more).unwrap();
+            warm.run(|_| std::ops::ControlFlow::Continue(())).unwrap();
+            assert_close(&warm.parameters().get(path).unwrap(), &array![[0.3]], 1e-12);
+            assert_ne!(warm.parameters().raw(), fitted.parameters().raw());
+        }
+    }
 }

@@ -98,3 +98,15 @@ fn a_constant_penalty_counts_once() {
         }
     }
 }
+
+#[test]
+fn the_objective_repeats_its_draws_unless_given_another_seed() {
+    let data = regression(20, 0);
+    let trainer = Vi::new().seed(3).threads(1).trainer(&random_model().build().unwrap(), &data).unwrap();
+    let with_seed = |seed| trainer.objective_with_seed(1, seed).unwrap().total();
+    assert_eq!(trainer.objective(1).unwrap().total(), with_seed(3));
+
+    let single_draws = Array1::from_iter((100..300).map(with_seed));
+    assert!(single_draws.std(1.0) > 0.0);
+    assert_mean(single_draws.view(), trainer.objective(5_000).unwrap().total(), "the objective from one draw");
+}

@@ -29,10 +29,8 @@ impl Readout for Exact {
             let evidence =
                 -0.5 * (whitened.square().sum() + size as f64 * TAU.ln()) - noisy.factor().ln_det_triangular();
             let latent = cx.scope(&target.to_string(), |cx| noisy.latent(whitened, Var::full((size, 1), 0.0), cx));
-            (latent, evidence)
+            latent.with_log_evidence(evidence)
         };
-        let (latent, evidence) =
-            (1..task.width()).map(of_target).fold(of_target(0), |a, b| (a.0.beside(&b.0), a.1 + b.1));
-        latent.with_log_evidence(evidence)
+        (1..task.width()).fold(of_target(0), |earlier, target| earlier.beside(&of_target(target)))
     }
 }
