@@ -2,7 +2,7 @@
 
 use crate::model::Output;
 use crate::parameter_spec::ParameterSpecs;
-use crate::{Error, Input, Kernel, Layer, Likelihood, Model, ParameterSpec, Readout, Result, limits};
+use crate::{Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ParameterSpec, Readout, Result, limits};
 
 /// Collects the parts of a [`Model`], from the input to the likelihood.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,7 @@ pub struct ModelBuilder {
     output: Option<Output>,
     likelihood: Option<Box<dyn Likelihood>>,
     jitter: Option<f64>,
+    mean: Option<Box<dyn MeanFunction>>,
     parameters: ParameterSpecs,
 }
 
@@ -36,7 +37,12 @@ impl ModelBuilder {
 
     /// Sets the output layer's kernel and its read-out.
     pub fn output(self, kernel: impl Into<Box<dyn Kernel>>, readout: impl Into<Box<dyn Readout>>) -> Self {
-        Self { output: Some(Output { kernel: kernel.into(), readout: readout.into() }), ..self }
+        Self { output: Some(Output { kernel: kernel.into(), readout: readout.into(), mean: None }), ..self }
+    }
+
+    /// Sets the mean function, which is otherwise zero. Its parameters go under `output.mean`.
+    pub fn mean(self, mean: impl Into<Box<dyn MeanFunction>>) -> Self {
+        Self { mean: Some(mean.into()), ..self }
     }
 
     /// Sets the likelihood.
@@ -66,7 +72,7 @@ impl ModelBuilder {
             jitter: self.jitter,
             input: self.input.ok_or_else(|| missing("input"))?,
             layers: self.layers,
-            output: self.output.ok_or_else(|| missing("output"))?,
+            output: Output { mean: self.mean, ..self.output.ok_or_else(|| missing("output"))? },
             likelihood: self.likelihood.ok_or_else(|| missing("likelihood"))?,
             parameters: self.parameters,
         };

@@ -1,6 +1,7 @@
 //! What a component can ask for while it is being recorded.
 
 use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
 use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Var, limits};
@@ -29,6 +30,7 @@ pub struct Context {
     pub(crate) every_row_induces: Cell<bool>,
     pub(crate) trace: RefCell<Trace>,
     pub(crate) parameter_specs: RefCell<ParameterSpecs>,
+    pub(crate) mean: RefCell<Option<Mean>>,
     pub(crate) counting: Cell<Counting>,
     /// Set while a model is tried out on example data, whose sizes are not those of the real data.
     pub(crate) is_trial: bool,
@@ -90,11 +92,13 @@ impl Context {
     }
 
     /// The targets of [`training_inputs`](Self::training_inputs), saved with the model under `name`.
+    ///
+    /// The model's mean function is taken from them, so that a read-out need not know of it.
     pub fn training_targets(&self, name: &str) -> Var {
         let message = "this needs every training row as an inducing point; give the input `every_row = true`";
         let rows = if self.require(self.every_row_induces.get(), message) { self.signature.rows() } else { 1 };
         self.trace.borrow_mut().stores_targets = true;
-        self.fixed(name, self.start_targets(rows))
+        self.less_mean(self.fixed(name, self.start_targets(rows)))
     }
 
     /// Standard normal noise, fresh for each draw and step.

@@ -9,6 +9,7 @@
 //! | [`Kernel`] | a [`Pair`] of points to their covariance |
 //! | [`Layer`] | a Gram matrix to the next; [`Hidden`] makes one from a kernel, a [`LayerPrior`] and an [`ApproxPosterior`] |
 //! | [`Readout`] | the last kernel matrix to the [`Latent`] function |
+//! | [`MeanFunction`] | a batch to the mean of the latent function |
 //! | [`Likelihood`] | the latent function to the targets |
 //! | [`ParameterPrior`] | any parameter to its log density; a [`ParameterSpec`] gives it to one |
 
@@ -31,6 +32,7 @@ mod hidden;
 mod kernel;
 mod layer;
 mod likelihood;
+mod mean;
 mod model;
 mod outcome;
 mod parameter_prior;
@@ -58,6 +60,7 @@ pub use hidden::{Hidden, RandomGram};
 pub use kernel::{Kernel, Pair};
 pub use layer::{Input, Layer};
 pub use likelihood::{Likelihood, TargetKind};
+pub use mean::MeanFunction;
 pub use model::Model;
 pub use ndarray;
 pub use outcome::Outcome;

@@ -3,8 +3,8 @@
 use crate::engine::{Mode, Signature, StartRows, Trace};
 use crate::parameter_spec::ParameterSpecs;
 use crate::{
-    Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, ModelBuilder, ParameterSpec,
-    Parameters, Readout, Result, TargetKind, Task, Var, limits,
+    Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, MeanFunction, ModelBuilder,
+    ParameterSpec, Parameters, Readout, Result, TargetKind, Task, Var, limits,
 };
 use dkp_tensor::{Axes, Axis, Recording};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub struct Model {
 pub(crate) struct Output {
     pub kernel: Box<dyn Kernel>,
     pub readout: Box<dyn Readout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<Box<dyn MeanFunction>>,
 }
 
 impl Model {
@@ -55,6 +57,13 @@ impl Model {
     /// The same model, with `spec` for the parameter at `path`; see [`ModelBuilder::parameter`].
     pub fn with_parameter(mut self, path: &str, spec: ParameterSpec) -> Result<Self> {
         self.parameters.insert(path, spec);
+        self.validate()?;
+        Ok(self)
+    }
+
+    /// The same model, with this mean function.
+    pub fn with_mean(mut self, mean: impl Into<Box<dyn MeanFunction>>) -> Result<Self> {
+        self.output.mean = Some(mean.into());
         self.validate()?;
         Ok(self)
     }
@@ -96,9 +105,15 @@ impl Model {
             );
             let kernel = Conditional::new(&gram.apply(&*self.output.kernel, cx), cx);
             let readout = &self.output.readout;
-            let latent = cx.scope("readout", |cx| {
-                if cx.is_prior() { readout.prior(&kernel, &task, cx) } else { readout.forward(&kernel, &task, cx) }
-            });
+            let read_out = |task: &Task| {
+                cx.scope("readout", |cx| {
+                    if cx.is_prior() { readout.prior(&kernel, task, cx) } else { readout.forward(&kernel, task, cx) }
+                })
+            };
+            let latent = match &self.output.mean {
+                Some(mean) => cx.around_mean(&**mean, batch, &task, read_out),
+                None => read_out(&task),
+            };
             let (found, rows, width) = (latent.mean().shape(), batch.rows(), task.width());
             cx.require(
                 found == (rows, width).into(),

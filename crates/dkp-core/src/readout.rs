@@ -150,6 +150,11 @@ impl Latent {
         Self { mirrored, covariances, evidence: self.evidence.after_change(), ..marginals }
     }
 
+    /// The distribution of m + f, for a read-out that has had m taken from its targets, so that its evidence still holds.
+    pub(crate) fn with_mean_added(&self, mean: Var) -> Self {
+        Self { mean: self.mean + mean, mirrored: self.mirrored.map(|mirrored| mirrored + mean), ..*self }
+    }
+
     /// These functions, then those of `right`. Exact log evidences add up; training refuses one beside a bound.
     pub fn beside(&self, right: &Self) -> Self {
         let mirrored = self

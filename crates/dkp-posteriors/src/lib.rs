@@ -1,4 +1,5 @@
-//! Everything with a density: layer priors, approximate posteriors, read-outs and likelihoods.
+//! Everything with a density: layer priors, approximate posteriors, read-outs with their mean functions,
+//! likelihoods, and priors over parameters.
 //!
 //! | Prior | Support | Posteriors |
 //! |---|---|---|
@@ -16,6 +17,7 @@ mod gp_layer;
 #[cfg(test)]
 mod known_answers;
 mod likelihoods;
+mod means;
 mod parameter_priors;
 mod posteriors;
 mod priors;
@@ -23,6 +25,7 @@ mod readouts;
 
 pub use gp_layer::GpLayer;
 pub use likelihoods::*;
+pub use means::{ConstantMean, LinearMean};
 pub use parameter_priors::*;
 pub use posteriors::*;
 pub use priors::*;

@@ -68,6 +68,7 @@ impl Context {
             every_row_induces: Default::default(),
             trace: Default::default(),
             parameter_specs: Default::default(),
+            mean: Default::default(),
             counting: Default::default(),
             is_trial: false,
         }

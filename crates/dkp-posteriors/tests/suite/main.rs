@@ -4,6 +4,7 @@ mod conformance;
 mod evidence;
 mod likelihoods;
 mod limits;
+mod means;
 mod parameter_priors;
 mod priors;
 mod settings;

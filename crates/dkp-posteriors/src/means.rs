@@ -1,0 +1,40 @@
+//! The usual mean functions.
+
+use dkp_core::{Constraint, Context, MeanFunction, Var};
+use serde::{Deserialize, Serialize};
+
+/// m = c, with a level c learned for each target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConstantMean {
+    level: f64,
+}
+
+dkp_core::settings!(ConstantMean {
+    /// Sets where c starts.
+    level: f64 = 0.0,
+});
+
+#[typetag::serde(name = "constant")]
+impl MeanFunction for ConstantMean {
+    fn eval(&self, _inputs: Var, width: usize, cx: &Context) -> Var {
+        cx.require(self.level.is_finite(), format_args!("`level` must be finite, not {}", self.level));
+        cx.parameter("level", Constraint::Real, Var::full((1, width), self.level))
+    }
+}
+
+/// m = x·w + c, with weights w and a level c learned for each target. Both start at zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LinearMean {}
+
+dkp_core::settings!(LinearMean {});
+
+#[typetag::serde(name = "linear")]
+impl MeanFunction for LinearMean {
+    fn eval(&self, inputs: Var, width: usize, cx: &Context) -> Var {
+        let weights = cx.parameter("weights", Constraint::Real, Var::full((inputs.cols(), width), 0.0));
+        inputs.dot(weights) + ConstantMean::new().eval(inputs, width, cx)
+    }
+}
