@@ -96,7 +96,14 @@ impl Model {
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
-            Task { gram, start, noise_variance: cx.without_penalties(|cx| self.likelihood.noise_variance(cx)) }
+            let is_class = self.likelihood.targets() == TargetKind::Class;
+            let separate_functions = if is_class { 1 } else { cx.signature().targets() };
+            Task {
+                gram,
+                start,
+                separate_functions,
+                noise_variance: cx.without_penalties(|cx| self.likelihood.noise_variance(cx)),
+            }
         });
         cx.scope("output", |cx| {
             cx.require(

@@ -25,6 +25,8 @@ pub struct Task {
     pub(crate) gram: Gram,
     pub(crate) start: Var,
     pub(crate) noise_variance: Option<Var>,
+    /// The number of leading functions that each belong to a target of their own.
+    pub(crate) separate_functions: usize,
 }
 
 impl Task {
@@ -46,7 +48,15 @@ impl Task {
     /// The task of some of the functions, on the first `inducing` points.
     pub fn part(&self, functions: Range<usize>, inducing: usize) -> Self {
         let (gram, start) = (self.gram.leading(inducing), self.start.block(0..inducing, functions.clone()));
-        Self { gram, start, noise_variance: self.noise_variance.map(|noise| noise.columns(functions)) }
+        let separate_functions = self.separate_functions.saturating_sub(functions.start);
+        let noise_variance = self.noise_variance.map(|noise| noise.columns(functions));
+        Self { gram, start, noise_variance, separate_functions }
+    }
+
+    /// Whether each function belongs to a different target. Their marginals are then all that the likelihood needs, even if
+    /// they are correlated.
+    pub fn is_separable(&self) -> bool {
+        self.width() <= self.separate_functions
     }
 
     /// The noise variance of each function (1×C), if the likelihood is Gaussian with the same noise in every row.

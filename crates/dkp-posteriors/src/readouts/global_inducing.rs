@@ -25,21 +25,20 @@ dkp_core::settings!(GlobalInducing {
 impl GlobalInducing {
     /// The posterior for the kernel factor L, with pseudo-targets that start at `start`.
     pub(crate) fn posterior(&self, factor: Var, start: Var, cx: &Context) -> Whitened {
-        let size = factor.rows();
-        let targets = cx.parameter("targets", Constraint::Real, start);
-        // The size of Λ's root is learned apart from its shape, and on a log scale, as it must grow by large factors.
-        let shape = cx.parameter("precision_root", Constraint::Real, Var::identity(size));
-        let root = shape * (cx.positive("precision_root_scale", self.precision.sqrt()) / shape.diagonal().mean());
-
+        let (targets, root) = pseudo_observations(start, self.precision, cx);
         let evidence = factor.t().dot(root);
-        let precision = (evidence.dot(evidence.t()).lower() + Var::identity(size)).cholesky();
-        let pulled = factor.t().dot(root.dot(root.t().dot(targets)));
-        Whitened {
-            mean: precision.solve_lower_transposed(precision.solve_lower(pulled)),
-            root: precision.inverse_lower().t(),
-            log_det_root: -precision.ln_det_triangular(),
-        }
+        let precision = (evidence.dot(evidence.t()).lower() + Var::identity(factor.rows())).cholesky();
+        Whitened::from_precision(precision, factor.t().dot(root.dot(root.t().dot(targets))))
     }
+}
+
+/// The pseudo-targets v, which start at `start`, and a root of their precision Λ, which starts at `precision` I.
+pub(super) fn pseudo_observations(start: Var, precision: f64, cx: &Context) -> (Var, Var) {
+    let targets = cx.parameter("targets", Constraint::Real, start);
+    // The size of Λ's root is learned apart from its shape, and on a log scale, as it must grow by large factors.
+    let shape = cx.parameter("precision_root", Constraint::Real, Var::identity(start.rows()));
+    let root = shape * (cx.positive("precision_root_scale", precision.sqrt()) / shape.diagonal().mean());
+    (targets, root)
 }
 
 #[typetag::serde(name = "global-inducing")]

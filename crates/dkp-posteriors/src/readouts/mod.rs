@@ -1,11 +1,13 @@
 //! Posteriors over the output functions.
 
+mod correlated;
 mod exact;
 mod global_inducing;
 mod modulated;
 mod sparse_gaussian;
 mod two_heads;
 
+pub use correlated::Correlated;
 pub use exact::Exact;
 pub use global_inducing::GlobalInducing;
 pub use modulated::Modulated;
@@ -22,6 +24,15 @@ pub(crate) struct Whitened {
 }
 
 impl Whitened {
+    /// N(M⁻¹ `pull`, M⁻¹), given the Cholesky factor of M.
+    pub fn from_precision(factor: Var, pull: Var) -> Self {
+        Self {
+            mean: factor.solve_lower_transposed(factor.solve_lower(pull)),
+            root: factor.inverse_lower().t(),
+            log_det_root: -factor.ln_det_triangular(),
+        }
+    }
+
     /// The KL to the prior N(0, I), summed over the functions.
     pub fn divergence(&self) -> Var {
         let of_each = 0.5 * (self.root.square().sum() - self.mean.rows() as f64) - self.log_det_root;

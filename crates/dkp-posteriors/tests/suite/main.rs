@@ -1,6 +1,7 @@
 //! The crate's tests, as one program, so that it is linked once.
 
 mod conformance;
+mod correlated;
 mod evidence;
 mod likelihoods;
 mod limits;
