@@ -22,6 +22,9 @@ const PATH: &str = "output.mean";
 ///         inputs.square().row_sums() * cx.parameter("curvature", Constraint::Real, Var::full((1, width), 0.0))
 ///     }
 /// }
+///
+/// dkp_core::conformance::check_mean(&Bowl {})?;
+/// # Ok::<(), dkp_core::conformance::Violation>(())
 /// ```
 #[typetag::serde(tag = "type")]
 pub trait MeanFunction: Debug + DynClone + Send + Sync {

@@ -30,6 +30,9 @@ use std::fmt::Debug;
 ///         (2.0 * cx.gamma("square", Var::full(shape, 1.0))).sqrt()
 ///     }
 /// }
+///
+/// dkp_core::conformance::check_parameter_prior(&Rayleigh {})?;
+/// # Ok::<(), dkp_core::conformance::Violation>(())
 /// ```
 #[typetag::serde(tag = "type")]
 pub trait ParameterPrior: Debug + DynClone + Send + Sync {

@@ -57,6 +57,11 @@ impl Context {
         result
     }
 
+    /// The sum of all terms so far.
+    pub(crate) fn total_penalty(&self) -> Var {
+        self.trace.borrow().penalties.iter().map(|&(_, term)| term).sum()
+    }
+
     /// Adds a term under the current path, whatever is being counted.
     pub(crate) fn charge(&self, term: Var) {
         self.trace.borrow_mut().penalties.push((self.path.borrow().clone(), term));

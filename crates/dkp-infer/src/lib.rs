@@ -19,5 +19,5 @@ pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, P
 pub use summary::{ExtraJitter, Summary};
 pub use train::{
     Adam, Checkpoint, Dkm, Engine, Machine, Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule,
-    Trainer, TrainingState, Variational, Vi,
+    Trainer, TrainingState, Variational, Vi, check_optimiser,
 };

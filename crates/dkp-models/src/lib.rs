@@ -30,7 +30,7 @@ mod preset;
 mod spec;
 
 pub use defaults::Defaults;
-pub use dkp_core::{ErrorKind, Mode, conformance, engine, limits, ndarray, statrs, tensor};
+pub use dkp_core::{ErrorKind, Mode, engine, limits, ndarray, statrs, tensor};
 pub use dkp_data::{Block, Blocks};
 pub use dkp_infer::{Description, Machine, TrainingState, Variational};
 pub use fit::{Fit, FitEvent, FitOptions};
@@ -38,15 +38,21 @@ pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
 pub use spec::{Spec, component};
 
+/// Checks that a component is what its trait says it is: those of [`dkp_core::conformance`], and that of an optimiser.
+pub mod conformance {
+    pub use dkp_core::conformance::*;
+    pub use dkp_infer::check_optimiser;
+}
+
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, FitOptions, ModelFile, Preset, Spec};
+    pub use crate::{Defaults, Family, FitOptions, ModelFile, Preset, Spec, conformance};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, Conditional, Constraint, Context, Draw, Error, Field,
         FieldKind, Gram, Hidden, Input, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, MeanFunction, Model,
         ModelBuilder, Outcome, Pair, ParameterPrior, ParameterSpec, Parameters, Precision, RandomGram, Readout, Schema,
-        Shape, Signature, Sparse, Support, TargetKind, Task, Transform, Var, Window, conformance,
+        Shape, Signature, Sparse, Support, TargetKind, Task, Transform, Var, Window,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{

@@ -1,17 +1,24 @@
 //! The checks of a kernel.
 
-use super::probe::{Bench, cholesky, disagreement, scatter};
+use super::gram::is_semi_definite;
+use super::probe::{Bench, disagreement, scatter};
 use super::{Checked, Property, Violation, ensure, reloaded};
 use crate::engine::Mode;
 use crate::{Constraint, Context, Gram, Kernel, Var};
-use ndarray::{Array2, array};
+use ndarray::{Array2, array, s};
 
-const BENCH: Bench = Bench { mode: Mode::Joint, targets: 1 };
+const BENCH: Bench<'_> = Bench::new(Mode::Joint);
 
 /// Checks that `kernel` is a covariance, at points of several sizes and dimensions.
 pub fn check_kernel(kernel: &(dyn Kernel + 'static)) -> Result<(), Violation> {
-    let points = |count, dimensions, size: f64, first| {
-        Array2::from_shape_fn((count, dimensions), |(i, j)| size * scatter(first + i, j))
+    check_kernel_up_to(kernel, usize::MAX)
+}
+
+/// [`check_kernel`], for a kernel that is a covariance only in at most `most_dimensions` dimensions, as cos d is in one.
+pub fn check_kernel_up_to(kernel: &(dyn Kernel + 'static), most_dimensions: usize) -> Result<(), Violation> {
+    ensure(most_dimensions > 0, Property::Recording, "points have at least one dimension")?;
+    let points = |count, dimensions: usize, size: f64, first| {
+        Array2::from_shape_fn((count, dimensions.min(most_dimensions)), |(i, j)| size * scatter(first + i, j))
     };
     for (dimensions, size) in [(3, 1.0), (2, 0.3), (5, 2.0), (2, 4.0)] {
         let (inducing, rows) = (points(12, dimensions, size, 0), points(12, dimensions, size, 12));
@@ -30,18 +37,15 @@ pub fn check_kernel(kernel: &(dyn Kernel + 'static)) -> Result<(), Violation> {
         if let Some((a, b)) = disagreement(tt, &joint.diag().insert_axis(ndarray::Axis(1)).to_owned()) {
             return ensure(false, Property::Diagonal, format_args!("k(x, x) = {a} alone, but {b} among other points"));
         }
-        let mut whole = Array2::from_shape_fn((24, 24), |index| match index {
-            (..12, ..12) => ii[index],
-            (i @ 12.., j @ ..12) | (j @ ..12, i @ 12..) => ti[[i - 12, j]],
-            (i, j) => joint[[i - 12, j - 12]],
-        });
-        let slack = 1e-8 * whole.diag().fold(1e-8, |most: f64, x| most.max(x.abs()));
-        whole.diag_mut().mapv_inplace(|x| x + slack);
-        let detail = format_args!("24 points in {dimensions} dimensions, within ±{size}, give a negative eigenvalue");
-        ensure(cholesky(&whole).is_some(), Property::PositiveSemiDefiniteness, detail)?;
+        let dimensions = inducing.ncols();
+        let remedy = if dimensions > 1 { "; if it is meant for fewer, use `check_kernel_up_to`" } else { "" };
+        let detail =
+            format_args!("24 points in {dimensions} dimensions, within ±{size}, give a negative eigenvalue{remedy}");
+        ensure(is_semi_definite(ii, ti, joint), Property::PositiveSemiDefiniteness, detail)?;
     }
 
     let awkward = array![[0.5, -1.0], [0.5, -1.0], [0.5 + 1e-9, -1.0], [1.0, -2.0], [-0.5, 1.0], [0.0, 0.0]];
+    let awkward = awkward.slice(s![.., ..most_dimensions.min(2)]).to_owned();
     BENCH.check_gradients(&|cx| blocks(kernel, &awkward, &awkward, cx), false, Property::DuplicatePoints)?;
     let (inducing, rows) = (points(4, 3, 1.0, 0), points(3, 3, 1.0, 4));
     BENCH.check_gradients(&|cx| blocks(kernel, &inducing, &rows, cx), true, Property::Gradients)?;
@@ -54,5 +58,5 @@ pub fn check_kernel(kernel: &(dyn Kernel + 'static)) -> Result<(), Violation> {
 fn blocks(kernel: &dyn Kernel, inducing: &Array2<f64>, rows: &Array2<f64>, cx: &Context) -> Vec<Var> {
     let points = |name, values: &Array2<f64>| cx.parameter(name, Constraint::Real, Var::constant(values.view()));
     let gram = Gram::from_features(points("inducing", inducing), points("rows", rows), cx).apply(kernel, cx);
-    [gram.ii(), gram.ti(), gram.tt()].into_iter().chain(gram.joint()).collect()
+    super::gram::blocks(&gram)
 }

@@ -13,8 +13,13 @@ const DRAWS: usize = 20_000;
 
 /// Checks a likelihood at its parameters' starts, with one target, or three classes.
 pub fn check_likelihood(likelihood: &(dyn Likelihood + 'static)) -> Result<(), Violation> {
+    check_likelihood_with_side(likelihood, &[])
+}
+
+/// [`check_likelihood`], with `side` as the side data of every row.
+pub fn check_likelihood_with_side(likelihood: &(dyn Likelihood + 'static), side: &[f64]) -> Result<(), Violation> {
     let (values, weights) = all_targets(likelihood.targets());
-    let case = Case { likelihood, bench: Bench { mode: Mode::Train, targets: values.ncols() } };
+    let case = Case { likelihood, targets: values.ncols(), side };
     let log_densities = case.log_densities(&values)?;
     ensure(log_densities.iter().all(|x| *x < f64::INFINITY), Property::Finiteness, "a log density is NaN or infinite")?;
     let mass = log_densities.mapv(f64::exp).dot(&weights);
@@ -46,7 +51,7 @@ pub fn check_likelihood(likelihood: &(dyn Likelihood + 'static)) -> Result<(), V
     let target = values.select(Axis(0), &[likeliest; 2]);
     let expected =
         |cx: &Context| vec![likelihood.expected_log_density(&case.latent(2, cx), Var::constant(target.view()), cx)];
-    case.bench.check_gradients(&expected, true, Property::Gradients)?;
+    case.bench(2).check_gradients(&expected, true, Property::Gradients)?;
 
     let loaded = Case { likelihood: &*reloaded(likelihood)?, ..case }.log_densities(&values);
     ensure(loaded == Ok(log_densities), Property::Serde, "the loaded likelihood gives other values")
@@ -73,13 +78,19 @@ fn all_targets(kind: TargetKind) -> (Array2<f64>, Array1<f64>) {
 #[derive(Clone, Copy)]
 struct Case<'a> {
     likelihood: &'a dyn Likelihood,
-    bench: Bench,
+    targets: usize,
+    side: &'a [f64],
 }
 
 impl Case<'_> {
+    fn bench(&self, rows: usize) -> Bench<'_> {
+        let side = (!self.side.is_empty()).then_some((self.side, rows));
+        Bench { targets: self.targets, side, ..Bench::new(Mode::Train) }
+    }
+
     /// One value of f, repeated in every row.
     fn mean(&self, rows: usize, cx: &Context) -> Var {
-        let width = self.likelihood.latent_width(self.bench.targets);
+        let width = self.likelihood.latent_width(self.targets);
         cx.parameter("latent.mean", Constraint::Real, Var::from_fn((1, width), |_, j| 0.3 + 0.5 * scatter(1, j)))
             .broadcast((rows, width))
     }
@@ -89,7 +100,7 @@ impl Case<'_> {
     }
 
     fn log_densities(&self, y: &Array2<f64>) -> Checked<Array1<f64>> {
-        let values = self.bench.values(&|cx| {
+        let values = self.bench(y.nrows()).values(&|cx| {
             let log_density = self.likelihood.log_density(self.mean(y.nrows(), cx), Var::constant(y.view()), cx);
             vec![log_density.row_sums().broadcast((y.nrows(), 1))]
         })?;
@@ -105,7 +116,7 @@ impl Case<'_> {
     ) -> Checked<Array1<f64>> {
         type Component = (f64, Option<Arc<dyn Family>>, usize);
         let components: RefCell<Vec<Component>> = RefCell::default();
-        let values = self.bench.values(&|cx| {
+        let values = self.bench(y.nrows()).values(&|cx| {
             let outcomes = mixture(cx);
             components.replace(
                 outcomes
@@ -144,7 +155,7 @@ impl Case<'_> {
 
     /// Every row of `y` is the same, and has its own noise, so the rows are independent draws.
     fn check_expectations(&self, y: &Array2<f64>) -> Checked {
-        let found = self.bench.values(&|cx| {
+        let found = self.bench(y.nrows()).values(&|cx| {
             let (latent, y) = (self.latent(DRAWS, cx), Var::constant(y.view()));
             let drawn = latent.mean() + latent.variance().sqrt() * cx.normal("check", latent.mean().shape());
             [self.likelihood.log_density(drawn, y, cx), self.likelihood.expected_log_density(&latent, y, cx)]

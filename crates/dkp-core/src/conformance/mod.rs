@@ -2,22 +2,42 @@
 //!
 //! | Call | Checks |
 //! |---|---|
-//! | [`check_kernel`] | symmetry, positive semi-definiteness, the diagonal against the full block, duplicate points, gradients, serde |
-//! | [`check_pair`] | the pairing, the normalisation of both densities, the prior's moments, a draw's shortcuts, gradients, serde |
-//! | [`check_likelihood`] | normalisation, the outcome against the density, expectations against sampling, gradients, serde |
+//! | [`check_kernel`], [`check_kernel_up_to`] | symmetry, positive semi-definiteness, the diagonal against the full block, duplicate points, gradients, serde |
+//! | [`check_pair`] | the pairing, the normalisation of both densities, the prior's moments and its conditional, a draw's shortcuts, gradients, serde |
+//! | [`check_likelihood`], [`check_likelihood_with_side`] | normalisation, the outcome against the density, expectations against sampling, gradients, serde |
+//! | [`check_input`], [`check_layer`], [`check_layer_on`] | a valid Gram matrix in every mode, independent rows, joint against marginal draws, gradients, serde |
+//! | [`check_readout`] | independent rows, joint against marginal draws, the KL or the log evidence, gradients, serde |
+//! | [`check_mean`] | its shape, independent rows, gradients, serde |
+//! | [`check_parameter_prior`] | the density against the draws, the support, gradients, serde |
+//! | [`check_transform`] | independent rows, `pull_back` against finite differences, serde |
+//! | [`check_source`] | shapes against the schema, independent rows, `batch` against `inputs`, repeatable noise |
 //!
 //! Monte Carlo checks allow five standard errors, plus the stated bias of their method.
 
+mod conditional;
+mod gram;
 mod kernel;
 mod likelihood;
+mod mean;
 mod normalisation;
 mod pair;
+mod parameter_prior;
 mod probe;
+mod readout;
+mod rows;
+mod source;
+mod transform;
 
-pub use kernel::check_kernel;
-pub use likelihood::check_likelihood;
+pub use gram::{check_input, check_layer, check_layer_on};
+pub use kernel::{check_kernel, check_kernel_up_to};
+pub use likelihood::{check_likelihood, check_likelihood_with_side};
+pub use mean::check_mean;
 pub use pair::check_pair;
+pub use parameter_prior::check_parameter_prior;
 pub use probe::evaluate;
+pub use readout::check_readout;
+pub use source::check_source;
+pub use transform::check_transform;
 
 use std::fmt;
 
@@ -47,6 +67,12 @@ pub enum Property {
     Gradients,
     /// It computes the same after being saved and loaded.
     Serde,
+    /// A row's result depends on neither the other rows nor its place among them.
+    Independence,
+    /// A prior extends its inducing block to the data rows by its own conditional.
+    Conditional,
+    /// An optimiser goes uphill, by steps that its learning rate controls.
+    Ascent,
 }
 
 impl fmt::Display for Property {
@@ -63,6 +89,9 @@ impl fmt::Display for Property {
             Self::Consistency => "it is inconsistent",
             Self::Gradients => "its gradient is wrong",
             Self::Serde => "it does not survive saving and loading",
+            Self::Independence => "a row depends on its batch",
+            Self::Conditional => "its data rows don't follow its conditional",
+            Self::Ascent => "it does not climb as it should",
         })
     }
 }
@@ -92,12 +121,20 @@ impl From<dkp_tensor::Error> for Violation {
 
 type Checked<T = ()> = Result<T, Violation>;
 
-fn ensure(holds: bool, property: Property, detail: impl fmt::Display) -> Checked {
+/// A violation of `property`, unless it `holds`.
+#[doc(hidden)]
+pub fn ensure(holds: bool, property: Property, detail: impl fmt::Display) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation { property, detail: detail.to_string() }) }
 }
 
+fn ensure_finite<'a>(matrices: impl IntoIterator<Item = &'a ndarray::Array2<f64>>, what: &str) -> Checked {
+    let holds = matrices.into_iter().flatten().all(|x| x.is_finite());
+    ensure(holds, Property::Finiteness, format_args!("{what} is NaN or infinite"))
+}
+
 /// The component after a trip through JSON.
-fn reloaded<T: serde::Serialize + ?Sized>(component: &T) -> Checked<Box<T>>
+#[doc(hidden)]
+pub fn reloaded<T: serde::Serialize + ?Sized>(component: &T) -> Result<Box<T>, Violation>
 where
     Box<T>: serde::de::DeserializeOwned,
 {

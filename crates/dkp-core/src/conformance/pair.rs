@@ -1,12 +1,15 @@
 //! The checks of a prior with its posterior.
 
+use super::conditional;
+use super::gram::blocks;
 use super::normalisation::{self, coordinates};
 use super::probe::{Bench, Probe, disagreement, estimate, scatter};
 use super::{Checked, Property, Violation, ensure, reloaded};
 use crate::engine::Mode;
 use crate::{ApproxPosterior, Conditional, Constraint, Context, Draw, Gram, LayerPrior, Support, Var, hidden};
+use std::ops::Range;
 
-const BENCH: Bench = Bench { mode: Mode::Train, targets: 1 };
+const BENCH: Bench<'_> = Bench::new(Mode::Train);
 const MOMENT_DRAWS: usize = 20_000;
 
 /// Checks a prior and a posterior together, with three inducing points, two data rows and two input columns.
@@ -63,6 +66,8 @@ pub fn check_pair(
     for mode in [Mode::Train, Mode::Joint] {
         check_moments(prior, Bench { mode, ..BENCH })?;
     }
+    conditional::check_given_posterior(prior, posterior)?;
+    conditional::check_against_larger_prior(prior)?;
     BENCH.check_gradients(&|cx| layer(prior, posterior, cx), true, Property::Gradients)?;
 
     let (prior, posterior) = (reloaded(prior)?, reloaded(posterior)?);
@@ -73,17 +78,15 @@ pub fn check_pair(
     )
 }
 
-/// A kernel matrix from features that are parameters, so that gradients with respect to it are checked.
-fn kernel(cx: &Context) -> Conditional {
-    let features = |name, rows, first| {
-        let start = Var::from_fn((rows, 6), |i, j| 0.5 * scatter(first + i, j) + f64::from(first + i == j));
-        cx.parameter(name, Constraint::Real, start)
-    };
-    Conditional::new(&Gram::from_features(features("inducing", 3, 0), features("rows", 2, 3), cx), cx)
+/// The features of some of five points. They are parameters, so that gradients with respect to a kernel matrix are checked.
+pub(super) fn features(name: &str, points: Range<usize>, cx: &Context) -> Var {
+    let entry = |i: usize, j| 0.5 * scatter(points.start + i, j) + f64::from(points.start + i == j);
+    cx.parameter(name, Constraint::Real, Var::from_fn((points.len(), 6), entry))
 }
 
-fn blocks(gram: &Gram) -> Vec<Var> {
-    [gram.ii(), gram.ti(), gram.tt()].into_iter().chain(gram.joint()).collect()
+/// The kernel matrix of three inducing points and two rows.
+pub(super) fn kernel(cx: &Context) -> Conditional {
+    Conditional::new(&Gram::from_features(features("inducing", 0..3, cx), features("rows", 3..5, cx), cx), cx)
 }
 
 /// The layer's Gram matrix and its penalty.
@@ -107,14 +110,14 @@ fn shortcuts(draw: &Draw) -> Vec<Var> {
 
 /// Moves the posterior's raw parameters to random values near zero. There every term of its density matters, and a
 /// posterior that starts narrow is wide enough to integrate.
-fn at_random(mut probe: Probe) -> Probe {
+pub(super) fn at_random(mut probe: Probe) -> Probe {
     let parameters = &mut probe.parameters;
     let own = parameters.entries.iter().filter(|entry| entry.path.starts_with("posterior."));
     own.flat_map(|entry| entry.range.clone()).for_each(|index| parameters.raw[index] = 0.2 + 0.4 * scatter(index, 9));
     probe
 }
 
-fn check_moments(prior: &dyn LayerPrior, bench: Bench) -> Checked {
+fn check_moments(prior: &dyn LayerPrior, bench: Bench<'_>) -> Checked {
     let mut probe = bench.probe(&|cx| {
         let kernel = kernel(cx);
         let gram = cx.scope("prior", |cx| {

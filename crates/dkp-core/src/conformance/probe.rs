@@ -2,7 +2,7 @@
 
 use super::{Checked, Property, Violation, ensure};
 use crate::engine::{Mode, Signature, StartRows, Trace, mean_and_deviation};
-use crate::{Context, Parameters, Var};
+use crate::{Adjacency, Context, Parameters, Var};
 use dkp_tensor::{NoiseKey, Options, Recording, Runner};
 use ndarray::{Array2, Array3, ArrayView1, Axis};
 
@@ -32,7 +32,7 @@ pub fn evaluate(
     draws: usize,
     fragment: impl Fn(&Context) -> Vec<Var>,
 ) -> Result<Vec<Array3<f64>>, Violation> {
-    let mut probe = Bench { mode, targets: 1 }.probe(&fragment)?;
+    let mut probe = Bench::new(mode).probe(&fragment)?;
     let mut results: Vec<_> =
         probe.run(0)?.iter().map(|first| Array3::zeros((draws, first.nrows(), first.ncols()))).collect();
     for draw in 0..draws {
@@ -43,12 +43,23 @@ pub fn evaluate(
 
 /// Where a fragment is recorded.
 #[derive(Clone, Copy)]
-pub(super) struct Bench {
+pub(super) struct Bench<'a> {
     pub mode: Mode,
     pub targets: usize,
+    /// Replaces that of two inputs, `targets` targets and four rows.
+    pub signature: Option<&'a Signature>,
+    pub adjacency: Option<&'a Adjacency>,
+    /// The side data, which are the same in every row, and the number of rows.
+    pub side: Option<(&'a [f64], usize)>,
+    /// Whether the learned parameters are moved off their starts.
+    pub moved: bool,
 }
 
-impl Bench {
+impl Bench<'_> {
+    pub const fn new(mode: Mode) -> Self {
+        Self { mode, targets: 1, signature: None, adjacency: None, side: None, moved: false }
+    }
+
     pub fn probe(self, fragment: Fragment<'_>) -> Checked<Probe> {
         self.record(fragment, false)
     }
@@ -96,11 +107,22 @@ impl Bench {
         Ok(())
     }
 
+    fn context(self) -> Context {
+        let signature = self.signature.cloned().unwrap_or_else(|| Signature::new(2, self.targets, 4));
+        let side = self.side.map(|(values, rows)| Var::from_fn((rows, values.len()), |_, col| values[col]));
+        Context::new(signature.with_jitter(0.0), self.mode).with_adjacency(self.adjacency).with_side(side)
+    }
+
     /// With `differentiate`, the outputs are a random weighting of the fragment's, and then its gradients.
     fn record(self, fragment: Fragment<'_>, differentiate: bool) -> Checked<Probe> {
-        let cx = || Context::new(Signature::new(2, self.targets, 4).with_jitter(0.0), self.mode);
+        let cx = || self.context();
         let rows = StartRows::new(Array2::zeros((0, 2)), Array2::ones((4, self.targets)));
-        let parameters = Parameters::start(cx, rows, 0, |cx| drop(fragment(cx)))?;
+        let mut parameters = Parameters::start(cx, rows, 0, |cx| drop(fragment(cx)))?;
+        if self.moved {
+            parameters.for_each_learned(|range, raw| {
+                range.zip(raw).for_each(|(index, raw)| *raw += 0.4 * scatter(index, 6));
+            });
+        }
         let recording = if differentiate { Recording::new().exact_gradients() } else { Recording::new() };
         let cx = cx();
         let mut outputs = fragment(&cx);
@@ -137,6 +159,11 @@ impl Probe {
         }
         Ok(rows)
     }
+
+    /// A [`sample`](Self::sample), of only two draws if they would all be the same.
+    pub fn sample_if_random(&mut self, draws: usize) -> Checked<Array2<f64>> {
+        self.sample(if self.runner.program().is_random() { draws } else { 2 })
+    }
 }
 
 /// The mean of independent draws, and its standard error.
@@ -144,6 +171,26 @@ pub(super) fn estimate(draws: ArrayView1<'_, f64>) -> (f64, f64) {
     let (mean, deviation) =
         if draws.iter().all(|x| x.is_finite()) { mean_and_deviation(draws) } else { (f64::NAN, f64::NAN) };
     (mean, deviation / (draws.len() as f64).sqrt())
+}
+
+/// The first gap between the means of two samples' columns that chance and rounding don't explain, with its standard error.
+pub(super) fn first_gap(first: &Array2<f64>, second: &Array2<f64>) -> Option<String> {
+    first.columns().into_iter().zip(second.columns()).find_map(|(first, second)| {
+        let ((first, first_error), (second, second_error)) = (estimate(first), estimate(second));
+        let (gap, error) = ((first - second).abs(), first_error.hypot(second_error));
+        let is_explained = gap <= 5.0 * error + 1e-6 * (1.0 + first.abs());
+        (!is_explained).then(|| format!("{gap:.4} ± {error:.4}"))
+    })
+}
+
+/// L⁻¹ B
+pub(super) fn solve_lower(factor: &Array2<f64>, right: &Array2<f64>) -> Array2<f64> {
+    let mut solution = Array2::zeros(right.dim());
+    for i in 0..right.nrows() {
+        let row = (&right.row(i) - factor.row(i).dot(&solution)) / factor[[i, i]];
+        solution.row_mut(i).assign(&row);
+    }
+    solution
 }
 
 /// The first entry at which two matrices differ by more than rounding, with both values.

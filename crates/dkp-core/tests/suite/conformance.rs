@@ -1,18 +1,20 @@
 //! Broken components fail the conformance kit for the right reason.
 
-use dkp_models::conformance::{Property, Violation, check_kernel, check_likelihood, check_pair};
+use dkp_models::conformance::{
+    Property, Violation, check_kernel, check_kernel_up_to, check_likelihood, check_likelihood_with_side, check_pair,
+};
 use dkp_models::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// A component with the named fault.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Broken {
-    fault: String,
+pub struct Broken {
+    pub fault: String,
     #[serde(skip)]
-    forgotten: f64,
+    pub forgotten: f64,
 }
 
-fn broken(fault: &str) -> Broken {
+pub fn broken(fault: &str) -> Broken {
     Broken { fault: fault.into(), forgotten: f64::from(fault == "serde") }
 }
 
@@ -26,6 +28,7 @@ impl Kernel for Broken {
             "diagonal" => smooth + f64::from(pair.xy() == pair.xx()),
             "duplicates" => (-pair.sq_dist().sqrt()).exp(),
             "gradient" => pair.sq_dist().with_slope(smooth, smooth),
+            "wave" => pair.distance().cos(),
             "nan" => (pair.xy() - 100.0).ln(),
             "shape" => pair.xy().dot(Var::full((7, 7), 1.0)),
             _ => smooth + self.forgotten,
@@ -62,14 +65,24 @@ impl LayerPrior for Broken {
     }
 
     fn extend(&self, kernel: &Conditional, draw: &Draw, cx: &Context) -> Gram {
-        Gram::from_features(draw.factor(), kernel.interpolate(draw.factor()), cx)
+        let with_rows = |rows| Gram::from_features(draw.factor(), rows, cx);
+        let followed = kernel.interpolate(draw.factor());
+        let prior = kernel.kernel();
+        // All but the last have the right mean.
+        match &*self.fault {
+            "ignores the draw" => Gram::new(with_rows(followed).ii(), prior.ti(), prior.tt()).with_joint(prior.joint()),
+            "no scatter" => with_rows(followed).add_to_rows(kernel.residual(), kernel.joint_residual()),
+            "one feature" => with_rows(followed + kernel.scatter("rows", 1, cx) / 2f64.sqrt()),
+            _ => with_rows(followed),
+        }
     }
 }
 
 #[typetag::serde(name = "broken")]
 impl Likelihood for Broken {
-    fn log_density(&self, f: Var, y: Var, _: &Context) -> Var {
-        -0.5 * (y - f).square() - if self.fault == "constant" { 0.0 } else { 0.5 * std::f64::consts::TAU.ln() }
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        -0.5 * ((y - f) / cx.side().unwrap_or(Var::scalar(1.0))).square()
+            - if self.fault == "constant" { 0.0 } else { 0.5 * std::f64::consts::TAU.ln() }
     }
 
     fn outcome(&self, f: Var, _: &Context) -> Outcome {
@@ -77,12 +90,12 @@ impl Likelihood for Broken {
     }
 
     fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
-        self.log_density(latent.mean(), y, cx) - latent.variance() * 5.0
+        Likelihood::log_density(self, latent.mean(), y, cx) - latent.variance() * 5.0
     }
 }
 
 #[track_caller]
-fn assert_fails(result: Result<(), Violation>, property: Property, words: &str) {
+pub fn assert_fails(result: Result<(), Violation>, property: Property, words: &str) {
     let violation = result.unwrap_err();
     assert!(violation.property == property && violation.to_string().contains(words), "{violation}");
 }
@@ -102,6 +115,33 @@ fn broken_kernels_are_caught() {
     ] {
         assert_fails(check_kernel(&broken(fault)), property, words);
     }
+}
+
+#[test]
+fn a_kernel_may_hold_in_one_dimension_only() {
+    assert_fails(check_kernel(&broken("wave")), Property::PositiveSemiDefiniteness, "check_kernel_up_to");
+    assert_eq!(check_kernel_up_to(&broken("wave"), 1), Ok(()));
+    assert_fails(check_kernel_up_to(&broken("wave"), 2), Property::PositiveSemiDefiniteness, "in 2 dimensions");
+    assert_fails(check_kernel_up_to(&broken("indefinite"), 1), Property::PositiveSemiDefiniteness, "in 1 dimension");
+}
+
+#[test]
+fn wrong_conditionals_with_the_right_mean_are_caught() {
+    assert_fails(
+        check_pair(&broken("ignores the draw"), &Gw::new()),
+        Property::Conditional,
+        "equals an inducing point",
+    );
+    for fault in ["no scatter", "one feature"] {
+        assert_fails(check_pair(&broken(fault), &Gw::new()), Property::Conditional, "all the points at once");
+    }
+}
+
+#[test]
+fn a_likelihood_is_checked_with_its_side_data() {
+    assert_eq!(check_likelihood_with_side(&Gaussian::new(), &[0.7]), Ok(()));
+    assert_fails(check_likelihood_with_side(&Gaussian::new(), &[0.7, 0.2]), Property::Recording, "2 error bars");
+    assert_fails(check_likelihood_with_side(&broken("side"), &[2.0]), Property::Normalisation, "mass of 2.0000");
 }
 
 #[test]

@@ -1,3 +1,5 @@
 //! The crate's tests, as one program, so that it is linked once.
 
 mod conformance;
+mod conformance_data;
+mod conformance_models;

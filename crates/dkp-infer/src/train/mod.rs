@@ -3,6 +3,7 @@
 mod adam;
 mod batches;
 mod checkpoint;
+mod conformance;
 mod engine;
 mod evaluation;
 mod first_order;
@@ -24,6 +25,7 @@ mod trainer;
 
 pub use adam::Adam;
 pub use checkpoint::{Checkpoint, TrainingState};
+pub use conformance::check_optimiser;
 pub use engine::{Dkm, Engine, Machine, Variational, Vi};
 pub use evaluation::Objective;
 pub use optimiser::{Optimiser, OptimiserStep};

@@ -1,9 +1,8 @@
 //! The trait for a rule that moves one parameter along its gradient.
 
 use super::checkpoint::state_name;
-use crate::session::Session;
 use dkp_core::{Precision, Result, Shape, Var};
-use dkp_tensor::Axes;
+use dkp_tensor::{Axes, Runner};
 use dyn_clone::DynClone;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
@@ -105,6 +104,15 @@ impl OptimiserStep<'_> {
     pub fn largest_finite(&self) -> f64 {
         if self.precision == Precision::F32 { f32::MAX.into() } else { f64::MAX }
     }
+
+    /// The parameter's next value, which must have its shape.
+    pub(super) fn updated(&self, optimiser: &dyn Optimiser, value: Var, gradient: Var) -> Var {
+        let new_value = optimiser.update(value, gradient, self);
+        if new_value.shape() != value.shape() {
+            Var::invalid(format!("`{}` is {}, but its update is {}", self.path, value.shape(), new_value.shape()));
+        }
+        new_value
+    }
 }
 
 /// The inputs that tell the optimiser where the run stands. All parameters share them.
@@ -124,11 +132,12 @@ impl StepScalars {
     }
 
     /// Sets the inputs for the update numbered `count`, from one.
-    pub fn set(&self, session: &mut Session, rate_factor: f64, count: usize) -> Result<()> {
-        session.set_scalar(self.rate_factor, rate_factor)?;
-        session.set_scalar(self.count, count as f64)?;
+    pub fn set(&self, runner: &mut Runner, rate_factor: f64, count: usize) -> Result<()> {
+        let mut set = |input, value: f64| runner.set(input, 0, ndarray::aview2(&[[value]]));
+        set(self.rate_factor, rate_factor)?;
+        set(self.count, count as f64)?;
         for &(decay, input) in self.bias_corrections.borrow().iter() {
-            session.set_scalar(input, 1.0 - decay.powf(count as f64))?;
+            set(input, 1.0 - decay.powf(count as f64))?;
         }
         Ok(())
     }

@@ -43,11 +43,7 @@ impl PlannedStep {
                 let gradient = draft.terms.gradients[parameter.position];
                 let starting_rate = settings.learning_rate_of(path);
                 let step = OptimiserStep { path, starting_rate, precision: settings.precision, scalars: &scalars };
-                let new_value = settings.optimiser.get().update(value, gradient, &step);
-                if new_value.shape() != value.shape() {
-                    Var::invalid(format!("`{path}` is {}, but its update is {}", value.shape(), new_value.shape()));
-                }
-                value.replace_with(new_value);
+                value.replace_with(step.updated(settings.optimiser.get(), value, gradient));
 
                 let last_good_name = last_good_name(path);
                 let last_good = Var::state(&last_good_name, value.shape());
@@ -108,7 +104,7 @@ impl StepProgram {
             let noise = Some(augmentation_noise(setup.settings.seed, step.index));
             self.objective.load(&setup.description, Selection { data, rows: step.rows, noise }, |_, _| Ok(()))?;
         }
-        self.scalars.set(&mut self.objective.session, step.rate_factor, count)?;
+        self.scalars.set(&mut self.objective.session.runner, step.rate_factor, count)?;
         self.objective.run(step.kl_weight, step.noise_key(&setup.settings))
     }
 

@@ -1,9 +1,51 @@
-//! Every built-in kernel passes the conformance kit.
+//! Every built-in kernel, input and layer passes the conformance kit.
 
-use dkp_models::conformance::check_kernel;
+use dkp_models::conformance::{check_input, check_kernel, check_layer, check_layer_on};
+use dkp_models::prelude::*;
 use dkp_test_support::built_in_kernels;
 
 #[test]
 fn built_in_kernels_conform() {
     built_in_kernels().iter().for_each(|kernel| assert_eq!(check_kernel(&**kernel), Ok(()), "{kernel:?}"));
+}
+
+#[test]
+fn built_in_inputs_conform() {
+    let inputs: [Box<dyn Input>; 6] = [
+        Ard::new().into(),
+        Ard::new().every_row().into(),
+        Ard::new().inducing(4).warped().into(),
+        Ard::new().inducing(4).metric(InverseWishart::new(), InverseWishartPosterior::new()).into(),
+        Directions::new().inducing(4).into(),
+        Patches::new().inducing(4).into(),
+    ];
+    inputs.iter().for_each(|input| assert_eq!(check_input(&**input), Ok(()), "{input:?}"));
+}
+
+#[test]
+fn built_in_layers_conform() {
+    let kernel = SquaredExponential::new;
+    let layers: [Box<dyn Layer>; 10] = [
+        Fixed::new(kernel()).into(),
+        Hidden::new(kernel(), Wishart::new(2), AbGw::new()).into(),
+        Hidden::new(kernel(), InverseWishart::new(), InverseWishartPosterior::new()).into(),
+        Hidden::new(kernel(), KlPenalty::new(1.0), GaussianDkm::new()).into(),
+        Hidden::new(kernel(), StochasticPenalty::new(), GaussianDkm::new()).into(),
+        GpLayer::new(kernel()).into(),
+        Residual::new(Fixed::new(kernel())).into(),
+        InputSkip::new().into(),
+        Normalise::new().each_item(true).into(),
+        Dropout::new().into(),
+    ];
+    layers.iter().for_each(|layer| assert_eq!(check_layer(&**layer), Ok(()), "{layer:?}"));
+
+    let images = Layout::Image { height: 3, width: 2 };
+    let structured: [(Box<dyn Layer>, Layout); 5] = [
+        (Convolution::new().inducing(3).into(), images),
+        (Flatten::new().inducing(3).into(), images),
+        (AveragePool::new().into(), images),
+        (Normalise::new().each_item(true).into(), images),
+        (GraphConvolution::new().into(), Layout::Graph),
+    ];
+    structured.iter().for_each(|(layer, layout)| assert_eq!(check_layer_on(&**layer, *layout), Ok(()), "{layer:?}"));
 }

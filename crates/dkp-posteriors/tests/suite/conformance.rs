@@ -1,6 +1,6 @@
-//! Every built-in prior, posterior and likelihood passes the conformance kit.
+//! Every built-in prior, posterior, read-out, mean function and likelihood passes the conformance kit.
 
-use dkp_models::conformance::{check_likelihood, check_pair};
+use dkp_models::conformance::{check_likelihood, check_mean, check_pair, check_readout};
 use dkp_models::prelude::*;
 
 #[test]
@@ -22,6 +22,22 @@ fn built_in_pairs_conform() {
             assert_eq!(check_pair(&*prior, &**posterior), Ok(()), "{prior:?} with {posterior:?}")
         });
     }
+}
+
+#[test]
+fn built_in_read_outs_and_means_conform() {
+    let readouts: [Box<dyn Readout>; 7] = [
+        GlobalInducing::new().into(),
+        SparseGaussian::new().into(),
+        SparseGaussian::new().whitened(false).into(),
+        Exact::new().into(),
+        Correlated::new().into(),
+        Modulated::new(GlobalInducing::new()).into(),
+        TwoHeads::new(GlobalInducing::new(), Matern::new(), SparseGaussian::new()).into(),
+    ];
+    readouts.iter().for_each(|readout| assert_eq!(check_readout(&**readout), Ok(()), "{readout:?}"));
+    assert_eq!(check_mean(&ConstantMean::new()), Ok(()));
+    assert_eq!(check_mean(&LinearMean::new()), Ok(()));
 }
 
 #[test]

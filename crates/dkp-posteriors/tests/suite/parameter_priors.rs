@@ -34,6 +34,13 @@ fn each_family_has_the_textbook_density() {
 }
 
 #[test]
+fn each_family_conforms() {
+    for (prior, _) in families() {
+        assert_eq!(conformance::check_parameter_prior(&*prior), Ok(()), "{prior:?}");
+    }
+}
+
+#[test]
 fn settings_out_of_range_are_refused() {
     let with = |path, prior: Box<dyn ParameterPrior>| {
         small(Family::Gp).build().unwrap().with_parameter(path, ParameterSpec::new().prior(prior))
