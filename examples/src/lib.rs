@@ -27,4 +27,5 @@ pub fn step_data(rows: usize, columns: usize) -> dkp_models::Result<Dataset> {
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/extending.md")]
+#[doc = include_str!("../../docs/priors.md")]
 struct Manual;
