@@ -86,6 +86,33 @@ pub fn reword(message: &str, words: impl Fn(Phrase) -> &'static str, spelling: i
     reworded + rest
 }
 
+/// What the name of each built-in starts with, if it was added after the first release. That leaves the rest of the name
+/// free for a plug-in, which may have had it first.
+pub const BUILT_IN_PREFIX: &str = "dkp.";
+
+/// A component's name as users write it.
+pub fn short_name(name: &str) -> &str {
+    name.strip_prefix(BUILT_IN_PREFIX).unwrap_or(name)
+}
+
+/// The known name that `wrong` is most like, if it is much like any.
+pub fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST: usize = 100;
+    const LEAST_LIKENESS: f64 = 0.7;
+    if wrong.len() >= LONGEST {
+        return None;
+    }
+    let wrong = wrong.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&wrong, &name.to_lowercase()), name));
+    let (likeness, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > LEAST_LIKENESS).then_some(name)
+}
+
+/// " (did you mean `x`?)" with the [`nearest`] name, or nothing.
+pub fn did_you_mean<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(wrong, known).map(|name| format!(" (did you mean `{name}`?)")).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

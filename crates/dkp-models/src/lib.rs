@@ -36,7 +36,7 @@ pub use dkp_infer::{Description, Machine, TrainingState, Variational};
 pub use fit::{Fit, FitEvent, FitOptions};
 pub use model_file::ModelFile;
 pub use preset::{Family, Preset};
-pub use spec::{Spec, component};
+pub use spec::{LoadedSpec, Spec, component};
 
 /// Checks that a component is what its trait says it is: those of [`dkp_core::conformance`], and that of an optimiser.
 pub mod conformance {

@@ -1,6 +1,6 @@
 //! The model file: a safetensors file with the model's description in its metadata.
 
-use crate::spec::{decode, in_file};
+use crate::spec::{decode_exactly, in_file, needs_second_version};
 use dkp_core::ndarray::{Array2, ShapeBuilder};
 use dkp_core::{Error, Parameters, Result};
 use dkp_data::AtomicFile;
@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
-/// The newest version. It knows a checkpoint's matrices by name, and lets a summary tell of extra jitter.
+/// The newest version. It knows a checkpoint's matrices by name, lets a summary tell of extra jitter, and holds a
+/// spec of version 2.
 const VERSION: u64 = 2;
 /// The version of a model that needs nothing newer, so that older releases can open it too.
 const FIRST_VERSION: u64 = 1;
@@ -114,7 +115,8 @@ fn write(fitted: &Fitted, training: Option<(&TrainingState, &Matrices)>) -> Resu
     }
     let mut views = tensors.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?;
 
-    let needs_newest = training.is_some() || fitted.summary().extra_jitter.is_some();
+    let needs_newest =
+        training.is_some() || fitted.summary().extra_jitter.is_some() || needs_second_version(fitted.model())?;
     let mut envelope = Envelope {
         version: if needs_newest { VERSION } else { FIRST_VERSION },
         checksum: 0,
@@ -155,7 +157,7 @@ impl<'a> Contents<'a> {
     }
 
     fn fitted(&self) -> Result<Fitted> {
-        let description = decode(serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
+        let description = decode_exactly(&serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
         let parameters = self.file.iter().filter(|(name, _)| !name.starts_with(OPTIMISER));
         let count = parameters.map(|(_, tensor)| tensor.data().len() / size_of::<f64>()).sum();
         Fitted::assemble(description, count, |parameters| self.fill(parameters))
@@ -185,7 +187,7 @@ impl<'a> Contents<'a> {
         if self.envelope.version == FIRST_VERSION {
             return Checkpoint::from_version_one(fitted, state, self.numbered_vectors()?);
         }
-        Checkpoint::assemble(fitted, decode(state)?, self.named_matrices()?)
+        Checkpoint::assemble(fitted, decode_exactly(&state)?, self.named_matrices()?)
     }
 
     fn named_matrices(&self) -> Result<Matrices> {

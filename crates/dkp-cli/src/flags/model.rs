@@ -1,10 +1,14 @@
 //! The flags that choose a model.
 
+use crate::output::warn;
+use dkp_models::front_end::component_with_warnings;
 use dkp_models::prelude::*;
-use dkp_models::{Result, component};
+use dkp_models::{LoadedSpec, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::path::PathBuf;
 
-#[derive(clap::Args, Clone, Default, serde::Serialize)]
+#[derive(clap::Args, Clone, Default, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
     /// gp, nngp, dgp, dwp, diwp, dkm, conv-dkm or graph-dkm [default: dwp for a table, and the last two for images and graphs]
@@ -49,7 +53,9 @@ impl ModelFlags {
     /// `options`, with these flags and the spec that they name.
     pub fn apply(&self, mut options: FitOptions) -> Result<FitOptions> {
         if let Some(path) = &self.spec {
-            options = options.spec(Model::load_spec(path)?);
+            let loaded = LoadedSpec::load(path)?;
+            loaded.warnings.iter().for_each(warn);
+            options = options.spec(loaded.model);
         }
         if let Some(name) = &self.model {
             options = options.model(name.parse()?);
@@ -80,7 +86,12 @@ fn with_inducing(options: FitOptions, text: &str) -> Result<FitOptions> {
 }
 
 /// The component that a flag names, if it was given.
-fn named<T: serde::de::DeserializeOwned>(flag: &str, text: &Option<String>) -> Result<Option<T>> {
+fn named<T: Serialize + DeserializeOwned>(flag: &str, text: &Option<String>) -> Result<Option<T>> {
     let Some(text) = text else { return Ok(None) };
-    component(text).map(Some).map_err(|error| Error::Model(format!("--{flag}: {error}")))
+    let (component, warnings) =
+        component_with_warnings(text).map_err(|error| Error::Model(format!("--{flag}: {error}")))?;
+    for warning in warnings {
+        warn(format_args!("--{flag}: {warning}"));
+    }
+    Ok(Some(component))
 }

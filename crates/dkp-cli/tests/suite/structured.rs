@@ -34,6 +34,8 @@ fn images_are_fitted_scored_and_predicted() {
     assert!(predictions.contains(desk.ok("predict model.dkp images").lines().last().unwrap()));
     desk.ok("fit images --labels labels --depth 8 --inducing 2 --strength inf --no-whitening --steps 1 -o fixed.dkp");
     assert!(!desk.ok("spec fixed.dkp").contains("hidden"));
+    desk.ok("fit images --labels labels --depth 8 --inducing 2 --posterior gaussian-dkm --steps 1 -o named.dkp");
+    desk.fails("fit numbers.csv --target y --posterior gaussian-dkm -o model.dkp", "`wishart` prior");
     desk.fails("fit images -o model.dkp", "--labels");
     desk.fails("predict model.dkp numbers.csv", "takes images");
     desk.fails("fit numbers.csv --target y --inducing 4/4/6 -o model.dkp", "no stages");
@@ -72,6 +74,7 @@ fn a_graph_is_trained_on_its_training_nodes_alone() {
     assert_eq!(desk.json(&format!("evaluate model.dkp nodes.csv {graph} --split validation --json"))["rows"], 10);
     assert!(desk.ok(&format!("predict model.dkp nodes.csv {graph} --keep id")).ends_with(",lonely\n"));
     desk.ok(&format!("report model.dkp nodes.csv {graph}"));
+    desk.ok(&format!("fit nodes.csv --target label {graph} --posterior gaussian-dkm --steps 1 -o named.dkp"));
     desk.fails("predict model.dkp nodes.csv", "--edges");
     desk.write("edges.csv", "n1,n2\nn1,ghost\n");
     desk.fails(&format!("predict model.dkp nodes.csv {graph}"), "line 2: no node has the id `ghost`");

@@ -64,7 +64,7 @@ pub(super) mod spec {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Model>, D::Error> {
         let Some(table) = Option::deserialize(from)? else { return Ok(None) };
-        from_value(table).map(Some).map_err(Error::custom)
+        from_value(table).map(|loaded| Some(loaded.model)).map_err(Error::custom)
     }
 }
 

@@ -9,6 +9,7 @@ mod training_data;
 mod uci;
 mod verdict;
 
+pub use crate::spec::component_with_warnings;
 pub use compare::{Contest, Folds};
 pub use dkp_core::wording;
 pub use protocol::Protocol;
@@ -34,11 +35,17 @@ pub fn typical_model(options: &FitOptions) -> Result<Model> {
 
 /// Refuses an impossible model before any data are read.
 pub fn check(options: &FitOptions) -> Result<()> {
-    // With no family named, the data will choose one, and stages are a sign of images.
+    let Err(for_a_table) = typical_model(options) else { return Ok(()) };
+    // With no family named, the data will choose one, so the options need only suit some kind of data.
+    let suits = |family| typical_model(&options.clone().model(family)).is_ok();
+    if options.model.is_none() && [Family::ConvDkm, Family::GraphDkm].into_iter().any(suits) {
+        return Ok(());
+    }
+    // Stages are a sign of images.
     if options.model.is_none() && options.stages.is_some() {
         return options.refuse_contradictions();
     }
-    typical_model(options).map(drop)
+    Err(for_a_table)
 }
 
 /// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.

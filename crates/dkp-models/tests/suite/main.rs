@@ -5,6 +5,7 @@ mod defaults;
 mod files;
 mod hard_cases;
 mod migration;
+mod names;
 mod options;
 mod presets;
 mod specs;

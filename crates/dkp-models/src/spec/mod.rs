@@ -1,0 +1,175 @@
+//! Specs: a model's structure as TOML or JSON.
+
+mod decode;
+mod ignored;
+mod layout;
+mod names;
+mod version;
+
+pub(crate) use decode::{decode, decode_exactly, drop_decimal_points, with_nearest};
+pub(crate) use version::{from_value, needs_second_version, versioned};
+
+use dkp_core::{Error, Model, Result};
+use dkp_data::AtomicFile;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use std::io::Read;
+use std::path::Path;
+
+const MAX_BYTES: u64 = 1 << 22;
+
+/// Reads and writes a [`Model`] as text. Each component is a table with its `type`; settings that are left out take
+/// their defaults. To hear of keys that a version 1 spec ignores, read it as a [`LoadedSpec`].
+///
+/// ```
+/// use dkp_models::prelude::*;
+///
+/// let model = Model::from_toml(r#"
+///     version = 1
+///     input = { type = "ard", inducing = 50 }
+///     output = { kernel = { type = "matern" }, readout = { type = "global-inducing" } }
+///     likelihood = { type = "student-t" }
+/// "#)?;
+/// assert_eq!(Model::from_json(&model.to_json()?)?, model);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Spec: Sized {
+    /// The spec as TOML.
+    fn to_toml(&self) -> Result<String>;
+    /// The spec as JSON.
+    fn to_json(&self) -> Result<String>;
+    /// Reads and validates a TOML spec.
+    fn from_toml(text: &str) -> Result<Self>;
+    /// Reads and validates a JSON spec.
+    fn from_json(text: &str) -> Result<Self>;
+    /// Replaces the file by the spec: as JSON if its name ends in `.json`, and otherwise as TOML.
+    fn save_spec(&self, path: impl AsRef<Path>) -> Result<()>;
+    /// Reads a spec of either kind, of at most 4 MB.
+    fn load_spec(path: impl AsRef<Path>) -> Result<Self>;
+}
+
+impl Spec for Model {
+    fn to_toml(&self) -> Result<String> {
+        let table = toml::Table::try_from(versioned(self)?)
+            .map_err(|cause| Error::Format(format!("the spec has no TOML form: {cause}")))?;
+        Ok(layout::to_text(&table))
+    }
+
+    fn to_json(&self) -> Result<String> {
+        Ok(format!("{:#}\n", Value::Object(versioned(self)?)))
+    }
+
+    fn from_toml(text: &str) -> Result<Self> {
+        Ok(LoadedSpec::from_toml(text)?.model)
+    }
+
+    fn from_json(text: &str) -> Result<Self> {
+        Ok(LoadedSpec::from_json(text)?.model)
+    }
+
+    fn save_spec(&self, path: impl AsRef<Path>) -> Result<()> {
+        let text = if is_json(path.as_ref()) { self.to_json()? } else { self.to_toml()? };
+        AtomicFile::replace(&path, text.as_bytes())
+    }
+
+    fn load_spec(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(LoadedSpec::load(path)?.model)
+    }
+}
+
+/// A model that was read from a [`Spec`], with what its author should be told.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LoadedSpec {
+    /// The model, validated.
+    pub model: Model,
+    /// A line for each key that a plug-in ignored. Only version 1 allows such a key.
+    pub warnings: Vec<String>,
+}
+
+impl LoadedSpec {
+    /// As [`Spec::from_toml`].
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let table = toml::from_str(text).map_err(|cause: toml::de::Error| {
+            let before = cause.span().and_then(|span| text.get(..span.start));
+            let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+            Error::Format(format!("line {line}: this is not valid TOML: {}", cause.message().replace('\n', "; ")))
+        })?;
+        from_value(table)
+    }
+
+    /// As [`Spec::from_json`].
+    pub fn from_json(text: &str) -> Result<Self> {
+        let table = serde_json::from_str(text)
+            .map_err(|cause| Error::Format(format!("this is not a valid JSON object: {cause}")))?;
+        from_value(table)
+    }
+
+    /// As [`Spec::load_spec`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::reading(path, cause))?;
+        // A byte-order mark overrides the encoding. A stray byte in a comment does no harm.
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let loaded = if bytes.len() as u64 > MAX_BYTES {
+            Err(Error::Format("a spec is at most 4 MB".into()))
+        } else if text.trim_start().starts_with('{') || is_json(path) {
+            Self::from_json(&text)
+        } else {
+            Self::from_toml(&text.replace("\r\n", "\n").replace('\r', "\n"))
+        };
+        let mut loaded = loaded.map_err(|error| in_file(path, error))?;
+        for warning in &mut loaded.warnings {
+            *warning = format!("{}: {warning}", path.display());
+        }
+        Ok(loaded)
+    }
+}
+
+/// A boxed component from its type and any settings, as in `matern` or `matern:smoothness=1.5,lengthscale=2`.
+///
+/// ```
+/// use dkp_models::{component, prelude::*};
+///
+/// let kernel: Box<dyn Kernel> = component("matern:smoothness=1.5")?;
+/// # Ok::<(), Error>(())
+/// ```
+pub fn component<T: DeserializeOwned>(text: &str) -> Result<T> {
+    decode(component_table(text)?)
+}
+
+/// [`component`], with a line for each setting that a plug-in ignored.
+pub fn component_with_warnings<T: Serialize + DeserializeOwned>(text: &str) -> Result<(T, Vec<String>)> {
+    let mut table = component_table(text)?;
+    let component = decode::decode_and_expand(&mut table)?;
+    let ignored = ignored::ignored_keys(&table, &component);
+    Ok((component, ignored.iter().map(|fault| format!("{fault}; it is ignored")).collect()))
+}
+
+fn component_table(text: &str) -> Result<Value> {
+    let (name, settings) = text.split_once(':').unwrap_or((text, ""));
+    let mut table: Map<String, Value> = toml::from_str(&format!("all = {{ {settings} }}")).map_err(|_| {
+        Error::Format(format!("`{settings}` is not a list of settings such as `lengthscale=2,variance=0.5`"))
+    })?;
+    let mut fields = Map::from_iter([("type".to_owned(), Value::from(name))]);
+    if let Some(Value::Object(settings)) = table.remove("all") {
+        fields.extend(settings);
+    }
+    Ok(Value::Object(fields))
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+pub(crate) fn in_file(path: &Path, error: Error) -> Error {
+    match error {
+        Error::Format(message) => Error::Format(format!("{}: {message}", path.display())),
+        Error::Model(message) => Error::Model(format!("{}: {message}", path.display())),
+        other => other,
+    }
+}

@@ -1,0 +1,79 @@
+//! The versions of a spec. One is written in the oldest version that can hold it.
+
+use super::LoadedSpec;
+use super::decode::{decode_and_expand, drop_decimal_points};
+use super::ignored::ignored_keys;
+use super::names::{names_later_built_in, shortened};
+use dkp_core::{Error, Model, Result};
+use serde_json::{Map, Value};
+
+const FIRST: u64 = 1;
+const NEWEST: u64 = 2;
+/// All that version 1 has at the top, and under `output`. Any other key makes a spec version 2.
+const FIRST_KEYS: [&str; 5] = ["jitter", "input", "layers", "output", "likelihood"];
+const FIRST_OUTPUT_KEYS: [&str; 2] = ["kernel", "readout"];
+/// The most tables and lists inside each other.
+const MAX_NESTING: usize = 48;
+
+/// Whether the first release could not read this model's spec.
+pub(crate) fn needs_second_version(model: &Model) -> Result<bool> {
+    Ok(oldest_version(&written(model)?) > FIRST)
+}
+
+/// The spec as a table, with its version first.
+pub(crate) fn versioned(model: &Model) -> Result<Map<String, Value>> {
+    let value = written(model)?;
+    let mut spec = Map::from_iter([("version".to_owned(), Value::from(oldest_version(&value)))]);
+    if let Value::Object(fields) = shortened::<Model>(value) {
+        spec.extend(fields);
+    }
+    Ok(spec)
+}
+
+/// Reads and validates a table.
+pub(crate) fn from_value(mut spec: Map<String, Value>) -> Result<LoadedSpec> {
+    spec.values_mut().for_each(drop_decimal_points);
+    let stated = spec.shift_remove("version").map(check_version).transpose()?;
+    let mut spec = Value::Object(spec);
+    if nesting(&spec) > MAX_NESTING {
+        return Err(Error::Format(format!("a spec nests at most {MAX_NESTING} tables and lists deep")));
+    }
+
+    let model: Model = decode_and_expand(&mut spec)?;
+    let ignored = ignored_keys(&spec, &model);
+    let version = stated.unwrap_or(FIRST).max(oldest_version(&spec));
+    if let Some(fault) = ignored.first().filter(|_| version > FIRST) {
+        return Err(Error::Format(format!("{fault}; correct it or remove it")));
+    }
+    model.validate()?;
+    let warnings = ignored.iter().map(|fault| format!("{fault}; it is ignored, and is an error in version 2"));
+    Ok(LoadedSpec { model, warnings: warnings.collect() })
+}
+
+fn written(model: &Model) -> Result<Value> {
+    serde_json::to_value(model).map_err(|cause| Error::Format(format!("the spec cannot be written: {cause}")))
+}
+
+fn oldest_version(spec: &Value) -> u64 {
+    let has_other_key = |table: &Value, known: &[&str]| {
+        table.as_object().into_iter().flat_map(Map::keys).any(|key| !known.contains(&key.as_str()))
+    };
+    let has_later_key = has_other_key(spec, &FIRST_KEYS) || has_other_key(&spec["output"], &FIRST_OUTPUT_KEYS);
+    if has_later_key || names_later_built_in(spec) { NEWEST } else { FIRST }
+}
+
+fn check_version(version: Value) -> Result<u64> {
+    let remedy = match version.as_u64() {
+        Some(known @ FIRST..=NEWEST) => return Ok(known),
+        Some(newer) if newer > NEWEST => "upgrade dkp",
+        _ => "write it as a whole number",
+    };
+    Err(Error::Format(format!(
+        "the spec has version {version}, but this release reads versions {FIRST} to {NEWEST}; {remedy}"
+    )))
+}
+
+fn nesting(value: &Value) -> usize {
+    let inside = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    inside.map(|inner| 1 + nesting(inner)).max().unwrap_or(0)
+}
