@@ -1,15 +1,22 @@
 //! Composes a [`Model`].
 
+use crate::graph::{Component, Entry, Nodes};
 use crate::model::Output;
 use crate::parameter_spec::ParameterSpecs;
-use crate::{Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ParameterSpec, Readout, Result, limits};
+use crate::{Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ModelNode, ParameterSpec, Readout, Result, limits};
 
 /// Collects the parts of a [`Model`], from the input to the likelihood.
+///
+/// A chain has an [`input`](Self::input) and [`layer`](Self::layer)s. A graph has [`node`](Self::node)s instead, in any
+/// order, and an output that is taken [from](Self::output_from) one of them.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ModelBuilder {
     input: Option<Box<dyn Input>>,
     layers: Vec<Box<dyn Layer>>,
+    nodes: Nodes,
+    inducing: Option<usize>,
+    every_row: bool,
     output: Option<Output>,
     likelihood: Option<Box<dyn Likelihood>>,
     jitter: Option<f64>,
@@ -35,9 +42,55 @@ impl ModelBuilder {
         self
     }
 
+    /// Adds a node that reads columns. Its parameters go under its name.
+    pub fn node(self, name: &str, node: impl Into<Box<dyn ModelNode>>) -> Self {
+        self.with_entry(name, Vec::new(), Component::Node(node.into()))
+    }
+
+    /// Adds a node that joins the nodes named in `from`.
+    pub fn node_from(
+        self,
+        name: &str,
+        from: impl IntoIterator<Item = impl ToString>,
+        node: impl Into<Box<dyn ModelNode>>,
+    ) -> Self {
+        let from = from.into_iter().map(|source| source.to_string()).collect();
+        self.with_entry(name, from, Component::Node(node.into()))
+    }
+
+    /// Adds a node that applies a layer to the node named `from`.
+    pub fn layer_from(self, name: &str, from: &str, layer: impl Into<Box<dyn Layer>>) -> Self {
+        self.with_entry(name, vec![from.to_owned()], Component::Layer(layer.into()))
+    }
+
+    /// Sets the number of inducing rows that a graph's branches share. The default is 100.
+    pub fn inducing(self, inducing: usize) -> Self {
+        Self { inducing: Some(inducing), every_row: false, ..self }
+    }
+
+    /// Makes the training rows themselves a graph's inducing rows, and fixes them there: a full-rank model.
+    pub fn every_row(self) -> Self {
+        Self { inducing: None, every_row: true, ..self }
+    }
+
+    /// Sets a graph's [`output`](Self::output), on the node named `from`.
+    pub fn output_from(
+        self,
+        from: &str,
+        kernel: impl Into<Box<dyn Kernel>>,
+        readout: impl Into<Box<dyn Readout>>,
+    ) -> Self {
+        let mut builder = self.output(kernel, readout);
+        if let Some(output) = &mut builder.output {
+            output.from.push(from.to_owned());
+        }
+        builder
+    }
+
     /// Sets the output layer's kernel and its read-out.
     pub fn output(self, kernel: impl Into<Box<dyn Kernel>>, readout: impl Into<Box<dyn Readout>>) -> Self {
-        Self { output: Some(Output { kernel: kernel.into(), readout: readout.into(), mean: None }), ..self }
+        let output = Output { from: Vec::new(), kernel: kernel.into(), readout: readout.into(), mean: None };
+        Self { output: Some(output), ..self }
     }
 
     /// Sets the mean function, which is otherwise zero. Its parameters go under `output.mean`.
@@ -68,9 +121,15 @@ impl ModelBuilder {
     /// The model, once it has been [validated](Model::validate).
     pub fn build(self) -> Result<Model> {
         let missing = |part: &str| Error::Model(format!("the model has no {part}; call `.{part}(…)` on the builder"));
+        if self.input.is_none() && self.nodes.is_empty() {
+            return Err(missing("input"));
+        }
         let model = Model {
             jitter: self.jitter,
-            input: self.input.ok_or_else(|| missing("input"))?,
+            inducing: self.inducing,
+            every_row: self.every_row,
+            nodes: self.nodes,
+            input: self.input,
             layers: self.layers,
             output: Output { mean: self.mean, ..self.output.ok_or_else(|| missing("output"))? },
             likelihood: self.likelihood.ok_or_else(|| missing("likelihood"))?,
@@ -78,5 +137,10 @@ impl ModelBuilder {
         };
         model.validate()?;
         Ok(model)
+    }
+
+    fn with_entry(mut self, name: &str, from: Vec<String>, component: Component) -> Self {
+        self.nodes.0.push(Entry { name: name.to_owned(), from, component });
+        self
     }
 }

@@ -70,6 +70,14 @@ impl Context {
         self.declare_computed(name, value)
     }
 
+    /// Multiplies the optimiser's steps in the parameter `name` by `scale`, a constant that stretches to its shape.
+    ///
+    /// A step moves a raw value by about the learning rate. This lets a parameter keep natural units in which that
+    /// would be far too much or too little. L-BFGS finds its own scales, and ignores it.
+    pub fn scale_steps(&self, name: &str, scale: Var) {
+        self.trace.borrow_mut().step_scales.push((self.path_to(name), scale));
+    }
+
     /// The preprocessed inputs of `count` random training rows, for a start. Rows with distinct inputs come first, and
     /// if there are too few rows the rest are standard normal. A graph's nodes are first averaged with their
     /// surroundings.
@@ -187,7 +195,12 @@ impl Context {
 
     /// The model's first Gram matrix, for a skip connection.
     pub fn input_gram(&self) -> Option<Gram> {
-        self.trace.borrow().grams.iter().find(|(path, _)| path == "input").map(|&(_, gram)| gram)
+        self.gram_at("input")
+    }
+
+    /// The Gram matrix that has been recorded under this whole path.
+    pub(crate) fn gram_at(&self, wanted: &str) -> Option<Gram> {
+        self.trace.borrow().grams.iter().rfind(|(path, _)| path == wanted).map(|&(_, gram)| gram)
     }
 
     /// How the data rows are treated.

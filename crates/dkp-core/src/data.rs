@@ -53,6 +53,9 @@ pub trait BatchSource {
     }
 }
 
+/// A transform, with the offset and the scale of each column.
+pub type Reversible = (Box<dyn Transform>, Vec<(f64, f64)>);
+
 /// Preprocessing that was fitted to training rows, and is saved with the model.
 #[typetag::serde(tag = "type")]
 pub trait Transform: Debug + DynClone + Send + Sync {
@@ -66,6 +69,13 @@ pub trait Transform: Debug + DynClone + Send + Sync {
     /// `false`, as it does by default, if it cannot.
     fn pull_back(&self, _rows: ArrayView2<'_, f64>, _gradients: ArrayViewMut2<'_, f64>) -> bool {
         false
+    }
+
+    /// If it is x ↦ (x − offset) / scale: the same on the training rows but with no column erased, and that one's offset
+    /// and scale for each column.
+    #[doc(hidden)]
+    fn reversible(&self) -> Option<Reversible> {
+        None
     }
 }
 

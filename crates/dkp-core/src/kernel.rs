@@ -29,6 +29,11 @@ use std::fmt::Debug;
 pub trait Kernel: Debug + DynClone + Send + Sync {
     /// k(x, y), entry by entry.
     fn eval(&self, pair: &Pair, cx: &Context) -> Var;
+
+    /// Whether k is a multiple of x·y, so that a sum of Gram matrices gives a sum of functions.
+    fn is_linear(&self) -> bool {
+        false
+    }
 }
 
 crate::boxed_component!(Kernel);

@@ -8,6 +8,7 @@
 //! | [`Input`] | a batch to a Gram matrix |
 //! | [`Kernel`] | a [`Pair`] of points to their covariance |
 //! | [`Layer`] | a Gram matrix to the next; [`Hidden`] makes one from a kernel, a [`LayerPrior`] and an [`ApproxPosterior`] |
+//! | [`ModelNode`] | some columns, or several Gram matrices, to a Gram matrix, in a model that is a graph |
 //! | [`Readout`] | the last kernel matrix to the [`Latent`] function |
 //! | [`MeanFunction`] | a batch to the mean of the latent function |
 //! | [`Likelihood`] | the latent function to the targets |
@@ -28,6 +29,7 @@ pub mod engine;
 mod error;
 mod field;
 mod gram;
+mod graph;
 mod hidden;
 mod kernel;
 mod layer;
@@ -56,6 +58,7 @@ pub use engine::{Mode, Signature};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{Field, FieldKind};
 pub use gram::{Gram, Layout};
+pub use graph::{ChosenColumns, InputColumn, ModelNode};
 pub use hidden::{Hidden, RandomGram};
 pub use kernel::{Kernel, Pair};
 pub use layer::{Input, Layer};

@@ -2,6 +2,7 @@
 
 use crate::engine::{Mode, Signature, StartRows, Trace};
 use crate::parameter_spec::ParameterSpecs;
+use crate::graph::Nodes;
 use crate::{
     Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, MeanFunction, ModelBuilder,
     ParameterSpec, Parameters, Readout, Result, TargetKind, Task, Var, limits,
@@ -9,13 +10,23 @@ use crate::{
 use dkp_tensor::{Axes, Axis, Recording};
 use serde::{Deserialize, Serialize};
 
-/// An input, some layers, an output kernel with its read-out, and a likelihood. It holds no parameter values.
+/// A way to make a Gram matrix, an output kernel with its read-out, and a likelihood. It holds no parameter values.
+///
+/// The Gram matrix comes from a graph of named nodes, or from its short form: a chain of an input and some layers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) jitter: Option<f64>,
-    pub(crate) input: Box<dyn Input>,
+    /// The number of inducing rows that a graph's branches share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) inducing: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) every_row: bool,
+    #[serde(default, skip_serializing_if = "Nodes::is_empty")]
+    pub(crate) nodes: Nodes,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) input: Option<Box<dyn Input>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) layers: Vec<Box<dyn Layer>>,
     pub(crate) output: Output,
@@ -27,6 +38,8 @@ pub struct Model {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Output {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub from: Vec<String>,
     pub kernel: Box<dyn Kernel>,
     pub readout: Box<dyn Readout>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,7 +52,7 @@ impl Model {
         ModelBuilder::default()
     }
 
-    /// The hidden layers.
+    /// A chain's hidden layers. A graph has nodes instead.
     pub fn layers(&self) -> &[Box<dyn Layer>] {
         &self.layers
     }
@@ -91,8 +104,12 @@ impl Model {
     /// Records the latent function at the rows of `batch`.
     #[doc(hidden)]
     pub fn latent(&self, batch: Var, cx: &Context) -> Latent {
-        cx.parameter_specs.replace(self.parameters.clone());
-        let gram: Gram = cx.scope("input", |cx| cx.expose(self.input.forward(batch, cx))).through(&self.layers, cx);
+        let gram = self.last_gram(batch, cx);
+        self.read_out(gram, &gram, batch, cx)
+    }
+
+    /// The latent function under the output kernel of `covariance`, which is the last `gram` or one term of it.
+    pub(crate) fn read_out(&self, gram: Gram, covariance: &Gram, batch: Var, cx: &Context) -> Latent {
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
@@ -110,7 +127,7 @@ impl Model {
                 !matches!(gram.layout(), Layout::Image { .. }),
                 "images must be pooled or flattened before the output",
             );
-            let kernel = Conditional::new(&gram.apply(&*self.output.kernel, cx), cx);
+            let kernel = Conditional::new(&covariance.apply(&*self.output.kernel, cx), cx);
             let readout = &self.output.readout;
             let read_out = |task: &Task| {
                 cx.scope("readout", |cx| {
@@ -164,7 +181,8 @@ impl Model {
     }
 
     fn example(&self) -> Signature {
-        let example = self.input.example();
+        let of_graph = || Signature::new(self.named_columns().len().max(1), 1, 10);
+        let example = self.input.as_ref().map_or_else(of_graph, |input| input.example());
         let targets = if self.likelihood.targets() == TargetKind::Class { 3 } else { example.targets() };
         Signature::new(example.inputs(), targets, example.rows()).with_layout(example.layout())
     }

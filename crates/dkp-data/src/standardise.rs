@@ -1,7 +1,7 @@
 //! Centring and scaling of input columns.
 
 use dkp_core::Transform;
-use dkp_core::engine::mean_and_deviation;
+use dkp_core::engine::{Reversible, mean_and_deviation};
 use ndarray::{ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
@@ -37,5 +37,11 @@ impl Transform for Standardise {
             column *= if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
         }
         true
+    }
+
+    fn reversible(&self) -> Option<Reversible> {
+        let scaling = |&(mean, deviation): &(f64, f64)| (mean, if deviation > 0.0 { deviation } else { 1.0 });
+        let columns: Vec<_> = self.columns.iter().map(scaling).collect();
+        Some((Box::new(Self { columns: columns.clone() }), columns))
     }
 }

@@ -168,6 +168,13 @@ impl Fitted {
         self.predictors.predict(self, Quantity::Latent, x.into(), None, None)
     }
 
+    /// The distribution of one of the model's [components](Model::components): the part of f that comes from the node
+    /// `name`, with a column for each target. For real targets it is in their units, without their training mean.
+    pub fn predict_component<'a>(&self, name: &str, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
+        let quantity = Quantity::Component(self.model().find_component(name)?);
+        self.predictors.predict(self, quantity, x.into(), None, None)
+    }
+
     /// Scores the predictions for held-out rows, with intervals that should cover `level` of them. Missing targets are left out.
     pub fn evaluate(&self, data: &dyn BatchSource, level: f64) -> Result<Metrics> {
         let (classes, targets) = (self.schema().classes(), data.targets());

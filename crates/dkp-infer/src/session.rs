@@ -66,6 +66,8 @@ pub(crate) struct Request<'a> {
     pub with_side: bool,
     pub adjacency: Option<&'a Adjacency>,
     pub from_prior: bool,
+    /// If given, the latent function is only the model's component with this place.
+    pub component: Option<usize>,
     /// If given, all parameters but these are states of the program, for a training step to replace.
     pub learning_all_but: Option<&'a [String]>,
 }
@@ -73,7 +75,16 @@ pub(crate) struct Request<'a> {
 impl Request<'_> {
     /// One draw from the posterior, with no side data and no edges, and with the parameters as inputs.
     pub fn new(mode: Mode, rows: Rows) -> Self {
-        Self { mode, rows, draws: 1, with_side: false, adjacency: None, from_prior: false, learning_all_but: None }
+        Self {
+            mode,
+            rows,
+            draws: 1,
+            with_side: false,
+            adjacency: None,
+            from_prior: false,
+            component: None,
+            learning_all_but: None,
+        }
     }
 }
 
@@ -109,7 +120,10 @@ impl Recorder {
         if let Some(frozen) = request.learning_all_but {
             cx = cx.learning_all_but(frozen);
         }
-        let latent = description.model.latent(inputs, &cx);
+        let latent = match request.component {
+            Some(place) => description.model.component_latent(place, inputs, &cx),
+            None => description.model.latent(inputs, &cx),
+        };
         Self { recording, cx, batch: Batch { rows, inputs, side }, latent }
     }
 

@@ -1,4 +1,4 @@
-//! Kernels, input layers and deterministic layers.
+//! Kernels, input layers, deterministic layers, and the [`nodes`] of model graphs.
 //!
 //! In the kernels' equations, d = |x − y|, n = |x| |y|, ρ = x·y / n and θ = acos ρ. Their lengthscales ℓ, variances s²
 //! and other real settings are learned, from the starts given.
@@ -8,6 +8,7 @@
 mod inputs;
 mod kernels;
 mod layers;
+pub mod nodes;
 
 pub use inputs::*;
 pub use kernels::*;

@@ -32,6 +32,9 @@ pub struct Args {
     /// Predict the latent function f, without the noise in y
     #[arg(long, conflicts_with = "edges")]
     latent: bool,
+    /// Predict only the part of f that comes from this node, which is a term of the model's sum
+    #[arg(long, value_name = "NODE", conflicts_with_all = ["edges", "latent", "gradients"])]
+    component: Option<String>,
     /// Add the gradients of the latent function's mean and variance with respect to each input
     #[arg(long, conflicts_with = "edges")]
     gradients: bool,
@@ -61,6 +64,9 @@ impl Sheet {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
+        if let Some(name) = &self.component {
+            fitted.model().find_component(name)?;
+        }
         let csv = Csv::create(self.output.as_deref(), &self.data.files([&self.model.model]))?;
         let mut sheet = Sheet { csv, header: Some(self.header(&fitted)), rows: 0 };
         let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
@@ -87,7 +93,9 @@ impl Args {
                 (Some(edges), _) => {
                     fitted.predict_nodes(&block.inputs, &Format::new().edges(edges, &block.kept[shown])?)
                 }
-                (_, Some(side)) if !self.latent => fitted.predict_with_side(&block.inputs, side),
+                (_, Some(side)) if !self.latent && self.component.is_none() => {
+                    fitted.predict_with_side(&block.inputs, side)
+                }
                 _ => self.predict(fitted, &block.inputs),
             };
             self.write(sheet, fitted, &block.inputs, prediction, &block.kept[..shown])?;
@@ -113,7 +121,11 @@ impl Args {
     }
 
     fn predict(&self, fitted: &Fitted, inputs: &Array2<f64>) -> Result<Prediction> {
-        if self.latent { fitted.predict_latent(inputs) } else { fitted.predict(inputs) }
+        match &self.component {
+            Some(name) => fitted.predict_component(name, inputs),
+            None if self.latent => fitted.predict_latent(inputs),
+            None => fitted.predict(inputs),
+        }
     }
 
     fn header(&self, fitted: &Fitted) -> Vec<String> {
@@ -129,6 +141,7 @@ impl Args {
         };
         let mut header: Vec<String> = match schema.classes() {
             _ if self.latent => summaries(&functions(fitted.model().likelihood().latent_width(targets))),
+            Some(_) if self.component.is_some() => summaries(&functions(targets)),
             Some(classes) => {
                 ["label".to_owned()].into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect()
             }

@@ -6,6 +6,8 @@ mod remainder;
 mod signature;
 mod trace;
 
+pub use crate::data::Reversible;
+pub use crate::graph::describe_columns;
 pub use crate::outcome::Family;
 pub use crate::parameters::covers;
 pub use moments::mean_and_deviation;

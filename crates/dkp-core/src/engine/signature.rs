@@ -1,6 +1,6 @@
 //! The facts about the data that shape a recorded model.
 
-use crate::Layout;
+use crate::{InputColumn, Layout};
 use serde::{Deserialize, Serialize};
 
 /// The sizes of the data that a model is fitted to.
@@ -13,6 +13,9 @@ pub struct Signature {
     layout: Layout,
     jitter: f64,
     pub(crate) target_scales: Vec<f64>,
+    /// Kept only for a model graph, whose nodes choose among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) columns: Vec<InputColumn>,
 }
 
 impl Signature {
@@ -21,7 +24,15 @@ impl Signature {
 
     /// Independent rows with `inputs` columns and `targets` encoded target columns, of which `rows` are for training.
     pub fn new(inputs: usize, targets: usize, rows: usize) -> Self {
-        Self { inputs, targets, rows, layout: Layout::Points, jitter: Self::DEFAULT_JITTER, target_scales: Vec::new() }
+        Self {
+            inputs,
+            targets,
+            rows,
+            layout: Layout::Points,
+            jitter: Self::DEFAULT_JITTER,
+            target_scales: Vec::new(),
+            columns: Vec::new(),
+        }
     }
 
     /// Says what the rows stand for.
@@ -42,6 +53,12 @@ impl Signature {
     /// Says what each real target was divided by.
     pub fn with_target_scales(self, target_scales: Vec<f64>) -> Self {
         Self { target_scales, ..self }
+    }
+
+    /// Says what each input is.
+    #[doc(hidden)]
+    pub fn with_columns(self, columns: Vec<InputColumn>) -> Self {
+        Self { columns, ..self }
     }
 
     /// The number of input columns.

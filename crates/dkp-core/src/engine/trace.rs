@@ -50,6 +50,7 @@ pub struct Trace {
     pub(crate) parameters: Vec<Declared>,
     pub(crate) penalties: Vec<(String, Var)>,
     pub(crate) grams: Vec<(String, Gram)>,
+    pub(crate) step_scales: Vec<(String, Var)>,
     pub(crate) inducing: usize,
     pub(crate) stores_targets: bool,
 }
@@ -63,6 +64,12 @@ impl Trace {
     /// Each Gram and kernel matrix, with its path.
     pub fn grams(&self) -> &[(String, Gram)] {
         &self.grams
+    }
+
+    /// What the optimiser's steps in the parameter at `path` are to be [multiplied by](crate::Context::scale_steps).
+    #[doc(hidden)]
+    pub fn step_scale(&self, path: &str) -> Option<Var> {
+        self.step_scales.iter().find(|(scaled, _)| scaled == path).map(|&(_, scale)| scale)
     }
 
     /// The most inducing points in any layer.

@@ -23,6 +23,17 @@ const SMALLEST_VARIANCE: f64 = 1e-20;
 pub(crate) enum Quantity {
     Target,
     Latent,
+    /// The term of the latent function with this place among the model's components.
+    Component(usize),
+}
+
+impl Quantity {
+    fn component(self) -> Option<usize> {
+        match self {
+            Self::Component(place) => Some(place),
+            Self::Target | Self::Latent => None,
+        }
+    }
 }
 
 /// All that tells one of a model's predictors from another.
@@ -117,7 +128,7 @@ impl Outcomes {
                 let outcomes = cx.scope("likelihood", |cx| description.model.likelihood().predictive(latent, cx));
                 (outcomes, description.signature.targets())
             }
-            Quantity::Latent => {
+            Quantity::Latent | Quantity::Component(_) => {
                 let outcome = Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE));
                 (vec![(1.0, outcome)], latent.mean().cols())
             }
@@ -172,6 +183,7 @@ impl Predictor {
         let request = Request {
             draws: description.draws,
             with_side: purpose.with_side,
+            component: purpose.quantity.component(),
             adjacency,
             ..Request::new(Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
         };
@@ -216,7 +228,12 @@ impl Predictor {
         };
         let weights = self.components().map(|(_, weight, _)| weight / self.draws as f64).collect();
         let encoding = &fitted.description.encoding;
-        let (offsets, scales) = (0..self.outcomes.columns).map(|function| encoding.units(function)).unzip();
+        let (mut offsets, scales): (Vec<f64>, _) =
+            (0..self.outcomes.columns).map(|function| encoding.units(function)).unzip();
+        if self.purpose.quantity.component().is_some() {
+            // The targets' mean belongs to no one term.
+            offsets.fill(0.0);
+        }
         Ok(Prediction(Distributions::Mixtures(Mixtures {
             family,
             weights,

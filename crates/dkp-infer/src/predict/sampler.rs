@@ -26,7 +26,7 @@ pub struct Sampler {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LayerGrams {
-    /// Where it stands: `input`, `layers.0.kernel`, `layers.0`, …, `output.kernel`.
+    /// Where it stands: `input`, `layers.0.kernel`, `layers.0`, …, `output.kernel`; or in a graph, a node's name.
     pub path: String,
     /// Indexed by draw, row and row.
     pub draws: Array3<f64>,

@@ -5,7 +5,7 @@ use super::batches::shuffled;
 use super::settings::Settings;
 use crate::encoding::Encoding;
 use crate::{Description, Fitted, Summary};
-use dkp_core::engine::{Signature, StartRows};
+use dkp_core::engine::{Signature, StartRows, describe_columns};
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
@@ -65,10 +65,12 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     }
     model.validate()?;
     check(data)?;
-    let (schema, encoding) = (data.schema().clone(), Encoding::fit(model.likelihood(), data)?);
+    let encoding = Encoding::fit(model.likelihood(), data)?;
+    let (columns, schema) = if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
     let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
     let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows_with_targets().len())
         .with_layout(schema.layout())
+        .with_columns(columns)
         .with_jitter(model.jitter().unwrap_or(jitter))
         .with_target_scales(encoding.scales.clone());
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());

@@ -43,7 +43,11 @@ impl PlannedStep {
                 let gradient = draft.terms.gradients[parameter.position];
                 let starting_rate = settings.learning_rate_of(path);
                 let step = OptimiserStep { path, starting_rate, precision: settings.precision, scalars: &scalars };
-                value.replace_with(step.updated(settings.optimiser.get(), value, gradient));
+                let new_value = step.updated(settings.optimiser.get(), value, gradient);
+                match draft.trace.step_scale(path) {
+                    Some(scale) => value.replace_with(value + (new_value - value) * scale),
+                    None => value.replace_with(new_value),
+                };
 
                 let last_good_name = last_good_name(path);
                 let last_good = Var::state(&last_good_name, value.shape());

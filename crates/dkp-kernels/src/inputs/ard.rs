@@ -74,22 +74,24 @@ impl Input for Ard {
             let count = cx.size("inducing", self.inducing, limits::INDUCING);
             cx.parameter("inducing", Constraint::Real, cx.start_inputs(count))
         };
-        let start = self.lengthscale;
-        cx.require(
-            start > 0.0 && start.is_finite(),
-            format_args!("`lengthscale` must be positive and finite, not {start}"),
-        );
-        let scale = cx.parameter("lengthscales", Constraint::Positive, Var::full((1, columns), start))
-            * (columns as f64).sqrt();
+        let scaled = scaled_features(columns, self.lengthscale, self.warped, cx);
         let root = self.metric.as_ref().map(|metric| {
             cx.scope("metric", |cx| metric.draw(Var::identity(columns), Var::identity(columns), cx).factor())
         });
-        let bend = |points: Var| if self.warped { warp(points, cx) } else { points };
-        let features = |points: Var| root.map_or(points / scale, |root| (points / scale).dot(root));
+        let features = |points: Var| root.map_or(scaled(points), |root| scaled(points).dot(root));
         // An image is just a long row here, but nodes stay nodes.
         let layout = if layout == Layout::Graph { layout } else { Layout::Points };
-        Gram::from_features(features(bend(inducing)), features(bend(batch)), cx).with_layout(layout)
+        Gram::from_features(features(inducing), features(batch), cx).with_layout(layout)
     }
+}
+
+/// X ↦ X̃ / √N₀, with lengthscales that begin at `start`, and after a warp if `warped`.
+pub(crate) fn scaled_features(columns: usize, start: f64, warped: bool, cx: &Context) -> impl Fn(Var) -> Var {
+    let message = format_args!("`lengthscale` must be positive and finite, not {start}");
+    cx.require(start > 0.0 && start.is_finite(), message);
+    let lengthscales = cx.parameter("lengthscales", Constraint::Positive, Var::full((1, columns), start));
+    let scale = lengthscales * (columns as f64).sqrt();
+    move |points| if warped { warp(points, cx) / scale } else { points / scale }
 }
 
 /// x ↦ (1 − a) x + a √(1 + s²) (asinh((x − c) / s) + asinh(c / s)), with a, c and s learned for each column.

@@ -79,4 +79,8 @@ impl Kernel for Scaled {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         cx.scope("kernel", |cx| self.kernel.eval(pair, cx)) * cx.positive("variance", self.variance)
     }
+
+    fn is_linear(&self) -> bool {
+        self.kernel.is_linear()
+    }
 }

@@ -20,4 +20,8 @@ impl Kernel for Linear {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         pair.xy() * cx.positive("variance", self.variance)
     }
+
+    fn is_linear(&self) -> bool {
+        true
+    }
 }

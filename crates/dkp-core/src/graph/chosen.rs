@@ -1,0 +1,114 @@
+//! The columns that one node reads.
+
+use super::InputColumn;
+use crate::wording::did_you_mean;
+use crate::{Context, Gram, Layout, Var};
+use std::collections::HashSet;
+
+/// Some of the inputs, at the model's inducing rows and at the data's rows.
+///
+/// A node says how the values of a row become its features F, and gets G = F Fᵀ. Its function is called once for each
+/// set of rows, with a column for each of [`inputs`](Self::inputs).
+#[derive(Clone, Debug)]
+pub struct ChosenColumns {
+    /// All inputs of the inducing rows, and of the data's.
+    inducing: Var,
+    rows: Var,
+    /// Where each chosen input is among them.
+    positions: Vec<usize>,
+    inputs: Vec<InputColumn>,
+}
+
+impl ChosenColumns {
+    pub(super) fn new(inducing: Var, rows: Var, all: &[InputColumn], positions: Vec<usize>) -> Self {
+        let inputs = positions.iter().map(|&position| all[position].clone()).collect();
+        Self { inducing, rows, positions, inputs }
+    }
+
+    /// The inputs that the named columns became, in the order of the names.
+    pub fn inputs(&self) -> &[InputColumn] {
+        &self.inputs
+    }
+
+    /// The same, less the inputs that mark missing cells. Such a cell then counts as its column's mean.
+    pub fn without_missing_marks(&self) -> Self {
+        let all = self.positions.iter().copied().zip(self.inputs.iter().cloned());
+        let (positions, inputs) = all.filter(|(_, input)| !input.is_missing_mark()).unzip();
+        Self { positions, inputs, ..*self }
+    }
+
+    /// The Gram matrix of `features` of the standardised values. An input that was constant in training is zero.
+    pub fn gram(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
+        let varies = self.row_of(|input| f64::from(!input.is_constant()));
+        let all_vary = !self.inputs.iter().any(InputColumn::is_constant);
+        self.gram_of(|values| features(if all_vary { values } else { values * varies }), cx)
+    }
+
+    /// The Gram matrix of `features` of the values in the columns' own units, which for a date are days since 1970.
+    pub fn gram_of_raw(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
+        let offsets = self.row_of(|input| input.to_raw(0.0).unwrap_or(0.0));
+        let scales = self.scales(cx);
+        self.gram_of(|values| features(values * scales + offsets), cx)
+    }
+
+    /// Each input's [`scale`](InputColumn::scale), as a row. It refuses the model if one is not known.
+    pub fn scales(&self, cx: &Context) -> Var {
+        cx.require(
+            self.inputs.iter().all(|input| input.units.is_some()),
+            "this needs its columns' own units, which the data's preprocessing loses; only standardise them",
+        );
+        self.row_of(|input| input.scale().unwrap_or(1.0))
+    }
+
+    /// A constant row with an entry for each input.
+    pub fn row_of(&self, entry: impl Fn(&InputColumn) -> f64) -> Var {
+        Var::from_fn((1, self.inputs.len()), |_, index| entry(&self.inputs[index]))
+    }
+
+    fn gram_of(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
+        // An image is just a long row here, but the nodes of a graph of data stay nodes.
+        let layout = if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points };
+        let inducing = features(self.select(self.inducing));
+        let rows = features(self.select(self.rows));
+        Gram::from_features(inducing, rows, cx).with_layout(layout)
+    }
+
+    fn select(&self, all: Var) -> Var {
+        let runs = self.positions.chunk_by(|left, right| left + 1 == *right);
+        let parts = runs.map(|run| all.columns(run[0]..run[0] + run.len()));
+        parts.reduce(Var::beside).unwrap_or_else(|| Var::invalid("it reads no column; name one in `columns`"))
+    }
+}
+
+/// The positions of the inputs that `names` stand for, or what is wrong with one of them.
+pub(super) fn find(names: &[String], all: &[InputColumn]) -> Result<Vec<usize>, String> {
+    if names.is_empty() {
+        return Ok((0..all.len()).collect());
+    }
+    let mut positions = Vec::new();
+    let mut taken = HashSet::new();
+    for name in names {
+        let mut found = Vec::from_iter((0..all.len()).filter(|&position| all[position].field() == name));
+        if found.is_empty() {
+            found.extend(all.iter().position(|input| input.name() == name));
+        }
+        if found.is_empty() {
+            return Err(unknown_column(name, all));
+        }
+        if !found.iter().all(|&position| taken.insert(position)) {
+            return Err(format!("`columns` has `{name}` twice; name each column once"));
+        }
+        positions.extend(found);
+    }
+    Ok(positions)
+}
+
+fn unknown_column(name: &str, all: &[InputColumn]) -> String {
+    const MOST_LISTED: usize = 12;
+    let mut fields: Vec<&str> = all.iter().map(InputColumn::field).collect();
+    fields.dedup();
+    let hint = did_you_mean(name, fields.iter().copied());
+    let listed = Vec::from_iter(fields.iter().take(MOST_LISTED).map(|field| format!("`{field}`"))).join(", ");
+    let more = if fields.len() > MOST_LISTED { ", …" } else { "" };
+    format!("there is no input column `{name}`{hint}; the inputs are {listed}{more}")
+}

@@ -1,0 +1,110 @@
+//! Records a model as far as the Gram matrix that its output takes.
+
+use super::chosen::find;
+use super::order::Step;
+use super::{ChosenColumns, Component, InputColumn};
+use crate::{Constraint, Context, Gram, Model, Var, limits};
+use std::collections::HashSet;
+
+const DEFAULT_INDUCING: usize = 100;
+
+impl Model {
+    /// Whether the model is a graph of named nodes, and not a chain.
+    pub fn is_graph(&self) -> bool {
+        !self.nodes.is_empty()
+    }
+
+    /// The Gram matrix at the end of the chain or the graph.
+    pub(crate) fn last_gram(&self, batch: Var, cx: &Context) -> Gram {
+        cx.parameter_specs.replace(self.parameters.clone());
+        let recorded = self.check_form().and_then(|()| match &self.input {
+            Some(input) => Ok(cx.scope("input", |cx| cx.expose(input.forward(batch, cx))).through(&self.layers, cx)),
+            None => self.record_graph(batch, cx),
+        });
+        recorded.unwrap_or_else(|fault| {
+            let placeholder = Var::invalid(fault);
+            Gram::new(placeholder, placeholder, placeholder)
+        })
+    }
+
+    /// The columns that the nodes name, each once, in the order of the nodes.
+    pub(crate) fn named_columns(&self) -> Vec<&String> {
+        let mut seen = HashSet::new();
+        let names = self.nodes.0.iter().flat_map(|entry| entry.columns().unwrap_or_default());
+        names.filter(|&name| seen.insert(name)).collect()
+    }
+
+    fn check_form(&self) -> Result<(), String> {
+        let has_chain = self.input.is_some() || !self.layers.is_empty();
+        let has_own_rows = self.inducing.is_some() || self.every_row;
+        let fault = match (self.is_graph(), self.input.is_some()) {
+            (true, _) if has_chain => "a model has either `nodes`, or an `input` with `layers`; make them all nodes",
+            (false, false) => "the model has no `input` and no `nodes`; give it one or the other",
+            (false, true) if has_own_rows => "a chain's `inducing` and `every_row` are settings of its `input`",
+            (false, true) if !self.output.from.is_empty() => "output: a chain has no nodes for `from` to name",
+            _ if self.inducing.is_some() && self.every_row => "give either `inducing` or `every_row`, not both",
+            _ => return Ok(()),
+        };
+        Err(fault.to_owned())
+    }
+
+    fn record_graph(&self, batch: Var, cx: &Context) -> Result<Gram, String> {
+        let steps = self.nodes.in_order(&self.output.from)?;
+        let inputs = self.inputs(cx)?;
+        let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
+        let inducing = self.inducing_rows(&inducing_steps(&steps, &chosen, &inputs), cx);
+
+        let mut grams: Vec<Gram> = Vec::new();
+        for (Step { entry, sources }, positions) in steps.iter().zip(chosen) {
+            let from = Vec::from_iter(sources.iter().map(|&source| grams[source]));
+            let columns = ChosenColumns::new(inducing, batch, &inputs, positions);
+            let forward = |cx: &Context| match &entry.component {
+                Component::Layer(layer) => layer.forward(&from[0], cx),
+                Component::Node(node) => node.forward(&from, &columns, cx),
+            };
+            grams.push(cx.scope(&entry.name, |cx| cx.expose(forward(cx))));
+        }
+        Ok(grams[grams.len() - 1])
+    }
+
+    /// The data's inputs. With no data, they are the named columns and then numbered ones.
+    fn inputs(&self, cx: &Context) -> Result<Vec<InputColumn>, String> {
+        let (known, count) = (&cx.signature().columns, cx.signature().inputs());
+        if known.len() == count {
+            return Ok(known.clone());
+        }
+        let named = self.named_columns();
+        if !known.is_empty() || named.len() > count {
+            return Err(format!("the nodes name {} column(s), but there are {count} input(s)", named.len()));
+        }
+        let name = |index: usize| named.get(index).map_or_else(|| format!("#{}", index + 1), |&name| name.clone());
+        Ok((0..count).map(|index| InputColumn::unknown(name(index))).collect())
+    }
+
+    /// The rows that all branches share, in standardised units.
+    fn inducing_rows(&self, steps: &[f64], cx: &Context) -> Var {
+        if self.every_row {
+            return cx.training_inputs("inducing");
+        }
+        let count = cx.size("inducing", self.inducing.unwrap_or(DEFAULT_INDUCING), limits::INDUCING);
+        cx.scale_steps("inducing", Var::from_fn((1, steps.len()), |_, input| steps[input]));
+        cx.parameter("inducing", Constraint::Real, cx.start_inputs(count))
+    }
+}
+
+fn choose_columns(step: &Step<'_>, inputs: &[InputColumn]) -> Result<Vec<usize>, String> {
+    let Some(names) = step.entry.columns() else { return Ok(Vec::new()) };
+    find(names, inputs).map_err(|fault| format!("node `{}`: {fault}", step.entry.name))
+}
+
+/// How fast the inducing rows move along each input: as fast as every node that reads it allows.
+fn inducing_steps(steps: &[Step<'_>], chosen: &[Vec<usize>], inputs: &[InputColumn]) -> Vec<f64> {
+    let mut slowest = vec![1.0_f64; inputs.len()];
+    for (step, positions) in steps.iter().zip(chosen) {
+        let Some(node) = step.entry.node() else { continue };
+        for &position in positions {
+            slowest[position] = slowest[position].min(node.inducing_step(&inputs[position])).max(0.0);
+        }
+    }
+    slowest
+}

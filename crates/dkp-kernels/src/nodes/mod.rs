@@ -1,0 +1,39 @@
+//! The nodes of a model graph: those that read columns, and those that join other nodes. Any layer is a node too.
+//!
+//! ```
+//! use dkp_models::prelude::*;
+//!
+//! let model = Model::builder()
+//!     .inducing(50)
+//!     .node("trend", nodes::Ard::new(["day"]))
+//!     .node("phase", nodes::Periodic::new(["day"], 365.25))
+//!     .layer_from("season", "phase", Fixed::new(SquaredExponential::new()))
+//!     .node_from("all", ["trend", "season"], nodes::Sum::new())
+//!     .output_from("all", Linear::new(), GlobalInducing::new())
+//!     .likelihood(Gaussian::new())
+//!     .build()?;
+//! assert_eq!(model.components(), ["trend", "season", "all"]);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod ard;
+mod categories;
+mod change_point;
+mod periodic;
+mod product;
+mod raw;
+mod smooth_and_rough;
+mod sum;
+
+pub use ard::Ard;
+pub use categories::Categories;
+pub use change_point::ChangePoint;
+pub use periodic::Periodic;
+pub use product::Product;
+pub use raw::Raw;
+pub use smooth_and_rough::SmoothAndRough;
+pub use sum::Sum;
+
+fn names(columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    columns.into_iter().map(|column| column.to_string()).collect()
+}

@@ -1,0 +1,163 @@
+//! Features that let a kernel follow both gentle slopes and sharp steps.
+
+use dkp_core::{ChosenColumns, Constraint, Context, Gram, InputColumn, ModelNode, Var};
+use serde::{Deserialize, Serialize};
+
+/// An input knows its quantiles no more finely.
+const MOST_BINS: usize = 80;
+/// The smooth feature levels off at this many spreads from the median.
+const CLIP: f64 = 4.0;
+/// The prior variances of the terms of a log weight.
+const SHARED_VARIANCE: f64 = 9.0;
+const COLUMN_VARIANCE: f64 = 0.4;
+const PART_VARIANCE: f64 = 0.2;
+const OWN_VARIANCE: f64 = 0.1;
+/// At the start, the columns together count for about a quarter of one standardised column.
+const LN_START_WEIGHT: f64 = -0.7;
+
+/// G = F W² Fᵀ, for centred features F of the columns and a learned weight for each.
+///
+/// - The *smooth* part of a number is z / √(1 + (z / 4)²), where z is its distance from the median in robust standard
+///   deviations. That of a category is one or zero.
+/// - The *rough* part of a number is a ramp from zero to one across each of its quantile bins. Squared distance on the
+///   ramps is close to absolute distance on ranks.
+///
+/// A feature's log weight is the sum of the parameters `shared` (one for all smooth features and one for all rough ones),
+/// `column`, `part` and `own`. They have zero-mean normal priors of variance 9, 0.4, 0.2 and 0.1. Every feature is
+/// bounded, so the function is flat far outside the data.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SmoothAndRough {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    columns: Vec<String>,
+    bins: usize,
+}
+
+/// All columns.
+impl Default for SmoothAndRough {
+    fn default() -> Self {
+        Self { columns: Vec::new(), bins: 16 }
+    }
+}
+
+impl SmoothAndRough {
+    /// These columns, with 16 bins each.
+    pub fn new(columns: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { columns: super::names(columns), ..Self::default() }
+    }
+
+    /// Sets the number of bins, up to 80. With none there is only the smooth part.
+    #[must_use]
+    pub fn bins(self, bins: usize) -> Self {
+        Self { bins, ..self }
+    }
+}
+
+#[typetag::serde(name = "dkp.smooth-and-rough")]
+impl ModelNode for SmoothAndRough {
+    fn columns(&self) -> Option<&[String]> {
+        Some(&self.columns)
+    }
+
+    fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
+        let bins = self.bins;
+        cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
+        let inputs = columns.inputs();
+        let ramps = Vec::from_iter((0..inputs.len()).flat_map(|input| ramps(inputs, input, bins.min(MOST_BINS))));
+        let weights = weights(inputs, &ramps, cx);
+        let features = |values: Var| {
+            let smooth = smooth_features(values, columns);
+            let all = if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) };
+            all * weights
+        };
+        columns.gram(features, cx)
+    }
+}
+
+/// One quantile bin of one input.
+struct Ramp {
+    input: usize,
+    low: f64,
+    high: f64,
+    /// Its mean over the training rows.
+    mean: f64,
+    /// It makes an input's ramps together count about as much as its smooth feature.
+    size: f64,
+}
+
+fn ramps(inputs: &[InputColumn], input: usize, bins: usize) -> Vec<Ramp> {
+    let column = &inputs[input];
+    if column.is_two_valued() || bins == 0 {
+        return Vec::new();
+    }
+    let mut edges = Vec::from_iter((0..=bins).map(|edge| column.quantile(edge as f64 / bins as f64)));
+    edges.dedup();
+    let size = 2.0 / (edges.len() as f64).sqrt();
+    let ramp = |ends: &[f64]| {
+        let (low, high) = (ends[0], ends[1]);
+        let mean = training_mean(column, |value| ((value - low) / (high - low)).clamp(0.0, 1.0));
+        Ramp { input, low, high, mean, size }
+    };
+    edges.windows(2).map(ramp).collect()
+}
+
+/// The mean of a feature over the training rows, by the midpoint rule on their quantiles.
+fn training_mean(column: &InputColumn, feature: impl Fn(f64) -> f64) -> f64 {
+    let values = (0..MOST_BINS).map(|bin| column.quantile((bin as f64 + 0.5) / MOST_BINS as f64));
+    values.map(feature).sum::<f64>() / MOST_BINS as f64
+}
+
+fn smooth_features(values: Var, columns: &ChosenColumns) -> Var {
+    // A two-valued input is centred already, and only its gap is set to one.
+    let centre = |input: &InputColumn| if input.is_two_valued() { 0.0 } else { input.quantile(0.5) };
+    let inverse_unit = |input: &InputColumn| {
+        let unit = if input.is_two_valued() { input.quantile(1.0) - input.quantile(0.0) } else { input.spread() };
+        if unit > 0.0 { 1.0 / unit } else { 0.0 }
+    };
+    let mean = |input: &InputColumn| {
+        let clipped = |value: f64| {
+            let z = (value - centre(input)) * inverse_unit(input);
+            z / (z / CLIP).hypot(1.0)
+        };
+        if input.is_two_valued() { 0.0 } else { training_mean(input, clipped) }
+    };
+    let z = (values - columns.row_of(centre)) * columns.row_of(inverse_unit);
+    z / ((z / CLIP).square() + 1.0).sqrt() - columns.row_of(mean)
+}
+
+fn rough_features(values: Var, ramps: &[Ramp]) -> Var {
+    let row_of = |entry: fn(&Ramp) -> f64| Var::from_fn((1, ramps.len()), |_, ramp| entry(&ramps[ramp]));
+    let repeated = values.dot(membership(values.cols(), &Vec::from_iter(ramps.iter().map(|ramp| ramp.input))));
+    let climbed = (repeated - row_of(|ramp| ramp.low)) / row_of(|ramp| ramp.high - ramp.low);
+    (climbed.clamp(0.0, 1.0) - row_of(|ramp| ramp.mean)) * row_of(|ramp| ramp.size)
+}
+
+/// A row with the weight of each smooth feature, and then of each ramp.
+fn weights(inputs: &[InputColumn], ramps: &[Ramp], cx: &Context) -> Var {
+    // The inputs of one column of the table lie together.
+    let fields = Vec::from_iter(inputs.chunk_by(|left, right| left.field() == right.field()));
+    let field_of_input = Vec::from_iter(fields.iter().enumerate().flat_map(|(field, all)| vec![field; all.len()]));
+
+    let mut field_of = field_of_input.clone();
+    field_of.extend(ramps.iter().map(|ramp| field_of_input[ramp.input]));
+    let count = field_of.len();
+    let kind_of = Vec::from_iter((0..count).map(|feature| usize::from(feature >= inputs.len())));
+    let part_of = Vec::from_iter(field_of.iter().zip(&kind_of).map(|(field, kind)| 2 * field + kind));
+
+    let term = |name: &str, length: usize, variance: f64| {
+        let values = cx.parameter(name, Constraint::Real, Var::full((1, length), 0.0));
+        cx.penalise(values.square().sum() / (2.0 * variance));
+        values
+    };
+    let shared = term("shared", 2, SHARED_VARIANCE).dot(membership(2, &kind_of));
+    let column = term("column", fields.len(), COLUMN_VARIANCE).dot(membership(fields.len(), &field_of));
+    let part = term("part", 2 * fields.len(), PART_VARIANCE).dot(membership(2 * fields.len(), &part_of));
+    let own = term("own", count, OWN_VARIANCE);
+    let start = LN_START_WEIGHT - 0.5 * (fields.len() as f64).ln();
+    (shared + column + part + own + start).exp()
+}
+
+/// The matrix whose product with a row of `groups` values repeats each for the features that it owns.
+fn membership(groups: usize, owners: &[usize]) -> Var {
+    Var::from_fn((groups, owners.len()), |group, feature| f64::from(owners[feature] == group))
+}
