@@ -26,6 +26,8 @@ fn words(phrase: Phrase) -> &'static str {
         Phrase::MakeTargetAClass => "use --likelihood categorical",
         Phrase::KeepIdentifier => "--features keeps one",
         Phrase::NameFeatures => "name those to use with --features",
+        Phrase::GiveLevels => "name them all from the lowest, as in --levels poor,fair,good",
+        Phrase::GiveOffsets => "add that column",
         Phrase::GiveLabels => "give --labels FILE",
         Phrase::GiveAsLabels => "give it with --labels",
         Phrase::LeaveOutLabels => "leave out --labels",

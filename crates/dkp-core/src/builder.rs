@@ -3,7 +3,9 @@
 use crate::graph::{Component, Entry, Nodes};
 use crate::model::Output;
 use crate::parameter_spec::ParameterSpecs;
-use crate::{Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ModelNode, ParameterSpec, Readout, Result, limits};
+use crate::{
+    Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ModelNode, ParameterSpec, Readout, Result, limits,
+};
 
 /// Collects the parts of a [`Model`], from the input to the likelihood.
 ///

@@ -1,8 +1,8 @@
 //! The interfaces between data and the engines.
 
-use crate::{Adjacency, Field, Layout};
+use crate::{Adjacency, Field, Layout, RowColumns};
 use dyn_clone::DynClone;
-use ndarray::{ArrayView2, ArrayViewMut2};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 use std::fmt::Debug;
 
@@ -33,6 +33,24 @@ pub trait BatchSource {
 
     /// Per-row data for the likelihood, such as known error bars.
     fn side(&self) -> Option<ArrayView2<'_, f64>> {
+        None
+    }
+
+    /// How many rows each one counts as, from zero up. A weight of two is the same as repeating the row.
+    fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
+        None
+    }
+
+    /// What is added to each row's latent function, such as a log exposure. [`Schema::row_columns`] must name it.
+    fn row_offsets(&self) -> Option<ArrayView1<'_, f64>> {
+        None
+    }
+
+    /// For a sole target, two columns with its least and its greatest possible value, of which one may be infinite.
+    ///
+    /// A row is censored where the first is below the second. Its target must then be a value within them, which serves
+    /// only for scaling and for starts.
+    fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
         None
     }
 
@@ -93,6 +111,8 @@ pub struct Schema {
     transform: Option<Box<dyn Transform>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     fields: Vec<Field>,
+    #[serde(default, skip_serializing_if = "RowColumns::is_empty")]
+    row_columns: RowColumns,
 }
 
 impl Schema {
@@ -106,6 +126,7 @@ impl Schema {
             layout: Layout::Points,
             transform: None,
             fields: Vec::new(),
+            row_columns: RowColumns::default(),
         }
     }
 
@@ -127,6 +148,11 @@ impl Schema {
     /// Names the columns of side data.
     pub fn with_side(self, side: Vec<String>) -> Self {
         Self { side, ..self }
+    }
+
+    /// Names the columns that weigh, offset or censor the rows.
+    pub fn with_row_columns(self, row_columns: RowColumns) -> Self {
+        Self { row_columns, ..self }
     }
 
     /// Says what the rows stand for.
@@ -162,6 +188,11 @@ impl Schema {
     /// The names of the columns of side data.
     pub fn side(&self) -> &[String] {
         &self.side
+    }
+
+    /// The names of the columns that weigh, offset or censor the rows.
+    pub fn row_columns(&self) -> &RowColumns {
+        &self.row_columns
     }
 
     /// What the rows stand for.

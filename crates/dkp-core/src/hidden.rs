@@ -1,5 +1,6 @@
 //! The layer that joins a kernel, a prior and a posterior.
 
+use crate::wording::short_name;
 use crate::{ApproxPosterior, Conditional, Context, Draw, Gram, Kernel, Layer, LayerPrior, Var};
 use serde::{Deserialize, Serialize};
 
@@ -77,9 +78,9 @@ pub(crate) fn draw(
         draw.support() == centre.support(),
         format_args!(
             "the `{}` prior needs {}, but the `{}` posterior gives {}; {}",
-            prior.typetag_name(),
+            short_name(prior.typetag_name()),
             centre.support(),
-            posterior.typetag_name(),
+            short_name(posterior.typetag_name()),
             draw.support(),
             prior.remedy()
         ),

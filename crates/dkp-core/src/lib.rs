@@ -18,9 +18,11 @@
 
 mod adjacency;
 mod builder;
+mod censoring;
 mod conditional;
 pub mod conformance;
 mod context;
+mod count_distribution;
 mod data;
 mod declare;
 mod density;
@@ -31,6 +33,7 @@ mod field;
 mod gram;
 mod graph;
 mod hidden;
+mod integration;
 mod kernel;
 mod layer;
 mod likelihood;
@@ -43,11 +46,13 @@ mod parameters;
 mod penalty;
 mod quadrature;
 mod readout;
+mod row_columns;
 #[doc(hidden)]
 pub mod wording;
 
 pub use adjacency::Adjacency;
 pub use builder::ModelBuilder;
+pub use censoring::LogTails;
 pub use conditional::Conditional;
 pub use context::Context;
 pub use data::{BatchSource, Schema, Transform};
@@ -71,6 +76,7 @@ pub use parameter_prior::ParameterPrior;
 pub use parameter_spec::ParameterSpec;
 pub use parameters::{Constraint, Parameters};
 pub use readout::{Latent, Readout, Task};
+pub use row_columns::RowColumns;
 pub use statrs;
 
 /// Stated limits. Input beyond one is refused before any work is done.

@@ -1,6 +1,6 @@
 //! How targets depend on the latent function.
 
-use crate::{Context, Latent, Outcome, Var};
+use crate::{Context, Latent, LogTails, Outcome, Var};
 use dkp_tensor::Axis;
 use dyn_clone::DynClone;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,12 @@ pub enum TargetKind {
     Binary,
     /// One of K classes, as K columns with a single one in each row.
     Class,
+    /// Numbers above zero, divided by their geometric mean on the training rows.
+    Positive,
+    /// Zero, which has a probability of its own, or else a number as for `Positive`.
+    NonNegative,
+    /// Numbers strictly between zero and one, as they are.
+    Proportion,
 }
 
 /// log p(y | f), row by row.
@@ -62,11 +68,7 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
 
     /// E\[log p(y | f)\] under the latent Gaussians.
     fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
-        let points = if is_elementwise(self, cx) {
-            latent.quadrature(TRAINING_NODES)
-        } else {
-            latent.samples(TRAINING_PAIRS, cx)
-        };
+        let points = training_points(self, latent, cx);
         cx.map_repeats(points, |(weight, f)| self.log_density(f, y, cx) * weight).into_iter().sum()
     }
 
@@ -78,9 +80,22 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
     /// The distribution of y under the latent Gaussians, as a mixture of outcomes of one family with weights that
     /// sum to one.
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
-        let points =
-            if is_elementwise(self, cx) { latent.predictive_quadrature() } else { latent.samples(PAIRS_A_DRAW, cx) };
-        points.into_iter().map(|(weight, f)| (weight, self.outcome(f, cx))).collect()
+        if is_elementwise(self, cx) {
+            return latent.integrate(cx, |f| self.outcome(f, cx));
+        }
+        latent.samples(PAIRS_A_DRAW, cx).into_iter().map(|(weight, f)| (weight, self.outcome(f, cx))).collect()
+    }
+
+    /// ln P(Y ≤ y | f) and ln P(Y > y | f), which censored targets need. By default there are none, and such targets
+    /// are refused.
+    fn log_tails(&self, _f: Var, _y: Var, _cx: &Context) -> Option<LogTails> {
+        None
+    }
+
+    /// If the classes have an order, their names from the lowest, which is then the order of the columns of y. An empty
+    /// list asks for classes that are numbers, in their own order.
+    fn ordered_levels(&self) -> Option<&[String]> {
+        None
     }
 
     /// The variance (1×C) if y = f + Gaussian noise that is the same in every row, which an exact read-out needs.
@@ -93,11 +108,25 @@ crate::boxed_component!(Likelihood);
 
 fn is_elementwise(likelihood: &(impl Likelihood + ?Sized), cx: &Context) -> bool {
     let targets = cx.signature().targets();
-    likelihood.targets() != TargetKind::Class && likelihood.latent_width(targets) == targets
+    let width = likelihood.latent_width(targets);
+    if likelihood.targets() == TargetKind::Class {
+        return width == 1 && likelihood.ordered_levels().is_some();
+    }
+    width == targets
+}
+
+/// The weighted values of f over which training takes an expectation.
+pub(crate) fn training_points(
+    likelihood: &(impl Likelihood + ?Sized),
+    latent: &Latent,
+    cx: &Context,
+) -> Vec<(f64, Var)> {
+    if is_elementwise(likelihood, cx) { latent.quadrature(TRAINING_NODES) } else { latent.samples(TRAINING_PAIRS, cx) }
 }
 
 impl Latent {
-    /// [`quadrature`](Self::quadrature) with as many nodes as a prediction needs: fewer where there are many draws.
+    /// [`quadrature`](Self::quadrature) with more nodes where there are no draws. The nodes are fixed, so prefer
+    /// [`integrate`](Self::integrate), which is accurate however uncertain f is.
     pub fn predictive_quadrature(&self) -> Vec<(f64, Var)> {
         self.quadrature(if self.mean().axes().contains(Axis::Draw) { NODES_A_DRAW } else { NODES_ALONE })
     }

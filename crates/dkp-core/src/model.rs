@@ -1,8 +1,8 @@
 //! A whole model, as a value that can be cloned, compared and saved.
 
 use crate::engine::{Mode, Signature, StartRows, Trace};
-use crate::parameter_spec::ParameterSpecs;
 use crate::graph::Nodes;
+use crate::parameter_spec::ParameterSpecs;
 use crate::{
     Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, MeanFunction, ModelBuilder,
     ParameterSpec, Parameters, Readout, Result, TargetKind, Task, Var, limits,

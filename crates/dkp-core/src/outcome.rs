@@ -1,9 +1,11 @@
 //! The distribution of a target given the latent function.
 
 use crate::Var;
+use crate::count_distribution::{CountDistribution, Unsigned};
 use statrs::distribution::{Continuous, ContinuousCDF, Discrete, DiscreteCDF, Normal};
 use statrs::statistics::Distribution;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 /// A family of distributions with its parameters for each row and target.
@@ -38,12 +40,28 @@ impl Outcome {
         Self { family: Some(Arc::new(Reals(build))), parameters: parameters.to_vec() }
     }
 
-    /// A distribution on 0, 1, 2, …. `build` returns `None` for parameters out of range.
+    /// Any discrete distribution of [`statrs`], on 0, 1, 2, …. `build` returns `None` for parameters out of range.
+    ///
+    /// ```
+    /// # use dkp_core::{Outcome, Var, statrs::distribution::NegativeBinomial};
+    /// # fn outcome(successes: Var, chance: Var) -> Outcome {
+    /// Outcome::discrete([successes, chance], |[r, p]| NegativeBinomial::new(r, p).ok())
+    /// # }
+    /// ```
+    pub fn discrete<D, Form, const N: usize>(parameters: [Var; N], build: fn([f64; N]) -> Option<D>) -> Self
+    where
+        D: CountDistribution<Form> + 'static,
+        Form: 'static,
+    {
+        Self { family: Some(Arc::new(Counts(build, PhantomData))), parameters: parameters.to_vec() }
+    }
+
+    /// [`discrete`](Self::discrete), for a distribution that has [`Distribution`]'s moments.
     pub fn counts<D, const N: usize>(parameters: [Var; N], build: fn([f64; N]) -> Option<D>) -> Self
     where
         D: Discrete<u64, f64> + DiscreteCDF<u64, f64> + Distribution<f64> + 'static,
     {
-        Self { family: Some(Arc::new(Counts(build))), parameters: parameters.to_vec() }
+        Self::discrete::<D, Unsigned, N>(parameters, build)
     }
 
     /// The probability of each class, R×K.
@@ -65,20 +83,20 @@ pub trait Family: fmt::Debug + Send + Sync {
 }
 
 struct Reals<D, const N: usize>(fn([f64; N]) -> Option<D>);
-struct Counts<D, const N: usize>(fn([f64; N]) -> Option<D>);
+struct Counts<D, Form, const N: usize>(fn([f64; N]) -> Option<D>, PhantomData<fn(Form)>);
 
 fn member<D, const N: usize>(build: fn([f64; N]) -> Option<D>, parameters: &[f64]) -> Option<D> {
     build(parameters.try_into().ok().filter(|_| parameters.iter().all(|x| x.is_finite()))?)
 }
 
-fn moments(distribution: Option<impl Distribution<f64>>) -> (f64, f64) {
+fn moments(found: Option<(Option<f64>, Option<f64>)>) -> (f64, f64) {
     let or_infinite = |moment: Option<f64>| moment.unwrap_or(f64::INFINITY);
-    distribution.map_or((f64::NAN, f64::NAN), |found| (or_infinite(found.mean()), or_infinite(found.variance())))
+    found.map_or((f64::NAN, f64::NAN), |(mean, variance)| (or_infinite(mean), or_infinite(variance)))
 }
 
 impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, const N: usize> Family for Reals<D, N> {
     fn moments(&self, parameters: &[f64]) -> (f64, f64) {
-        moments(member(self.0, parameters))
+        moments(member(self.0, parameters).map(|found| (found.mean(), found.variance())))
     }
 
     fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
@@ -94,19 +112,19 @@ impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, cons
     }
 }
 
-impl<D: Discrete<u64, f64> + DiscreteCDF<u64, f64> + Distribution<f64>, const N: usize> Family for Counts<D, N> {
+impl<D: CountDistribution<Form>, Form, const N: usize> Family for Counts<D, Form, N> {
     fn moments(&self, parameters: &[f64]) -> (f64, f64) {
-        moments(member(self.0, parameters))
+        moments(member(self.0, parameters).map(|found| found.count_moments()))
     }
 
     fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
-        member(self.0, parameters).map_or(f64::NAN, |found| if y < 0.0 { 0.0 } else { found.cdf(y as u64) })
+        member(self.0, parameters).map_or(f64::NAN, |found| if y < 0.0 { 0.0 } else { found.count_cdf(y as u64) })
     }
 
     fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
         let is_count = y >= 0.0 && y.fract() == 0.0;
         member(self.0, parameters)
-            .map_or(f64::NAN, |found| if is_count { found.ln_pmf(y as u64) } else { f64::NEG_INFINITY })
+            .map_or(f64::NAN, |found| if is_count { found.count_ln_pmf(y as u64) } else { f64::NEG_INFINITY })
     }
 
     fn is_discrete(&self) -> bool {
@@ -120,7 +138,7 @@ impl<D, const N: usize> fmt::Debug for Reals<D, N> {
     }
 }
 
-impl<D, const N: usize> fmt::Debug for Counts<D, N> {
+impl<D, Form, const N: usize> fmt::Debug for Counts<D, Form, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(std::any::type_name::<D>())
     }

@@ -43,6 +43,8 @@ phrases! {
     MakeTargetAClass = "use `Columns::classes`",
     KeepIdentifier = "`Columns::features` keeps one",
     NameFeatures = "name those to use with `Columns::features`",
+    GiveLevels = "name them all from the lowest, with `Ordinal::levels`",
+    GiveOffsets = "give the offsets to `predict_with`",
     GiveLabels = "give `Images::open` a file of labels",
     GiveAsLabels = "give it to `Images::open` as the labels",
     LeaveOutLabels = "give `Images::open` no file of labels",

@@ -1,9 +1,10 @@
 //! Rows held in memory.
 
 use crate::Standardise;
+use crate::row_terms::RowTerms;
 use crate::table::listed;
 use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Result, Schema, Transform};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
 
@@ -23,9 +24,10 @@ use unicode_normalization::UnicodeNormalization;
 #[derive(Clone, Debug)]
 pub struct Dataset {
     x: Array2<f64>,
-    y: Array2<f64>,
+    pub(crate) y: Array2<f64>,
     side: Option<Array2<f64>>,
-    schema: Schema,
+    pub(crate) terms: RowTerms,
+    pub(crate) schema: Schema,
     adjacency: Option<Adjacency>,
     kept: Vec<Vec<String>>,
     notes: Vec<String>,
@@ -126,7 +128,7 @@ impl Dataset {
         let pick = |values: &Array2<f64>| values.select(Axis(0), rows);
         let selected = Self::assemble(pick(&self.x), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
         let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
-        let selected = selected.with_origin(kept, self.notes.clone());
+        let selected = selected.with_terms(self.terms.select(rows)).with_origin(kept, self.notes.clone());
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
@@ -149,6 +151,13 @@ impl Dataset {
     /// constant, and which classes or categories may be one word misspelt.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.notes.clone();
+        if let Some(mean) = self.terms.weights.as_ref().and_then(|weights| weights.mean())
+            && !(0.1..=100.0).contains(&mean)
+        {
+            warnings.push(format!(
+                "the weights average {mean:.3}, so each row counts as that many; if they are only relative, scale them to average 1"
+            ));
+        }
         let columns = self.x.columns().into_iter().zip(self.schema.inputs());
         let constant: Vec<&String> =
             columns.filter(|(column, _)| column.iter().all(|&x| x == column[0])).map(|(_, name)| name).collect();
@@ -191,6 +200,7 @@ impl Dataset {
             x,
             y,
             side,
+            terms: RowTerms::default(),
             schema: schema.with_transform(Some(transform)),
             adjacency: None,
             kept: Vec::new(),
@@ -218,6 +228,18 @@ impl BatchSource for Dataset {
 
     fn side(&self) -> Option<ArrayView2<'_, f64>> {
         self.side.as_ref().map(|side| side.view())
+    }
+
+    fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.weights.as_ref().map(|weights| weights.view())
+    }
+
+    fn row_offsets(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.offsets.as_ref().map(|offsets| offsets.view())
+    }
+
+    fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
+        self.terms.bounds.as_ref().map(|bounds| bounds.view())
     }
 
     fn adjacency(&self) -> Option<&Adjacency> {

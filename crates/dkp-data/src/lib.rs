@@ -9,6 +9,7 @@ mod atomic;
 mod bytes;
 mod dataset;
 mod images;
+mod row_terms;
 mod standardise;
 mod table;
 

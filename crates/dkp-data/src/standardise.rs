@@ -1,8 +1,8 @@
 //! Centring and scaling of input columns.
 
 use dkp_core::Transform;
-use dkp_core::engine::{Reversible, mean_and_deviation};
-use ndarray::{ArrayView2, ArrayViewMut2};
+use dkp_core::engine::{Reversible, mean_and_deviation, weighted_mean_and_deviation};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
 /// x ↦ (x − mean) / deviation, by column. A column that was constant becomes zero, and so has no effect.
@@ -17,6 +17,13 @@ impl Standardise {
     /// Takes each column's mean and sample standard deviation from `rows`.
     pub fn fit(rows: ArrayView2<'_, f64>) -> Self {
         Self { columns: rows.columns().into_iter().map(mean_and_deviation).collect() }
+    }
+
+    /// [`fit`](Self::fit), with each row repeated as often as its weight says.
+    pub(crate) fn weighted(rows: ArrayView2<'_, f64>, weights: ArrayView1<'_, f64>) -> Self {
+        Self {
+            columns: rows.columns().into_iter().map(|column| weighted_mean_and_deviation(column, weights)).collect(),
+        }
     }
 }
 

@@ -1,10 +1,10 @@
 //! A model with its parameters and everything else that prediction needs.
 
 use crate::encoding::Encoding;
-use crate::predict::{Predictors, Quantity};
-use crate::{Metrics, Prediction, Sampler, Summary};
-use dkp_core::engine::Signature;
-use dkp_core::{Adjacency, BatchSource, Error, Field, Model, Parameters, Result, Schema, limits};
+use crate::predict::{Predictors, Quantity, Tally};
+use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, row_terms};
+use dkp_core::engine::{Quadrature, Signature};
+use dkp_core::{Adjacency, BatchSource, Error, Field, Model, Parameters, Result, Schema, TargetKind, limits};
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,16 @@ impl Description {
         Ok(x)
     }
 
+    /// Whether the targets or the rows are treated in a way that version 1 of the model file cannot say.
+    pub fn has_newer_targets(&self) -> bool {
+        use TargetKind::{Binary, Class, Count, Real};
+        !matches!(self.encoding.kind, Real | Count | Binary | Class)
+            || !self.encoding.ranks.is_empty()
+            || !self.schema.row_columns().is_empty()
+            || self.signature.quadrature() != Quadrature::GaussHermite
+            || self.signature != self.signature.clone().with_total_weight(None)
+    }
+
     fn is_consistent(&self) -> Result<bool> {
         let (inputs, targets) = (self.schema.inputs().len(), Encoding::columns(self.model.likelihood(), &self.schema)?);
         let fields = self.schema.fields();
@@ -55,6 +65,7 @@ impl Description {
             && [self.signature.targets(), self.encoding.offsets.len(), self.encoding.scales.len()] == [targets; 3]
             && (fields.is_empty() || fields.iter().map(Field::width).sum::<usize>() == inputs)
             && self.encoding.kind == self.model.likelihood().targets()
+            && self.encoding.suits(&self.schema)
             && (1..=limits::DRAWS).contains(&self.draws))
     }
 }
@@ -145,7 +156,12 @@ impl Fitted {
     ///
     /// The result holds every row's mixture, a few kilobytes each, so pass a very long table in blocks.
     pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Target, x.into(), None, None)
+        self.predict_with(x, RowData::new())
+    }
+
+    /// [`predict`](Self::predict), for rows that have any of offsets, side data and edges.
+    pub fn predict_with<'a>(&self, x: impl AsArray<'a, f64, Ix2>, given: RowData<'_>) -> Result<Prediction> {
+        self.predictors.predict(self, Quantity::Target, x.into(), given)
     }
 
     /// [`predict`](Self::predict), for rows with side data such as known error bars.
@@ -154,25 +170,25 @@ impl Fitted {
         x: impl AsArray<'a, f64, Ix2>,
         side: impl AsArray<'b, f64, Ix2>,
     ) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Target, x.into(), Some(side.into()), None)
+        self.predict_with(x, RowData::new().side(side))
     }
 
     /// [`predict`](Self::predict), for all the nodes of a graph, which need not be the one that was trained on.
     pub fn predict_nodes<'a>(&self, x: impl AsArray<'a, f64, Ix2>, adjacency: &Adjacency) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Target, x.into(), None, Some(adjacency))
+        self.predict_with(x, RowData::new().adjacency(adjacency))
     }
 
-    /// The distribution of the latent functions, without the likelihood's noise. For real targets, the first of them
-    /// are in the targets' units.
+    /// The distribution of the latent functions, without the likelihood's noise or any row's offset. For real targets,
+    /// the first of them are in the targets' units.
     pub fn predict_latent<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.predictors.predict(self, Quantity::Latent, x.into(), None, None)
+        self.predictors.predict(self, Quantity::Latent, x.into(), RowData::new())
     }
 
     /// The distribution of one of the model's [components](Model::components): the part of f that comes from the node
     /// `name`, with a column for each target. For real targets it is in their units, without their training mean.
     pub fn predict_component<'a>(&self, name: &str, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
         let quantity = Quantity::Component(self.model().find_component(name)?);
-        self.predictors.predict(self, quantity, x.into(), None, None)
+        self.predictors.predict(self, quantity, x.into(), RowData::new())
     }
 
     /// Scores the predictions for held-out rows, with intervals that should cover `level` of them. Missing targets are left out.
@@ -182,23 +198,27 @@ impl Fitted {
             return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
         }
         self.description.encoding.check(targets, self.schema())?;
+        row_terms::check(data)?;
         let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, BLOCK_ROWS).next_power_of_two();
-        let (mut blocks, length) = (Vec::new(), data.adjacency().map_or(fitting, |_| data.rows().max(1)));
+        let length = data.adjacency().map_or(fitting, |_| data.rows().max(1));
+        let mut tally = Tally::default();
         for start in (0..data.rows()).step_by(length) {
-            let rows: Vec<usize> = (start..data.rows().min(start + length)).collect();
-            let (mut x, block) =
-                (Array2::zeros((rows.len(), data.schema().inputs().len())), ndarray::s![start..start + rows.len(), ..]);
-            data.inputs(&rows, x.view_mut());
-            let side = data.side().map(|side| side.slice_move(block));
-            if targets.slice(block).iter().any(|y| !y.is_nan()) {
-                let prediction = self.predictors.predict(self, Quantity::Target, x.view(), side, data.adjacency())?;
-                blocks.push((
-                    prediction.score(targets.slice(block), level)?,
-                    targets.slice(block).iter().filter(|y| !y.is_nan()).count(),
-                ));
+            let block = start..data.rows().min(start + length);
+            let rows: Vec<usize> = block.clone().collect();
+            let truth = Truth::new(data, &rows);
+            if !(0..rows.len()).any(|row| truth.is_scored(row)) {
+                continue;
             }
+            let mut x = Array2::zeros((rows.len(), data.schema().inputs().len()));
+            data.inputs(&rows, x.view_mut());
+            let given = RowData {
+                offsets: data.row_offsets().map(|offsets| offsets.slice_move(ndarray::s![block.clone()])),
+                side: data.side().map(|side| side.slice_move(ndarray::s![block, ..])),
+                adjacency: data.adjacency(),
+            };
+            tally.add(&self.predict_with(&x, given)?, &truth, level)?;
         }
-        Metrics::pooled(&blocks)
+        tally.metrics()
     }
 
     /// Joint draws of the functions and of each layer's Gram matrix, from the posterior.

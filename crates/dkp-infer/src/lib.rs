@@ -9,13 +9,14 @@ mod encoding;
 mod fitted;
 mod memory;
 mod predict;
+mod row_terms;
 mod session;
 mod summary;
 mod train;
 
 pub use dkp_tensor::{InstructionSet, OpProfile, Parallelism};
 pub use fitted::{Description, Fitted};
-pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, Sampler};
+pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, Sampler, Truth};
 pub use summary::{ExtraJitter, Summary};
 pub use train::{
     Adam, Checkpoint, Dkm, Engine, Machine, Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule,

@@ -4,11 +4,11 @@
 //! 2. [`Recorder::finish`] gives a [`Plan`], whose memory is known before any is taken.
 //! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
 
-use crate::{Description, memory};
+use crate::{Description, memory, row_terms};
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 use std::ops::Range;
 
 /// How the rows of one run reach the program.
@@ -64,6 +64,8 @@ pub(crate) struct Request<'a> {
     pub rows: Rows,
     pub draws: usize,
     pub with_side: bool,
+    /// Whether the rows bring their offsets, if the model has any.
+    pub with_offsets: bool,
     pub adjacency: Option<&'a Adjacency>,
     pub from_prior: bool,
     /// If given, the latent function is only the model's component with this place.
@@ -80,6 +82,7 @@ impl Request<'_> {
             rows,
             draws: 1,
             with_side: false,
+            with_offsets: false,
             adjacency: None,
             from_prior: false,
             component: None,
@@ -95,6 +98,8 @@ pub(crate) struct Batch {
     /// Preprocessed.
     pub inputs: Var,
     pub side: Option<Var>,
+    /// Centred on the training rows' mean.
+    pub offsets: Option<Var>,
 }
 
 /// An open recording, which holds a model as far as its latent function.
@@ -111,6 +116,7 @@ impl Recorder {
         let recording = Recording::new().repeated(draws, rows.chunks);
         let inputs = rows.input(description.signature.inputs());
         let side = request.with_side.then(|| rows.input(description.schema.side().len()));
+        let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
 
         let mut cx = Context::new(description.signature.clone(), request.mode)
             .repeated(draws, rows.chunks)
@@ -124,7 +130,13 @@ impl Recorder {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        Self { recording, cx, batch: Batch { rows, inputs, side }, latent }
+        Self { recording, cx, batch: Batch { rows, inputs, side, offsets }, latent }
+    }
+
+    /// The latent function as the likelihood takes it, with each row's offset added.
+    pub fn offset_latent(&self, description: &Description) -> Latent {
+        let Some(offsets) = self.batch.offsets else { return self.latent };
+        self.latent.with_row_offset(row_terms::latent_offsets(description, offsets, self.latent.mean().cols()))
     }
 
     /// Closes the recording, and plans the computation of `outputs` and of any states.
@@ -197,6 +209,12 @@ impl Session {
             self.set_padded(input, chunk, side)?;
         }
         Ok(())
+    }
+
+    /// Sets the centred offsets of one chunk, if the program takes any.
+    pub fn set_offsets(&mut self, chunk: usize, offsets: ArrayView1<'_, f64>) -> Result<()> {
+        let Some(input) = self.batch.offsets else { return Ok(()) };
+        self.set_padded(input, chunk, offsets.insert_axis(Axis(1)))
     }
 
     /// Spreads the rows of one run over the chunks, and returns how many chunks they take.

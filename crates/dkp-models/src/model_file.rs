@@ -12,7 +12,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 /// The newest version. It knows a checkpoint's matrices by name, lets a summary tell of extra jitter, and holds a
-/// spec of version 2.
+/// spec of version 2, the adaptive rule of integration, and rows' weights, offsets and censoring.
 const VERSION: u64 = 2;
 /// The version of a model that needs nothing newer, so that older releases can open it too.
 const FIRST_VERSION: u64 = 1;
@@ -115,8 +115,10 @@ fn write(fitted: &Fitted, training: Option<(&TrainingState, &Matrices)>) -> Resu
     }
     let mut views = tensors.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?;
 
-    let needs_newest =
-        training.is_some() || fitted.summary().extra_jitter.is_some() || needs_second_version(fitted.model())?;
+    let needs_newest = training.is_some()
+        || fitted.summary().extra_jitter.is_some()
+        || fitted.description().has_newer_targets()
+        || needs_second_version(fitted.model())?;
     let mut envelope = Envelope {
         version: if needs_newest { VERSION } else { FIRST_VERSION },
         checksum: 0,

@@ -34,6 +34,9 @@ impl Args {
             return print(serde_json::json!(metrics));
         }
         print(format_args!("{:<9} {}", "rows", metrics.rows))?;
+        if let Some(censored) = metrics.censored {
+            print(format_args!("{:<9} {censored}", "censored"))?;
+        }
         let scores = [
             ("test_ll", Some(metrics.test_ll)),
             ("rmse", metrics.rmse),

@@ -89,14 +89,13 @@ impl Args {
         let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
         blocks.kept_names()[..shown].iter().for_each(|name| sheet.add_column(name));
         while let Some(block) = blocks.read(if self.data.edges.is_some() { usize::MAX } else { length })? {
-            let prediction = match (&self.data.edges, &block.side) {
-                (Some(edges), _) => {
-                    fitted.predict_nodes(&block.inputs, &Format::new().edges(edges, &block.kept[shown])?)
-                }
-                (_, Some(side)) if !self.latent && self.component.is_none() => {
-                    fitted.predict_with_side(&block.inputs, side)
-                }
-                _ => self.predict(fitted, &block.inputs),
+            let edges =
+                self.data.edges.as_ref().map(|edges| Format::new().edges(edges, &block.kept[shown])).transpose()?;
+            let prediction = if self.latent || self.component.is_some() {
+                self.predict(fitted, &block.inputs)
+            } else {
+                let given = front_end::row_data(block.offsets(), block.side.as_ref(), edges.as_ref());
+                fitted.predict_with(&block.inputs, given)
             };
             self.write(sheet, fitted, &block.inputs, prediction, &block.kept[..shown])?;
         }
@@ -129,7 +128,10 @@ impl Args {
     }
 
     fn header(&self, fitted: &Fitted) -> Vec<String> {
-        let (schema, targets) = (fitted.schema(), fitted.signature().targets());
+        let schema = fitted.schema();
+        let width = fitted.model().likelihood().latent_width(fitted.signature().targets());
+        // Ordered classes share one function.
+        let targets = fitted.signature().targets().min(width);
         let functions = |count: usize| (1..=count).map(|function| format!("f{function}")).collect::<Vec<_>>();
         let titled =
             |part: &str, name: &String, count| if count == 1 { part.to_owned() } else { format!("{part}_{name}") };
@@ -140,7 +142,7 @@ impl Args {
                 .collect()
         };
         let mut header: Vec<String> = match schema.classes() {
-            _ if self.latent => summaries(&functions(fitted.model().likelihood().latent_width(targets))),
+            _ if self.latent => summaries(&functions(width)),
             Some(_) if self.component.is_some() => summaries(&functions(targets)),
             Some(classes) => {
                 ["label".to_owned()].into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect()

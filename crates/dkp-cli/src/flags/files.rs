@@ -125,16 +125,42 @@ pub struct ColumnFlags {
     /// A column of known standard deviations of the target; one for all targets, or one for each
     #[arg(long, value_name = "COLUMN")]
     error_bars: Vec<String>,
+    /// A column that says how many rows each one counts as
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// A column that is added to the latent function; `predict` needs it too
+    #[arg(long, value_name = "COLUMN")]
+    offset: Option<String>,
+    /// A column, such as time at risk, to which a count or an amount is proportional; `predict` needs it too
+    #[arg(long, value_name = "COLUMN")]
+    exposure: Option<String>,
+    /// A column that is yes or 1 where the true target is at most the one recorded
+    #[arg(long, value_name = "COLUMN")]
+    left_censored: Option<String>,
+    /// A column that is yes or 1 where the true target is at least the one recorded
+    #[arg(long, value_name = "COLUMN")]
+    right_censored: Option<String>,
+    /// A column that has a value where the true target lies between the one recorded and that
+    #[arg(long, value_name = "COLUMN")]
+    censored_up_to: Option<String>,
 }
 
 impl ColumnFlags {
     pub fn preparation(&self) -> Preparation {
+        let mut row_columns = RowColumns::default();
+        row_columns.weights = self.weights.clone();
+        row_columns.offset = self.offset.clone();
+        row_columns.exposure = self.exposure.clone();
+        row_columns.left_censored = self.left_censored.clone();
+        row_columns.right_censored = self.right_censored.clone();
+        row_columns.censored_up_to = self.censored_up_to.clone();
         Preparation {
             targets: self.target.clone(),
             features: self.features.clone(),
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
             error_bars: self.error_bars.clone(),
+            row_columns,
             ..Preparation::default()
         }
     }

@@ -15,7 +15,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "PRESET")]
     pub model: Option<String>,
     /// A TOML or JSON spec, in place of a preset and its flags
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "depth", "inducing", "width", "strength", "kernel", "likelihood", "posterior", "plain", "skr"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "depth", "inducing", "width", "strength", "kernel", "likelihood", "levels", "posterior", "plain", "skr"])]
     pub spec: Option<PathBuf>,
     /// Layers, counting the output [default: 2, or 3 above 3,000 rows]
     #[arg(long, value_name = "N")]
@@ -32,9 +32,12 @@ pub struct ModelFlags {
     /// A kernel's type, with any settings: squared-exponential, matern:smoothness=1.5, arc-cosine, …
     #[arg(long, value_name = "TYPE")]
     kernel: Option<String>,
-    /// heavy-tailed, gaussian, heteroscedastic, student-t, poisson, bernoulli or categorical [default: by the target]
+    /// heavy-tailed, gaussian, heteroscedastic, student-t, log-normal, gamma, hurdle, beta, poisson, negative-binomial, bernoulli, categorical or ordinal [default: by the target]
     #[arg(long, value_name = "TYPE")]
     likelihood: Option<String>,
+    /// The classes of an ordinal target, from the lowest, with commas between them
+    #[arg(long, value_name = "LEVELS")]
+    levels: Option<String>,
     /// gw, a-gw, ab-gw, inverse-wishart or gaussian-dkm [default: by the preset]
     #[arg(long, value_name = "TYPE")]
     pub posterior: Option<String>,
@@ -66,6 +69,9 @@ impl ModelFlags {
         options.kernel = named("kernel", &self.kernel)?;
         options.posterior = named("posterior", &self.posterior)?;
         options.likelihood = named("likelihood", &self.likelihood)?;
+        if let Some(levels) = &self.levels {
+            options = options.levels(levels.split(',').map(str::trim));
+        }
         options.depth = self.depth;
         options.width = self.width;
         options.strength = self.strength;

@@ -67,6 +67,21 @@ fn all_targets(kind: TargetKind) -> (Array2<f64>, Array1<f64>) {
             let weights = values.column(0).mapv(|y| y.hypot(1.0) / 1000.0);
             return (values, weights);
         }
+        TargetKind::Positive | TargetKind::NonNegative => {
+            // y = exp t on an even grid of t. A zero stands for itself, with its whole probability.
+            let mut values = column(8_001, |row| (row / 200.0 - 25.0).exp());
+            let mut weights = values.column(0).mapv(|y| y / 200.0);
+            if kind == TargetKind::NonNegative {
+                (values[[0, 0]], weights[0]) = (0.0, 1.0);
+            }
+            return (values, weights);
+        }
+        TargetKind::Proportion => {
+            // y = 1 / (1 + exp(−t)) on an even grid of t.
+            let values = column(8_001, |row| 1.0 / (1.0 + (20.0 - row / 200.0).exp()));
+            let weights = values.column(0).mapv(|y| y * (1.0 - y) / 200.0);
+            return (values, weights);
+        }
         TargetKind::Count => column(2_000, |count| count),
         TargetKind::Binary => column(2, |class| class),
         TargetKind::Class => Array2::eye(3),

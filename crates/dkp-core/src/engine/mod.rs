@@ -6,11 +6,13 @@ mod remainder;
 mod signature;
 mod trace;
 
+pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
 pub use crate::graph::describe_columns;
+pub use crate::integration::Quadrature;
 pub use crate::outcome::Family;
 pub use crate::parameters::covers;
-pub use moments::mean_and_deviation;
+pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;
 pub use signature::Signature;
 pub(crate) use trace::{Declared, Role};
@@ -143,6 +145,16 @@ impl Parameters {
             }
         }
         Ok(parameters)
+    }
+}
+
+impl crate::Latent {
+    /// The distribution of f + `offset`, for a likelihood to take.
+    #[doc(hidden)]
+    pub fn with_row_offset(&self, offset: Var) -> Self {
+        let mut shifted = Self::new(self.mean() + offset, self.variance());
+        shifted.mirrored = self.mirrored.map(|mean| mean + offset);
+        shifted
     }
 }
 

@@ -16,3 +16,18 @@ pub fn mean_and_deviation(values: ArrayView1<'_, f64>) -> (f64, f64) {
     let squares: f64 = values.iter().map(|x| ((x - middle) / radius - mean).powi(2)).sum();
     (middle + radius * mean, radius * (squares / (count - 1.0)).sqrt())
 }
+
+/// [`mean_and_deviation`], with each value repeated as often as its weight says. Some weight must be above zero.
+pub fn weighted_mean_and_deviation(values: ArrayView1<'_, f64>, weights: ArrayView1<'_, f64>) -> (f64, f64) {
+    let counted = || values.iter().copied().zip(weights.iter().copied()).filter(|&(_, weight)| weight > 0.0);
+    let (centre, spread) = mean_and_deviation(ndarray::Array1::from_iter(counted().map(|(value, _)| value)).view());
+    if spread == 0.0 {
+        return (centre, 0.0);
+    }
+    let total = weights.sum();
+    let mean = counted().map(|(x, weight)| weight * (x - centre) / spread).sum::<f64>() / total;
+    let squares: f64 = counted().map(|(x, weight)| weight * ((x - centre) / spread - mean).powi(2)).sum();
+    // The mean uses up one row, which is less than a weight of one if the weights are small.
+    let one_row = (total / counted().count() as f64).min(1.0);
+    (centre + spread * mean, spread * (squares / (total - one_row)).sqrt())
+}

@@ -1,5 +1,6 @@
 //! The facts about the data that shape a recorded model.
 
+use super::Quadrature;
 use crate::{InputColumn, Layout};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,10 @@ pub struct Signature {
     /// Kept only for a model graph, whose nodes choose among them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) columns: Vec<InputColumn>,
+    #[serde(default, skip_serializing_if = "Quadrature::is_default")]
+    quadrature: Quadrature,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    total_weight: Option<f64>,
 }
 
 impl Signature {
@@ -32,6 +37,8 @@ impl Signature {
             jitter: Self::DEFAULT_JITTER,
             target_scales: Vec::new(),
             columns: Vec::new(),
+            quadrature: Quadrature::default(),
+            total_weight: None,
         }
     }
 
@@ -59,6 +66,29 @@ impl Signature {
     #[doc(hidden)]
     pub fn with_columns(self, columns: Vec<InputColumn>) -> Self {
         Self { columns, ..self }
+    }
+
+    /// Sets how predictions integrate over the latent function.
+    #[doc(hidden)]
+    pub fn with_quadrature(self, quadrature: Quadrature) -> Self {
+        Self { quadrature, ..self }
+    }
+
+    /// Sets the sum of the training rows' weights, if they have any.
+    #[doc(hidden)]
+    pub fn with_total_weight(self, total_weight: Option<f64>) -> Self {
+        Self { total_weight, ..self }
+    }
+
+    /// How predictions integrate over the latent function.
+    #[doc(hidden)]
+    pub fn quadrature(&self) -> Quadrature {
+        self.quadrature
+    }
+
+    /// The sum of the weights of the training rows that have a target. Without weights, it is their number.
+    pub fn total_weight(&self) -> f64 {
+        self.total_weight.unwrap_or(self.rows as f64)
     }
 
     /// The number of input columns.

@@ -1,12 +1,14 @@
 //! Reads a table as a fitted model takes it, some rows at a time.
 
 use super::cells::{self, Quantity, shortened};
+use super::row_terms::{TermReader, slots};
 use super::rows::Record;
 use super::values::Values;
 use super::{Table, listed};
 use crate::Dataset;
-use dkp_core::{Field, FieldKind, Result, Schema};
-use ndarray::Array2;
+use crate::row_terms::RowTerms;
+use dkp_core::{Field, FieldKind, Result, RowColumns, Schema};
+use ndarray::{Array2, ArrayView1};
 use std::collections::{BTreeSet, HashMap};
 
 /// The most unseen categories of one column that are remembered, to be named.
@@ -23,6 +25,14 @@ pub struct Block {
     /// The cells of each column that is [kept](Blocks::keep).
     pub kept: Vec<Vec<String>>,
     targets: Array2<f64>,
+    terms: RowTerms,
+}
+
+impl Block {
+    /// Each row's offset, with the logarithm of any exposure, if the model has one and the table has its column.
+    pub fn offsets(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.offsets.as_ref().map(|offsets| offsets.view())
+    }
 }
 
 /// A column, read by what the model knows of it.
@@ -105,6 +115,7 @@ pub struct Blocks {
     inputs: Vec<Known>,
     targets: Vec<Known>,
     side: Vec<Values>,
+    terms: TermReader,
     kept: Vec<usize>,
 }
 
@@ -128,6 +139,9 @@ impl Blocks {
             self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
             self.targets.iter_mut().try_for_each(|target| target.read(table, record).map(|y| targets.push(y)))?;
             self.side.iter_mut().try_for_each(|values| values.require(table, record).map(|value| side.push(value)))?;
+            let target = targets[targets.len() - self.targets.len()..].iter().copied().find(|y| !y.is_nan());
+            let is_used = target.is_some() || self.targets.is_empty();
+            self.terms.read(table, record, target.unwrap_or(f64::NAN), is_used)?;
             kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
             table.check_size(1, inputs.len())?;
             rows += 1;
@@ -141,6 +155,7 @@ impl Blocks {
             side: (!side.is_empty()).then(|| array(side)),
             kept,
             targets: array(targets),
+            terms: self.terms.take(),
         }))
     }
 
@@ -174,7 +189,7 @@ impl Blocks {
 }
 
 impl Table {
-    /// Streams the inputs of a fitted model, and its side data if the table has them.
+    /// Streams the inputs of a fitted model, and its side data and offsets if the table has them.
     ///
     /// Columns are matched by name, in any order. Where the table or the model has no names, a table with exactly the
     /// model's number of columns is taken in order.
@@ -196,21 +211,37 @@ impl Table {
             .map(|(index, column)| Known::new(&self, column, fields.get(index), None))
             .collect();
         let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
-        Ok(Blocks { table: self, inputs, targets: Vec::new(), side, kept: Vec::new() })
+        let mut offsets = RowColumns::default();
+        offsets.offset = schema.row_columns().offset.clone();
+        offsets.exposure = schema.row_columns().exposure.clone();
+        let terms = TermReader::new(&self, &offsets).unwrap_or_default();
+        Ok(Blocks { table: self, inputs, targets: Vec::new(), side, terms, kept: Vec::new() })
     }
 
     /// Reads all rows, with the columns and classes of a fitted model, to score it on or to go on training. The columns
     /// in `kept` become [`Dataset::kept`].
-    pub fn dataset_like(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+    ///
+    /// The model's columns of weights and of censoring may be absent, which gives a warning.
+    pub fn dataset_like(mut self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+        let mut row_columns = schema.row_columns().clone();
+        let [weights, _, _, censoring @ ..] = slots(&mut row_columns);
+        for slot in [weights].into_iter().chain(censoring) {
+            if let Some(name) = slot.take_if(|name| self.named(name).is_none()) {
+                self.notes.push(format!("there is no column `{name}`, so it weighs or censors no row here"));
+            }
+        }
+        let terms = TermReader::new(&self, &row_columns)?;
         self.positions(schema.side())?;
         let targets = self
             .positions(schema.targets())?
             .into_iter()
             .map(|column| Known::new(&self, column, None, schema.classes()))
             .collect();
-        let mut blocks = Blocks { targets, ..self.inputs(schema)?.keep(kept)? };
+        let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
         let all = blocks.all()?;
         Ok(Dataset::assemble(all.inputs, all.targets, all.side, schema.clone())?
+            .with_terms(all.terms)
+            .with_stand_ins()
             .with_origin(all.kept, blocks.warnings()))
     }
 

@@ -38,13 +38,36 @@ pub(super) struct Collector {
     pub column: usize,
     role: Role,
     reader: Reader,
+    /// The only words allowed, in their order; empty if any are.
+    levels: Vec<String>,
     /// Numbers, or the indices of words; NaN where a cell is missing.
     pub values: Vec<f64>,
 }
 
 impl Collector {
     pub fn new(table: &Table, column: usize, role: Role) -> Self {
-        Self { column, role, reader: Self::reader(table, column, role, table.sample(column)), values: Vec::new() }
+        Self {
+            column,
+            role,
+            reader: Self::reader(table, column, role, table.sample(column)),
+            levels: Vec::new(),
+            values: Vec::new(),
+        }
+    }
+
+    /// Allows only these words, if there are any, and keeps their order.
+    pub fn with_levels(self, levels: &[String], table: &Table) -> Result<Self> {
+        if levels.is_empty() {
+            return Ok(self);
+        }
+        let mut words = HashMap::new();
+        for (index, level) in levels.iter().enumerate() {
+            let is_new = cells::word(level).is_some_and(|word| words.insert(word, index).is_none());
+            if !is_new {
+                return Err(table.error(format!("the level `{level}` is empty or repeated; name each level once")));
+            }
+        }
+        Ok(Self { reader: Reader::Words(words), levels: levels.to_vec(), ..self })
     }
 
     /// The kind that at least half of the cells have, so that a stray word is an error and not a category.
@@ -76,6 +99,11 @@ impl Collector {
             Reader::Undecided => f64::NAN,
             Reader::Identifier => return Ok(()),
         };
+        if !self.levels.is_empty() && value >= self.levels.len() as f64 {
+            let fault =
+                format!("`{}` is not among the levels; correct it, or {}", cells::shortened(cell), Phrase::GiveLevels);
+            return Err(table.cell_error(record, self.column, fault));
+        }
         self.values.push(value);
         let holds_classes = matches!(self.role, Role::Target | Role::Classes);
         let limit = if holds_classes { limits::WIDTH } else { MAX_CATEGORIES };
@@ -116,6 +144,9 @@ impl Collector {
     /// The words in their order, to which the values then refer; `None` for numbers and dates.
     pub fn sort_words(&mut self) -> Option<Vec<String>> {
         let Reader::Words(words) = &mut self.reader else { return None };
+        if !self.levels.is_empty() {
+            return Some(self.levels.clone());
+        }
         let sorted = ordered_classes(words.keys().cloned());
         let mut positions = vec![0.0; sorted.len()];
         sorted.iter().enumerate().for_each(|(position, word)| positions[words[word]] = position as f64);

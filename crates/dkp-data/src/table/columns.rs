@@ -2,12 +2,13 @@
 
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
+use super::row_terms::{TermReader, slots};
 use super::rows::Record;
 use super::values::Values;
 use super::{Table, listed};
 use crate::Dataset;
 use dkp_core::wording::Phrase;
-use dkp_core::{Field, Result, Schema};
+use dkp_core::{Field, Result, RowColumns, Schema};
 use ndarray::Array2;
 
 /// The most numbers that a table may become, with each category's input counted.
@@ -25,6 +26,8 @@ pub struct Columns {
     side: Vec<String>,
     kept: Vec<String>,
     classes: Option<bool>,
+    levels: Vec<String>,
+    row_columns: RowColumns,
 }
 
 impl Columns {
@@ -62,6 +65,53 @@ impl Columns {
     pub fn classes(self, classes: bool) -> Self {
         Self { classes: Some(classes), ..self }
     }
+
+    /// Makes the target a class that must be one of these, and keeps them in this order, even those that no row has.
+    pub fn levels(self, levels: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { levels: strings(levels), ..self.classes(true) }
+    }
+
+    /// Says how many rows each one counts as; see [`Dataset::with_weights`].
+    pub fn weights(mut self, column: impl ToString) -> Self {
+        self.row_columns.weights = Some(column.to_string());
+        self
+    }
+
+    /// Adds this column to the latent function. A prediction then needs it too.
+    pub fn offset(mut self, column: impl ToString) -> Self {
+        self.row_columns.offset = Some(column.to_string());
+        self
+    }
+
+    /// Makes the mean of a count or an amount proportional to this column. A prediction then needs it too.
+    pub fn exposure(mut self, column: impl ToString) -> Self {
+        self.row_columns.exposure = Some(column.to_string());
+        self
+    }
+
+    /// Where this column says yes or 1, the true target is at most the one recorded.
+    pub fn left_censored(mut self, column: impl ToString) -> Self {
+        self.row_columns.left_censored = Some(column.to_string());
+        self
+    }
+
+    /// Where this column says yes or 1, the true target is at least the one recorded.
+    pub fn right_censored(mut self, column: impl ToString) -> Self {
+        self.row_columns.right_censored = Some(column.to_string());
+        self
+    }
+
+    /// Where this column has a value, the true target lies between the one recorded and that.
+    pub fn censored_up_to(mut self, column: impl ToString) -> Self {
+        self.row_columns.censored_up_to = Some(column.to_string());
+        self
+    }
+
+    /// Names all the columns that weigh, offset or censor the rows at once.
+    #[doc(hidden)]
+    pub fn row_columns(self, row_columns: RowColumns) -> Self {
+        Self { row_columns, ..self }
+    }
 }
 
 fn strings(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
@@ -77,6 +127,11 @@ impl Table {
             .into_iter()
             .map(|column| Values::new(&self, column, Quantity::Number))
             .collect();
+        let mut row_columns = columns.row_columns.clone();
+        for name in slots(&mut row_columns).into_iter().flatten() {
+            *name = self.names[self.find(name)?].clone();
+        }
+        let mut terms = TermReader::new(&self, &row_columns)?;
         let kept_columns = self.find_all(&columns.kept)?;
         let (mut record, mut side_values, mut kept) =
             (Record::default(), Vec::new(), vec![Vec::new(); kept_columns.len()]);
@@ -85,7 +140,9 @@ impl Table {
             rows += 1;
             self.check_size(rows, inputs.len() + targets.len())?;
             inputs.iter_mut().chain(&mut targets).try_for_each(|collector| collector.read(&self, &record))?;
-            let is_scored = targets.iter().any(|target| !target.values[rows - 1].is_nan());
+            let target = targets.iter().map(|target| target.values[rows - 1]).find(|y| !y.is_nan());
+            let is_scored = target.is_some();
+            terms.read(&self, &record, target.unwrap_or(f64::NAN), is_scored)?;
             for values in &mut side {
                 side_values.push(if is_scored { values.require(&self, &record)? } else { 0.0 });
             }
@@ -105,15 +162,22 @@ impl Table {
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
         let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)))
             .with_fields(fields)
+            .with_row_columns(row_columns)
             .with_side(names(&mut side.iter().map(|values| values.column)));
         let schema = match (targets.iter_mut().find_map(Collector::sort_words), targets.len()) {
             (None, _) => schema,
             (Some(classes), 1) => schema.with_classes(classes),
             _ => return Err(self.error("a class can only be the sole target; fit one model for each")),
         };
+        if terms.censors() && (targets.len() > 1 || schema.classes().is_some()) {
+            return Err(self.error("only a sole numeric target can be censored; fit one model for each"));
+        }
         let y = Array2::from_shape_fn((rows, targets.len()), |(row, target)| targets[target].values[row]);
         let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
-        Ok(Dataset::assemble(x, y, side, schema)?.with_origin(kept, self.notes))
+        Ok(Dataset::assemble(x, y, side, schema)?
+            .with_terms(terms.take())
+            .with_stand_ins()
+            .with_origin(kept, self.notes))
     }
 
     pub(super) fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
@@ -133,7 +197,8 @@ impl Table {
     fn collectors(&self, columns: &Columns) -> Result<(Vec<Collector>, Vec<Collector>)> {
         let mut taken = vec![false; self.names.len()];
         let Columns { targets, features, ignored, side, kept, .. } = columns;
-        for column in self.find_all(&[&targets[..], features, ignored, side, kept].concat())? {
+        let terms: Vec<String> = slots(&mut columns.row_columns.clone()).into_iter().filter_map(Option::take).collect();
+        for column in self.find_all(&[&targets[..], features, ignored, side, kept, &terms].concat())? {
             if std::mem::replace(&mut taken[column], true) {
                 return Err(
                     self.error(format!("column `{}` is named twice; give each column one role", self.names[column]))
@@ -163,7 +228,8 @@ impl Table {
         let role =
             columns.classes.map_or(Role::Target, |classes| if classes { Role::Classes } else { Role::NumericTarget });
         let targets = self.find_all(targets)?.into_iter().map(|column| Collector::new(self, column, role));
-        Ok((inputs.into_iter().map(input).collect(), targets.collect()))
+        let targets = targets.map(|target| target.with_levels(&columns.levels, self)).collect::<Result<_>>()?;
+        Ok((inputs.into_iter().map(input).collect(), targets))
     }
 
     /// Leaves out the columns that say nothing, and turns the others into inputs.

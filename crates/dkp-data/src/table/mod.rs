@@ -7,6 +7,7 @@ mod columns;
 mod edges;
 mod format;
 mod frame;
+mod row_terms;
 mod rows;
 mod values;
 

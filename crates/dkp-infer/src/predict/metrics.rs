@@ -2,11 +2,15 @@
 
 use super::Prediction;
 use super::prediction::Distributions;
-use dkp_core::{Error, Result};
-use ndarray::{AsArray, Ix2};
+use crate::row_terms::censoring;
+use dkp_core::{BatchSource, Error, Result};
+use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
 use serde::Serialize;
 
-/// Scores in the user's units, each a mean over rows and targets. Those that don't apply are `None`.
+/// Scores in the user's units, each a mean over rows and targets, under the rows' weights. Those that don't apply are
+/// `None`.
+///
+/// A censored row counts only in `test_ll`, by the probability of its bounds, since its true value is not known.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Metrics {
@@ -26,58 +30,145 @@ pub struct Metrics {
     /// The share of rows whose likeliest class is the right one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accuracy: Option<f64>,
+    /// How many of the rows are censored, if any are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub censored: Option<usize>,
 }
 
-impl Metrics {
-    /// The scores of several blocks together, each given with its number of target values.
-    pub(crate) fn pooled(blocks: &[(Self, usize)]) -> Result<Self> {
-        let (rows, values) = blocks.iter().fold((0, 0), |sums, (block, values)| (sums.0 + block.rows, sums.1 + values));
-        if rows == 0 {
-            return Err(no_rows());
+/// The true targets of some rows, as far as they are known.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Truth {
+    /// NaN where a target is missing or censored.
+    pub exact: Array2<f64>,
+    /// One where the rows have none.
+    pub weights: Array1<f64>,
+    bounds: Vec<Option<(f64, f64)>>,
+}
+
+impl Truth {
+    /// That of some rows of a source.
+    pub fn new(data: &dyn BatchSource, rows: &[usize]) -> Self {
+        let mut truth = Self::exact(data.targets().select(Axis(0), rows).view());
+        if let Some(weights) = data.row_weights() {
+            truth.weights = weights.select(Axis(0), rows);
         }
-        let mean = |score: fn(&Self) -> Option<f64>| {
-            blocks.iter().map(|(block, own)| Some(score(block)? * (*own as f64 / values as f64))).sum::<Option<f64>>()
-        };
-        Ok(Self {
-            rows,
-            test_ll: blocks.iter().map(|(block, _)| block.test_ll * (block.rows as f64 / rows as f64)).sum(),
-            rmse: mean(|block| Some(block.rmse?.powi(2))).map(f64::sqrt),
-            crps: mean(|block| block.crps),
-            coverage: mean(|block| block.coverage),
-            accuracy: mean(|block| block.accuracy),
-        })
+        for (at, &row) in rows.iter().enumerate() {
+            truth.bounds[at] = censoring(data, row);
+            if truth.bounds[at].is_some() {
+                truth.exact.row_mut(at).fill(f64::NAN);
+            }
+        }
+        truth
+    }
+
+    fn exact(y: ArrayView2<'_, f64>) -> Self {
+        Self { exact: y.to_owned(), weights: Array1::ones(y.nrows()), bounds: vec![None; y.nrows()] }
+    }
+
+    /// Whether anything is known of a row's targets.
+    pub(crate) fn is_scored(&self, row: usize) -> bool {
+        self.bounds[row].is_some() || self.exact.row(row).iter().any(|y| !y.is_nan())
+    }
+
+    /// Each row's log density, or where it is censored, the log probability of its bounds.
+    pub fn log_likelihoods(&self, prediction: &Prediction) -> Result<Array1<f64>> {
+        let mut log_likelihoods = prediction.log_density(&self.exact)?;
+        if let Distributions::Mixtures(all) = &prediction.0
+            && self.bounds.iter().any(Option::is_some)
+        {
+            let censored = all.each(|one, (row, target)| {
+                let Some((lower, upper)) = self.bounds[row] else { return 0.0 };
+                one.log_probability(all.to_model_units(lower, target), all.to_model_units(upper, target))
+            });
+            log_likelihoods += &censored.column(0);
+        }
+        Ok(log_likelihoods)
     }
 }
 
-fn no_rows() -> Error {
-    Error::Data("there are no rows with a target to score".into())
+#[derive(Clone, Copy, Default)]
+struct WeightedMean {
+    sum: f64,
+    weight: f64,
+}
+
+impl WeightedMean {
+    fn add(&mut self, value: f64, weight: f64) {
+        if weight > 0.0 {
+            self.sum += weight * value;
+            self.weight += weight;
+        }
+    }
+
+    fn value(self) -> Option<f64> {
+        (self.weight > 0.0).then(|| self.sum / self.weight)
+    }
+}
+
+/// The scores of the rows so far.
+#[derive(Default)]
+pub(crate) struct Tally {
+    rows: usize,
+    censored: usize,
+    log_likelihood: WeightedMean,
+    squared_error: WeightedMean,
+    crps: WeightedMean,
+    coverage: WeightedMean,
+    accuracy: WeightedMean,
+}
+
+impl Tally {
+    /// Scores some rows, with intervals that should cover `level` of them.
+    pub fn add(&mut self, prediction: &Prediction, truth: &Truth, level: f64) -> Result<()> {
+        let Truth { exact, weights, bounds } = truth;
+        let log_likelihoods = truth.log_likelihoods(prediction)?;
+        for row in (0..exact.nrows()).filter(|&row| truth.is_scored(row)) {
+            self.rows += 1;
+            self.censored += usize::from(bounds[row].is_some());
+            self.log_likelihood.add(log_likelihoods[row], weights[row]);
+        }
+
+        let known = || exact.indexed_iter().filter(|(_, y)| !y.is_nan());
+        if let Distributions::Mixtures(all) = &prediction.0 {
+            let (interval, mean) = (prediction.interval(level)?, prediction.mean());
+            let crps = all.each(|one, at| {
+                let y = all.to_model_units(exact[at], at.1);
+                if y.is_nan() { 0.0 } else { all.scales[at.1] * one.crps(y) }
+            });
+            for (at, &y) in known() {
+                self.squared_error.add((mean[at] - y).powi(2), weights[at.0]);
+                self.crps.add(crps[at], weights[at.0]);
+                self.coverage.add(f64::from(interval.lower[at] <= y && y <= interval.upper[at]), weights[at.0]);
+            }
+        }
+        if let Some(labels) = prediction.labels() {
+            for ((row, _), &y) in known() {
+                self.accuracy.add(f64::from(labels[row] as f64 == y), weights[row]);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn metrics(&self) -> Result<Metrics> {
+        let no_rows = || Error::Data("there are no rows with a target to score".into());
+        Ok(Metrics {
+            rows: self.rows,
+            test_ll: self.log_likelihood.value().ok_or_else(no_rows)?,
+            rmse: self.squared_error.value().map(f64::sqrt),
+            crps: self.crps.value(),
+            coverage: self.coverage.value(),
+            accuracy: self.accuracy.value(),
+            censored: Some(self.censored).filter(|&count| count > 0),
+        })
+    }
 }
 
 impl Prediction {
     /// Scores the predictions against the true `y`, with intervals that should cover `level` of them. NaN marks a missing value.
     pub fn score<'a>(&self, y: impl AsArray<'a, f64, Ix2>, level: f64) -> Result<Metrics> {
-        let y = y.into();
-        let (total, rows) =
-            (self.log_density(y)?.sum(), y.rows().into_iter().filter(|row| row.iter().any(|y| !y.is_nan())).count());
-        if rows == 0 {
-            return Err(no_rows());
-        }
-        let mut metrics =
-            Metrics { rows, test_ll: total / rows as f64, rmse: None, crps: None, coverage: None, accuracy: None };
-        let present = || y.indexed_iter().filter(|(_, y)| !y.is_nan());
-        let mean = |score: &dyn Fn((usize, usize), f64) -> f64| {
-            present().map(|(at, &y)| score(at, y)).sum::<f64>() / present().count() as f64
-        };
-        if let Distributions::Mixtures(all) = &self.0 {
-            let (interval, centre) = (self.interval(level)?, self.mean());
-            let crps = all.each(|one, at| {
-                if y[at].is_nan() { 0.0 } else { all.scales[at.1] * one.crps(all.to_model_units(y[at], at.1)) }
-            });
-            metrics.rmse = Some(mean(&|at, y| (centre[at] - y).powi(2)).sqrt());
-            metrics.crps = Some(mean(&|at, _| crps[at]));
-            metrics.coverage = Some(mean(&|at, y| f64::from(interval.lower[at] <= y && y <= interval.upper[at])));
-        }
-        metrics.accuracy = self.labels().map(|labels| mean(&|(row, _), y| f64::from(labels[row] as f64 == y)));
-        Ok(metrics)
+        let mut tally = Tally::default();
+        tally.add(self, &Truth::exact(y.into()), level)?;
+        tally.metrics()
     }
 }

@@ -1,5 +1,6 @@
 //! The predictive distributions of some rows.
 
+use super::bounded::Support;
 use super::mixture::Mixture;
 use dkp_core::engine::Family;
 use dkp_core::statrs::function::erf::erf_inv;
@@ -29,6 +30,7 @@ pub(super) struct Mixtures {
     pub parameters: ndarray::Array4<f64>,
     pub offsets: Vec<f64>,
     pub scales: Vec<f64>,
+    pub support: Option<Support>,
     pub threads: usize,
 }
 
@@ -51,7 +53,7 @@ impl Mixtures {
             for (entry, result) in (first..).zip(results) {
                 let parameters = &flat[entry * length..][..length];
                 *result = summary(
-                    Mixture { family: &*self.family, weights: &self.weights, parameters },
+                    Mixture { family: &*self.family, weights: &self.weights, parameters, support: self.support },
                     (entry / targets, entry % targets),
                 );
             }
@@ -129,7 +131,12 @@ impl Prediction {
             Distributions::Mixtures(all) => all
                 .each(|one, (row, target)| {
                     let y = all.to_model_units(y[[row, target]], target);
-                    if y.is_nan() { 0.0 } else { one.log_density(y) - all.scales[target].ln() }
+                    if y.is_nan() {
+                        return 0.0;
+                    }
+                    // An amount's zero has a probability, which unlike a density has no units.
+                    let is_atom = y == 0.0 && all.support == Some(Support::Amounts);
+                    one.log_density(y) - if is_atom { 0.0 } else { all.scales[target].ln() }
                 })
                 .sum_axis(Axis(1)),
             Distributions::Classes(probabilities) => {

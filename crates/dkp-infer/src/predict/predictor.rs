@@ -1,11 +1,12 @@
 //! The recorded marginal prediction: the inducing points' work is kept for every draw, and rows stream past it.
 
-use super::Prediction;
+use super::bounded::Support;
 use super::prediction::{Distributions, Mixtures};
+use super::{Prediction, RowData};
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::{Description, Fitted};
-use dkp_core::engine::{Family, Mode};
-use dkp_core::{Adjacency, Error, Layout, Outcome, Result, Var};
+use dkp_core::engine::{Family, Mode, Quadrature};
+use dkp_core::{Adjacency, Error, Layout, Outcome, Result, TargetKind, Var};
 use dkp_tensor::{Axis, NoiseKey, Options};
 use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut4, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -72,32 +73,19 @@ impl Predictors {
         fitted: &Fitted,
         quantity: Quantity,
         x: ArrayView2<'_, f64>,
-        side: Option<ArrayView2<'_, f64>>,
-        adjacency: Option<&Adjacency>,
+        given: RowData<'_>,
     ) -> Result<Prediction> {
         let x = fitted.description.prepare(x)?;
-        if let Some(side) = side {
-            let columns = fitted.schema().side().len();
-            if columns == 0 || side.dim() != (x.nrows(), columns) || side.iter().any(|x| !x.is_finite()) {
-                return Err(Error::Data(format!(
-                    "the model takes {columns} column(s) of finite side data for each row"
-                )));
-            }
-        }
-        let layout = fitted.signature().layout();
-        if adjacency.map(Adjacency::nodes) != layout.has_edges().then_some(x.nrows()) {
-            return Err(Error::Data(
-                "a model of a graph needs the edges between its rows (`predict_nodes`), and no other takes any".into(),
-            ));
-        }
+        given.check(&fitted.description, x.nrows(), quantity == Quantity::Target)?;
 
-        let purpose = Purpose::new(quantity, layout, x.nrows(), side.is_some());
+        let adjacency = given.adjacency;
+        let purpose = Purpose::new(quantity, fitted.signature().layout(), x.nrows(), given.side.is_some());
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
             None => Predictor::new(fitted, purpose, adjacency)?,
         };
-        let prediction = predictor.predict(fitted, x.view(), side);
+        let prediction = predictor.predict(fitted, x.view(), given);
         // A graph's edges are part of its program, which is therefore of no use for another.
         if adjacency.is_none() {
             self.idle().push(predictor);
@@ -125,7 +113,8 @@ impl Outcomes {
         let Recorder { cx, latent, .. } = recorder;
         let (mut outcomes, mut columns) = match quantity {
             Quantity::Target => {
-                let outcomes = cx.scope("likelihood", |cx| description.model.likelihood().predictive(latent, cx));
+                let latent = recorder.offset_latent(description);
+                let outcomes = cx.scope("likelihood", |cx| description.model.likelihood().predictive(&latent, cx));
                 (outcomes, description.signature.targets())
             }
             Quantity::Latent | Quantity::Component(_) => {
@@ -184,6 +173,7 @@ impl Predictor {
             draws: description.draws,
             with_side: purpose.with_side,
             component: purpose.quantity.component(),
+            with_offsets: purpose.quantity == Quantity::Target,
             adjacency,
             ..Request::new(Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
         };
@@ -197,18 +187,20 @@ impl Predictor {
         Ok(Self { purpose, session, outcomes, draws, threads })
     }
 
-    fn predict(
-        &mut self,
-        fitted: &Fitted,
-        x: ArrayView2<'_, f64>,
-        side: Option<ArrayView2<'_, f64>>,
-    ) -> Result<Prediction> {
+    fn predict(&mut self, fitted: &Fitted, x: ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Prediction> {
+        let encoding = &fitted.description.encoding;
+        let row_offsets = given.offsets.map(|offsets| offsets.mapv(|offset| encoding.centred(offset)));
         let components = self.draws * self.outcomes.components.len();
         let mut parameters = Array4::zeros((x.nrows(), self.outcomes.columns, components, self.outcomes.arity()));
         let chunking = self.session.batch.rows;
         for rows in chunking.runs(x.nrows()) {
             let block = s![rows.clone(), ..];
-            let chunks = self.session.set_rows(x.slice(block), side.map(|side| side.slice_move(block)))?;
+            let chunks = self.session.set_rows(x.slice(block), given.side.map(|side| side.slice_move(block)))?;
+            if let Some(row_offsets) = &row_offsets {
+                for (chunk, chunk_rows) in chunking.chunks_of(rows.len()).enumerate() {
+                    self.session.set_offsets(chunk, row_offsets.slice(s![rows.clone()]).slice_move(s![chunk_rows]))?;
+                }
+            }
             self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), chunks)?;
 
             let mut of_run = parameters.slice_mut(s![rows.clone(), .., .., ..]);
@@ -224,22 +216,31 @@ impl Predictor {
         }
 
         let Some(family) = self.outcomes.family.clone() else {
-            return Ok(Prediction(Distributions::Classes(parameters.slice_move(s![.., .., 0, 0]))));
+            let mut probabilities = parameters.slice_move(s![.., .., 0, 0]);
+            if !encoding.ranks.is_empty() {
+                probabilities = probabilities.select(ndarray::Axis(1), &encoding.ranks);
+            }
+            return Ok(Prediction(Distributions::Classes(probabilities)));
         };
         let weights = self.components().map(|(_, weight, _)| weight / self.draws as f64).collect();
-        let encoding = &fitted.description.encoding;
-        let (mut offsets, scales): (Vec<f64>, _) =
-            (0..self.outcomes.columns).map(|function| encoding.units(function)).unzip();
-        if self.purpose.quantity.component().is_some() {
+        let is_target = self.purpose.quantity == Quantity::Target;
+        let units = |column| match self.purpose.quantity {
+            Quantity::Target => encoding.target_units(column),
+            Quantity::Latent => encoding.units(column),
             // The targets' mean belongs to no one term.
-            offsets.fill(0.0);
-        }
+            Quantity::Component(_) => (0.0, encoding.units(column).1),
+        };
+        let (offsets, scales) = (0..self.outcomes.columns).map(units).unzip();
+        // A model of counts keeps the search that goes with its quadrature.
+        let is_plain = encoding.kind == TargetKind::Count && fitted.signature().quadrature() != Quadrature::Adaptive;
+        let support = Support::of(encoding.kind).filter(|_| is_target && !is_plain);
         Ok(Prediction(Distributions::Mixtures(Mixtures {
             family,
             weights,
             parameters,
             offsets,
             scales,
+            support,
             threads: self.threads,
         })))
     }

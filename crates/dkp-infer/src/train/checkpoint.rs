@@ -113,6 +113,15 @@ pub(super) fn fingerprint(data: &dyn BatchSource) -> u32 {
     let raw = data.schema().clone().with_transform(None);
     let mut add = |value: &f64| hasher.update(&value.to_le_bytes());
     data.targets().iter().chain(data.side().iter().flatten()).for_each(&mut add);
+    // Each kind of term is marked, so that the same numbers in another role differ.
+    for (mark, values) in [(1.0, data.row_weights()), (2.0, data.row_offsets())] {
+        if let Some(values) = values {
+            [mark].iter().chain(values).for_each(&mut add);
+        }
+    }
+    if let Some(bounds) = data.target_bounds() {
+        [3.0].iter().chain(bounds).for_each(&mut add);
+    }
     for row in (0..data.rows()).step_by(data.rows().div_ceil(FINGERPRINT_ROWS).max(1)) {
         data.batch(&[row], &raw, Some(0), inputs.view_mut());
         inputs.iter().for_each(&mut add);

@@ -1,8 +1,10 @@
 //! Reads a batch from its source, a chunk at a time.
 
+use super::objective::Terms;
 use crate::Description;
+use crate::row_terms::{BOUND_COLUMNS, censoring};
 use dkp_core::BatchSource;
-use ndarray::{Array2, ArrayView2, ShapeBuilder, s};
+use ndarray::{Array2, ShapeBuilder, aview1, s};
 
 /// The number that a source gets for its random augmentation in a step.
 pub(super) fn augmentation_noise(seed: u64, step: usize) -> u64 {
@@ -23,7 +25,11 @@ pub(super) struct Selection<'a> {
 pub(super) struct Chunk {
     pub inputs: Array2<f64>,
     pub side: Option<Array2<f64>>,
+    /// Centred on the training rows' mean.
+    pub offsets: Option<Array2<f64>>,
     pub targets: Array2<f64>,
+    /// If any row is censored: the encoded bounds of each, and then whether it is.
+    pub bounds: Option<Array2<f64>>,
     /// The share of each row, or of each of its targets, in the fit. It is zero for a missing one, and for the places that
     /// only fill a chunk up.
     pub weights: Array2<f64>,
@@ -32,15 +38,17 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    pub fn new(description: &Description, rows: usize, weight_columns: usize, has_entropy: bool) -> Self {
+    pub fn new(description: &Description, rows: usize, terms: &Terms) -> Self {
         let zeros = |columns: usize| Array2::zeros((rows, columns).f());
         let side_columns = description.schema.side().len();
         Self {
             inputs: zeros(description.signature.inputs()),
             side: (side_columns > 0).then(|| zeros(side_columns)),
             targets: zeros(description.signature.targets()),
-            weights: zeros(weight_columns),
-            unlabelled: has_entropy.then(|| zeros(1)),
+            offsets: description.encoding.mean_row_offset.map(|_| zeros(1)),
+            bounds: terms.bounds.map(|_| zeros(BOUND_COLUMNS + 1)),
+            weights: zeros(terms.weight_columns),
+            unlabelled: terms.unlabelled.map(|_| zeros(1)),
         }
     }
 
@@ -59,12 +67,24 @@ impl Chunk {
         }
         let targets = data.targets();
         description.encoding.encode(targets, rows, self.targets.view_mut());
+        if let Some((chunk_offsets, all_offsets)) = self.offsets.as_mut().zip(data.row_offsets()) {
+            for (to, &row) in chunk_offsets.iter_mut().zip(rows) {
+                *to = description.encoding.centred(all_offsets[row]);
+            }
+        }
+        if let Some(chunk_bounds) = &mut self.bounds {
+            for (place, mut to) in chunk_bounds.rows_mut().into_iter().enumerate() {
+                let bounds = rows.get(place).and_then(|&row| censoring(data, row));
+                to.slice_mut(s![..BOUND_COLUMNS]).assign(&aview1(&description.encoding.encode_bounds(bounds)));
+                to[BOUND_COLUMNS] = bounds.is_some().into();
+            }
+        }
 
-        let share_among = |count: usize| data.rows() as f64 / count as f64 / selection.rows.len() as f64;
+        let share_among = |count: f64| data.rows() as f64 / count / selection.rows.len() as f64;
         let labelled_rows = description.signature.rows();
-        self.weigh(targets, rows, share_among(labelled_rows));
+        self.weigh(data, rows, share_among(description.signature.total_weight()));
         if let Some(unlabelled) = &mut self.unlabelled {
-            let share = share_among(data.rows().saturating_sub(labelled_rows).max(1));
+            let share = share_among(data.rows().saturating_sub(labelled_rows).max(1) as f64);
             unlabelled.fill(0.0);
             for (weight, &row) in unlabelled.iter_mut().zip(rows) {
                 *weight = if targets[[row, 0]].is_nan() { share } else { 0.0 };
@@ -74,10 +94,13 @@ impl Chunk {
 
     /// Every array that the chunk has.
     pub fn arrays(&self) -> impl Iterator<Item = &Array2<f64>> {
-        [&self.inputs, &self.targets, &self.weights].into_iter().chain(&self.side).chain(&self.unlabelled)
+        let optional = [&self.side, &self.offsets, &self.bounds, &self.unlabelled];
+        [&self.inputs, &self.targets, &self.weights].into_iter().chain(optional.into_iter().flatten())
     }
 
-    fn weigh(&mut self, targets: ArrayView2<'_, f64>, rows: &[usize], share: f64) {
+    fn weigh(&mut self, data: &dyn BatchSource, rows: &[usize], share: f64) {
+        let targets = data.targets();
+        let row_weights = data.row_weights();
         let is_per_target = self.weights.ncols() == targets.ncols();
         self.weights.fill(0.0);
         for (col, column) in self.weights.columns_mut().into_iter().enumerate() {
@@ -87,7 +110,7 @@ impl Chunk {
                 } else {
                     targets.row(row).iter().any(|y| y.is_nan())
                 };
-                *weight = if is_missing { 0.0 } else { share };
+                *weight = if is_missing { 0.0 } else { share * row_weights.map_or(1.0, |weights| weights[row]) };
             }
         }
     }

@@ -3,8 +3,10 @@
 use super::objective_program::PlannedObjective;
 use super::setup::Setup;
 use crate::Description;
+use crate::row_terms::BOUND_COLUMNS;
 use crate::session::{Recorder, Request, Rows};
 use dkp_core::engine::{Mode, Trace};
+use dkp_core::wording::short_name;
 use dkp_core::{Adjacency, Context, Error, Latent, Model, Precision, Result, Shape, Var};
 use dkp_tensor::{Axes, Axis};
 
@@ -33,6 +35,7 @@ pub(super) struct Terms {
     /// These inputs take the arrays of the same names in a [`Chunk`](super::loader::Chunk).
     pub targets: Var,
     pub weights: Var,
+    pub bounds: Option<Var>,
     pub unlabelled: Option<Var>,
     pub weight_columns: usize,
 
@@ -61,9 +64,17 @@ impl Draft {
             Purpose::Value | Purpose::Gradient => None,
         };
         let with_side = !schema.side().is_empty();
-        let request = Request { draws, with_side, adjacency, learning_all_but, ..Request::new(Mode::Train, rows) };
+        let request = Request {
+            draws,
+            with_side,
+            with_offsets: true,
+            adjacency,
+            learning_all_but,
+            ..Request::new(Mode::Train, rows)
+        };
         let recorder = Recorder::new(&setup.description, request);
         let Recorder { cx, latent, .. } = &recorder;
+        let offset_latent = recorder.offset_latent(&setup.description);
 
         if latent.has_lost_evidence() {
             return Err(Error::Model(
@@ -74,9 +85,14 @@ impl Draft {
         }
 
         let targets = rows.input(signature.targets());
-        let mut row_fit = model.row_fit(latent, targets, cx);
+        let mut row_fit = model.row_fit(&offset_latent, targets, cx);
         if row_fit.cols() != schema.targets().len() {
             row_fit = row_fit.row_sums();
+        }
+        let bounds = setup.is_censored.then(|| rows.input(BOUND_COLUMNS + 1));
+        if let Some(bounds) = bounds {
+            let censored_fit = model.censored_fit(&offset_latent, bounds, cx).ok_or_else(|| cannot_censor(model))?;
+            row_fit = bounds.columns(BOUND_COLUMNS..BOUND_COLUMNS + 1).select(censored_fit, row_fit);
         }
         let weights = rows.input(row_fit.cols());
         let expected_fit = (row_fit * weights).sum().total(Axis::Chunk);
@@ -84,7 +100,8 @@ impl Draft {
         let needs_gradient = !matches!(purpose, Purpose::Value);
         let entropy_weight = setup.settings.entropy_weight;
         let unlabelled = (needs_gradient && entropy_weight > 0.0).then(|| rows.input(1));
-        let mean_entropy = unlabelled.map(|shares| (entropy(model, latent, cx) * shares).sum().total(Axis::Chunk));
+        let mean_entropy =
+            unlabelled.map(|shares| (entropy(model, &offset_latent, cx) * shares).sum().total(Axis::Chunk));
 
         let trace = cx.trace();
         if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
@@ -98,7 +115,7 @@ impl Draft {
         }
 
         let over_draws = |term: Var| term.total(Axis::Draw) / draws as f64;
-        let per_row = |term: Var| term.total(Axis::Draw) / (draws * signature.rows()) as f64;
+        let per_row = |term: Var| term.total(Axis::Draw) / (draws as f64 * signature.total_weight());
         let fit = latent.log_evidence().map_or_else(|| over_draws(expected_fit), per_row);
         let divergences: Vec<_> = trace.penalties().iter().map(|(path, term)| (path.clone(), per_row(*term))).collect();
         let kl_weight = Var::input(Shape::SCALAR, Axes::NONE);
@@ -109,7 +126,8 @@ impl Draft {
         let gradients = if needs_gradient { maximised.gradients(&trace.raw_values()) } else { Vec::new() };
 
         let weight_columns = weights.cols();
-        let terms = Terms { targets, weights, unlabelled, weight_columns, kl_weight, fit, divergences, gradients };
+        let terms =
+            Terms { targets, weights, bounds, unlabelled, weight_columns, kl_weight, fit, divergences, gradients };
         terms.require_finite(&trace);
         Ok(Self { recorder, trace, terms })
     }
@@ -121,7 +139,7 @@ impl Draft {
         outputs.extend(&terms.gradients);
         let plan = recorder.finish(&outputs)?;
         if plan.batch.side.is_some_and(|side| !plan.program.reads(side)) {
-            let name = setup.description.model.likelihood().typetag_name();
+            let name = short_name(setup.description.model.likelihood().typetag_name());
             return Err(Error::Data(format!(
                 "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
             )));
@@ -147,6 +165,13 @@ impl Terms {
             gradient.require_finite(&format!("{path}: its gradient"));
         }
     }
+}
+
+fn cannot_censor(model: &Model) -> Error {
+    Error::Data(format!(
+        "the `{}` likelihood cannot take censored targets; use `gaussian`, `heavy-tailed`, `heteroscedastic` or `log-normal`",
+        short_name(model.likelihood().typetag_name())
+    ))
 }
 
 /// How a batch is cut into chunks. That never depends on the threads, so no result does.

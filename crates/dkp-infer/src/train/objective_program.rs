@@ -20,7 +20,7 @@ impl PlannedObjective {
     pub fn allocate(self, setup: &Setup, options: &Options) -> Result<ObjectiveProgram> {
         let Self { plan, terms } = self;
         let rows = plan.batch.rows.per_chunk;
-        let chunk = Chunk::new(&setup.description, rows, terms.weight_columns, terms.unlabelled.is_some());
+        let chunk = Chunk::new(&setup.description, rows, &terms);
         Ok(ObjectiveProgram { session: plan.allocate(options)?, terms, chunk, has_batch: false })
     }
 }
@@ -99,6 +99,12 @@ fn feed(session: &mut Session, terms: &Terms, index: usize, chunk: &Chunk) -> Re
     session.set_chunk(index, chunk.inputs.view(), chunk.side.as_ref().map(|side| side.view()))?;
     session.runner.set(terms.targets, index, chunk.targets.view())?;
     session.runner.set(terms.weights, index, chunk.weights.view())?;
+    if let Some(offsets) = &chunk.offsets {
+        session.set_offsets(index, offsets.column(0))?;
+    }
+    if let Some((input, bounds)) = terms.bounds.zip(chunk.bounds.as_ref()) {
+        session.runner.set(input, index, bounds.view())?;
+    }
     if let Some((input, shares)) = terms.unlabelled.zip(chunk.unlabelled.as_ref()) {
         session.runner.set(input, index, shares.view())?;
     }

@@ -3,6 +3,7 @@
 use super::settings::Settings;
 use super::start::Start;
 use crate::Description;
+use crate::row_terms::censoring;
 use dkp_core::{BatchSource, Error, Result};
 
 /// The settings and the model of a run, known to suit each other and the data.
@@ -13,6 +14,8 @@ pub(super) struct Setup {
     pub batch_rows: usize,
     /// The most inducing points in any layer.
     pub inducing: usize,
+    /// Whether any row is censored.
+    pub is_censored: bool,
 }
 
 impl Setup {
@@ -26,9 +29,15 @@ impl Setup {
         for (pattern, _) in &settings.learning_rates {
             trace.check_pattern(pattern).map_err(|error| Error::Setting(format!("in the learning rates, {error}")))?;
         }
+        let is_censored = (0..data.rows()).any(|row| censoring(data, row).is_some());
+        if trace.stores_targets() && (is_censored || data.row_weights().is_some()) {
+            return Err(Error::Data(
+                "the exact read-out takes neither weights nor censored targets; use a sparse model".into(),
+            ));
+        }
 
         let needs_all_rows = settings.quasi_newton || !description.signature.layout().can_split_rows();
         let batch_rows = if needs_all_rows { data.rows() } else { settings.batch.min(data.rows()) };
-        Ok(Self { settings, description, batch_rows, inducing: trace.inducing() })
+        Ok(Self { settings, description, batch_rows, inducing: trace.inducing(), is_censored })
     }
 }

@@ -4,8 +4,8 @@ use super::Checkpoint;
 use super::batches::shuffled;
 use super::settings::Settings;
 use crate::encoding::Encoding;
-use crate::{Description, Fitted, Summary};
-use dkp_core::engine::{Signature, StartRows, describe_columns};
+use crate::{Description, Fitted, Summary, row_terms};
+use dkp_core::engine::{Quadrature, Signature, StartRows, describe_columns};
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
@@ -33,6 +33,7 @@ impl<'a> Start<'a> {
             Self::Fresh(model) => fresh(settings, model, data),
             Self::Warm(fitted) => warm(settings, fitted, data),
             Self::Resume(checkpoint) => {
+                row_terms::check(data)?;
                 checkpoint.check_data(data)?;
                 Ok(checkpoint.fitted.description.clone())
             }
@@ -65,6 +66,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     }
     model.validate()?;
     check(data)?;
+    row_terms::check_offset(model.likelihood(), data)?;
     let encoding = Encoding::fit(model.likelihood(), data)?;
     let (columns, schema) = if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
     let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
@@ -73,6 +75,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
         .with_columns(columns)
         .with_jitter(model.jitter().unwrap_or(jitter))
         .with_target_scales(encoding.scales.clone());
+    let signature = completed(signature, model, data);
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
     Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary })
 }
@@ -80,14 +83,21 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
 fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<Description> {
     check(data)?;
     let (old, new) = (fitted.schema(), data.schema());
-    if (old.inputs(), old.targets(), old.classes(), old.side())
-        != (new.inputs(), new.targets(), new.classes(), new.side())
+    if (old.inputs(), old.targets(), old.classes(), old.side(), old.row_columns().offset_name())
+        != (new.inputs(), new.targets(), new.classes(), new.side(), new.row_columns().offset_name())
     {
         return Err(Error::Data("a warm start needs the model's own columns and classes, in its order".into()));
     }
     fitted.description.encoding.check(data.targets(), old)?;
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
+    let signature = completed(signature, fitted.model(), data);
     Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })
+}
+
+/// Adds the rows' total weight, and the newest rule by which to predict.
+fn completed(signature: Signature, model: &Model, data: &dyn BatchSource) -> Signature {
+    let quadrature = Quadrature::for_likelihood(model.likelihood(), &signature);
+    signature.with_quadrature(quadrature).with_total_weight(row_terms::total_weight(data))
 }
 
 /// Keeps every value whose shape doesn't depend on the number of rows, and keeps frozen what was.
@@ -110,7 +120,7 @@ fn check(data: &dyn BatchSource) -> Result<()> {
             "a graph needs edges between as many nodes as it has rows, and other data none".into(),
         ));
     }
-    Ok(())
+    row_terms::check(data)
 }
 
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
@@ -125,7 +135,10 @@ fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameter
     }
     shuffled(&mut order, *seed, u64::MAX);
     let mut lacks_target = vec![true; data.rows()];
-    data.rows_with_targets().into_iter().for_each(|row| lacks_target[row] = false);
+    let weights = data.row_weights();
+    for row in data.rows_with_targets() {
+        lacks_target[row] = weights.is_some_and(|weights| weights[row] == 0.0);
+    }
     order.sort_by_key(|&row| lacks_target[row]);
     order.truncate((START_ENTRIES / signature.inputs()).max(trace.inducing()).min(limits::INDUCING));
     let prepared = |rows: &[usize]| {
@@ -147,6 +160,11 @@ fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameter
     let mut targets = Array2::zeros((order.len(), signature.targets()));
     let rows: Vec<usize> = positions.iter().map(|&position| order[position]).collect();
     encoding.encode(all_targets, &rows, targets.view_mut());
+    if let Some(offsets) = data.row_offsets() {
+        for ((place, target), value) in targets.indexed_iter_mut() {
+            *value = encoding.without_offset(*value, target, offsets[rows[place]]);
+        }
+    }
     model.start(signature, StartRows::new(inputs.select(Axis(0), &positions), targets), *seed)
 }
 

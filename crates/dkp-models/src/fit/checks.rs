@@ -11,6 +11,12 @@ impl FitOptions {
         {
             return Err(contradiction("spec", name));
         }
+        if !self.levels.is_empty() && !self.likelihood.as_deref().is_none_or(is_bare_ordinal) {
+            return Err(Error::Setting(format!(
+                "{} goes only with an `ordinal` likelihood that has no levels of its own; leave out one",
+                option("levels")
+            )));
+        }
         if self.inducing.is_some() && self.stages.is_some() {
             return Err(contradiction("inducing", "stages"));
         }
@@ -45,6 +51,7 @@ impl FitOptions {
             ("strength", self.strength.is_some()),
             ("kernel", self.kernel.is_some()),
             ("likelihood", self.likelihood.is_some()),
+            ("levels", !self.levels.is_empty()),
             ("posterior", self.posterior.is_some()),
             ("skr", self.skr),
             ("plain", self.plain),
@@ -84,6 +91,11 @@ impl FitOptions {
         }
         warnings
     }
+}
+
+fn is_bare_ordinal(likelihood: &dyn Likelihood) -> bool {
+    let is_ordinal = likelihood.typetag_name() == Ordinal::new().typetag_name();
+    is_ordinal && likelihood.ordered_levels().is_some_and(<[String]>::is_empty)
 }
 
 fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'static str> {

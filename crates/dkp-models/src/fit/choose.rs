@@ -54,8 +54,8 @@ impl FitOptions {
         if let Some(posterior) = &self.posterior {
             preset = preset.posterior(posterior.clone());
         }
-        if let Some(likelihood) = &self.likelihood {
-            preset = preset.likelihood(likelihood.clone());
+        if let Some(likelihood) = self.preset_likelihood() {
+            preset = preset.likelihood(likelihood);
         }
         if self.skr {
             preset = preset.stochastic();
@@ -115,12 +115,20 @@ impl FitOptions {
         engine.profile(self.profile)
     }
 
-    /// Whether the likelihood wants classes; `None` if it is to follow the target.
-    pub(crate) fn wants_classes(&self) -> Option<bool> {
-        let likelihood = match &self.spec {
-            Some(model) => model.likelihood(),
-            None => self.likelihood.as_deref()?,
+    /// The likelihood that the options give a preset, if any.
+    pub(crate) fn preset_likelihood(&self) -> Option<Box<dyn Likelihood>> {
+        if self.levels.is_empty() { self.likelihood.clone() } else { Some(Ordinal::new().levels(&self.levels).into()) }
+    }
+
+    /// `columns`, with the target as a number or a class, whichever the likelihood wants.
+    pub(crate) fn with_target_kind(&self, columns: Columns) -> Columns {
+        let of_preset = self.preset_likelihood();
+        let Some(likelihood) = self.spec.as_ref().map(Model::likelihood).or(of_preset.as_deref()) else {
+            return columns;
         };
-        Some(matches!(likelihood.targets(), TargetKind::Binary | TargetKind::Class))
+        match likelihood.ordered_levels() {
+            Some(levels) => columns.levels(levels),
+            None => columns.classes(matches!(likelihood.targets(), TargetKind::Binary | TargetKind::Class)),
+        }
     }
 }

@@ -49,6 +49,8 @@ pub struct FitOptions {
     /// The likelihood. By default it follows the target.
     #[serde(deserialize_with = "serde_forms::component")]
     pub likelihood: Option<Box<dyn Likelihood>>,
+    /// The classes of an ordinal target, from the lowest. They make the likelihood [`Ordinal`].
+    pub levels: Vec<String>,
     /// The posterior of the hidden layers.
     #[serde(deserialize_with = "serde_forms::component")]
     pub posterior: Option<Box<dyn ApproxPosterior>>,
@@ -160,6 +162,12 @@ impl FitOptions {
         posterior: Box<dyn ApproxPosterior>,
         optimiser: Box<dyn Optimiser>,
         checkpoint: PathBuf,
+    }
+
+    /// Sets [`levels`](#structfield.levels).
+    pub fn levels(mut self, levels: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.levels = levels.into_iter().map(|level| level.to_string()).collect();
+        self
     }
 
     /// Gives the parameters at `path`, or below it, a starting rate of their own; see [`Engine::learning_rate_for`].

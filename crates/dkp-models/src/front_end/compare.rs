@@ -1,10 +1,10 @@
 //! Cross-validates models beside a linear one and a shallow GP.
 
 use super::verdict::{Comparison, LINEAR, SHALLOW, Trial};
-use super::{Train, check, inputs, predict};
+use super::{Train, Truth, check, inputs, predict};
 use crate::prelude::*;
 use dkp_core::Result;
-use dkp_core::ndarray::{ArrayView1, Axis};
+use dkp_core::ndarray::ArrayView1;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -66,8 +66,8 @@ impl Contest {
     /// unfinished would flatter the others.
     fn linear(&self, training: &Dataset) -> Result<FitOptions> {
         let mut preset = Defaults::new(training).linear();
-        if let Some(likelihood) = &self.options.likelihood {
-            preset = preset.likelihood(likelihood.clone());
+        if let Some(likelihood) = self.options.preset_likelihood() {
+            preset = preset.likelihood(likelihood);
         }
         let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
         linear.seed = self.options.seed;
@@ -124,8 +124,9 @@ impl Folds<'_> {
 
     fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {
         let prediction = predict(fitted, self.data, rows, &inputs(self.data, rows))?;
-        let y = self.data.y().select(Axis(0), rows);
-        let log_densities = prediction.log_density(&y)?;
+        let truth = Truth::new(self.data, rows);
+        let log_densities = truth.log_likelihoods(&prediction)?;
+        let y = &truth.exact;
         let mean = prediction.mean();
         let labels = prediction.labels();
         for (at, &row) in rows.iter().enumerate() {
@@ -134,6 +135,9 @@ impl Folds<'_> {
                 Some(labels) => f64::from(labels[at] as f64 == y[[at, 0]]),
                 None => mean_squared_error(y.row(at), mean.row(at)),
             };
+            trial.weights[row] = truth.weights[at];
+            let is_known = y.row(at).iter().any(|y| !y.is_nan());
+            trial.point_weights[row] = if is_known { truth.weights[at] } else { 0.0 };
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use dkp_core::Result;
-use dkp_core::ndarray::Axis;
+use dkp_core::ndarray::{ArrayView1, Axis};
 
 /// The inputs of some rows, in the user's units.
 pub fn inputs(data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
@@ -11,13 +11,28 @@ pub fn inputs(data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
     inputs
 }
 
-/// The predictions for some rows, whose inputs are `x`, with their side data or their edges.
+/// The predictions for some rows, whose inputs are `x`, with their offsets, side data and edges.
 pub fn predict(fitted: &Fitted, data: &dyn BatchSource, rows: &[usize], x: &Array2<f64>) -> Result<Prediction> {
-    if let Some(adjacency) = data.adjacency() {
-        return fitted.predict_nodes(x, adjacency);
+    let offsets = data.row_offsets().map(|offsets| offsets.select(Axis(0), rows));
+    let side = data.side().map(|side| side.select(Axis(0), rows));
+    fitted.predict_with(x, row_data(offsets.as_ref().map(|offsets| offsets.view()), side.as_ref(), data.adjacency()))
+}
+
+/// Whichever of these some rows have.
+pub fn row_data<'a>(
+    offsets: Option<ArrayView1<'a, f64>>,
+    side: Option<&'a Array2<f64>>,
+    adjacency: Option<&'a Adjacency>,
+) -> RowData<'a> {
+    let mut given = RowData::new();
+    if let Some(offsets) = offsets {
+        given = given.offsets(offsets);
     }
-    match data.side() {
-        Some(side) => fitted.predict_with_side(x, &side.select(Axis(0), rows)),
-        None => fitted.predict(x),
+    if let Some(side) = side {
+        given = given.side(side);
     }
+    if let Some(adjacency) = adjacency {
+        given = given.adjacency(adjacency);
+    }
+    given
 }

@@ -21,6 +21,8 @@ pub struct Preparation {
     pub categorical: Vec<String>,
     /// Columns of the targets' known standard deviations.
     pub error_bars: Vec<String>,
+    /// The columns that weigh, offset or censor the rows.
+    pub row_columns: RowColumns,
     /// The most pixels by which an image is moved.
     pub crop: usize,
     /// Whether images are flipped half of the time.
@@ -47,6 +49,9 @@ impl Preparation {
         warn: &mut dyn FnMut(&str),
     ) -> Result<TrainingData<Box<dyn BatchSource>>> {
         if source.are_images() {
+            if !self.row_columns.is_empty() {
+                return Err(Error::Setting("weights, offsets and censoring need a table, not images".into()));
+            }
             let images = self.images(source, earlier)?;
             let summary = vec![describe_images(&images)];
             return Ok(TrainingData { data: Box::new(images), summary });
@@ -72,10 +77,7 @@ impl Preparation {
     ) -> Result<TrainingData<Dataset>> {
         let table = source.table()?;
         let form = table.form();
-        let mut columns = self.columns(&table)?.keep(source.kept_columns());
-        if let Some(classes) = options.wants_classes() {
-            columns = columns.classes(classes);
-        }
+        let columns = options.with_target_kind(self.columns(&table)?.keep(source.kept_columns()));
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?;
         let summary = describe_table(&data, &form);
         Ok(TrainingData { data, summary })
@@ -89,6 +91,7 @@ impl Preparation {
             .features(column_names(&self.features, table))
             .ignore(column_names(&self.ignore, table))
             .categorical(column_names(&self.categorical, table))
+            .row_columns(self.row_columns.clone())
             .side(column_names(&self.error_bars, table)))
     }
 
@@ -131,6 +134,16 @@ fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
         Some(classes) => format!("  target: {targets}, with {} classes", classes.len()),
         None => format!("  target: {targets}"),
     });
+    let named = schema.row_columns();
+    for (role, name) in [("weights", &named.weights), ("offset", &named.offset), ("exposure", &named.exposure)] {
+        if let Some(name) = name {
+            lines.push(format!("  {role}: {name}"));
+        }
+    }
+    if let Some(bounds) = data.target_bounds() {
+        let censored = bounds.rows().into_iter().filter(|bounds| bounds[0] < bounds[1]).count();
+        lines.push(format!("  censored: {censored} row(s)"));
+    }
     if let Some(graph) = data.adjacency() {
         let labelled = data.rows_with_targets().len();
         lines.push(format!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()));

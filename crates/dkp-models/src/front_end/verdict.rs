@@ -1,7 +1,7 @@
 //! What held-out scores say about which model to use.
 
 use super::rounded;
-use dkp_core::engine::mean_and_deviation;
+use dkp_core::engine::weighted_mean_and_deviation;
 use dkp_core::ndarray::Array1;
 use serde::Serialize;
 use std::fmt;
@@ -19,9 +19,10 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    fn of(values: &Array1<f64>) -> Self {
-        let (mean, deviation) = mean_and_deviation(values.view());
-        Self { mean, se: deviation / (values.len() as f64).sqrt() }
+    fn of(values: &Array1<f64>, weights: &Array1<f64>) -> Self {
+        let (mean, deviation) = weighted_mean_and_deviation(values.view(), weights.view());
+        let effective_rows = weights.sum().powi(2) / weights.dot(weights);
+        Self { mean, se: deviation / effective_rows.sqrt() }
     }
 
     /// The square root, with its error to first order.
@@ -49,18 +50,28 @@ pub(super) struct Trial {
     pub log_densities: Array1<f64>,
     /// The mean squared error over the row's targets, or whether its class was right.
     pub point_scores: Array1<f64>,
+    pub weights: Array1<f64>,
+    /// The weights, but zero for a censored row, which has no point score.
+    pub point_weights: Array1<f64>,
     pub seconds: f64,
 }
 
 impl Trial {
     pub fn new(name: &str, rows: usize) -> Self {
         let zeros = Array1::zeros(rows);
-        Self { name: name.to_owned(), log_densities: zeros.clone(), point_scores: zeros, seconds: 0.0 }
+        Self {
+            name: name.to_owned(),
+            log_densities: zeros.clone(),
+            point_scores: zeros,
+            weights: Array1::ones(rows),
+            point_weights: Array1::ones(rows),
+            seconds: 0.0,
+        }
     }
 
     /// Row by row, which cancels how hard each row is.
     fn lead_over(&self, other: &Self) -> Estimate {
-        Estimate::of(&(&self.log_densities - &other.log_densities))
+        Estimate::of(&(&self.log_densities - &other.log_densities), &self.weights)
     }
 
     fn title(&self) -> String {
@@ -109,10 +120,10 @@ impl Comparison {
     pub fn standings(&self) -> impl Iterator<Item = Standing<'_>> {
         let winner = best(&self.trials);
         self.trials.iter().map(|trial| {
-            let point_score = Estimate::of(&trial.point_scores);
+            let point_score = Estimate::of(&trial.point_scores, &trial.point_weights);
             Standing {
                 name: &trial.name,
-                test_ll: Estimate::of(&trial.log_densities),
+                test_ll: Estimate::of(&trial.log_densities, &trial.weights),
                 behind_best: winner.lead_over(trial),
                 point_score: if self.has_classes { point_score } else { point_score.root() },
                 seconds: trial.seconds,
@@ -149,7 +160,7 @@ impl Comparison {
 fn best(trials: &[Trial]) -> &Trial {
     let mut best = &trials[0];
     for trial in trials {
-        if trial.log_densities.sum() > best.log_densities.sum() {
+        if trial.lead_over(best).mean > 0.0 {
             best = trial;
         }
     }

@@ -102,6 +102,10 @@ impl Preset {
     fn readout(&self) -> Box<dyn Readout> {
         let global = GlobalInducing::new().integrated(self.parts.integrated_readouts);
         let mut signal: Box<dyn Readout> = global.clone().into();
+        if self.parts.noise_head && self.likelihood.targets() == TargetKind::NonNegative {
+            // Every row says whether it is zero, but only some say how large, so the two share no kernel or precision.
+            return TwoHeads::new(signal, self.output_kernel(), global).into();
+        }
         if self.likelihood.targets() != TargetKind::Real {
             return signal;
         }

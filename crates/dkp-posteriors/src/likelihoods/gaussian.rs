@@ -1,7 +1,7 @@
 //! The Gaussian likelihood.
 
 use super::per_target;
-use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
+use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
@@ -50,6 +50,10 @@ impl Likelihood for Gaussian {
 
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         vec![(1.0, Outcome::normal(latent.mean(), latent.variance() + self.noise(cx)))]
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        Some(LogTails::normal((y - f) / self.noise(cx).sqrt()))
     }
 
     fn noise_variance(&self, cx: &Context) -> Option<Var> {

@@ -4,7 +4,7 @@ use super::per_target;
 use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
 use dkp_core::statrs::function::erf::erfc;
 use dkp_core::statrs::statistics::{Distribution, Max, Min};
-use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
+use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
@@ -62,7 +62,7 @@ impl HeavyTailed {
 
     fn widening(&self, cx: &Context) -> f64 {
         let (each, signature) = (self.fitted_per_input, cx.signature());
-        let share = (each * signature.inputs() as f64 / signature.rows() as f64).min(1.0 / 3.0);
+        let share = (each * signature.inputs() as f64 / signature.total_weight()).min(1.0 / 3.0);
         (1.0 + share) / (1.0 - share)
     }
 
@@ -102,14 +102,15 @@ impl Likelihood for HeavyTailed {
         let (signal, log_noise, scatter) = self.split(latent, cx);
         let error =
             ((y - signal.mean()).square() + signal.variance()) * (log_noise.variance() * 0.5 - log_noise.mean()).exp();
-        let terms: [Var; COMPONENTS] = std::array::from_fn(|component| {
-            let log_factor =
-                NODES.get(component).map_or(Var::scalar(OUTLIER_VARIANCE.ln()), |&(node, _)| scatter * node);
-            (error * (-log_factor).exp() + log_factor) * -0.5 + weight(component).ln()
-        });
-        let largest = terms.into_iter().fold(terms[0], Var::max).detach();
-        let mixed = terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest;
+        let mixed = ln_mixture(scatter, |log_factor| (error * (-log_factor).exp() + log_factor) * -0.5);
         mixed - 0.5 * (log_noise.mean() + TAU.ln())
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (signal, log_noise, scatter) = self.split(&Latent::new(f, Var::scalar(0.0)), cx);
+        let score = (y - signal.mean()) * (log_noise.mean() * -0.5).exp();
+        let below = |score: Var| ln_mixture(scatter, |log_factor| (score * (log_factor * -0.5).exp()).normal_ln_cdf());
+        Some(LogTails::new(below(score), below(-score)))
     }
 
     fn gives_lower_bound(&self) -> bool {
@@ -119,6 +120,16 @@ impl Likelihood for HeavyTailed {
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         vec![(1.0, self.mixture(latent, self.widening(cx), cx))]
     }
+}
+
+/// ln Σₖ wₖ exp(termₖ), where `term` takes the log of the factor on a component's variance.
+fn ln_mixture(scatter: Var, term: impl Fn(Var) -> Var) -> Var {
+    let terms: [Var; COMPONENTS] = std::array::from_fn(|component| {
+        let log_factor = NODES.get(component).map_or(Var::scalar(OUTLIER_VARIANCE.ln()), |&(node, _)| scatter * node);
+        term(log_factor) + weight(component).ln()
+    });
+    let largest = terms.into_iter().fold(terms[0], Var::max).detach();
+    terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest
 }
 
 fn weight(component: usize) -> f64 {

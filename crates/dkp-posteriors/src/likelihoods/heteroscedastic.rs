@@ -1,7 +1,8 @@
 //! Gaussian noise whose size depends on the input.
 
 use super::signal_and_log_noise;
-use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
+use dkp_core::statrs::distribution::Normal;
+use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
@@ -40,8 +41,14 @@ impl Likelihood for Heteroscedastic {
 
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         let (signal, log_noise) = signal_and_log_noise(latent, self.variance, cx);
-        let outcome =
-            |(weight, node): (f64, Var)| (weight, Outcome::normal(signal.mean(), signal.variance() + node.exp()));
-        log_noise.predictive_quadrature().into_iter().map(outcome).collect()
+        log_noise.integrate(cx, |log_variance| {
+            let parameters = [signal.mean(), signal.variance(), log_variance.exp()];
+            Outcome::continuous(parameters, |[mean, variance, noise]| Normal::new(mean, (variance + noise).sqrt()).ok())
+        })
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (signal, log_noise) = signal_and_log_noise(&Latent::new(f, Var::scalar(0.0)), self.variance, cx);
+        Some(LogTails::normal((y - signal.mean()) * (log_noise.mean() * -0.5).exp()))
     }
 }

@@ -1,22 +1,51 @@
 //! Likelihoods. Real targets are standardised, so their noise settings are in those units.
 
 mod bernoulli;
+mod beta;
 mod categorical;
+mod gamma;
 mod gaussian;
 mod heavy_tailed;
 mod heteroscedastic;
+mod hurdle;
+mod log_normal;
+mod negative_binomial;
+mod ordinal;
 mod poisson;
 mod student_t;
 
 pub use bernoulli::Bernoulli;
+pub use beta::Beta;
 pub use categorical::Categorical;
+pub use gamma::Gamma;
 pub use gaussian::Gaussian;
 pub use heavy_tailed::HeavyTailed;
 pub use heteroscedastic::Heteroscedastic;
+pub use hurdle::Hurdle;
+pub use log_normal::LogNormal;
+pub use negative_binomial::NegativeBinomial;
+pub use ordinal::Ordinal;
 pub use poisson::Poisson;
 pub use student_t::StudentT;
 
 use dkp_core::{Constraint, Context, Latent, Var};
+
+/// The rows from which a likelihood's own parameters take their starts.
+const START_ROWS: usize = 256;
+
+/// The targets of those rows.
+fn start_targets(cx: &Context) -> Var {
+    cx.start_targets(cx.signature().rows().clamp(1, START_ROWS))
+}
+
+fn column_means(values: Var) -> Var {
+    values.column_sums() / values.rows() as f64
+}
+
+/// ln y, or zero where y is: a hurdle's zeros, and the places that stand for no row.
+fn ln_or_zero(y: Var) -> Var {
+    y.select(y, 1.0).ln()
+}
 
 /// A learned row with a positive entry for each target.
 fn per_target(name: &str, start: f64, cx: &Context) -> Var {

@@ -1,11 +1,9 @@
 //! Counts.
 
+use super::{column_means, start_targets};
 use dkp_core::statrs::distribution;
 use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
-
-/// The rows from which the offset takes its start.
-const START_ROWS: usize = 256;
 
 /// y ~ Poisson(exp(f + b)), with an offset b learned for each target, which starts at the mean log count.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,11 +14,11 @@ pub struct Poisson {}
 dkp_core::settings!(Poisson {});
 
 fn mean_log(counts: Var) -> Var {
-    (counts + 0.5).ln().column_sums() / counts.rows() as f64
+    column_means((counts + 0.5).ln())
 }
 
-fn offset(cx: &Context) -> Var {
-    cx.parameter("offset", Constraint::Real, mean_log(cx.start_targets(cx.signature().rows().clamp(1, START_ROWS))))
+pub(super) fn offset(cx: &Context) -> Var {
+    cx.parameter("offset", Constraint::Real, mean_log(start_targets(cx)))
 }
 
 #[typetag::serde(name = "poisson")]

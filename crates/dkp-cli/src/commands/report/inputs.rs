@@ -59,12 +59,12 @@ fn columns(schema: &Schema) -> Vec<Column> {
 /// The columns with their losses, the largest first.
 fn relevance<'a>(subject: &Subject<'_>, columns: &'a [Column]) -> Result<Vec<(&'a Column, f64)>> {
     let picked = spread(&Vec::from_iter(0..subject.rows.len()), (ALL_ROWS / columns.len()).clamp(16, ROWS));
-    let (x, y) = (subject.x.select(Axis(0), &picked), subject.y.select(Axis(0), &picked));
+    let x = subject.x.select(Axis(0), &picked);
     let rows: Vec<usize> = picked.iter().map(|&at| subject.rows[at]).collect();
+    let truth = front_end::Truth::new(subject.data, &rows);
     let score = |x: &Array2<f64>| {
-        Ok::<_, Error>(
-            front_end::predict(subject.fitted, subject.data, &rows, x)?.log_density(&y)?.sum() / rows.len() as f64,
-        )
+        let log_likelihoods = truth.log_likelihoods(&front_end::predict(subject.fitted, subject.data, &rows, x)?)?;
+        Ok::<_, Error>(log_likelihoods.dot(&truth.weights) / truth.weights.sum().max(f64::MIN_POSITIVE))
     };
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
@@ -116,7 +116,10 @@ fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1
     for (mut row, &value) in x.slice_mut(s![.., column.inputs.clone()]).outer_iter_mut().zip(&values) {
         row.iter_mut().zip(column.field.encode(value)).for_each(|(to, input)| *to = input);
     }
-    let (prediction, schema) = (subject.fitted.predict(&x)?, subject.fitted.schema());
+    let mean_offset = subject.data.row_offsets().and_then(|offsets| offsets.mean());
+    let offsets = mean_offset.map(|offset| Array1::from_elem(values.len(), offset));
+    let given = front_end::row_data(offsets.as_ref().map(|offsets| offsets.view()), None, None);
+    let (prediction, schema) = (subject.fitted.predict_with(&x, given)?, subject.fitted.schema());
     let (mean, interval) =
         (prediction.mean(), schema.classes().is_none().then(|| prediction.interval(subject.level)).transpose()?);
     // For classes, the one whose probability changes most.

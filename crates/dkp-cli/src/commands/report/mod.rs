@@ -12,7 +12,6 @@ use crate::output::{check_distinct, note, rounded};
 use chart::{Chart, Mark};
 use dkp_models::Result;
 use dkp_models::front_end;
-use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;
 use page::Page;
 use std::path::PathBuf;
@@ -44,6 +43,7 @@ struct Subject<'a> {
     data: &'a dyn BatchSource,
     rows: Vec<usize>,
     x: Array2<f64>,
+    /// NaN where a target is missing or censored.
     y: Array2<f64>,
     prediction: Prediction,
     level: f64,
@@ -62,7 +62,7 @@ impl Args {
         } else {
             spread(&data.rows_with_targets(), PLOTTED_ROWS)
         };
-        let (x, y) = (front_end::inputs(data, &rows), data.targets().select(Axis(0), &rows));
+        let (x, y) = (front_end::inputs(data, &rows), front_end::Truth::new(data, &rows).exact);
         let prediction = front_end::predict(&fitted, data, &rows, &x)?;
         let subject = Subject { fitted: &fitted, data, rows, x, y, prediction, level: self.level };
 
@@ -72,6 +72,11 @@ impl Args {
             "The model {}, fitted to {} rows, is scored here on {} rows of {}. If it was trained on these, it looks better than it is.",
             name(&self.model.model), fitted.signature().rows(), metrics.rows, name(&self.data.data)
         ));
+        if let Some(censored) = metrics.censored {
+            page.paragraph(&format!(
+                "{censored} of these rows are censored. They count in the log-likelihood, but in no other score and no plot of errors."
+            ));
+        }
         scores(&mut page, &metrics, self.level);
         if fitted.schema().classes().is_some() {
             classes::add(&mut page, &subject)

@@ -1,0 +1,40 @@
+//! The columns that say something of each row, but are neither inputs nor targets.
+
+use serde::{Deserialize, Serialize};
+
+/// The names of the columns that weigh, offset or censor the rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RowColumns {
+    /// How many rows each one counts as.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weights: Option<String>,
+    /// What is added to the latent function.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<String>,
+    /// What the mean is proportional to. Its logarithm is added to the offset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exposure: Option<String>,
+    /// Yes where the true target is at most the one recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_censored: Option<String>,
+    /// Yes where the true target is at least the one recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub right_censored: Option<String>,
+    /// Where it has a value, the true target lies between the one recorded and this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub censored_up_to: Option<String>,
+}
+
+impl RowColumns {
+    /// Whether no column is named.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The name of the offset, or else of the exposure, if rows have either.
+    pub fn offset_name(&self) -> Option<&str> {
+        self.offset.as_deref().or(self.exposure.as_deref())
+    }
+}

@@ -1,0 +1,106 @@
+//! What a source can say of each row beyond its inputs and targets: a weight, an offset, and bounds on the target.
+
+use crate::Description;
+use crate::encoding::Encoding;
+use dkp_core::wording::short_name;
+use dkp_core::{BatchSource, Error, Likelihood, Result, TargetKind, Var};
+
+/// The columns of the bounds that [`Model::censored_fit`](dkp_core::Model::censored_fit) takes.
+pub(crate) const BOUND_COLUMNS: usize = 4;
+
+/// Checks a source's weights, offsets and bounds, as far as it has them.
+pub(crate) fn check(data: &dyn BatchSource) -> Result<()> {
+    let rows = data.rows();
+    let refuse = |row: usize, fault: String| Err(Error::Data(format!("row {}: {fault}", row + 1)));
+    let (weights, offsets, bounds) = (data.row_weights(), data.row_offsets(), data.target_bounds());
+    if [weights, offsets].iter().flatten().any(|column| column.len() != rows) {
+        return Err(Error::Data(format!("the weights and the offsets need a value for each of the {rows} rows")));
+    }
+    if offsets.is_some() != data.schema().row_columns().offset_name().is_some() {
+        return Err(Error::Data("a source has offsets only if its schema names them; set `RowColumns::offset`".into()));
+    }
+    let has_sole_number = data.targets().ncols() == 1 && data.schema().classes().is_none();
+    if bounds.is_some_and(|bounds| bounds.dim() != (rows, 2) || !has_sole_number) {
+        return Err(Error::Data("only a sole numeric target can be censored, by two bounds in each row".into()));
+    }
+
+    for row in 0..rows {
+        if let Some(weight) = weights.map(|all| all[row]).filter(|weight| !(0.0..f64::INFINITY).contains(weight)) {
+            return refuse(row, format!("a weight is a finite number from 0 up, not {weight}"));
+        }
+        if let Some(offset) = offsets.map(|all| all[row]).filter(|offset| !offset.is_finite()) {
+            return refuse(row, format!("an offset is a finite number, not {offset}"));
+        }
+        if let Some((lower, upper)) = censoring(data, row) {
+            let target = data.targets()[[row, 0]];
+            if !(lower..=upper).contains(&target) || lower.is_infinite() && upper.is_infinite() {
+                return refuse(
+                    row,
+                    format!("{target} is censored to {lower}..{upper}; give a finite bound, and a value within"),
+                );
+            }
+        }
+    }
+    if total_weight(data).is_some_and(|total| total <= 0.0 || !total.is_finite()) {
+        return Err(Error::Data("the weights of the rows with a target must have a finite sum above zero".into()));
+    }
+    Ok(())
+}
+
+/// Checks that an offset or an exposure, if the source has one, means something to the likelihood.
+pub(crate) fn check_offset(likelihood: &dyn Likelihood, data: &dyn BatchSource) -> Result<()> {
+    let name = short_name(likelihood.typetag_name());
+    let kind = likelihood.targets();
+    let has_log_link = matches!(kind, TargetKind::Count | TargetKind::Positive | TargetKind::NonNegative);
+    if data.schema().row_columns().exposure.is_some() && !has_log_link {
+        return Err(Error::Data(format!(
+            "an exposure multiplies a count or a positive amount, which the `{name}` likelihood does not model; use one \
+             such as `poisson`, `negative-binomial` or `gamma`"
+        )));
+    }
+    if data.row_offsets().is_some() && kind == TargetKind::Class && likelihood.ordered_levels().is_none() {
+        return Err(Error::Data(format!(
+            "an offset would move all the classes of the `{name}` likelihood alike; make it an input instead"
+        )));
+    }
+    Ok(())
+}
+
+/// The sum of the weights of the rows that have a target, if there are weights.
+pub(crate) fn total_weight(data: &dyn BatchSource) -> Option<f64> {
+    let weights = data.row_weights()?;
+    Some(data.rows_with_targets().into_iter().map(|row| weights[row]).sum())
+}
+
+/// The least and the greatest possible value of a row's target, if it is censored.
+pub(crate) fn censoring(data: &dyn BatchSource, row: usize) -> Option<(f64, f64)> {
+    let bounds = data.target_bounds()?;
+    let (lower, upper) = (bounds[[row, 0]], bounds[[row, 1]]);
+    (lower < upper && !data.targets()[[row, 0]].is_nan()).then_some((lower, upper))
+}
+
+impl Encoding {
+    /// Bounds as the likelihood sees them: lower < y ≤ upper, then whether each is finite. With none, both flags are zero.
+    pub(crate) fn encode_bounds(&self, bounds: Option<(f64, f64)>) -> [f64; BOUND_COLUMNS] {
+        let (mut lower, mut upper) = bounds.unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
+        if self.kind == TargetKind::Count {
+            (lower, upper) = (lower.ceil() - 1.0, upper.floor());
+        }
+        let has_lower = match self.kind {
+            TargetKind::Real => lower.is_finite(),
+            TargetKind::Count => lower >= 0.0,
+            _ => lower > 0.0,
+        };
+        let has_upper = upper < if self.kind == TargetKind::Proportion { 1.0 } else { f64::INFINITY };
+        let (offset, scale) = self.target_units(0);
+        let encode = |is_finite: bool, bound: f64| if is_finite { (bound - offset) / scale } else { self.filler() };
+        [encode(has_lower, lower), encode(has_upper, upper), has_lower.into(), has_upper.into()]
+    }
+}
+
+/// What a column of centred offsets adds to each of `width` latent functions: they move the first one of each target.
+pub(crate) fn latent_offsets(description: &Description, offsets: Var, width: usize) -> Var {
+    let targets = description.signature.targets();
+    let per_unit = |function| if function < targets { 1.0 / description.encoding.units(function).1 } else { 0.0 };
+    offsets * Var::from_fn((1, width), |_, function| per_unit(function))
+}

@@ -1,0 +1,123 @@
+//! Positive numbers whose deviation is proportional to their mean.
+
+use super::{ln_or_zero, per_target, start_targets};
+use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
+use dkp_core::statrs::function::gamma::{checked_gamma_lr, ln_gamma};
+use dkp_core::statrs::statistics::{Distribution, Max, Min};
+use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use serde::{Deserialize, Serialize};
+
+/// y ~ Gamma with the mean exp(f + b) and the shape k, so that its variance is mean² / k. b and k are learned for each
+/// target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gamma {
+    shape: f64,
+}
+
+dkp_core::settings!(Gamma {
+    /// Sets where k starts.
+    shape: f64 = 2.0,
+});
+
+impl Gamma {
+    /// f + b, and k. b starts at the log of the mean of the positive targets.
+    fn log_mean_and_shape(&self, f: Var, cx: &Context) -> (Var, Var) {
+        let y = start_targets(cx);
+        let mean = (y.column_sums() + 1.0) / (y.select(1.0, 0.0).column_sums() + 1.0);
+        (f + cx.parameter("offset", Constraint::Real, mean.ln()), per_target("shape", self.shape, cx))
+    }
+
+    /// This distribution with the probability `positive`, and otherwise zero. `zero` is 1 − `positive`, given apart so that
+    /// neither is rounded away.
+    pub(super) fn outcome_or_zero(&self, f: Var, zero: Var, positive: Var, cx: &Context) -> Outcome {
+        let (log_mean, shape) = self.log_mean_and_shape(f, cx);
+        Outcome::continuous([log_mean, shape, zero, positive], |[log_mean, shape, zero, positive]| {
+            (shape > 0.0).then_some(GammaOrZero { log_mean, shape, zero, positive })
+        })
+    }
+}
+
+#[typetag::serde(name = "dkp.gamma")]
+impl Likelihood for Gamma {
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        self.expected_log_density(&Latent::new(f, Var::scalar(0.0)), y, cx)
+    }
+
+    fn outcome(&self, f: Var, cx: &Context) -> Outcome {
+        self.outcome_or_zero(f, Var::scalar(0.0), Var::scalar(1.0), cx)
+    }
+
+    fn targets(&self) -> TargetKind {
+        TargetKind::Positive
+    }
+
+    fn start(&self, y: Var) -> Var {
+        // A gamma's small values lie far below its mean, and a start that low would be charged y / mean by the next row.
+        ln_or_zero(y).max(-2.0)
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        let (log_mean, shape) = self.log_mean_and_shape(latent.mean(), cx);
+        let log_ratio = ln_or_zero(y) - log_mean;
+        let expected_ratio = (log_ratio + latent.variance() * 0.5).exp();
+        shape * (shape.ln() + log_ratio - expected_ratio) - shape.ln_gamma() - ln_or_zero(y)
+    }
+}
+
+/// Zero, or else a gamma distribution. Its "density" at zero is that value's probability.
+struct GammaOrZero {
+    log_mean: f64,
+    shape: f64,
+    zero: f64,
+    positive: f64,
+}
+
+impl Continuous<f64, f64> for GammaOrZero {
+    fn pdf(&self, y: f64) -> f64 {
+        self.ln_pdf(y).exp()
+    }
+
+    fn ln_pdf(&self, y: f64) -> f64 {
+        if y <= 0.0 {
+            return if y == 0.0 { self.zero.ln() } else { f64::NEG_INFINITY };
+        }
+        let log_ratio = y.ln() - self.log_mean;
+        let exponent = self.shape * (self.shape.ln() + log_ratio - log_ratio.exp());
+        self.positive.ln() + exponent - ln_gamma(self.shape) - y.ln()
+    }
+}
+
+impl ContinuousCDF<f64, f64> for GammaOrZero {
+    fn cdf(&self, y: f64) -> f64 {
+        if y < 0.0 {
+            return 0.0;
+        }
+        let scaled = self.shape * (y.ln() - self.log_mean).exp();
+        // Only zero and infinity are refused.
+        let below = checked_gamma_lr(self.shape, scaled).unwrap_or(scaled.min(1.0));
+        self.zero + self.positive * below
+    }
+}
+
+impl Distribution<f64> for GammaOrZero {
+    fn mean(&self) -> Option<f64> {
+        Some(self.positive * self.log_mean.exp())
+    }
+
+    fn variance(&self) -> Option<f64> {
+        Some(self.positive * (2.0 * self.log_mean).exp() * (1.0 / self.shape + self.zero))
+    }
+}
+
+impl Min<f64> for GammaOrZero {
+    fn min(&self) -> f64 {
+        0.0
+    }
+}
+
+impl Max<f64> for GammaOrZero {
+    fn max(&self) -> f64 {
+        f64::INFINITY
+    }
+}

@@ -1,0 +1,85 @@
+//! Amounts that are often exactly zero.
+
+use super::{Gamma, column_means, start_targets};
+use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use serde::{Deserialize, Serialize};
+
+const TRAINING_NODES: usize = 12;
+/// Φ⁻¹(p) is near this multiple of ln(p / (1 − p)).
+const PROBIT_PER_LOGIT: f64 = 0.6;
+
+/// y is above zero with the probability Φ(g + c), and is then [`Gamma`] with the mean exp(f + b). Otherwise it is zero.
+///
+/// Each target has two latent functions: first come all the f, then all the g. b, c and the gamma's shape are learned for
+/// each target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hurdle {
+    shape: f64,
+}
+
+dkp_core::settings!(Hurdle {
+    /// Sets where the gamma's shape starts.
+    shape: f64 = 2.0,
+});
+
+impl Hurdle {
+    fn amount(&self) -> Gamma {
+        Gamma::new().shape(self.shape)
+    }
+
+    /// The outcome for a known f, with g + c integrated out.
+    fn outcome_given(&self, f: Var, gate: &Latent, cx: &Context) -> Outcome {
+        let score = gate.mean() / (gate.variance() + 1.0).sqrt();
+        self.amount().outcome_or_zero(f, (-score).normal_ln_cdf().exp(), score.normal_ln_cdf().exp(), cx)
+    }
+}
+
+/// The distributions of f and of g + c.
+fn split(latent: &Latent, cx: &Context) -> (Latent, Latent) {
+    let targets = cx.signature().targets();
+    let share = column_means(start_targets(cx).select(1.0, 0.0)).clamp(0.01, 0.99);
+    let offset = cx.parameter("positive_offset", Constraint::Real, (share / (1.0 - share)).ln() * PROBIT_PER_LOGIT);
+    let gate = latent.columns(targets..2 * targets);
+    (latent.columns(0..targets), Latent::new(gate.mean() + offset, gate.variance()))
+}
+
+#[typetag::serde(name = "dkp.hurdle")]
+impl Likelihood for Hurdle {
+    fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
+        let (size, gate) = split(&Latent::new(f, Var::scalar(0.0)), cx);
+        let amount = self.amount().log_density(size.mean(), y, cx);
+        (gate.mean() * y.select(1.0, -1.0)).normal_ln_cdf() + y.select(amount, 0.0)
+    }
+
+    fn outcome(&self, f: Var, cx: &Context) -> Outcome {
+        let (size, gate) = split(&Latent::new(f, Var::scalar(0.0)), cx);
+        self.outcome_given(size.mean(), &gate, cx)
+    }
+
+    fn targets(&self) -> TargetKind {
+        TargetKind::NonNegative
+    }
+
+    fn latent_width(&self, targets: usize) -> usize {
+        2 * targets
+    }
+
+    fn start(&self, y: Var) -> Var {
+        let is_positive = y.select(1.0, 0.0);
+        self.amount().start(y).beside((is_positive - column_means(is_positive)) * 2.0)
+    }
+
+    fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
+        let (size, gate) = split(latent, cx);
+        let sign = y.select(1.0, -1.0);
+        let nodes = gate.quadrature(TRAINING_NODES).into_iter();
+        let side: Var = nodes.map(|(weight, score)| (score * sign).normal_ln_cdf() * weight).sum();
+        side + y.select(self.amount().expected_log_density(&size, y, cx), 0.0)
+    }
+
+    fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
+        let (size, gate) = split(latent, cx);
+        size.integrate(cx, |f| self.outcome_given(f, &gate, cx))
+    }
+}
