@@ -52,9 +52,10 @@ impl LogTails {
 impl Model {
     /// Records E\[ln P(lower < y ≤ upper | f)\] for each row, or gives `None` if the likelihood has no tails.
     ///
-    /// The columns of `bounds` are lower, upper, and a flag for each that is zero where it is infinite.
+    /// The columns of `bounds` are lower, upper, and a flag for each that is zero where it is infinite. Unless some row
+    /// has both, as `has_intervals` says, the tails are needed at only one bound of each.
     #[doc(hidden)]
-    pub fn censored_fit(&self, latent: &Latent, bounds: Var, cx: &Context) -> Option<Var> {
+    pub fn censored_fit(&self, latent: &Latent, bounds: Var, has_intervals: bool, cx: &Context) -> Option<Var> {
         let [lower, upper, has_lower, has_upper] = [0, 1, 2, 3].map(|column| bounds.columns(column..column + 1));
         let likelihood = self.likelihood();
         let means: Vec<Var> = [latent.mean()].into_iter().chain(latent.mirrored).collect();
@@ -62,9 +63,9 @@ impl Model {
             let mut fit = Var::scalar(0.0);
             for &mean in &means {
                 for (weight, f) in training_points(likelihood, &Latent::new(mean, latent.variance()), cx) {
-                    let at_lower = likelihood.log_tails(f, lower, cx)?;
-                    let at_upper = likelihood.log_tails(f, upper, cx)?;
-                    fit += at_lower.up_to(at_upper, has_lower, has_upper) * weight;
+                    let at_first = likelihood.log_tails(f, has_lower.select(lower, upper), cx)?;
+                    let at_upper = if has_intervals { likelihood.log_tails(f, upper, cx)? } else { at_first };
+                    fit += at_first.up_to(at_upper, has_lower, has_upper) * weight;
                 }
             }
             Some(fit / means.len() as f64)

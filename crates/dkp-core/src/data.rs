@@ -48,8 +48,8 @@ pub trait BatchSource {
 
     /// For a sole target, two columns with its least and its greatest possible value, of which one may be infinite.
     ///
-    /// A row is censored where the first is below the second. Its target must then be a value within them, which serves
-    /// only for scaling and for starts.
+    /// A row is censored where the first is below the second. Its target must then be a value at or between them,
+    /// which serves only for scaling and for starts.
     fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
         None
     }

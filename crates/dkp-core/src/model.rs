@@ -62,6 +62,12 @@ impl Model {
         &*self.likelihood
     }
 
+    /// A copy of the likelihood, for another model.
+    #[doc(hidden)]
+    pub fn boxed_likelihood(&self) -> Box<dyn Likelihood> {
+        self.likelihood.clone()
+    }
+
     /// The jitter that the model asks for, if it doesn't leave that to the precision.
     pub fn jitter(&self) -> Option<f64> {
         self.jitter

@@ -87,7 +87,7 @@ impl Dataset {
 
     /// Makes the target of each censored row its upper bound, or else its lower one. Zero may bound a positive target
     /// from below, but cannot stand for it.
-    pub(crate) fn with_stand_ins(mut self) -> Self {
+    fn with_stand_ins(mut self) -> Self {
         let Some(bounds) = &self.terms.bounds else { return self };
         for (target, bounds) in self.y.iter_mut().zip(bounds.rows()) {
             if bounds[0] < bounds[1] {

@@ -1,5 +1,6 @@
 //! Targets between the user's units and the likelihood's.
 
+use crate::row_terms::censoring;
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::wording::{Phrase, short_name};
 use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits};
@@ -25,7 +26,7 @@ impl Encoding {
     /// Scales the targets on these rows, and checks that the likelihood suits them.
     pub fn fit(likelihood: &dyn Likelihood, data: &dyn BatchSource) -> Result<Self> {
         let mut encoding = Self::identity(likelihood.targets(), Self::columns(likelihood, data.schema())?);
-        encoding.check(data.targets(), data.schema())?;
+        encoding.check(data, data.schema())?;
         if let Some((levels, classes)) = likelihood.ordered_levels().zip(data.schema().classes()) {
             encoding.ranks = ranks(classes, levels)?;
         }
@@ -90,8 +91,9 @@ impl Encoding {
         is_order && self.mean_row_offset.is_some() == schema.row_columns().offset_name().is_some()
     }
 
-    /// Checks that every value is missing, or one that the likelihood can have produced.
-    pub fn check(&self, targets: ArrayView2<'_, f64>, schema: &Schema) -> Result<()> {
+    /// Checks that every target is missing, or one that the likelihood can have produced.
+    pub fn check(&self, data: &dyn BatchSource, schema: &Schema) -> Result<()> {
+        let targets = data.targets();
         if targets.ncols() != schema.targets().len() {
             return Err(Error::Data(format!(
                 "there are {} target column(s), not {}",
@@ -100,12 +102,34 @@ impl Encoding {
             )));
         }
         for ((row, col), &y) in targets.indexed_iter().filter(|(_, y)| !y.is_nan()) {
-            if let Some(need) = self.unmet_need(y, schema) {
-                let name = &schema.targets()[col];
-                return Err(Error::Data(format!("row {}, column `{name}`: {y} is not {need}", row + 1)));
+            let fault = match censoring(data, row) {
+                Some((lower, upper)) => self.fault_in_bounds(y, lower, upper, schema),
+                None => self.unmet_need(y, schema).map(|need| format!("{y} is not {need}")),
+            };
+            if let Some(fault) = fault {
+                return Err(Error::Data(format!("row {}, column `{}`: {fault}", row + 1, schema.targets()[col])));
             }
         }
         Ok(())
+    }
+
+    /// What is wrong with a censored target, for which `y` stands in.
+    fn fault_in_bounds(&self, y: f64, lower: f64, upper: f64, schema: &Schema) -> Option<String> {
+        let is_possible = match self.kind {
+            TargetKind::Count => upper.floor() >= lower.ceil().max(0.0),
+            TargetKind::NonNegative => upper >= 0.0,
+            _ => true,
+        };
+        if !is_possible {
+            return Some("no value that the likelihood can give lies within its bounds; correct them".into());
+        }
+        // A count may have a bound such as 2.5, and a proportion may reach up to one.
+        let nearest = match self.kind {
+            TargetKind::Count => y.round(),
+            TargetKind::Proportion if y == 1.0 && lower > 0.0 && lower < 1.0 => lower,
+            _ => y,
+        };
+        self.unmet_need(nearest, schema).map(|need| format!("the bound {y} is not {need}"))
     }
 
     /// What a target must be, with the remedy, if `y` is not that.

@@ -193,12 +193,11 @@ impl Fitted {
 
     /// Scores the predictions for held-out rows, with intervals that should cover `level` of them. Missing targets are left out.
     pub fn evaluate(&self, data: &dyn BatchSource, level: f64) -> Result<Metrics> {
-        let (classes, targets) = (self.schema().classes(), data.targets());
-        if data.schema().classes() != classes {
+        if data.schema().classes() != self.schema().classes() {
             return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
         }
-        self.description.encoding.check(targets, self.schema())?;
         row_terms::check(data)?;
+        self.description.encoding.check(data, self.schema())?;
         let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, BLOCK_ROWS).next_power_of_two();
         let length = data.adjacency().map_or(fitting, |_| data.rows().max(1));
         let mut tally = Tally::default();

@@ -31,14 +31,8 @@ pub(crate) fn check(data: &dyn BatchSource) -> Result<()> {
         if let Some(offset) = offsets.map(|all| all[row]).filter(|offset| !offset.is_finite()) {
             return refuse(row, format!("an offset is a finite number, not {offset}"));
         }
-        if let Some((lower, upper)) = censoring(data, row) {
-            let target = data.targets()[[row, 0]];
-            if !(lower..=upper).contains(&target) || lower.is_infinite() && upper.is_infinite() {
-                return refuse(
-                    row,
-                    format!("{target} is censored to {lower}..{upper}; give a finite bound, and a value within"),
-                );
-            }
+        if censoring(data, row).is_some_and(|(lower, upper)| lower.is_infinite() && upper.is_infinite()) {
+            return refuse(row, "both its bounds are infinite; give a finite one, or leave the target missing".into());
         }
     }
     if total_weight(data).is_some_and(|total| total <= 0.0 || !total.is_finite()) {
@@ -84,7 +78,8 @@ impl Encoding {
     pub(crate) fn encode_bounds(&self, bounds: Option<(f64, f64)>) -> [f64; BOUND_COLUMNS] {
         let (mut lower, mut upper) = bounds.unwrap_or((f64::NEG_INFINITY, f64::INFINITY));
         if self.kind == TargetKind::Count {
-            (lower, upper) = (lower.ceil() - 1.0, upper.floor());
+            lower = lower.ceil() - 1.0;
+            upper = upper.floor();
         }
         let has_lower = match self.kind {
             TargetKind::Real => lower.is_finite(),

@@ -2,6 +2,7 @@
 
 use crate::output::{abridged, print, printable, rounded};
 use dkp_models::Result;
+use dkp_models::front_end::written_spec;
 use dkp_models::prelude::*;
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
@@ -42,7 +43,8 @@ impl Args {
                 "steps": summary.steps,
                 "objective": summary.objective,
                 "extra_jitter": summary.extra_jitter,
-                "spec": fitted.model(),
+                "row_columns": schema.row_columns(),
+            "spec": written_spec(fitted.model())?,
                 "parameters": parameters,
             }));
         }
@@ -52,6 +54,9 @@ impl Args {
             ("targets", schema.targets()),
             ("classes", schema.classes().unwrap_or_default()),
             ("error bars", schema.side()),
+            ("weights", schema.row_columns().weights.as_slice()),
+            ("offset", schema.row_columns().offset.as_slice()),
+            ("exposure", schema.row_columns().exposure.as_slice()),
         ];
         for (title, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
             print(format_args!("{title:<11} {}", printable(&abridged(names, LISTED))))?;

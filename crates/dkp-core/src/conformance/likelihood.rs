@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 const LATENT_VARIANCE: f64 = 0.05;
 const DRAWS: usize = 20_000;
+const MASS_TOLERANCE: f64 = 2e-3;
 
 /// Checks a likelihood at its parameters' starts, with one target, or three classes.
 pub fn check_likelihood(likelihood: &(dyn Likelihood + 'static)) -> Result<(), Violation> {
@@ -24,7 +25,7 @@ pub fn check_likelihood_with_side(likelihood: &(dyn Likelihood + 'static), side:
     ensure(log_densities.iter().all(|x| *x < f64::INFINITY), Property::Finiteness, "a log density is NaN or infinite")?;
     let mass = log_densities.mapv(f64::exp).dot(&weights);
     ensure(
-        (mass - 1.0).abs() < 2e-3,
+        (mass - 1.0).abs() < MASS_TOLERANCE,
         Property::Normalisation,
         format_args!("over all y, p(y | f) has a mass of {mass:.4}"),
     )?;
@@ -34,9 +35,8 @@ pub fn check_likelihood_with_side(likelihood: &(dyn Likelihood + 'static), side:
         &|cx| vec![(1.0, likelihood.outcome(case.mean(values.nrows(), cx), cx))],
         &values,
     )?;
-    if let Some(row) =
-        (0..values.nrows()).find(|&row| (outcome[row] - log_densities[row].exp()).abs() > 1e-6 || outcome[row].is_nan())
-    {
+    let agrees = |row: usize| (outcome[row] - log_densities[row].exp()).abs() <= 1e-6 * outcome[row].max(1.0);
+    if let Some(row) = (0..values.nrows()).find(|&row| !agrees(row)) {
         let (y, given, own) = (values.row(row), outcome[row], log_densities[row].exp());
         return ensure(
             false,
@@ -44,6 +44,8 @@ pub fn check_likelihood_with_side(likelihood: &(dyn Likelihood + 'static), side:
             format_args!("at y = {y}, `outcome` has density {given}, but `log_density` {own}"),
         );
     }
+
+    case.check_tails(&values, &(log_densities.mapv(f64::exp) * &weights))?;
 
     let likeliest =
         (0..values.nrows()).fold(0, |best, row| if log_densities[row] > log_densities[best] { row } else { best });
@@ -100,7 +102,8 @@ struct Case<'a> {
 impl Case<'_> {
     fn bench(&self, rows: usize) -> Bench<'_> {
         let side = (!self.side.is_empty()).then_some((self.side, rows));
-        Bench { targets: self.targets, side, ..Bench::new(Mode::Train) }
+        let start_target = if self.likelihood.targets() == TargetKind::Proportion { 0.5 } else { 1.0 };
+        Bench { targets: self.targets, start_target, side, ..Bench::new(Mode::Train) }
     }
 
     /// One value of f, repeated in every row.
@@ -166,6 +169,34 @@ impl Case<'_> {
             }
         }
         Ok(densities)
+    }
+
+    /// Where the likelihood has tails, they must add up the `masses` of the targets `y`, which are in order.
+    fn check_tails(&self, y: &Array2<f64>, masses: &Array1<f64>) -> Checked {
+        let rows = y.nrows();
+        let tails = self.bench(rows).values(&|cx| {
+            let tails = self.likelihood.log_tails(self.mean(rows, cx), Var::constant(y.view()), cx);
+            let sides = tails.into_iter().flat_map(|tails| [tails.below(), tails.above()]);
+            sides.map(|side| side.exp().broadcast((rows, 1))).collect()
+        })?;
+        let [below, above] = &tails[..] else { return Ok(()) };
+
+        let mut mass = 0.0;
+        for row in 0..rows {
+            mass += masses[row];
+            let (below, above) = (below[[row, 0]], above[[row, 0]]);
+            // A point of a grid stands for values on both sides of it, and a count or a zero only for itself.
+            let kind = self.likelihood.targets();
+            let is_atom = kind == TargetKind::Count || kind == TargetKind::NonNegative && row == 0;
+            let slack = MASS_TOLERANCE + if is_atom { 0.0 } else { masses[row] };
+            let holds = (below - mass).abs() <= slack && (below + above - 1.0).abs() <= MASS_TOLERANCE;
+            let detail = format_args!(
+                "at y = {}, `log_tails` puts {below:.4} below and {above:.4} above, but the density puts {mass:.4} below",
+                y[[row, 0]]
+            );
+            ensure(holds, Property::Consistency, detail)?;
+        }
+        Ok(())
     }
 
     /// Every row of `y` is the same, and has its own noise, so the rows are independent draws.

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`check_kernel`], [`check_kernel_up_to`] | symmetry, positive semi-definiteness, the diagonal against the full block, duplicate points, gradients, serde |
 //! | [`check_pair`] | the pairing, the normalisation of both densities, the prior's moments and its conditional, a draw's shortcuts, gradients, serde |
-//! | [`check_likelihood`], [`check_likelihood_with_side`] | normalisation, the outcome against the density, expectations against sampling, gradients, serde |
+//! | [`check_likelihood`], [`check_likelihood_with_side`] | normalisation, the outcome and the tails against the density, expectations against sampling, gradients, serde |
 //! | [`check_input`], [`check_layer`], [`check_layer_on`] | a valid Gram matrix in every mode, independent rows, joint against marginal draws, gradients, serde |
 //! | [`check_readout`] | independent rows, joint against marginal draws, the KL or the log evidence, gradients, serde |
 //! | [`check_mean`] | its shape, independent rows, gradients, serde |

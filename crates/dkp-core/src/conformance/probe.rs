@@ -46,6 +46,8 @@ pub fn evaluate(
 pub(super) struct Bench<'a> {
     pub mode: Mode,
     pub targets: usize,
+    /// The target of every row from which parameters take their starts.
+    pub start_target: f64,
     /// Replaces that of two inputs, `targets` targets and four rows.
     pub signature: Option<&'a Signature>,
     pub adjacency: Option<&'a Adjacency>,
@@ -57,7 +59,7 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     pub const fn new(mode: Mode) -> Self {
-        Self { mode, targets: 1, signature: None, adjacency: None, side: None, moved: false }
+        Self { mode, targets: 1, start_target: 1.0, signature: None, adjacency: None, side: None, moved: false }
     }
 
     pub fn probe(self, fragment: Fragment<'_>) -> Checked<Probe> {
@@ -116,7 +118,7 @@ impl Bench<'_> {
     /// With `differentiate`, the outputs are a random weighting of the fragment's, and then its gradients.
     fn record(self, fragment: Fragment<'_>, differentiate: bool) -> Checked<Probe> {
         let cx = || self.context();
-        let rows = StartRows::new(Array2::zeros((0, 2)), Array2::ones((4, self.targets)));
+        let rows = StartRows::new(Array2::zeros((0, 2)), Array2::from_elem((4, self.targets), self.start_target));
         let mut parameters = Parameters::start(cx, rows, 0, |cx| drop(fragment(cx)))?;
         if self.moved {
             parameters.for_each_learned(|range, raw| {

@@ -3,7 +3,7 @@
 use super::cells::{self, Quantity, shortened};
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
-use super::values::Values;
+use super::values::{Target, Values};
 use super::{Table, listed};
 use crate::Dataset;
 use crate::row_terms::RowTerms;
@@ -96,6 +96,13 @@ impl Known {
         }
     }
 
+    fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
+        match self.words {
+            Some(_) => self.read(table, record).map(Target::exact),
+            None => self.values.read_target(table, record),
+        }
+    }
+
     fn read_input(&mut self, table: &Table, record: &Record, into: &mut Vec<f64>) -> Result<()> {
         let value =
             if self.field.is_some() { self.read(table, record)? } else { self.values.require(table, record)? };
@@ -137,11 +144,11 @@ impl Blocks {
         while rows < limit && self.table.read(&mut record)? {
             let (table, record) = (&self.table, &record);
             self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
-            self.targets.iter_mut().try_for_each(|target| target.read(table, record).map(|y| targets.push(y)))?;
+            let of_row = self.targets.iter_mut().map(|target| target.read_target(table, record));
+            let mut of_row = of_row.collect::<Result<Vec<_>>>()?;
+            self.terms.read(table, record, &mut of_row)?;
+            targets.extend(of_row.iter().map(|target| target.value));
             self.side.iter_mut().try_for_each(|values| values.require(table, record).map(|value| side.push(value)))?;
-            let target = targets[targets.len() - self.targets.len()..].iter().copied().find(|y| !y.is_nan());
-            let is_used = target.is_some() || self.targets.is_empty();
-            self.terms.read(table, record, target.unwrap_or(f64::NAN), is_used)?;
             kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
             table.check_size(1, inputs.len())?;
             rows += 1;
@@ -241,7 +248,6 @@ impl Table {
         let all = blocks.all()?;
         Ok(Dataset::assemble(all.inputs, all.targets, all.side, schema.clone())?
             .with_terms(all.terms)
-            .with_stand_ins()
             .with_origin(all.kept, blocks.warnings()))
     }
 

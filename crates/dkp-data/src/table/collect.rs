@@ -1,9 +1,9 @@
 //! Gathers a training column, and finds out what kind it is.
 
 use super::Table;
-use super::cells::{self, Quantity};
+use super::cells::{self, Bounds, Quantity};
 use super::rows::Record;
-use super::values::Values;
+use super::values::{Target, Values};
 use crate::dataset::ordered_classes;
 use dkp_core::wording::Phrase;
 use dkp_core::{Field, FieldKind, Result, limits};
@@ -12,6 +12,8 @@ use std::collections::{HashMap, HashSet};
 const MAX_CATEGORIES: usize = 1_000;
 /// With fewer rows, values that all differ are no sign of an identifier.
 const FEWEST_IDENTIFIED: usize = 10;
+/// With fewer different numbers, a target that is mostly bounds is taken as classes.
+const FEWEST_MEASURED: usize = 10;
 
 /// What a caller has said of a column.
 #[derive(Clone, Copy, PartialEq)]
@@ -80,16 +82,32 @@ impl Collector {
             Role::NumericTarget => values(Quantity::Number),
             _ if count == 0 => Reader::Undecided,
             _ if is_mostly(Quantity::Number) => values(Quantity::Number),
+            Role::Target if is_heavily_censored(cells.clone()) => values(Quantity::Number),
             Role::Candidate | Role::Input if is_mostly(Quantity::Date) => values(Quantity::Date),
             _ => Reader::Words(HashMap::new()),
         }
     }
 
-    pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
-        let cell = &record.cells[self.column];
+    /// Reads a target's cell, and returns what it says. The caller adds its value to [`values`](Self::values).
+    pub fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
+        self.decide(table, &record.cells[self.column]);
+        if let Reader::Values(values) = &mut self.reader {
+            return values.read_target(table, record);
+        }
+        self.read(table, record)?;
+        Ok(Target::exact(self.values.pop().unwrap_or(f64::NAN)))
+    }
+
+    /// The first cell with a value settles the kind of a column whose first rows had none.
+    fn decide(&mut self, table: &Table, cell: &str) {
         if matches!(self.reader, Reader::Undecided) && !cells::is_missing(cell) {
             self.reader = Self::reader(table, self.column, self.role, [cell].into_iter());
         }
+    }
+
+    pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
+        let cell = &record.cells[self.column];
+        self.decide(table, cell);
         let value = match &mut self.reader {
             Reader::Values(values) => values.read(table, record)?,
             Reader::Words(words) => cells::word(cell).map_or(f64::NAN, |word| {
@@ -171,6 +189,12 @@ impl Collector {
         };
         Field::fit(name, kind, &self.values)
     }
+}
+
+/// Whether the cells are all numbers or bounds, with too many different numbers to be classes such as `0`, `1` and `>1`.
+fn is_heavily_censored<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let others: HashSet<&str> = cells.filter(|cell| Bounds::of(cell).is_none()).collect();
+    others.len() >= FEWEST_MEASURED && others.iter().all(|cell| cells::is_number(cell))
 }
 
 fn names_identifier(name: &str) -> bool {

@@ -136,13 +136,20 @@ impl Table {
         let (mut record, mut side_values, mut kept) =
             (Record::default(), Vec::new(), vec![Vec::new(); kept_columns.len()]);
         let mut rows = 0;
+        let mut of_row = Vec::new();
         while self.read(&mut record)? {
             rows += 1;
             self.check_size(rows, inputs.len() + targets.len())?;
-            inputs.iter_mut().chain(&mut targets).try_for_each(|collector| collector.read(&self, &record))?;
-            let target = targets.iter().map(|target| target.values[rows - 1]).find(|y| !y.is_nan());
-            let is_scored = target.is_some();
-            terms.read(&self, &record, target.unwrap_or(f64::NAN), is_scored)?;
+            inputs.iter_mut().try_for_each(|input| input.read(&self, &record))?;
+            of_row.clear();
+            for target in &mut targets {
+                of_row.push(target.read_target(&self, &record)?);
+            }
+            terms.read(&self, &record, &mut of_row)?;
+            for (target, own) in targets.iter_mut().zip(&of_row) {
+                target.values.push(own.value);
+            }
+            let is_scored = of_row.iter().any(|target| !target.value.is_nan());
             for values in &mut side {
                 side_values.push(if is_scored { values.require(&self, &record)? } else { 0.0 });
             }
@@ -169,15 +176,13 @@ impl Table {
             (Some(classes), 1) => schema.with_classes(classes),
             _ => return Err(self.error("a class can only be the sole target; fit one model for each")),
         };
-        if terms.censors() && (targets.len() > 1 || schema.classes().is_some()) {
-            return Err(self.error("only a sole numeric target can be censored; fit one model for each"));
+        let terms = terms.take();
+        if terms.bounds.is_some() && schema.classes().is_some() {
+            return Err(self.error("a class cannot be censored; leave out the column that censors it"));
         }
         let y = Array2::from_shape_fn((rows, targets.len()), |(row, target)| targets[target].values[row]);
         let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
-        Ok(Dataset::assemble(x, y, side, schema)?
-            .with_terms(terms.take())
-            .with_stand_ins()
-            .with_origin(kept, self.notes))
+        Ok(Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes))
     }
 
     pub(super) fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {

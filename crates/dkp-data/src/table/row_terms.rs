@@ -3,10 +3,10 @@
 use super::Table;
 use super::cells::{self, Quantity, shortened};
 use super::rows::Record;
-use super::values::Values;
+use super::values::{Target, Values};
 use crate::row_terms::RowTerms;
 use dkp_core::{Result, RowColumns};
-use ndarray::{Array1, Array2};
+use ndarray::{Array1, Array2, aview1};
 
 /// Gathers the terms of one row after another.
 #[derive(Debug, Default)]
@@ -17,8 +17,11 @@ pub(super) struct TermReader {
     left_censored: Option<usize>,
     right_censored: Option<usize>,
     censored_up_to: Option<Values>,
-    /// Each row's weight, offset, lower bound and upper bound.
-    rows: Vec<[f64; 4]>,
+    /// Each row's weight and offset, if a column gives either.
+    rows: Vec<[f64; 2]>,
+    /// The rows read so far, and the place and the bounds of each one that is censored.
+    count: usize,
+    censored: Vec<(usize, [f64; 2])>,
 }
 
 /// Each name that can be given, to read or to change.
@@ -38,77 +41,93 @@ impl TermReader {
             left_censored: find(&names.left_censored)?,
             right_censored: find(&names.right_censored)?,
             censored_up_to: numbers(&names.censored_up_to)?,
-            rows: Vec::new(),
+            ..Self::default()
         })
     }
 
-    pub fn censors(&self) -> bool {
-        self.left_censored.is_some() || self.right_censored.is_some() || self.censored_up_to.is_some()
-    }
-
-    /// Reads a row. `target` is its first target that is not missing, or NaN. Where `is_used` is false, the row will be
-    /// neither fitted nor predicted, so its cells may be missing.
-    pub fn read(&mut self, table: &Table, record: &Record, target: f64, is_used: bool) -> Result<()> {
-        if self.weight.is_none() && self.offset.is_none() && self.exposure.is_none() && !self.censors() {
-            return Ok(());
+    /// Reads the terms of a row with these `targets`, of which a censored one gets its stand-in. A row that has targets,
+    /// all of them missing, will be neither fitted nor scored, so its cells may be missing too.
+    pub fn read(&mut self, table: &Table, record: &Record, targets: &mut [Target]) -> Result<()> {
+        let is_used = targets.is_empty() || targets.iter().any(|target| !target.value.is_nan());
+        if self.weight.is_some() || self.offset.is_some() || self.exposure.is_some() {
+            let terms = if is_used { self.weight_and_offset(table, record)? } else { [1.0, 0.0] };
+            self.rows.push(terms);
         }
-        let number = |values: &mut Option<Values>, usual: f64, suits: fn(f64) -> bool, need: &str| {
-            let Some(values) = values.as_mut().filter(|_| is_used) else { return Ok(usual) };
-            let value = values.require(table, record)?;
-            if suits(value) {
-                Ok(value)
-            } else {
-                Err(table.cell_error(record, values.column, format!("{value} {need}")))
+        for target in targets.iter_mut() {
+            *target = self.censor(table, record, *target)?;
+        }
+        if let Some(bounds) = targets.iter().find_map(|target| target.bounds) {
+            if targets.len() > 1 {
+                return Err(
+                    table.line_error(record.line, "only a sole target can be censored; fit one model for each".into())
+                );
             }
-        };
-        let weight = number(&mut self.weight, 1.0, |weight| weight >= 0.0, "is negative, which a weight cannot be")?;
-        let offset = number(&mut self.offset, 0.0, |_| true, "")?;
-        let need = "is not above zero, as an exposure must be; correct it or remove the row";
-        let exposure = number(&mut self.exposure, 1.0, |exposure| exposure > 0.0, need)?;
-        let [lower, upper] = self.bounds(table, record, target)?;
-        self.rows.push([weight, offset + exposure.ln(), lower, upper]);
+            self.censored.push((self.count, bounds));
+        }
+        self.count += 1;
         Ok(())
     }
 
-    fn bounds(&mut self, table: &Table, record: &Record, target: f64) -> Result<[f64; 2]> {
+    fn weight_and_offset(&mut self, table: &Table, record: &Record) -> Result<[f64; 2]> {
+        let number = |values: &mut Option<Values>, usual: f64, suits: fn(f64) -> bool, fault: &str| {
+            let Some(values) = values else { return Ok(usual) };
+            match values.require(table, record)? {
+                value if suits(value) => Ok(value),
+                value => Err(table.cell_error(record, values.column, format!("{value} {fault}"))),
+            }
+        };
+        let fault = "is negative, which a weight cannot be; correct it or remove the row";
+        let weight = number(&mut self.weight, 1.0, |weight| weight >= 0.0, fault)?;
+        let offset = number(&mut self.offset, 0.0, |_| true, "")?;
+        let fault = "is not above zero, as an exposure must be; correct it or remove the row";
+        let exposure = number(&mut self.exposure, 1.0, |exposure| exposure > 0.0, fault)?;
+        Ok([weight, offset + exposure.ln()])
+    }
+
+    /// `target`, with the bounds that the columns of censoring give it.
+    fn censor(&mut self, table: &Table, record: &Record, target: Target) -> Result<Target> {
+        let value = target.value;
         let mut claims = Vec::new();
-        for (column, bounds) in
-            [(self.left_censored, [f64::NEG_INFINITY, target]), (self.right_censored, [target, f64::INFINITY])]
-        {
+        let sides = [(self.left_censored, [f64::NEG_INFINITY, value]), (self.right_censored, [value, f64::INFINITY])];
+        for (column, bounds) in sides {
             if let Some(column) = column
                 && is_yes(table, record, column)?
             {
-                claims.push((column, bounds));
+                claims.push((column, Some(Target { value, bounds: Some(bounds) })));
             }
         }
         if let Some(values) = &mut self.censored_up_to {
             let upper = values.read(table, record)?;
-            if !upper.is_nan() && upper != target {
-                claims.push((values.column, [target, upper]));
+            if !upper.is_nan() && upper != value {
+                claims.push((values.column, Target::between(value, upper)));
             }
         }
-        let refuse = |column: usize, fault: &str| Err(table.cell_error(record, column, fault));
-        match claims[..] {
-            [] => Ok([target, target]),
-            [(column, _), ..] if target.is_nan() => {
-                refuse(column, "the row is censored; put its bound in the target's cell")
-            }
-            [(column, [lower, upper])] if upper < lower => {
-                refuse(column, "the upper bound is below the target; swap the two")
-            }
-            [(_, bounds)] => Ok(bounds),
-            [_, (column, _), ..] => refuse(column, "the row is censored in two ways; keep one"),
-        }
+
+        let Some(&(column, censored)) = claims.last() else { return Ok(target) };
+        let fault = match censored {
+            _ if value.is_nan() => "the row is censored; put its bound in the target's cell",
+            _ if claims.len() > 1 || target.bounds.is_some() => "the row is censored in two ways; keep one",
+            None => "the upper bound is below the target; swap the two",
+            Some(censored) => return Ok(censored),
+        };
+        Err(table.cell_error(record, column, fault))
     }
 
     /// The terms of the rows that were read since the last call.
     pub fn take(&mut self) -> RowTerms {
         let rows = std::mem::take(&mut self.rows);
+        let count = std::mem::take(&mut self.count);
+        let mut bounds = (!self.censored.is_empty()).then(|| Array2::from_elem((count, 2), f64::NAN));
+        if let Some(bounds) = &mut bounds {
+            for (row, own) in self.censored.drain(..) {
+                bounds.row_mut(row).assign(&aview1(&own));
+            }
+        }
         let column = |index: usize| Array1::from_iter(rows.iter().map(|row| row[index]));
         RowTerms {
             weights: self.weight.is_some().then(|| column(0)),
             offsets: (self.offset.is_some() || self.exposure.is_some()).then(|| column(1)),
-            bounds: self.censors().then(|| Array2::from_shape_fn((rows.len(), 2), |(row, side)| rows[row][2 + side])),
+            bounds,
         }
     }
 }
@@ -116,11 +135,7 @@ impl TermReader {
 /// An empty cell is a no.
 fn is_yes(table: &Table, record: &Record, column: usize) -> Result<bool> {
     let cell = &record.cells[column];
-    let answer = match cells::word(cell).as_deref() {
-        None | Some("0") => Some(false),
-        Some("1") => Some(true),
-        Some(word) => cells::boolean(word),
-    };
+    let answer = cells::word(cell).map_or(Some(false), |word| cells::boolean(&word));
     answer.ok_or_else(|| {
         table.cell_error(record, column, format!("`{}` is neither yes nor no; write 1 or 0", shortened(cell)))
     })

@@ -1,10 +1,31 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
-use super::cells::{Quantity, is_missing, shortened};
+use super::cells::{Bounds, Quantity, is_missing, shortened};
 use super::rows::Record;
 use super::{Delimiter, Table};
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
+
+/// What a row says of its target.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Target {
+    /// NaN if it is missing. Where it is censored, one of the bounds as it was written stands in for it.
+    pub value: f64,
+    /// The least and the greatest that it can be, if it is censored.
+    pub bounds: Option<[f64; 2]>,
+}
+
+impl Target {
+    pub fn exact(value: f64) -> Self {
+        Self { value, bounds: None }
+    }
+
+    /// `None` if the bounds are the wrong way round. The upper one stands in, since zero may bound a positive target
+    /// from below, but cannot stand for it.
+    pub fn between(lower: f64, upper: f64) -> Option<Self> {
+        (lower <= upper).then_some(Self { value: upper, bounds: (lower < upper).then_some([lower, upper]) })
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Values {
@@ -26,7 +47,35 @@ impl Values {
 
     /// The value of this column's cell; NaN if it is missing.
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<f64> {
-        let cell = &record.cells[self.column];
+        self.read_text(table, record, &record.cells[self.column])
+    }
+
+    /// [`read`](Self::read), for a target, whose cell may give bounds.
+    pub fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
+        let Some(bounds) = Bounds::of(&record.cells[self.column]) else {
+            return Ok(Target::exact(self.read(table, record)?));
+        };
+        let column = self.column;
+        let mut number = |text| match self.read_text(table, record, text)? {
+            value if value.is_nan() => Err(table.cell_error(record, column, "the bound is missing; fill it in")),
+            value => Ok(value),
+        };
+        let below = |value: f64, upper: f64| Target { value, bounds: Some([f64::NEG_INFINITY, upper]) };
+        let above = |value: f64, lower: f64| Target { value, bounds: Some([lower, f64::INFINITY]) };
+        // A strict bound matters to a count, so it is moved by a hair.
+        let hair = |value: f64| 1e-14 * value.abs().max(1e-14);
+        match bounds {
+            Bounds::AtMost(text) => number(text).map(|value| below(value, value)),
+            Bounds::AtLeast(text) => number(text).map(|value| above(value, value)),
+            Bounds::Below(text) => number(text).map(|value| below(value, value - hair(value))),
+            Bounds::Above(text) => number(text).map(|value| above(value, value + hair(value))),
+            Bounds::Between(lower, upper) => Target::between(number(lower)?, number(upper)?)
+                .ok_or_else(|| table.cell_error(record, column, "the first bound is above the second; swap the two")),
+        }
+    }
+
+    /// The value of `cell`, which is all or part of this column's cell.
+    fn read_text(&mut self, table: &Table, record: &Record, cell: &str) -> Result<f64> {
         if self.quantity == Quantity::Number
             && (self.convention == Some(false) || !cell.contains('.'))
             && let Some(plain) = cell.parse().ok().filter(|value: &f64| value.is_finite())

@@ -91,7 +91,8 @@ impl Draft {
         }
         let bounds = setup.is_censored.then(|| rows.input(BOUND_COLUMNS + 1));
         if let Some(bounds) = bounds {
-            let censored_fit = model.censored_fit(&offset_latent, bounds, cx).ok_or_else(|| cannot_censor(model))?;
+            let censored_fit = model.censored_fit(&offset_latent, bounds, setup.has_intervals, cx);
+            let censored_fit = censored_fit.ok_or_else(|| cannot_censor(model))?;
             row_fit = bounds.columns(BOUND_COLUMNS..BOUND_COLUMNS + 1).select(censored_fit, row_fit);
         }
         let weights = rows.input(row_fit.cols());
@@ -168,9 +169,9 @@ impl Terms {
 }
 
 fn cannot_censor(model: &Model) -> Error {
+    let name = short_name(model.likelihood().typetag_name());
     Error::Data(format!(
-        "the `{}` likelihood cannot take censored targets; use `gaussian`, `heavy-tailed`, `heteroscedastic` or `log-normal`",
-        short_name(model.likelihood().typetag_name())
+        "the `{name}` likelihood cannot take censored targets; give it `log_tails`, or use a built-in one"
     ))
 }
 

@@ -16,6 +16,8 @@ pub(super) struct Setup {
     pub inducing: usize,
     /// Whether any row is censored.
     pub is_censored: bool,
+    /// Whether any is censored on both sides.
+    pub has_intervals: bool,
 }
 
 impl Setup {
@@ -29,7 +31,9 @@ impl Setup {
         for (pattern, _) in &settings.learning_rates {
             trace.check_pattern(pattern).map_err(|error| Error::Setting(format!("in the learning rates, {error}")))?;
         }
-        let is_censored = (0..data.rows()).any(|row| censoring(data, row).is_some());
+        let bounds = || (0..data.rows()).filter_map(|row| censoring(data, row));
+        let is_censored = bounds().next().is_some();
+        let has_intervals = bounds().any(|(lower, upper)| lower.is_finite() && upper.is_finite());
         if trace.stores_targets() && (is_censored || data.row_weights().is_some()) {
             return Err(Error::Data(
                 "the exact read-out takes neither weights nor censored targets; use a sparse model".into(),
@@ -38,6 +42,6 @@ impl Setup {
 
         let needs_all_rows = settings.quasi_newton || !description.signature.layout().can_split_rows();
         let batch_rows = if needs_all_rows { data.rows() } else { settings.batch.min(data.rows()) };
-        Ok(Self { settings, description, batch_rows, inducing: trace.inducing(), is_censored })
+        Ok(Self { settings, description, batch_rows, inducing: trace.inducing(), is_censored, has_intervals })
     }
 }

@@ -88,7 +88,7 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     {
         return Err(Error::Data("a warm start needs the model's own columns and classes, in its order".into()));
     }
-    fitted.description.encoding.check(data.targets(), old)?;
+    fitted.description.encoding.check(data, old)?;
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
     Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })

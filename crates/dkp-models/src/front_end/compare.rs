@@ -66,7 +66,7 @@ impl Contest {
     /// unfinished would flatter the others.
     fn linear(&self, training: &Dataset) -> Result<FitOptions> {
         let mut preset = Defaults::new(training).linear();
-        if let Some(likelihood) = self.options.preset_likelihood() {
+        if let Some(likelihood) = baseline_likelihood(&self.options) {
             preset = preset.likelihood(likelihood);
         }
         let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
@@ -76,9 +76,19 @@ impl Contest {
     }
 }
 
+/// The likelihood that the options give a preset. With a spec it is that spec's own, unless its targets are real
+/// numbers or classes: a Gaussian's density could not be compared with the probability of a count or of a zero.
+fn baseline_likelihood(options: &FitOptions) -> Option<Box<dyn Likelihood>> {
+    let Some(spec) = &options.spec else { return options.preset_likelihood() };
+    let is_usual = matches!(spec.likelihood().targets(), TargetKind::Real | TargetKind::Binary | TargetKind::Class);
+    (!is_usual).then(|| spec.boxed_likelihood())
+}
+
 /// A GP with the same run as the others, and those of their options that a shallow model shares with a deep one.
 fn shallow(options: &FitOptions) -> FitOptions {
     let mut shallow = options.clone().model(Family::Gp).skr(false).full_rank(false);
+    shallow.likelihood = baseline_likelihood(options);
+    shallow.levels.clear();
     shallow.spec = None;
     shallow.depth = None;
     shallow.width = None;

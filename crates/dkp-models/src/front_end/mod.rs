@@ -9,7 +9,7 @@ mod training_data;
 mod uci;
 mod verdict;
 
-pub use crate::spec::component_with_warnings;
+pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
 pub use dkp_core::wording;
 pub use dkp_infer::Truth;

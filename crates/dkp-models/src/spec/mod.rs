@@ -150,6 +150,13 @@ pub fn component_with_warnings<T: Serialize + DeserializeOwned>(text: &str) -> R
     Ok((component, ignored.iter().map(|fault| format!("{fault}; it is ignored")).collect()))
 }
 
+/// A model's spec as [`Spec::to_json`] writes it, but for its version.
+pub fn written_spec(model: &Model) -> Result<Map<String, Value>> {
+    let mut spec = versioned(model)?;
+    spec.shift_remove("version");
+    Ok(spec)
+}
+
 fn component_table(text: &str) -> Result<Value> {
     let (name, settings) = text.split_once(':').unwrap_or((text, ""));
     let mut table: Map<String, Value> = toml::from_str(&format!("all = {{ {settings} }}")).map_err(|_| {

@@ -1,8 +1,8 @@
 //! Proportions.
 
-use super::{column_means, start_targets};
+use super::{column_means, start_targets, tails};
 use dkp_core::statrs::distribution;
-use dkp_core::{Constraint, Context, Likelihood, Outcome, TargetKind, Var};
+use dkp_core::{Constraint, Context, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// Beyond this log odds the mean stops moving, so that both shapes stay above zero in single precision too.
@@ -35,6 +35,12 @@ impl Beta {
     }
 }
 
+/// μ φ and (1 − μ) φ.
+fn shapes(logit: Var, precision: Var) -> (Var, Var) {
+    let logit = logit.clamp(-LARGEST_LOGIT, LARGEST_LOGIT);
+    (logit.sigmoid() * precision, (-logit).sigmoid() * precision)
+}
+
 /// y, or one half in the places that stand for no row.
 fn inside(y: Var) -> Var {
     y.select(y, 0.5)
@@ -52,9 +58,7 @@ fn logit(y: Var) -> Var {
 impl Likelihood for Beta {
     fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
         let (logit, precision) = self.logit_and_precision(f, cx);
-        let logit = logit.clamp(-LARGEST_LOGIT, LARGEST_LOGIT);
-        let a = logit.sigmoid() * precision;
-        let b = (-logit).sigmoid() * precision;
+        let (a, b) = shapes(logit, precision);
         let y = inside(y);
         (a - 1.0) * y.ln() + (b - 1.0) * complement(y).ln() + precision.ln_gamma() - a.ln_gamma() - b.ln_gamma()
     }
@@ -74,5 +78,11 @@ impl Likelihood for Beta {
     fn start(&self, y: Var) -> Var {
         let y = inside(y);
         (logit(y) - logit(column_means(y))).clamp(-3.0, 3.0)
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (log_odds, precision) = self.logit_and_precision(f, cx);
+        let (a, b) = shapes(log_odds, precision);
+        Some(tails::beta(a, b, logit(inside(y))))
     }
 }

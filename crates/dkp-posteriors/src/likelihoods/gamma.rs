@@ -1,10 +1,10 @@
 //! Positive numbers whose deviation is proportional to their mean.
 
-use super::{ln_or_zero, per_target, start_targets};
+use super::{ln_or_zero, per_target, start_targets, tails};
 use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
 use dkp_core::statrs::function::gamma::{checked_gamma_lr, ln_gamma};
 use dkp_core::statrs::statistics::{Distribution, Max, Min};
-use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// y ~ Gamma with the mean exp(f + b) and the shape k, so that its variance is mean² / k. b and k are learned for each
@@ -62,6 +62,11 @@ impl Likelihood for Gamma {
         let log_ratio = ln_or_zero(y) - log_mean;
         let expected_ratio = (log_ratio + latent.variance() * 0.5).exp();
         shape * (shape.ln() + log_ratio - expected_ratio) - shape.ln_gamma() - ln_or_zero(y)
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (log_mean, shape) = self.log_mean_and_shape(f, cx);
+        Some(tails::gamma(shape, ln_or_zero(y) - log_mean + shape.ln()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Amounts that are often exactly zero.
 
 use super::{Gamma, column_means, start_targets};
-use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 const TRAINING_NODES: usize = 12;
@@ -81,5 +81,14 @@ impl Likelihood for Hurdle {
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         let (size, gate) = split(latent, cx);
         size.integrate(cx, |f| self.outcome_given(f, &gate, cx))
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (size, gate) = split(&Latent::new(f, Var::scalar(0.0)), cx);
+        let sides = LogTails::normal(-gate.mean());
+        let (zero, positive) = (sides.below(), sides.above());
+        let amount = self.amount().log_tails(size.mean(), y, cx)?;
+        let zero_or_small = zero + (positive + amount.below() - zero).softplus();
+        Some(LogTails::new(y.select(zero_or_small, zero), positive + y.select(amount.above(), 0.0)))
     }
 }

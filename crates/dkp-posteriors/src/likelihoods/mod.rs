@@ -13,6 +13,7 @@ mod negative_binomial;
 mod ordinal;
 mod poisson;
 mod student_t;
+mod tails;
 
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;

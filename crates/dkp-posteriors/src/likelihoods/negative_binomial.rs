@@ -1,9 +1,9 @@
 //! Counts that scatter more than Poisson's.
 
 use super::poisson::offset;
-use super::{Poisson, per_target};
+use super::{Poisson, per_target, tails};
 use dkp_core::statrs::distribution;
-use dkp_core::{Context, Likelihood, Outcome, TargetKind, Var};
+use dkp_core::{Context, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// Added to α. On Poisson data α falls for ever, and ln Γ(1/α) would then round the rest of the density away.
@@ -52,5 +52,10 @@ impl Likelihood for NegativeBinomial {
 
     fn start(&self, y: Var) -> Var {
         Poisson::new().start(y)
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        let (successes, logit) = self.successes_and_logit(f, cx);
+        Some(tails::beta(successes, y + 1.0, -logit))
     }
 }

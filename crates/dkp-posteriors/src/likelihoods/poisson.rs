@@ -1,8 +1,8 @@
 //! Counts.
 
-use super::{column_means, start_targets};
+use super::{column_means, start_targets, tails};
 use dkp_core::statrs::distribution;
-use dkp_core::{Constraint, Context, Latent, Likelihood, Outcome, TargetKind, Var};
+use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// y ~ Poisson(exp(f + b)), with an offset b learned for each target, which starts at the mean log count.
@@ -42,5 +42,11 @@ impl Likelihood for Poisson {
     fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
         let log_rate = latent.mean() + offset(cx);
         y * log_rate - (log_rate + latent.variance() * 0.5).exp() - (y + 1.0).ln_gamma()
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        // There are at most y events by the time λ exactly if event y + 1 comes after it.
+        let arrival = tails::gamma(y + 1.0, f + offset(cx));
+        Some(LogTails::new(arrival.above(), arrival.below()))
     }
 }

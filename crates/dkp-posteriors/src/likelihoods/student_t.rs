@@ -1,8 +1,8 @@
 //! Heavy-tailed noise.
 
-use super::per_target;
+use super::{per_target, tails};
 use dkp_core::statrs::distribution::StudentsT;
-use dkp_core::{Context, Likelihood, Outcome, Var};
+use dkp_core::{Context, Likelihood, LogTails, Outcome, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 
@@ -41,5 +41,14 @@ impl Likelihood for StudentT {
     fn outcome(&self, f: Var, cx: &Context) -> Outcome {
         let (scale, dof) = self.scale_and_dof(cx);
         Outcome::continuous([f, scale, dof], |[location, scale, dof]| StudentsT::new(location, scale, dof).ok())
+    }
+
+    fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
+        // ½ + t / 2√(t² + ν) is Beta(ν/2, ν/2), and its logit is 2 asinh(t / √ν).
+        let (scale, dof) = self.scale_and_dof(cx);
+        let ratio = (y - f) / (scale * dof.sqrt());
+        let sign = ratio.select(1.0, -1.0);
+        let asinh = sign * (sign * ratio + (ratio.square() + 1.0).sqrt()).ln();
+        Some(tails::beta(dof * 0.5, dof * 0.5, asinh * 2.0))
     }
 }

@@ -1,7 +1,10 @@
 //! What a single cell says.
 
+mod bounds;
 mod date;
 mod number;
+
+pub(super) use bounds::Bounds;
 
 /// What people and programs write in a cell that has no value.
 const MISSING: [&str; 16] =
