@@ -24,6 +24,7 @@ fn words(phrase: Phrase) -> &'static str {
         Phrase::IgnoreColumn => "leave the column out with --ignore",
         Phrase::IgnoreOrCategorise => "give the column to --ignore or --categorical",
         Phrase::MakeTargetAClass => "use --likelihood categorical",
+        Phrase::MakeCategorical => "name it in --categorical",
         Phrase::KeepIdentifier => "--features keeps one",
         Phrase::NameFeatures => "name those to use with --features",
         Phrase::GiveLevels => "name them all from the lowest, as in --levels poor,fair,good",

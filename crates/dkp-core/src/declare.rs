@@ -3,6 +3,7 @@
 use crate::engine::{Declared, Role};
 use crate::parameter_spec::Inferred;
 use crate::penalty::Counting;
+use crate::wording::short_name;
 use crate::{Constraint, Context, ParameterPrior, ParameterSpec, Var, limits};
 use dkp_tensor::Axes;
 use std::f64::consts::TAU;
@@ -172,7 +173,7 @@ impl Context {
         let message = format_args!(
             "it is {}, but the `{}` prior is for values that are {}; use a prior with the parameter's support",
             constraint.description(),
-            prior.typetag_name(),
+            short_name(prior.typetag_name()),
             prior.support().description()
         );
         self.require(prior.support() == constraint, message);

@@ -41,6 +41,7 @@ phrases! {
     IgnoreColumn = "leave the column out with `Columns::ignore`",
     IgnoreOrCategorise = "give the column to `Columns::ignore` or `Columns::categorical`",
     MakeTargetAClass = "use `Columns::classes`",
+    MakeCategorical = "name it in `Columns::categorical`",
     KeepIdentifier = "`Columns::features` keeps one",
     NameFeatures = "name those to use with `Columns::features`",
     GiveLevels = "name them all from the lowest, with `Ordinal::levels`",

@@ -15,7 +15,7 @@ dkp_core::settings!(ConstantMean {
     level: f64 = 0.0,
 });
 
-#[typetag::serde(name = "constant")]
+#[typetag::serde(name = "dkp.constant")]
 impl MeanFunction for ConstantMean {
     fn eval(&self, _inputs: Var, width: usize, cx: &Context) -> Var {
         cx.require(self.level.is_finite(), format_args!("`level` must be finite, not {}", self.level));
@@ -31,7 +31,7 @@ pub struct LinearMean {}
 
 dkp_core::settings!(LinearMean {});
 
-#[typetag::serde(name = "linear")]
+#[typetag::serde(name = "dkp.linear")]
 impl MeanFunction for LinearMean {
     fn eval(&self, inputs: Var, width: usize, cx: &Context) -> Var {
         let weights = cx.parameter("weights", Constraint::Real, Var::full((inputs.cols(), width), 0.0));

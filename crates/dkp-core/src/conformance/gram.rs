@@ -3,7 +3,10 @@
 use super::probe::{Bench, cholesky, disagreement, first_gap, scatter};
 use super::rows::{self, BATCH};
 use super::{Checked, Property, Violation, ensure, ensure_finite, reloaded};
-use crate::{Adjacency, Constraint, Context, Gram, Input, Layer, Layout, Mode, Signature, Var};
+use crate::{
+    Adjacency, ChosenColumns, Constraint, Context, Gram, Input, InputColumn, Layer, Layout, Mode, ModelNode, Signature,
+    Var,
+};
 use ndarray::{Array2, Axis, concatenate, s};
 use std::cell::Cell;
 
@@ -38,6 +41,30 @@ pub fn check_layer_on(layer: &(dyn Layer + 'static), layout: Layout) -> Result<(
     let signature = Signature::new(2, 1, INDUCING).with_layout(layout);
     let loaded = reloaded(layer)?;
     check(&signature, &|items, cx| forward(layer, items, cx), &|items, cx| forward(&*loaded, items, cx))
+}
+
+/// Checks a node of a model graph, on as few sources as it takes, and on a column of numbers between zero and one for each
+/// that it names.
+pub fn check_node(node: &(dyn ModelNode + 'static)) -> Result<(), Violation> {
+    let names = match node.columns() {
+        None => Vec::new(),
+        Some([]) => vec!["first".to_owned(), "second".to_owned()],
+        Some(names) => names.to_vec(),
+    };
+    let inputs = Vec::from_iter(names.into_iter().map(InputColumn::unknown));
+    let width = inputs.len().max(1);
+    let forward = |node: &dyn ModelNode, items: &[usize], cx: &Context| {
+        let source = |variant: usize| cx.scope(&format!("from.{variant}"), |cx| made_up_gram(items, variant, cx));
+        let from = Vec::from_iter((0..*node.sources().start()).map(source));
+        let inducing = Var::from_fn((INDUCING, width), |row, col| 0.5 + 0.35 * scatter(row, col));
+        let inducing = cx.parameter("inducing", Constraint::Real, inducing);
+        let rows = rows::inputs(items, width) * 0.35 + 0.5;
+        let columns = ChosenColumns::new(inducing, rows, &inputs, (0..inputs.len()).collect());
+        cx.scope("node", |cx| node.forward(&from, &columns, cx))
+    };
+    let loaded = reloaded(node)?;
+    let signature = Signature::new(width, 1, INDUCING);
+    check(&signature, &|items, cx| forward(node, items, cx), &|items, cx| forward(&*loaded, items, cx))
 }
 
 /// One of several Gram matrices, by its `variant`. The inducing features are parameters, so that their gradients are checked.

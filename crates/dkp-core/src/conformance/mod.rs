@@ -5,7 +5,7 @@
 //! | [`check_kernel`], [`check_kernel_up_to`] | symmetry, positive semi-definiteness, the diagonal against the full block, duplicate points, gradients, serde |
 //! | [`check_pair`] | the pairing, the normalisation of both densities, the prior's moments and its conditional, a draw's shortcuts, gradients, serde |
 //! | [`check_likelihood`], [`check_likelihood_with_side`] | normalisation, the outcome and the tails against the density, expectations against sampling, gradients, serde |
-//! | [`check_input`], [`check_layer`], [`check_layer_on`] | a valid Gram matrix in every mode, independent rows, joint against marginal draws, gradients, serde |
+//! | [`check_input`], [`check_layer`], [`check_layer_on`], [`check_node`] | a valid Gram matrix in every mode, independent rows, joint against marginal draws, gradients, serde |
 //! | [`check_readout`] | independent rows, joint against marginal draws, the KL or the log evidence, gradients, serde |
 //! | [`check_mean`] | its shape, independent rows, gradients, serde |
 //! | [`check_parameter_prior`] | the density against the draws, the support, gradients, serde |
@@ -28,7 +28,7 @@ mod rows;
 mod source;
 mod transform;
 
-pub use gram::{check_input, check_layer, check_layer_on};
+pub use gram::{check_input, check_layer, check_layer_on, check_node};
 pub use kernel::{check_kernel, check_kernel_up_to};
 pub use likelihood::{check_likelihood, check_likelihood_with_side};
 pub use mean::check_mean;

@@ -20,7 +20,7 @@ pub struct ChosenColumns {
 }
 
 impl ChosenColumns {
-    pub(super) fn new(inducing: Var, rows: Var, all: &[InputColumn], positions: Vec<usize>) -> Self {
+    pub(crate) fn new(inducing: Var, rows: Var, all: &[InputColumn], positions: Vec<usize>) -> Self {
         let inputs = positions.iter().map(|&position| all[position].clone()).collect();
         Self { inducing, rows, positions, inputs }
     }

@@ -90,7 +90,7 @@ impl InputColumn {
     }
 
     /// An input with no data behind it, taken to be spread evenly from zero to one.
-    pub(super) fn unknown(name: String) -> Self {
+    pub(crate) fn unknown(name: String) -> Self {
         Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles: vec![0.0, 1.0] }
     }
 }

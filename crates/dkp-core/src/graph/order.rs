@@ -6,7 +6,7 @@ use crate::wording::did_you_mean;
 use std::collections::HashMap;
 
 /// The first parts of the paths that belong to the rest of a model.
-const RESERVED: [&str; 4] = ["inducing", "output", "likelihood", "mean"];
+const RESERVED: [&str; 3] = ["inducing", "output", "likelihood"];
 
 /// A node whose sources are known by their places in the order.
 pub(super) struct Step<'a> {

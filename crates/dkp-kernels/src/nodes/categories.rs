@@ -1,5 +1,6 @@
 //! Categories that may resemble each other.
 
+use dkp_core::wording::Phrase;
 use dkp_core::{ChosenColumns, Constraint, Context, Gram, InputColumn, ModelNode, Var};
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +77,8 @@ impl ModelNode for Categories {
 fn check(inputs: &[InputColumn], cx: &Context) {
     for input in inputs {
         let field = input.field();
-        cx.require(!input.is_continuous(), format_args!("`{field}` holds numbers; read it as a categorical column"));
+        let remedy = Phrase::MakeCategorical;
+        cx.require(!input.is_continuous(), format_args!("`{field}` holds numbers; if they are categories, {remedy}"));
         let stands_alone = field == input.name() || inputs.iter().all(|other| other.field() == field);
         cx.require(stands_alone, format_args!("give `{field}` a node of its own, and join the nodes in a `product`"));
     }

@@ -56,6 +56,12 @@ impl ModelNode for Periodic {
 
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
         let columns = columns.without_missing_marks();
+        for input in columns.inputs().iter().filter(|input| input.field() != input.name()) {
+            cx.require(
+                false,
+                format_args!("`{}` holds categories, which have no period; give it as numbers", input.field()),
+            );
+        }
         // G depends only on differences, so the angle counts from the column's centre, where it has the most digits.
         let frequencies = columns.scales(cx) * TAU / self.period(&columns, cx);
         let weight = 1.0 / (columns.inputs().len() as f64).sqrt();

@@ -1,6 +1,6 @@
 //! Features that let a kernel follow both gentle slopes and sharp steps.
 
-use dkp_core::{ChosenColumns, Constraint, Context, Gram, InputColumn, ModelNode, Var};
+use dkp_core::{ChosenColumns, Context, Gram, InputColumn, ModelNode, NormalPrior, Sparse, Var};
 use serde::{Deserialize, Serialize};
 
 /// An input knows its quantiles no more finely.
@@ -23,7 +23,7 @@ const LN_START_WEIGHT: f64 = -0.7;
 ///   ramps is close to absolute distance on ranks.
 ///
 /// A feature's log weight is the sum of the parameters `shared` (one for all smooth features and one for all rough ones),
-/// `column`, `part` and `own`. They have zero-mean normal priors of variance 9, 0.4, 0.2 and 0.1. Every feature is
+/// `column`, `part` and `own`. By default they have zero-mean normal priors of variance 9, 0.4, 0.2 and 0.1. Every feature is
 /// bounded, so the function is flat far outside the data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -127,7 +127,7 @@ fn smooth_features(values: Var, columns: &ChosenColumns) -> Var {
 
 fn rough_features(values: Var, ramps: &[Ramp]) -> Var {
     let row_of = |entry: fn(&Ramp) -> f64| Var::from_fn((1, ramps.len()), |_, ramp| entry(&ramps[ramp]));
-    let repeated = values.dot(membership(values.cols(), &Vec::from_iter(ramps.iter().map(|ramp| ramp.input))));
+    let repeated = repeat_columns(values, &Vec::from_iter(ramps.iter().map(|ramp| ramp.input)));
     let climbed = (repeated - row_of(|ramp| ramp.low)) / row_of(|ramp| ramp.high - ramp.low);
     (climbed.clamp(0.0, 1.0) - row_of(|ramp| ramp.mean)) * row_of(|ramp| ramp.size)
 }
@@ -145,19 +145,20 @@ fn weights(inputs: &[InputColumn], ramps: &[Ramp], cx: &Context) -> Var {
     let part_of = Vec::from_iter(field_of.iter().zip(&kind_of).map(|(field, kind)| 2 * field + kind));
 
     let term = |name: &str, length: usize, variance: f64| {
-        let values = cx.parameter(name, Constraint::Real, Var::full((1, length), 0.0));
-        cx.penalise(values.square().sum() / (2.0 * variance));
-        values
+        cx.parameter_with_prior(name, Var::full((1, length), 0.0), &NormalPrior::new(0.0, variance.sqrt()))
     };
-    let shared = term("shared", 2, SHARED_VARIANCE).dot(membership(2, &kind_of));
-    let column = term("column", fields.len(), COLUMN_VARIANCE).dot(membership(fields.len(), &field_of));
-    let part = term("part", 2 * fields.len(), PART_VARIANCE).dot(membership(2 * fields.len(), &part_of));
+    let shared = repeat_columns(term("shared", 2, SHARED_VARIANCE), &kind_of);
+    let column = repeat_columns(term("column", fields.len(), COLUMN_VARIANCE), &field_of);
+    let part = repeat_columns(term("part", 2 * fields.len(), PART_VARIANCE), &part_of);
     let own = term("own", count, OWN_VARIANCE);
     let start = LN_START_WEIGHT - 0.5 * (fields.len() as f64).ln();
     (shared + column + part + own + start).exp()
 }
 
-/// The matrix whose product with a row of `groups` values repeats each for the features that it owns.
-fn membership(groups: usize, owners: &[usize]) -> Var {
-    Var::from_fn((groups, owners.len()), |group, feature| f64::from(owners[feature] == group))
+/// The columns of `matrix` that `sources` names, each as often as it does.
+fn repeat_columns(matrix: Var, sources: &[usize]) -> Var {
+    match Sparse::from_rows(matrix.cols(), sources.iter().map(|&source| [(source, 1.0)])) {
+        Some(choice) => choice.dot(matrix.t()).t(),
+        None => Var::invalid("a feature has no column"),
+    }
 }

@@ -4,6 +4,7 @@ use super::{DataSource, abridged, column_names};
 use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
+use std::collections::BTreeMap;
 
 const TRAINING_SPLIT: &str = "train";
 const MOST_NAMES_SHOWN: usize = 8;
@@ -77,18 +78,24 @@ impl Preparation {
     ) -> Result<TrainingData<Dataset>> {
         let table = source.table()?;
         let form = table.form();
-        let columns = options.with_target_kind(self.columns(&table)?.keep(source.kept_columns()));
+        let columns = options.with_target_kind(self.columns(&table, options)?.keep(source.kept_columns()));
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?;
         let summary = describe_table(&data, &form);
         Ok(TrainingData { data, summary })
     }
 
-    fn columns(&self, table: &Table) -> Result<Columns> {
+    fn columns(&self, table: &Table, options: &FitOptions) -> Result<Columns> {
         if self.targets.is_empty() {
             return Err(Error::Setting(format!("say which column to predict, {}", Phrase::NameTarget)));
         }
+        let mut features = column_names(&self.features, table);
+        if features.is_empty() {
+            let others = [column_names(&self.targets, table), column_names(&self.ignore, table)].concat();
+            features =
+                options.spec.as_ref().and_then(|model| columns_of_graph(model, table, &others)).unwrap_or_default();
+        }
         Ok(Columns::targets(column_names(&self.targets, table))
-            .features(column_names(&self.features, table))
+            .features(features)
             .ignore(column_names(&self.ignore, table))
             .categorical(column_names(&self.categorical, table))
             .row_columns(self.row_columns.clone())
@@ -106,6 +113,17 @@ impl Preparation {
             None => Ok(images.whitened()),
         }
     }
+}
+
+/// The columns that a model graph reads, in the table's order. The rest then need not be readable, nor be there at
+/// prediction. If the table lacks one, or it is among the `others`, this is `None`, and the node will say so.
+fn columns_of_graph<'a>(model: &'a Model, table: &Table, others: &[&str]) -> Option<Vec<&'a str>> {
+    let mut in_order = BTreeMap::new();
+    for name in model.columns_read()? {
+        in_order.insert(table.find(name).ok()?, name.as_str());
+    }
+    let is_taken = others.iter().any(|other| table.find(other).is_ok_and(|place| in_order.contains_key(&place)));
+    (!is_taken).then(|| in_order.into_values().collect())
 }
 
 fn describe_images(images: &Images) -> String {

@@ -2,10 +2,13 @@
 
 use super::names::expand_name;
 use dkp_core::wording::{BUILT_IN_PREFIX, nearest};
-use dkp_core::{Error, Result};
+use dkp_core::{Error, Result, limits};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Error as Located;
+
+/// Each short name costs one more reading of the spec.
+const MOST_EXPANSIONS: usize = 2 * limits::LAYERS;
 
 /// Reads what a user wrote, in which a built-in may have its [short name](super::names).
 pub(crate) fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T> {
@@ -14,13 +17,14 @@ pub(crate) fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T> {
 
 /// [`decode`], which leaves the full names in `value`.
 pub(super) fn decode_and_expand<T: DeserializeOwned>(value: &mut Value) -> Result<T> {
-    loop {
+    for _ in 0..=MOST_EXPANSIONS {
         match serde_path_to_error::deserialize(&*value) {
             Ok(decoded) => return Ok(decoded),
             Err(error) if expand_name(value, &error) => {}
             Err(error) => return Err(explain(&error, |cause| cause.replace(&format!("`{BUILT_IN_PREFIX}"), "`"))),
         }
     }
+    Err(Error::Format(format!("a spec names at most {MOST_EXPANSIONS} nodes and priors; use fewer, or a `*` in paths")))
 }
 
 /// Reads what the library wrote, so that a built-in never stands in for a plug-in that is not linked.

@@ -1,6 +1,6 @@
 //! The names of components, and how a plug-in keeps its own.
 //!
-//! A trait has one registry, in which a name may stand only once. So each built-in that is added to a released trait is
+//! A trait has one registry, in which a name may stand only once. So each built-in that the first release lacks is
 //! registered as `dkp.NAME`, and leaves `NAME` free. In a spec, `NAME` means a plug-in of that name if the program has
 //! one, and otherwise the built-in. A model file always holds the full name.
 

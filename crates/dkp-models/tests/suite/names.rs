@@ -120,4 +120,7 @@ fn no_built_in_takes_a_name_that_the_first_release_left_free() {
         "bernoulli categorical gaussian heavy-tailed heteroscedastic poisson student-t"
     );
     assert_eq!(short_names::<Box<dyn Transform>>(), "standardise whiten");
+    assert_eq!(short_names::<Box<dyn ModelNode>>(), "");
+    assert_eq!(short_names::<Box<dyn ParameterPrior>>(), "");
+    assert_eq!(short_names::<Box<dyn MeanFunction>>(), "");
 }

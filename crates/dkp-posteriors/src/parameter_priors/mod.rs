@@ -4,8 +4,9 @@ mod positive;
 mod real;
 mod share;
 
+pub use dkp_core::NormalPrior;
 pub use positive::{GammaPrior, HalfNormalPrior, HalfStudentTPrior, InverseGammaPrior, LogNormalPrior};
-pub use real::{NormalPrior, StudentTPrior};
+pub use real::StudentTPrior;
 pub use share::BetaPrior;
 
 use dkp_core::Context;

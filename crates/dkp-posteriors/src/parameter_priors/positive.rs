@@ -21,7 +21,7 @@ impl LogNormalPrior {
     }
 }
 
-#[typetag::serde(name = "log-normal")]
+#[typetag::serde(name = "dkp.log-normal")]
 impl ParameterPrior for LogNormalPrior {
     fn support(&self) -> Constraint {
         Constraint::Positive
@@ -53,7 +53,7 @@ impl GammaPrior {
     }
 }
 
-#[typetag::serde(name = "gamma")]
+#[typetag::serde(name = "dkp.gamma")]
 impl ParameterPrior for GammaPrior {
     fn support(&self) -> Constraint {
         Constraint::Positive
@@ -85,7 +85,7 @@ impl InverseGammaPrior {
     }
 }
 
-#[typetag::serde(name = "inverse-gamma")]
+#[typetag::serde(name = "dkp.inverse-gamma")]
 impl ParameterPrior for InverseGammaPrior {
     fn support(&self) -> Constraint {
         Constraint::Positive
@@ -116,7 +116,7 @@ impl HalfNormalPrior {
     }
 }
 
-#[typetag::serde(name = "half-normal")]
+#[typetag::serde(name = "dkp.half-normal")]
 impl ParameterPrior for HalfNormalPrior {
     fn support(&self) -> Constraint {
         Constraint::Positive
@@ -147,7 +147,7 @@ impl HalfStudentTPrior {
     }
 }
 
-#[typetag::serde(name = "half-student-t")]
+#[typetag::serde(name = "dkp.half-student-t")]
 impl ParameterPrior for HalfStudentTPrior {
     fn support(&self) -> Constraint {
         Constraint::Positive

@@ -1,43 +1,10 @@
-//! Priors over all real numbers.
+//! A heavy-tailed prior over all real numbers.
 
 use super::positive_setting;
 use dkp_core::statrs::function::gamma::ln_gamma;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
 use serde::{Deserialize, Serialize};
-use std::f64::consts::{PI, TAU};
-
-/// θ ~ N(μ, σ²)
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NormalPrior {
-    #[serde(default)]
-    mean: f64,
-    deviation: f64,
-}
-
-impl NormalPrior {
-    /// The prior with μ = `mean` and σ = `deviation`.
-    pub fn new(mean: f64, deviation: f64) -> Self {
-        Self { mean, deviation }
-    }
-}
-
-#[typetag::serde(name = "normal")]
-impl ParameterPrior for NormalPrior {
-    fn support(&self) -> Constraint {
-        Constraint::Real
-    }
-
-    fn log_density(&self, value: Var, cx: &Context) -> Var {
-        cx.require(self.mean.is_finite(), format_args!("`mean` must be finite, not {}", self.mean));
-        let deviation = positive_setting("deviation", self.deviation, cx);
-        -0.5 * (((value - self.mean) / deviation).square() + TAU.ln()) - deviation.ln()
-    }
-
-    fn draw(&self, shape: Shape, cx: &Context) -> Var {
-        cx.normal("normal", shape) * self.deviation + self.mean
-    }
-}
+use std::f64::consts::PI;
 
 /// θ = μ + σ t, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is Cauchy's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +23,7 @@ impl StudentTPrior {
     }
 }
 
-#[typetag::serde(name = "student-t")]
+#[typetag::serde(name = "dkp.student-t")]
 impl ParameterPrior for StudentTPrior {
     fn support(&self) -> Constraint {
         Constraint::Real

@@ -20,7 +20,7 @@ impl BetaPrior {
     }
 }
 
-#[typetag::serde(name = "beta")]
+#[typetag::serde(name = "dkp.beta")]
 impl ParameterPrior for BetaPrior {
     fn support(&self) -> Constraint {
         Constraint::Share

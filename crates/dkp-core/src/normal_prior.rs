@@ -1,0 +1,40 @@
+//! The normal prior. It is here, and not with the other families, so that any component can declare it as a default.
+
+use crate::{Constraint, Context, ParameterPrior, Shape, Var};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::TAU;
+
+/// θ ~ N(μ, σ²)
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NormalPrior {
+    #[serde(default)]
+    mean: f64,
+    deviation: f64,
+}
+
+impl NormalPrior {
+    /// The prior with μ = `mean` and σ = `deviation`.
+    pub fn new(mean: f64, deviation: f64) -> Self {
+        Self { mean, deviation }
+    }
+}
+
+#[typetag::serde(name = "dkp.normal")]
+impl ParameterPrior for NormalPrior {
+    fn support(&self) -> Constraint {
+        Constraint::Real
+    }
+
+    fn log_density(&self, value: Var, cx: &Context) -> Var {
+        cx.require(self.mean.is_finite(), format_args!("`mean` must be finite, not {}", self.mean));
+        let deviation = self.deviation;
+        let message = format_args!("`deviation` must be positive and finite, not {deviation}");
+        cx.require(deviation > 0.0 && deviation.is_finite(), message);
+        -0.5 * (((value - self.mean) / deviation).square() + TAU.ln()) - deviation.ln()
+    }
+
+    fn draw(&self, shape: Shape, cx: &Context) -> Var {
+        cx.normal("normal", shape) * self.deviation + self.mean
+    }
+}
