@@ -8,10 +8,12 @@ use dkp_core::statrs::function::erf::erf_inv;
 
 /// Probabilities are integrated to about this accuracy, so a quantile is sought no further.
 const TOLERANCE: f64 = 1e-9;
-/// A tail with this mass adds nothing to a score.
-const FAINT: f64 = 1e-6;
+/// A tail with this mass adds nothing to a score, which takes its square.
+const FAINT: f64 = 1e-5;
 /// A score sums over this many counts one by one.
 const SUMMED_COUNTS: f64 = 100.0;
+/// The fewest and the most pieces of a score on each side of the centre.
+const FEWEST_PIECES: i32 = 7;
 const PIECES: i32 = 32;
 
 /// Where a target's values lie.
@@ -81,30 +83,24 @@ impl Support {
 
     /// The continuous ranked probability score, ∫ (F(z) − \[z ≥ y\])² dz.
     pub fn crps(self, mixture: &Mixture<'_>, y: f64) -> f64 {
-        // The pieces are fine between the quartiles of the values above zero, and widen fast beyond them.
-        let zero = mixture.cdf(0.0).min(1.0 - FAINT);
-        let [low, high] = [0.25, 0.75].map(|share| self.quantile(mixture, zero + share * (1.0 - zero)));
         if self == Self::Counts && mixture.cdf(SUMMED_COUNTS) > 1.0 - FAINT {
             return mixture.crps_by_count(0.0, y, 1.0 - FAINT);
         }
+        // The pieces are fine between the quartiles of the values above zero, and widen fast beyond them.
+        let zero = mixture.cdf(0.0).min(1.0 - FAINT);
+        let [low, high] = [0.25, 0.75].map(|share| self.quantile(mixture, zero + share * (1.0 - zero)));
         let high = if self == Self::Counts { high.max(low + 1.0) } else { high };
         let [low, high] = [low, high].map(|quartile| self.stretch(quartile).clamp(-700.0, 700.0));
         let edge = |piece: i32| {
-            let t = 0.5 * (low + high) + (high - low) * (f64::from(piece) * 0.125).sinh();
+            let t = 0.5 * (low + high) + (high - low) * (f64::from(piece) * 0.25).sinh();
             self.unstretch(t.min(700.0)).max(0.0)
         };
 
-        let mut total = 0.0;
-        let mut from = 0.0;
-        for to in (-PIECES..=2 * PIECES).map(edge) {
-            if to > from {
-                total += mixture.crps_piece(from, to, y);
-                from = to;
-                if to > self.unstretch(high) && mixture.cdf(to) > 1.0 - FAINT {
-                    break;
-                }
-            }
-        }
-        total + (y - from).max(0.0)
+        // Even a normal distribution has some mass beyond the first few pieces.
+        let outer = || FEWEST_PIECES..PIECES;
+        let first = -outer().find(|&piece| mixture.cdf(edge(-piece)) < zero + FAINT).unwrap_or(PIECES);
+        let last = outer().find(|&piece| mixture.cdf(edge(piece)) > 1.0 - FAINT).unwrap_or(PIECES);
+        let inside: f64 = (first..last).map(|piece| mixture.crps_piece(edge(piece), edge(piece + 1), y)).sum();
+        mixture.crps_piece(0.0, edge(first), y) + inside + (y - edge(last)).max(0.0)
     }
 }
