@@ -89,6 +89,10 @@ impl Likelihood for Broken {
         Outcome::normal(f, Var::scalar(if self.fault == "outcome" { 2.0 } else { 1.0 }))
     }
 
+    fn log_tails(&self, f: Var, y: Var, _: &Context) -> Option<LogTails> {
+        (self.fault == "tails").then(|| LogTails::normal((y - f) * 1.1))
+    }
+
     fn expected_log_density(&self, latent: &Latent, y: Var, cx: &Context) -> Var {
         Likelihood::log_density(self, latent.mean(), y, cx) - latent.variance() * 5.0
     }
@@ -159,5 +163,6 @@ fn broken_pairs_are_caught() {
 fn broken_likelihoods_are_caught() {
     assert_fails(check_likelihood(&broken("constant")), Property::Normalisation, "mass of 2.5066");
     assert_fails(check_likelihood(&broken("outcome")), Property::Consistency, "`outcome`");
+    assert_fails(check_likelihood(&broken("tails")), Property::Consistency, "`log_tails`");
     assert_fails(check_likelihood(&broken("expectation")), Property::Consistency, "`expected_log_density`");
 }

@@ -5,4 +5,5 @@ mod columns;
 mod damage;
 mod edges;
 mod image_files;
+mod row_terms;
 mod tables;

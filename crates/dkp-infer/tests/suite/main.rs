@@ -9,6 +9,7 @@ mod parameter_specs;
 mod penalties;
 mod prediction;
 mod rollback;
+mod row_terms;
 mod sources;
 mod structured;
 mod training;

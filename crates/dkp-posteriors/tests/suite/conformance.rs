@@ -42,7 +42,7 @@ fn built_in_read_outs_and_means_conform() {
 
 #[test]
 fn built_in_likelihoods_conform() {
-    let likelihoods: [Box<dyn Likelihood>; 7] = [
+    let likelihoods: [Box<dyn Likelihood>; 15] = [
         Gaussian::new().into(),
         Heteroscedastic::new().into(),
         HeavyTailed::new().into(),
@@ -50,6 +50,14 @@ fn built_in_likelihoods_conform() {
         Bernoulli::new().into(),
         Categorical::new().into(),
         Poisson::new().into(),
+        NegativeBinomial::new().into(),
+        LogNormal::new().into(),
+        Gamma::new().into(),
+        Gamma::new().shape(0.5).into(),
+        Hurdle::new().into(),
+        Beta::new().into(),
+        Ordinal::new().into(),
+        Ordinal::new().levels(["poor", "fair", "good"]).into(),
     ];
     likelihoods.iter().for_each(|likelihood| assert_eq!(check_likelihood(&**likelihood), Ok(()), "{likelihood:?}"));
 }
