@@ -3,6 +3,7 @@
 mod basics;
 mod desk;
 mod explaining;
+mod modelling;
 mod options;
 mod structured;
 #[cfg(unix)]

@@ -40,6 +40,27 @@ impl Layer for Broken {
     }
 }
 
+#[typetag::serde(name = "broken")]
+impl ModelNode for Broken {
+    fn columns(&self) -> Option<&[String]> {
+        Some(&[])
+    }
+
+    fn sources(&self) -> std::ops::RangeInclusive<usize> {
+        1..=1
+    }
+
+    fn forward(&self, from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
+        let features = |values: Var| match &*self.fault {
+            "centred" => values - values.column_sums() / values.rows() as f64,
+            "gradient" => steeper(values),
+            _ => values + self.forgotten,
+        };
+        let sign = if self.fault == "difference" { -1.0 } else { 1.0 };
+        columns.gram(features, cx).zip(&from[0], |own, source| own + source * sign)
+    }
+}
+
 /// A mean-field read-out with a level.
 #[typetag::serde(name = "broken")]
 impl Readout for Broken {
@@ -142,6 +163,12 @@ fn broken_layers_are_caught() {
     assert_caught(|layer| check_layer(layer), &faults);
     let images = Layout::Image { height: 2, width: 2 };
     assert_fails(check_layer_on(&broken("batch norm"), images), Property::Independence, "in another");
+}
+
+#[test]
+fn broken_nodes_are_caught() {
+    let difference = ("difference", Property::PositiveSemiDefiniteness, "negative eigenvalue");
+    assert_caught(|node| check_node(node), &[CENTRED, difference, GRADIENT]);
 }
 
 #[test]

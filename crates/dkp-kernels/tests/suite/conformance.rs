@@ -1,6 +1,6 @@
-//! Every built-in kernel, input and layer passes the conformance kit.
+//! Every built-in kernel, input, layer and node passes the conformance kit.
 
-use dkp_models::conformance::{check_input, check_kernel, check_layer, check_layer_on};
+use dkp_models::conformance::{check_input, check_kernel, check_layer, check_layer_on, check_node};
 use dkp_models::prelude::*;
 use dkp_test_support::built_in_kernels;
 
@@ -48,4 +48,19 @@ fn built_in_layers_conform() {
         (GraphConvolution::new().into(), Layout::Graph),
     ];
     structured.iter().for_each(|(layer, layout)| assert_eq!(check_layer_on(&**layer, *layout), Ok(()), "{layer:?}"));
+}
+
+#[test]
+fn built_in_nodes_conform() {
+    let nodes: [Box<dyn ModelNode>; 8] = [
+        nodes::Ard::default().warped().into(),
+        nodes::Periodic::new(["a", "b"], 0.7).learn_period().into(),
+        nodes::Categories::new(["a", "b", "c"]).into(),
+        nodes::SmoothAndRough::default().bins(3).into(),
+        nodes::Raw::default().into(),
+        nodes::Sum::new().into(),
+        nodes::Product::new().into(),
+        nodes::ChangePoint::new("a").into(),
+    ];
+    nodes.iter().for_each(|node| assert_eq!(check_node(&**node), Ok(()), "{node:?}"));
 }

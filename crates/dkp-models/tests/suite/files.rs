@@ -65,6 +65,41 @@ fn the_frozen_image_and_graph_models_of_version_one_predict_as_they_did() {
     );
 }
 
+/// The mean, the deviation, the ends of the 95% interval and the log density, for the one row of a table.
+fn summary(model: &[u8], text: &str) -> Array2<f64> {
+    let fitted = Fitted::from_bytes(model).unwrap();
+    let data = table(text).unwrap().dataset_like(fitted.schema(), &[]).unwrap();
+    let given = data.row_offsets().map_or(RowData::new(), |offsets| RowData::new().offsets(offsets));
+    let prediction = fitted.predict_with(data.x(), given).unwrap();
+    let Interval { lower, upper, .. } = prediction.interval(0.95).unwrap();
+    let [mean, sd, lower, upper] = [prediction.mean(), prediction.sd(), lower, upper].map(|part| part[[0, 0]]);
+    array![[mean, sd, lower, upper, prediction.log_density(data.y()).unwrap()[0]]]
+}
+
+/// The row is far from the data, where the two rules of integration differ.
+#[test]
+fn the_frozen_model_of_counts_keeps_its_fixed_nodes() {
+    let found = summary(include_bytes!("../fixtures/poisson-model-v1.dkp"), "x,y\n5,900\n");
+    assert_close(&found, &array![[536.6073446555, 519.9346835629, 88.0, 1928.0, -8.4190013495]], 1e-6);
+}
+
+/// It has every built-in node, a mean, every kind of parameter, weights, an exposure and the adaptive rule.
+#[test]
+fn the_frozen_model_of_version_two_predicts_as_it_did() {
+    let found = summary(include_bytes!("../fixtures/model-v2.dkp"), "t,site,years,y\n10.5,b,2,7\n");
+    assert_close(&found, &array![[4.8538014492, 4.7569113865, 0.0, 17.0, -2.9483174408]], 1e-8);
+}
+
+#[test]
+fn a_file_names_the_adaptive_rule_only_if_its_likelihood_needs_one() {
+    for (likelihood, is_named) in [("student-t", true), ("gaussian", false)] {
+        let likelihood: Box<dyn Likelihood> = dkp_models::component(likelihood).unwrap();
+        let bytes = quick_fit(small(Family::Gp).likelihood(likelihood), &regression(20, 0), 1).to_bytes().unwrap();
+        let text = String::from_utf8_lossy(&bytes);
+        assert_eq!([text.contains("adaptive"), text.contains(r#"version\":2"#)], [is_named; 2]);
+    }
+}
+
 #[test]
 fn any_damage_is_detected() {
     let fitted = quick_fit(small(Family::Gp).inducing(2), &regression(5, 2), 2);

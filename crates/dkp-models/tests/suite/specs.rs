@@ -66,6 +66,24 @@ fn the_frozen_spec_of_version_one_loads() {
 }
 
 #[test]
+fn the_frozen_spec_of_version_two_loads() {
+    let lengthscales = ParameterSpec::new().prior(LogNormalPrior::new(1.0, 1.0)).variational();
+    let expected = Model::builder()
+        .inducing(100)
+        .node("trend", nodes::Ard::new(["day"]))
+        .node("phase", nodes::Periodic::new(["day"], 365.25))
+        .layer_from("season", "phase", Fixed::new(SquaredExponential::new()))
+        .node("weather", nodes::Ard::new(["temperature", "wind"]))
+        .layer_from("learned", "weather", Hidden::new(Matern::new(), Wishart::new(4), AbGw::new()))
+        .layer_from("effect", "learned", Fixed::new(SquaredExponential::new()))
+        .node_from("all", ["trend", "season", "effect"], nodes::Sum::new())
+        .output_from("all", Linear::new(), GlobalInducing::new())
+        .likelihood(Gaussian::new())
+        .parameter("weather.lengthscales", lengthscales);
+    assert_eq!(Model::from_toml(include_str!("../fixtures/spec-v2.toml")).unwrap(), expected.build().unwrap());
+}
+
+#[test]
 fn faults_in_a_spec_are_named() {
     let good = Preset::new(Family::Dwp).width(4).build().unwrap().to_toml().unwrap();
     let with = |old: &str, new: &str| Model::from_toml(&good.replacen(old, new, 1));
