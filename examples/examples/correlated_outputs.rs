@@ -1,35 +1,35 @@
 //! Two related targets, of which one was measured over only half the range. It borrows the rest from the other.
 //!
-//! The arguments are the number of simulated data sets and the first seed.
+//! The one argument is the number of simulated data sets, by default 2.
 
 use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 
 const ROWS: usize = 160;
 const CORRELATION: f64 = 0.95;
 const NOISE: f64 = 0.1;
+const WAVES: usize = 50;
 
 fn model(readout: impl Readout + 'static) -> ModelBuilder {
     let input = Ard::new().inducing(24).lengthscale(0.3);
     Model::builder().input(input).output(SquaredExponential::new(), readout).likelihood(Gaussian::new())
 }
 
-/// Two smooth random functions with this correlation, plus noise.
-fn simulate(x: &Array2<f64>, seed: u64) -> Result<Array2<f64>, Error> {
-    let kernel = SquaredExponential::new().lengthscale(3.0).plus(WhiteNoise::new().variance(1e-6));
-    let draws = |model: ModelBuilder, seed| Sampler::prior(&model.build()?, 1)?.draws(2).seed(seed).functions(x);
-    let smooth = draws(model(GlobalInducing::new()).output(kernel, GlobalInducing::new()), 2 * seed)?;
-    let noise = draws(
-        model(GlobalInducing::new()).output(WhiteNoise::new().variance(1.0), GlobalInducing::new()),
-        2 * seed + 1,
-    )?;
+/// Two smooth random functions with the right correlation, plus noise. Each is a sum of many waves.
+fn simulate(x: &Array2<f64>, seed: u64) -> Array2<f64> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut normal = |shape| Array2::from_shape_simple_fn(shape, || rng.sample::<f64, _>(StandardNormal));
+    let angles = x.dot(&normal((1, WAVES)));
+    let independent = angles.cos().dot(&normal((WAVES, 2))) + angles.sin().dot(&normal((WAVES, 2)));
     let mixing = array![[CORRELATION, 1.0], [(1.0 - CORRELATION * CORRELATION).sqrt(), 0.0]];
-    Ok(smooth.slice(s![.., .., 0]).t().dot(&mixing) + &noise.slice(s![.., .., 0]).t() * NOISE)
+    independent.dot(&mixing) / (WAVES as f64).sqrt() + normal((ROWS, 2)) * NOISE
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let argument = |position, default| std::env::args().nth(position).map_or(Ok(default), |text| text.parse::<u64>());
-    let (count, first_seed) = (argument(1, 2)?, argument(2, 0)?);
+    let count: u64 = std::env::args().nth(1).map_or(Ok(2), |text| text.parse())?;
     let unmixed = ParameterSpec::new().fixed();
     let models = [
         ("correlated", model(Correlated::new()).build()?),
@@ -37,12 +37,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ("one shared Λ", model(GlobalInducing::new()).build()?),
     ];
 
-    let x = Array2::from_shape_fn((ROWS, 1), |(row, _)| row as f64 / 10.0);
+    let x = Array2::from_shape_fn((ROWS, 1), |(row, _)| row as f64 / 8.0);
+    let mut errors = Vec::new();
     println!("on the missing half:\n{:<14} {:>5} {:>9}", "outputs", "RMSE", "coverage");
     for (name, model) in models {
-        let (mut squared_error, mut coverage) = (0.0, 0.0);
-        for seed in first_seed..first_seed + count {
-            let mut y = simulate(&x, seed)?;
+        let mut squared_error = 0.0;
+        let mut coverage = 0.0;
+        for seed in 0..count {
+            let mut y = simulate(&x, seed);
             let mut hidden = y.slice(s![ROWS / 2.., ..]).to_owned();
             hidden.column_mut(1).fill(f64::NAN);
             y.slice_mut(s![ROWS / 2.., 0]).fill(f64::NAN);
@@ -53,6 +55,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             coverage += scores.coverage.unwrap_or(f64::NAN) / count as f64;
         }
         println!("{name:<14} {:>5.3} {:>8.1}%", squared_error.sqrt(), 100.0 * coverage);
+        errors.push(squared_error);
     }
-    Ok(())
+    if errors[0] < errors[1] {
+        Ok(())
+    } else {
+        Err("the correlated outputs did no better than independent ones".into())
+    }
 }
