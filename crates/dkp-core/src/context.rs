@@ -1,10 +1,10 @@
 //! What a component can ask for while it is being recorded.
 
-use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::engine::{Block, Mode, Signature, StartRows, Trace};
 use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
-use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Var, limits};
+use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Task, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
 use std::cell::{Cell, RefCell};
@@ -23,7 +23,14 @@ pub struct Context {
     pub(crate) frozen: Option<HashSet<String>>,
     pub(crate) draw_axes: Axes,
     pub(crate) chunk_axes: Axes,
-    pub(crate) side: Option<Var>,
+    pub(crate) side: Cell<Option<Var>>,
+    pub(crate) block: Option<Block>,
+    /// Set if the read-out conditions on a block: the number of inducing rows that come before the block's.
+    pub(crate) own_inducing: Cell<Option<usize>>,
+    /// The output's kernel matrix, and what its read-out was asked.
+    pub(crate) last_task: Cell<Option<(Gram, Task)>>,
+    /// Whether noise that all rows share stands at its mean.
+    pub(crate) is_at_centre: bool,
     pub(crate) adjacency: Option<Adjacency>,
     pub(crate) path: RefCell<String>,
     pub(crate) layers: Cell<usize>,
@@ -111,12 +118,12 @@ impl Context {
 
     /// Standard normal noise, fresh for each draw and step.
     pub fn normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
-        Var::normal(&self.path_to(name), shape, self.draw_axes)
+        if self.is_at_centre { Var::full(shape, 0.0) } else { Var::normal(&self.path_to(name), shape, self.draw_axes) }
     }
 
     /// Gamma(α, 1) noise with the entries of `shape` as α, and an implicit gradient with respect to them.
     pub fn gamma(&self, name: &str, shape: Var) -> Var {
-        shape.gamma(&self.path_to(name), self.draw_axes)
+        if self.is_at_centre { shape } else { shape.gamma(&self.path_to(name), self.draw_axes) }
     }
 
     /// Standard normal noise with a row for each data row.
@@ -164,7 +171,7 @@ impl Context {
 
     /// The rows' side data, in the user's units, if there are any.
     pub fn side(&self) -> Option<Var> {
-        self.side
+        self.side.get()
     }
 
     /// The edges between the rows, if they are the nodes of a graph. There are none while a model is only tried out.
@@ -181,6 +188,13 @@ impl Context {
     pub fn target_scale(&self) -> Var {
         let scales = &self.signature.target_scales;
         Var::from_fn((1, self.signature.targets()), |_, target| scales.get(target).copied().unwrap_or(1.0))
+    }
+
+    /// What was taken from each real target (1×T) before it was divided by its [scale](Self::target_scale).
+    #[doc(hidden)]
+    pub fn target_offset(&self) -> Var {
+        let offsets = &self.signature.target_offsets;
+        Var::from_fn((1, self.signature.targets()), |_, target| offsets.get(target).copied().unwrap_or(0.0))
     }
 
     /// Whether rows are drawn jointly, so that Gram matrices must carry [`Gram::joint`].

@@ -59,6 +59,11 @@ pub trait BatchSource {
         None
     }
 
+    /// The number by which a person knows a row: its place among the rows of its file, from one.
+    fn row_number(&self, row: usize) -> usize {
+        row + 1
+    }
+
     /// The number of rows.
     fn rows(&self) -> usize {
         self.targets().nrows()

@@ -5,6 +5,8 @@ use crate::{ApproxPosterior, Conditional, Context, Draw, Gram, Kernel, Layer, La
 use serde::{Deserialize, Serialize};
 
 /// G ~ prior(K(G_previous)), with G_ii from the posterior and the data rows from the prior's conditional.
+///
+/// Under a read-out that conditions on training rows, a row's features are the mean of that conditional.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Hidden {
@@ -36,6 +38,9 @@ impl Hidden {
 #[typetag::serde(name = "hidden")]
 impl Layer for Hidden {
     fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        if let Some(own) = cx.own_inducing.get() {
+            return gram.interpolated(own, self.kernel.as_deref(), &*self.prior, &*self.posterior, cx);
+        }
         let kernel = Conditional::new(&self.kernel.as_ref().map_or(*gram, |kernel| gram.apply(&**kernel, cx)), cx);
         let draw = draw(&*self.prior, &*self.posterior, kernel.kernel().ii(), kernel.factor(), cx);
         cx.scope("prior", |cx| self.prior.extend(&kernel, &draw, cx)).with_layout(gram.layout())

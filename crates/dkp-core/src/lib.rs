@@ -20,6 +20,7 @@ mod adjacency;
 mod builder;
 mod censoring;
 mod conditional;
+mod conditioning;
 pub mod conformance;
 mod context;
 mod count_distribution;

@@ -14,6 +14,8 @@ const NODES_ALONE: usize = 48;
 /// Antithetic pairs for each draw, in training and in prediction.
 const TRAINING_PAIRS: usize = 1;
 const PAIRS_A_DRAW: usize = 4;
+/// The pairs where the read-out conditions on rows, since its model may have only one draw.
+const PAIRS_ALONE: usize = 32;
 
 /// What a likelihood's targets are, which decides how the engine presents them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +85,8 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         if is_elementwise(self, cx) {
             return latent.integrate(cx, |f| self.outcome(f, cx));
         }
-        latent.samples(PAIRS_A_DRAW, cx).into_iter().map(|(weight, f)| (weight, self.outcome(f, cx))).collect()
+        let pairs = if cx.conditions_on_rows() { PAIRS_ALONE } else { PAIRS_A_DRAW };
+        latent.samples(pairs, cx).into_iter().map(|(weight, f)| (weight, self.outcome(f, cx))).collect()
     }
 
     /// ln P(Y ≤ y | f) and ln P(Y > y | f), which censored targets need. By default there are none, and such targets
@@ -101,6 +104,29 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
     /// The variance (1×C) if y = f + Gaussian noise that is the same in every row, which an exact read-out needs.
     fn noise_variance(&self, _cx: &Context) -> Option<Var> {
         None
+    }
+
+    /// z and σ², if some function z of y is the first function of each target plus Gaussian noise of variance σ². The
+    /// `sites` read-out then has a closed form.
+    fn as_gaussian(&self, y: Var, cx: &Context) -> Option<(Var, Var)> {
+        self.noise_variance(cx).map(|noise| (y, noise))
+    }
+
+    /// ln E\[p(y | f)\] under the latent Gaussians, if there is a good formula for it. The `sites` read-out then uses
+    /// expectation propagation, which needs no quadrature.
+    fn log_predictive(&self, _latent: &Latent, _y: Var, _cx: &Context) -> Option<Var> {
+        None
+    }
+
+    /// The moments of E\[y | f\], a column for each target, if that is not f itself. A model with the `sites` read-out
+    /// reports it as its latent function, so that the signal is in the target's units whatever the link.
+    fn signal(&self, _latent: &Latent, _cx: &Context) -> Option<Latent> {
+        None
+    }
+
+    /// The least and the greatest value of a real target, in its own units. No mean or quantile lies beyond them.
+    fn range(&self) -> (f64, f64) {
+        (f64::NEG_INFINITY, f64::INFINITY)
     }
 }
 

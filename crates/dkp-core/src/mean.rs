@@ -74,6 +74,13 @@ impl Context {
         latent.with_mean_added(at_rows)
     }
 
+    /// m at `inputs`, then zeros, in `columns` columns.
+    pub(crate) fn mean_at(&self, function: &(dyn MeanFunction + 'static), inputs: Var, columns: usize) -> Var {
+        let function = AssertUnwindSafe(dyn_clone::clone_box(function));
+        let mean = Mean { function, width: columns.min(self.signature.targets()) };
+        self.without_penalties(|cx| mean.at(inputs, columns, cx))
+    }
+
     /// The targets of all training rows, less the mean function there, if there is one.
     pub(crate) fn less_mean(&self, targets: Var) -> Var {
         let Some(mean) = &*self.mean.borrow() else { return targets };

@@ -1,6 +1,6 @@
 //! A whole model, as a value that can be cloned, compared and saved.
 
-use crate::engine::{Mode, Signature, StartRows, Trace};
+use crate::engine::{Conditioning, Mode, Signature, StartRows, Trace};
 use crate::graph::Nodes;
 use crate::parameter_spec::ParameterSpecs;
 use crate::{
@@ -68,6 +68,12 @@ impl Model {
         self.likelihood.clone()
     }
 
+    /// How many training rows the read-out conditions on at a time, if it takes them in place of a learned posterior.
+    #[doc(hidden)]
+    pub fn conditioning(&self) -> Option<Conditioning> {
+        self.output.readout.conditioning()
+    }
+
     /// The jitter that the model asks for, if it doesn't leave that to the precision.
     pub fn jitter(&self) -> Option<f64> {
         self.jitter
@@ -116,6 +122,8 @@ impl Model {
 
     /// The latent function under the output kernel of `covariance`, which is the last `gram` or one term of it.
     pub(crate) fn read_out(&self, gram: Gram, covariance: &Gram, batch: Var, cx: &Context) -> Latent {
+        let (gram, covariance) = (cx.without_own_inducing(gram), cx.without_own_inducing(*covariance));
+        let observations = self.observations(cx);
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));
@@ -125,6 +133,7 @@ impl Model {
                 gram,
                 start,
                 separate_functions,
+                observations,
                 noise_variance: cx.without_penalties(|cx| self.likelihood.noise_variance(cx)),
             }
         });
@@ -134,6 +143,7 @@ impl Model {
                 "images must be pooled or flattened before the output",
             );
             let kernel = Conditional::new(&covariance.apply(&*self.output.kernel, cx), cx);
+            cx.last_task.set(Some((*kernel.kernel(), task)));
             let readout = &self.output.readout;
             let read_out = |task: &Task| {
                 cx.scope("readout", |cx| {
@@ -164,6 +174,18 @@ impl Model {
             }
             fit.broadcast((targets.rows(), fit.cols()))
         })
+    }
+
+    /// Whether the likelihood makes any use of this many columns of side data.
+    #[doc(hidden)]
+    pub fn reads_side(&self, signature: &Signature, columns: usize) -> bool {
+        let recording = Recording::new();
+        let input = |columns: usize| Var::input((2, columns), Axes::NONE);
+        let side = input(columns);
+        let cx = Context::new(signature.clone(), Mode::Train).with_side(Some(side));
+        let f = input(self.likelihood.latent_width(signature.targets()));
+        let density = self.likelihood.log_density(f, input(signature.targets()), &cx);
+        recording.finish(&[density]).map_or(true, |program| program.reads(side))
     }
 
     /// The parameters at their starts.

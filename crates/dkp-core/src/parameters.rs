@@ -230,6 +230,16 @@ impl Parameters {
         Ok(())
     }
 
+    /// Takes each value that `other` has under the same path and in the same shape, unless it is computed or fixed.
+    #[doc(hidden)]
+    pub fn borrow_from(&mut self, other: &Self) {
+        for entry in self.entries.iter().filter(|entry| entry.role == Role::Learned) {
+            if let Some(same) = other.entries.iter().find(|same| same.path == entry.path && same.shape == entry.shape) {
+                self.raw[entry.range.clone()].copy_from_slice(&other.raw[same.range.clone()]);
+            }
+        }
+    }
+
     pub(crate) fn view(&self, entry: &Entry) -> ArrayView2<'_, f64> {
         ArrayView2::from_shape((entry.shape.rows, entry.shape.cols).f(), &self.raw[entry.range.clone()])
             .expect("an entry's range is as long as its shape")

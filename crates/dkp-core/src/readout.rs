@@ -1,5 +1,6 @@
 //! From the last kernel matrix to the latent function.
 
+use crate::engine::{Conditioning, Explanation, Observations};
 use crate::{Conditional, Context, Gram, Var};
 use dyn_clone::DynClone;
 use std::fmt::Debug;
@@ -15,6 +16,24 @@ pub trait Readout: Debug + DynClone + Send + Sync {
     fn prior(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         kernel.latent(Var::full(task.start.shape(), 0.0), Var::identity(task.start.rows()), cx)
     }
+
+    /// How many training rows it conditions on at a time, if it takes them in place of a learned posterior.
+    #[doc(hidden)]
+    fn conditioning(&self) -> Option<Conditioning> {
+        None
+    }
+
+    /// What its prior makes of the task's observations. A read-out with a `conditioning` must say.
+    #[doc(hidden)]
+    fn explain(&self, _kernel: &Gram, _task: &Task, _cx: &Context) -> Option<Explanation> {
+        None
+    }
+
+    /// The nodes of a model graph whose Gram matrices it reads, beside the output's own.
+    #[doc(hidden)]
+    fn nodes(&self) -> &[String] {
+        &[]
+    }
 }
 
 crate::boxed_component!(Readout);
@@ -27,6 +46,7 @@ pub struct Task {
     pub(crate) noise_variance: Option<Var>,
     /// The number of leading functions that each belong to a target of their own.
     pub(crate) separate_functions: usize,
+    pub(crate) observations: Option<Observations>,
 }
 
 impl Task {
@@ -50,7 +70,7 @@ impl Task {
         let (gram, start) = (self.gram.leading(inducing), self.start.block(0..inducing, functions.clone()));
         let separate_functions = self.separate_functions.saturating_sub(functions.start);
         let noise_variance = self.noise_variance.map(|noise| noise.columns(functions));
-        Self { gram, start, noise_variance, separate_functions }
+        Self { gram, start, noise_variance, separate_functions, observations: None }
     }
 
     /// Whether each function belongs to a different target. Their marginals are then all that the likelihood needs, even if
@@ -62,6 +82,18 @@ impl Task {
     /// The noise variance of each function (1×C), if the likelihood is Gaussian with the same noise in every row.
     pub fn noise_variance(&self) -> Option<Var> {
         self.noise_variance
+    }
+
+    /// What is known of the functions at the inducing points, if those are a block of training rows.
+    #[doc(hidden)]
+    pub fn observations(&self) -> Option<Observations> {
+        self.observations
+    }
+
+    /// Whether the functions are those of classes, which no scale of their own should tell apart.
+    #[doc(hidden)]
+    pub fn is_symmetric(&self, cx: &Context) -> bool {
+        self.separate_functions < cx.signature().targets()
     }
 }
 
@@ -158,6 +190,12 @@ impl Latent {
         let covariances = (0..self.mean.cols()).map_while(scaled).reduce(Var::beside);
         let marginals = Self::new(self.mean * scale + offset, self.variance * scale.square());
         Self { mirrored, covariances, evidence: self.evidence.after_change(), ..marginals }
+    }
+
+    /// The Gaussians with these moments and the same correlations between rows, to stand for a function of f.
+    pub fn with_moments(&self, mean: Var, variance: Var) -> Self {
+        let scale = ((variance + f64::MIN_POSITIVE) / (self.variance + f64::MIN_POSITIVE)).sqrt();
+        Self { covariances: self.rescaled(scale, Var::scalar(0.0)).covariances, ..Self::new(mean, variance) }
     }
 
     /// The distribution of m + f, for a read-out that has had m taken from its targets, so that its evidence still holds.

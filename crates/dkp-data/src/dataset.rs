@@ -31,6 +31,8 @@ pub struct Dataset {
     adjacency: Option<Adjacency>,
     kept: Vec<Vec<String>>,
     notes: Vec<String>,
+    /// Each row's number among those that were first given, if these are only some of them.
+    row_numbers: Option<Vec<usize>>,
 }
 
 impl Dataset {
@@ -129,6 +131,7 @@ impl Dataset {
         let selected = Self::assemble(pick(&self.x), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
         let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
         let selected = selected.with_terms(self.terms.select(rows)).with_origin(kept, self.notes.clone());
+        let selected = Self { row_numbers: Some(rows.iter().map(|&row| self.row_number(row)).collect()), ..selected };
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
@@ -205,6 +208,7 @@ impl Dataset {
             adjacency: None,
             kept: Vec::new(),
             notes: Vec::new(),
+            row_numbers: None,
         })
     }
 }
@@ -244,6 +248,10 @@ impl BatchSource for Dataset {
 
     fn adjacency(&self) -> Option<&Adjacency> {
         self.adjacency.as_ref()
+    }
+
+    fn row_number(&self, row: usize) -> usize {
+        self.row_numbers.as_ref().and_then(|numbers| numbers.get(row).copied()).unwrap_or(row + 1)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A model with its parameters and everything else that prediction needs.
 
 use crate::encoding::Encoding;
+use crate::kept::KeptRows;
 use crate::predict::{Predictors, Quantity, Tally};
 use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, row_terms};
 use dkp_core::engine::{Quadrature, Signature};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 /// The rows that are scored at a time, which bounds the memory of their mixtures.
 const BLOCK_ROWS: usize = 4096;
+const REGIONAL_BLOCK_ROWS: usize = 1 << 17;
 const BLOCK_VALUES: usize = 1 << 21;
 
 /// All of a [`Fitted`] model but its parameters, as a model file holds it.
@@ -24,6 +26,9 @@ pub struct Description {
     pub(crate) draws: usize,
     pub(crate) seed: u64,
     pub(crate) summary: Summary,
+    /// The training rows, if the read-out conditions on them. A file holds them as tensors.
+    #[serde(skip)]
+    pub(crate) kept: Option<KeptRows>,
 }
 
 impl Description {
@@ -47,6 +52,34 @@ impl Description {
         Ok(x)
     }
 
+    /// The kept rows that one prediction conditions on.
+    pub(crate) fn rows_at_once(&self) -> usize {
+        let conditioned = self.model.conditioning().zip(self.kept.as_ref());
+        conditioned.map_or(0, |(conditioning, kept)| conditioning.rows_at_once(kept.len()))
+    }
+
+    /// The regions that each condition on kept rows of their own.
+    pub(crate) fn regions(&self) -> usize {
+        let conditioned = self.model.conditioning().zip(self.kept.as_ref());
+        conditioned.map_or(1, |(conditioning, kept)| conditioning.regions(kept.len()))
+    }
+
+    /// Whether predictions are made at the centre of the posterior. Each draw of a model that conditions on rows needs a
+    /// factorisation, and where only one can be afforded, the centre is the best.
+    pub(crate) fn is_at_centre(&self) -> bool {
+        self.kept.is_some() && self.draws == 1
+    }
+
+    /// The table of the kept rows and their sites, if the model has any.
+    pub fn kept_rows(&self) -> Option<[&Array2<f64>; 2]> {
+        self.kept.as_ref().map(|kept| [&*kept.table, &kept.sites])
+    }
+
+    /// Adds the [kept rows](Self::kept_rows) that a file holds.
+    pub fn with_kept_rows(self, table: Array2<f64>, sites: Array2<f64>) -> Result<Self> {
+        Ok(Self { kept: Some(KeptRows::assemble(&self, table, sites)?), ..self })
+    }
+
     /// Whether the targets or the rows are treated in a way that version 1 of the model file cannot say.
     pub fn has_newer_targets(&self) -> bool {
         use TargetKind::{Binary, Class, Count, Real};
@@ -66,6 +99,7 @@ impl Description {
             && (fields.is_empty() || fields.iter().map(Field::width).sum::<usize>() == inputs)
             && self.encoding.kind == self.model.likelihood().targets()
             && self.encoding.suits(&self.schema)
+            && self.kept.is_some() == self.model.conditioning().is_some()
             && (1..=limits::DRAWS).contains(&self.draws))
     }
 }
@@ -79,7 +113,7 @@ pub struct Fitted {
     pub(crate) description: Description,
     pub(crate) parameters: Parameters,
     pub(crate) threads: usize,
-    predictors: Predictors,
+    pub(crate) predictors: Predictors,
 }
 
 impl Fitted {
@@ -152,6 +186,13 @@ impl Fitted {
         Self::new(self.description, self.parameters, threads)
     }
 
+    /// How many rows to pass in one call, if that should be many. A model of a large table takes up each of its regions
+    /// once in every call.
+    #[doc(hidden)]
+    pub fn rows_at_a_time(&self) -> Option<usize> {
+        (self.description.regions() > 1).then_some(REGIONAL_BLOCK_ROWS)
+    }
+
     /// The distribution of y at each row of `x`.
     ///
     /// The result holds every row's mixture, a few kilobytes each, so pass a very long table in blocks.
@@ -197,8 +238,12 @@ impl Fitted {
             return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
         }
         row_terms::check(data)?;
-        self.description.encoding.check(data, self.schema())?;
-        let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, BLOCK_ROWS).next_power_of_two();
+        // A likelihood that was chosen for the user must not refuse a value that their training rows happened to lack.
+        if self.summary().check.is_none() || data.targets().ncols() != self.schema().targets().len() {
+            self.description.encoding.check(data, self.schema())?;
+        }
+        let most = self.rows_at_a_time().unwrap_or(BLOCK_ROWS);
+        let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, most).next_power_of_two();
         let length = data.adjacency().map_or(fitting, |_| data.rows().max(1));
         let mut tally = Tally::default();
         for start in (0..data.rows()).step_by(length) {

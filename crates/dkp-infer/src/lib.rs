@@ -7,16 +7,21 @@
 
 mod encoding;
 mod fitted;
+mod kept;
 mod memory;
 mod predict;
 mod row_terms;
+mod self_check;
 mod session;
+mod subset;
 mod summary;
 mod train;
 
 pub use dkp_tensor::{InstructionSet, OpProfile, Parallelism};
 pub use fitted::{Description, Fitted};
 pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, Sampler, Truth};
+pub use self_check::SelfCheck;
+pub use subset::Subset;
 pub use summary::{ExtraJitter, Summary};
 pub use train::{
     Adam, Checkpoint, Dkm, Engine, Machine, Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule,

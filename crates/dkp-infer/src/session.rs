@@ -4,9 +4,10 @@
 //! 2. [`Recorder::finish`] gives a [`Plan`], whose memory is known before any is taken.
 //! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
 
+use crate::kept::BlockInput;
 use crate::{Description, memory, row_terms};
 use dkp_core::engine::{Mode, Trace};
-use dkp_core::{Adjacency, Context, Latent, Parameters, Result, Var};
+use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 use std::ops::Range;
@@ -72,6 +73,10 @@ pub(crate) struct Request<'a> {
     pub component: Option<usize>,
     /// If given, all parameters but these are states of the program, for a training step to replace.
     pub learning_all_but: Option<&'a [String]>,
+    /// How many of the kept rows the read-out conditions on, if the model keeps any.
+    pub block_rows: usize,
+    /// Whether variational parameters and hidden layers stand at the centre of their posteriors.
+    pub is_at_centre: bool,
 }
 
 impl Request<'_> {
@@ -87,7 +92,15 @@ impl Request<'_> {
             from_prior: false,
             component: None,
             learning_all_but: None,
+            block_rows: 0,
+            is_at_centre: false,
         }
+    }
+
+    /// As a fitted model predicts: with its own draws, and on as many of its kept rows as it takes at once.
+    pub fn predicting(description: &Description, mode: Mode, rows: Rows) -> Self {
+        let (block_rows, is_at_centre) = (description.rows_at_once(), description.is_at_centre());
+        Self { draws: description.draws, block_rows, is_at_centre, ..Self::new(mode, rows) }
     }
 }
 
@@ -100,6 +113,7 @@ pub(crate) struct Batch {
     pub side: Option<Var>,
     /// Centred on the training rows' mean.
     pub offsets: Option<Var>,
+    pub block: Option<BlockInput>,
 }
 
 /// An open recording, which holds a model as far as its latent function.
@@ -118,9 +132,14 @@ impl Recorder {
         let side = request.with_side.then(|| rows.input(description.schema.side().len()));
         let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
 
+        let kept = description.kept.as_ref();
+        let (block_input, block) = kept.map(|kept| BlockInput::record(description, kept, request.block_rows)).unzip();
+
         let mut cx = Context::new(description.signature.clone(), request.mode)
             .repeated(draws, rows.chunks)
             .with_side(side)
+            .with_block(block)
+            .at_centre(request.is_at_centre)
             .with_adjacency(request.adjacency)
             .drawing_from_prior(request.from_prior);
         if let Some(frozen) = request.learning_all_but {
@@ -130,7 +149,21 @@ impl Recorder {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        Self { recording, cx, batch: Batch { rows, inputs, side, offsets }, latent }
+        Self { recording, cx, batch: Batch { rows, inputs, side, offsets, block: block_input }, latent }
+    }
+
+    /// The latent functions as a user sees them. Under a read-out that conditions on rows, each target's first one is its
+    /// expected value, whatever the link.
+    pub fn signal(&self, description: &Description) -> Latent {
+        let of_likelihood = |cx: &Context| description.model.likelihood().signal(&self.latent, cx);
+        let signal = description.model.conditioning().and_then(|_| self.cx.scope("likelihood", of_likelihood));
+        let Some(mut signal) = signal else { return self.latent };
+        // Only a real target's functions are given units later.
+        if description.encoding.kind != TargetKind::Real {
+            signal = signal.rescaled(self.cx.target_scale(), Var::scalar(0.0));
+        }
+        let (targets, width) = (signal.mean().cols(), self.latent.mean().cols());
+        if targets < width { signal.beside(&self.latent.columns(targets..width)) } else { signal }
     }
 
     /// The latent function as the likelihood takes it, with each row's offset added.
@@ -190,6 +223,14 @@ pub(crate) struct Session {
 impl Session {
     pub fn set_parameters(&mut self, parameters: &Parameters) -> Result<()> {
         self.trace.feed(parameters, &mut self.runner)
+    }
+
+    /// Sets the kept rows that the read-out conditions on, if the model keeps any.
+    pub fn set_block(&mut self, description: &Description, rows: &[usize]) -> Result<()> {
+        match self.batch.block.zip(description.kept.as_ref()) {
+            Some((input, kept)) => input.set(description, kept, rows, &mut self.runner),
+            None => Ok(()),
+        }
     }
 
     /// Sets a 1×1 input.

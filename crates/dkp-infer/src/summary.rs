@@ -1,5 +1,6 @@
 //! How a fit went.
 
+use crate::SelfCheck;
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -21,6 +22,9 @@ pub struct Summary {
     /// The extra jitter that the steps needed; `None` if they needed none, or if the file is too old to say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra_jitter: Option<ExtraJitter>,
+    /// What a default fit to a table found on the rows that it held out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<SelfCheck>,
 }
 
 /// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.

@@ -4,7 +4,7 @@ use crate::spec::{decode_exactly, in_file, needs_second_version};
 use dkp_core::ndarray::{Array2, ShapeBuilder};
 use dkp_core::{Error, Parameters, Result};
 use dkp_data::AtomicFile;
-use dkp_infer::{Checkpoint, Fitted, TrainingState};
+use dkp_infer::{Checkpoint, Description, Fitted, TrainingState};
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,6 +19,8 @@ const FIRST_VERSION: u64 = 1;
 const KEY: &str = "dkp";
 /// What the names of a checkpoint's own tensors start with. No parameter's path has a slash before its first dot.
 const OPTIMISER: &str = "optimiser/";
+/// The names of the training rows that a model keeps, and of their sites.
+const KEPT: [&str; 2] = ["rows/table", "rows/sites"];
 
 /// A checkpoint's own matrices, by their names after [`OPTIMISER`].
 type Matrices = BTreeMap<String, Array2<f64>>;
@@ -110,6 +112,9 @@ fn write(fitted: &Fitted, training: Option<(&TrainingState, &Matrices)>) -> Resu
         let (range, shape) = parameters.locate(path)?;
         tensors.push(Tensor::new(path.to_owned(), (shape.rows, shape.cols), &parameters.raw()[range]));
     }
+    for (name, matrix) in KEPT.into_iter().zip(fitted.description().kept_rows().into_iter().flatten()) {
+        tensors.push(Tensor::new(name.to_owned(), matrix.dim(), matrix.t()));
+    }
     for (name, matrix) in training.iter().flat_map(|(_, matrices)| *matrices) {
         tensors.push(Tensor::new(format!("{OPTIMISER}{name}"), matrix.dim(), matrix.t()));
     }
@@ -159,8 +164,12 @@ impl<'a> Contents<'a> {
     }
 
     fn fitted(&self) -> Result<Fitted> {
-        let description = decode_exactly(&serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
-        let parameters = self.file.iter().filter(|(name, _)| !name.starts_with(OPTIMISER));
+        let mut description: Description =
+            decode_exactly(&serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
+        if let [Ok(table), Ok(sites)] = KEPT.map(|name| self.file.tensor(name)) {
+            description = description.with_kept_rows(matrix(&table)?, matrix(&sites)?)?;
+        }
+        let parameters = self.file.iter().filter(|(name, _)| !name.starts_with(OPTIMISER) && !KEPT.contains(name));
         let count = parameters.map(|(_, tensor)| tensor.data().len() / size_of::<f64>()).sum();
         Fitted::assemble(description, count, |parameters| self.fill(parameters))
     }
@@ -196,9 +205,7 @@ impl<'a> Contents<'a> {
         let mut matrices = Matrices::new();
         for (name, tensor) in self.file.iter() {
             let Some(name) = name.strip_prefix(OPTIMISER) else { continue };
-            let &[cols, rows] = tensor.shape() else { return Err(damaged(())) };
-            let matrix = Array2::from_shape_vec((rows, cols).f(), values(&tensor)?.collect()).map_err(damaged)?;
-            matrices.insert(name.to_owned(), matrix);
+            matrices.insert(name.to_owned(), matrix(&tensor)?);
         }
         Ok(matrices)
     }
@@ -208,6 +215,11 @@ impl<'a> Contents<'a> {
         let tensors = (0..).map_while(|index| self.file.tensor(&format!("{OPTIMISER}{index}")).ok());
         tensors.map(|tensor| Ok(values(&tensor)?.collect())).collect()
     }
+}
+
+fn matrix(tensor: &TensorView<'_>) -> Result<Array2<f64>> {
+    let &[cols, rows] = tensor.shape() else { return Err(damaged(())) };
+    Array2::from_shape_vec((rows, cols).f(), values(tensor)?.collect()).map_err(damaged)
 }
 
 fn values<'a>(tensor: &TensorView<'a>) -> Result<impl Iterator<Item = f64> + use<'a>> {

@@ -31,6 +31,7 @@ impl GpLayer {
 #[typetag::serde(name = "gp")]
 impl Layer for GpLayer {
     fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        cx.require(!cx.conditions_on_rows(), "the `sites` read-out takes no `gp` layer; use a `hidden` one");
         let (size, inputs) = (gram.size(), cx.signature().inputs());
         let width = cx.size("width", self.width.unwrap_or(inputs), limits::WIDTH);
         let kernel = Conditional::new(&gram.apply(&*self.kernel, cx), cx);

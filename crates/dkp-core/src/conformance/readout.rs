@@ -50,7 +50,8 @@ fn problem(rows: Option<Var>, cx: &Context) -> (Conditional, Task) {
 
     let start = cx.start_targets(gram.size());
     let noise_variance = Some(Var::full((1, start.cols()), NOISE));
-    (Conditional::new(&kernel, cx), Task { gram, start, noise_variance, separate_functions: start.cols() })
+    let task = Task { gram, start, noise_variance, separate_functions: start.cols(), observations: None };
+    (Conditional::new(&kernel, cx), task)
 }
 
 fn at_items(readout: &dyn Readout, items: &[usize], cx: &Context) -> Latent {

@@ -6,6 +6,7 @@ mod remainder;
 mod signature;
 mod trace;
 
+pub use crate::conditioning::{Block, BlockFit, Conditioning, Explanation, Observations, Posterior};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
 pub use crate::graph::describe_columns;
@@ -65,7 +66,11 @@ impl Context {
             frozen: None,
             draw_axes: Axes::NONE,
             chunk_axes: Axes::NONE,
-            side: None,
+            side: Default::default(),
+            block: None,
+            own_inducing: Default::default(),
+            last_task: Default::default(),
+            is_at_centre: false,
             adjacency: None,
             path: Default::default(),
             layers: Default::default(),
@@ -91,7 +96,19 @@ impl Context {
 
     /// Gives the rows side data.
     pub fn with_side(self, side: Option<Var>) -> Self {
-        Self { side, ..self }
+        Self { side: side.into(), ..self }
+    }
+
+    /// Gives the training rows for the read-out to condition on.
+    #[doc(hidden)]
+    pub fn with_block(self, block: Option<Block>) -> Self {
+        Self { block, ..self }
+    }
+
+    /// Puts each variational parameter and hidden layer at the centre of its posterior, and not at a draw.
+    #[doc(hidden)]
+    pub fn at_centre(self, is_at_centre: bool) -> Self {
+        Self { is_at_centre, ..self }
     }
 
     /// Joins the rows by edges.

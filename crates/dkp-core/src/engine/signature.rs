@@ -14,6 +14,9 @@ pub struct Signature {
     layout: Layout,
     jitter: f64,
     pub(crate) target_scales: Vec<f64>,
+    /// Kept only for a model that needs the second version of the file anyway.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) target_offsets: Vec<f64>,
     /// Kept only for a model graph, whose nodes choose among them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) columns: Vec<InputColumn>,
@@ -36,6 +39,7 @@ impl Signature {
             layout: Layout::Points,
             jitter: Self::DEFAULT_JITTER,
             target_scales: Vec::new(),
+            target_offsets: Vec::new(),
             columns: Vec::new(),
             quadrature: Quadrature::default(),
             total_weight: None,
@@ -60,6 +64,12 @@ impl Signature {
     /// Says what each real target was divided by.
     pub fn with_target_scales(self, target_scales: Vec<f64>) -> Self {
         Self { target_scales, ..self }
+    }
+
+    /// Says what was taken from each real target.
+    #[doc(hidden)]
+    pub fn with_target_offsets(self, target_offsets: Vec<f64>) -> Self {
+        Self { target_offsets, ..self }
     }
 
     /// Says what each input is.

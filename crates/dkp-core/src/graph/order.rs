@@ -15,10 +15,10 @@ pub(super) struct Step<'a> {
 }
 
 impl Nodes {
-    /// Every node after its sources, ending with the one that `output` names; or what is wrong.
+    /// Every node after its sources, as far as the one that `output` names and then those that its read-out does; or what is wrong.
     ///
     /// The order follows the `from` lists alone, so that of the nodes in a spec changes nothing.
-    pub(super) fn in_order(&self, output: &[String]) -> Result<Vec<Step<'_>>, String> {
+    pub(super) fn in_order(&self, output: &[String], of_readout: &[String]) -> Result<Vec<Step<'_>>, String> {
         if self.0.len() > limits::LAYERS {
             return Err(format!("a model has at most {} nodes", limits::LAYERS));
         }
@@ -33,7 +33,9 @@ impl Nodes {
         let [last] = output else {
             return Err(format!("output: `from` must name one node, not {}; join several in a `sum`", output.len()));
         };
-        walk.visit(last)?;
+        for name in [last].into_iter().chain(of_readout) {
+            walk.visit(name)?;
+        }
 
         let unused = Vec::from_iter(self.0.iter().filter(|entry| !walk.places.contains_key(entry.name.as_str())));
         // A cycle or a misspelt name among them says more than that they are unused.

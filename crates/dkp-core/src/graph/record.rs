@@ -47,6 +47,12 @@ impl Model {
         let fault = match (self.is_graph(), self.input.is_some()) {
             (true, _) if has_chain => "a model has either `nodes`, or an `input` with `layers`; make them all nodes",
             (false, false) => "the model has no `input` and no `nodes`; give it one or the other",
+            _ if self.conditioning().is_some() && self.every_row => {
+                "this read-out takes the training rows by itself; remove `every_row`"
+            }
+            (false, true) if self.conditioning().is_some() => {
+                "output.readout: it conditions on training rows, which needs a model of `nodes`; make the input one"
+            }
             (false, true) if has_own_rows => "a chain's `inducing` and `every_row` are settings of its `input`",
             (false, true) if !self.output.from.is_empty() => "output: a chain has no nodes for `from` to name",
             _ if self.inducing.is_some() && self.every_row => "give either `inducing` or `every_row`, not both",
@@ -56,7 +62,7 @@ impl Model {
     }
 
     fn record_graph(&self, batch: Var, cx: &Context) -> Result<Gram, String> {
-        let steps = self.nodes.in_order(&self.output.from)?;
+        let steps = self.steps()?;
         let inputs = self.inputs(cx)?;
         let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
         let inducing = self.inducing_rows(&inducing_steps(&steps, &chosen, &inputs), cx);
@@ -71,7 +77,13 @@ impl Model {
             };
             grams.push(cx.scope(&entry.name, |cx| cx.expose(forward(cx))));
         }
-        Ok(grams[grams.len() - 1])
+        let last = steps.iter().position(|step| self.output.from.contains(&step.entry.name));
+        Ok(grams[last.unwrap_or(grams.len() - 1)])
+    }
+
+    /// Every node after its sources.
+    pub(super) fn steps(&self) -> Result<Vec<Step<'_>>, String> {
+        self.nodes.in_order(&self.output.from, self.output.readout.nodes())
     }
 
     /// The data's inputs. With no data, they are the named columns and then numbered ones.
@@ -93,9 +105,16 @@ impl Model {
         if self.every_row {
             return cx.training_inputs("inducing");
         }
-        let count = cx.size("inducing", self.inducing.unwrap_or(DEFAULT_INDUCING), limits::INDUCING);
-        cx.scale_steps("inducing", Var::from_fn((1, steps.len()), |_, input| steps[input]));
-        cx.parameter("inducing", Constraint::Real, cx.start_inputs(count))
+        let learned = |count: usize| {
+            cx.scale_steps("inducing", Var::from_fn((1, steps.len()), |_, input| steps[input]));
+            cx.parameter("inducing", Constraint::Real, cx.start_inputs(cx.size("inducing", count, limits::INDUCING)))
+        };
+        if self.conditioning().is_none() {
+            return learned(self.inducing.unwrap_or(DEFAULT_INDUCING));
+        }
+        let (own, block) = (self.inducing.map(learned), self.block(cx).inputs);
+        cx.own_inducing.set(Some(own.map_or(0, Var::rows)));
+        own.map_or(block, |own| own.t().beside(block.t()).t())
     }
 }
 

@@ -54,11 +54,9 @@ impl Model {
 
     /// Each component, with the number of times that it is added.
     fn terms(&self) -> Vec<(&str, f64)> {
-        let steps = self.nodes.in_order(&self.output.from).unwrap_or_default();
-        let mut copies = vec![0.0; steps.len()];
-        if let Some(last) = copies.last_mut() {
-            *last = 1.0;
-        }
+        let steps = self.steps().unwrap_or_default();
+        let mut copies =
+            Vec::from_iter(steps.iter().map(|step| f64::from(self.output.from.contains(&step.entry.name))));
         for (place, step) in steps.iter().enumerate().rev() {
             if step.entry.node().is_some_and(|node| node.is_sum()) {
                 for &source in &step.sources {

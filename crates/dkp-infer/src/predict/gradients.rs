@@ -1,5 +1,6 @@
 //! How a prediction changes with its inputs.
 
+use crate::kept::Group;
 use crate::session::{Recorder, Request, Rows};
 use crate::{Description, Fitted};
 use dkp_core::engine::Mode;
@@ -33,22 +34,27 @@ impl Fitted {
         let prepared = description.prepare(x)?;
 
         let block = Rows::together(x.nrows().clamp(1, BLOCK_ROWS));
-        let request = Request { draws: description.draws, ..Request::new(Mode::Marginal, block) };
-        let recorder = Recorder::new(description, request);
+        let recorder = Recorder::new(description, Request::predicting(description, Mode::Marginal, block));
         let targets = description.signature.targets().min(recorder.latent.mean().cols());
         let outputs: Vec<[Var; 2]> = (0..targets).map(|target| record_slopes(description, &recorder, target)).collect();
         let plan = recorder.finish(outputs.as_flattened())?;
-        let mut session = plan.open(&Options::new().threads(self.threads), &self.parameters)?;
+        let options = Options::new().threads(self.threads);
+        let mut session = plan.open(&options, &self.parameters)?;
 
         let mut mean = Array3::zeros((x.nrows(), targets, x.ncols()));
         let mut variance = mean.clone();
-        for rows in block.runs(x.nrows()) {
-            session.set_rows(prepared.slice(s![rows.clone(), ..]), None)?;
-            session.runner.run(NoiseKey::new(description.seed, 0))?;
-            for (target, &[mean_slope, variance_slope]) in outputs.iter().enumerate() {
-                for (result, output) in [(&mut mean, mean_slope), (&mut variance, variance_slope)] {
-                    let slopes = session.runner.array(output, 0, 0)?;
-                    result.slice_mut(s![rows.clone(), target, ..]).assign(&slopes.slice(s![..rows.len(), ..]));
+        let regions = self.predictors.regions(self)?;
+        for Group { region, rows } in regions.groups(description, &self.parameters, prepared.view(), &options)? {
+            session.set_block(description, &regions.members[region])?;
+            for rows in rows.chunks(block.per_chunk) {
+                session.set_rows(prepared.select(ndarray::Axis(0), rows).view(), None)?;
+                session.runner.run(NoiseKey::new(description.seed, 0))?;
+                for (target, &[mean_slope, variance_slope]) in outputs.iter().enumerate() {
+                    for (result, output) in [(&mut mean, mean_slope), (&mut variance, variance_slope)] {
+                        for (&row, slopes) in rows.iter().zip(session.runner.array(output, 0, 0)?.rows()) {
+                            result.slice_mut(s![row, target, ..]).assign(&slopes);
+                        }
+                    }
                 }
             }
         }
@@ -65,7 +71,7 @@ fn record_slopes(description: &Description, recorder: &Recorder, target: usize) 
     // Rows don't affect each other, so the gradient of a sum over them is each row's own.
     let slope = |values: Var| average(values.sum()).gradients(&[recorder.batch.inputs])[0];
 
-    let function = recorder.latent.columns(target..target + 1);
+    let function = recorder.signal(description).columns(target..target + 1);
     let mean_slope = slope(function.mean());
     let square_slope = slope(function.variance() + function.mean().square());
     let variance_slope = square_slope - mean_slope * average(function.mean()) * 2.0;

@@ -71,6 +71,19 @@ impl Truth {
         self.bounds[row].is_some() || self.exact.row(row).iter().any(|y| !y.is_nan())
     }
 
+    /// Each row's score, where lower is better: the sum of its targets' CRPS, each divided by its entry of `scales`; or
+    /// minus its log-likelihood, if it is a class or if any row is censored.
+    pub fn losses(&self, prediction: &Prediction, scales: &[f64], is_censored: bool) -> Result<Array1<f64>> {
+        let (Distributions::Mixtures(all), false) = (&prediction.0, is_censored) else {
+            return Ok(-self.log_likelihoods(prediction)?);
+        };
+        let of_cell = all.each(|one, at| {
+            let y = all.to_model_units(self.exact[at], at.1);
+            if y.is_nan() { 0.0 } else { all.scales[at.1] * one.crps(y) / scales[at.1] }
+        });
+        Ok(of_cell.sum_axis(Axis(1)))
+    }
+
     /// Each row's log density, or where it is censored, the log probability of its bounds.
     pub fn log_likelihoods(&self, prediction: &Prediction) -> Result<Array1<f64>> {
         let mut log_likelihoods = prediction.log_density(&self.exact)?;

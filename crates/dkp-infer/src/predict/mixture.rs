@@ -15,6 +15,8 @@ pub(super) struct Mixture<'a> {
     pub parameters: &'a [f64],
     /// `None` to search the whole real line for quantiles.
     pub support: Option<Support>,
+    /// The least and the greatest value, each of which may have a probability of its own.
+    pub range: (f64, f64),
 }
 
 impl Mixture<'_> {
@@ -76,6 +78,15 @@ impl Mixture<'_> {
         if let Some(support) = self.support {
             return support.quantile(self, probability);
         }
+        let (lower, upper) = self.range;
+        // The bounds reach a family through other arithmetic, so they are tried from just inside.
+        let margin = |bound: f64| 1e-12 * (1.0 + bound.abs());
+        if lower.is_finite() && self.cdf(lower + margin(lower)) >= probability {
+            return lower;
+        }
+        if upper.is_finite() && self.cdf(upper - margin(upper)) < probability {
+            return upper;
+        }
         let (mean, variance) = self.moments();
         let (centre, spread) = if variance.is_finite() { (mean, variance.sqrt().max(1e-12)) } else { (0.0, 1.0) };
         let guess = centre + score * spread;
@@ -111,8 +122,12 @@ impl Mixture<'_> {
         }
         // The pieces are fine in the bulk, and widen fast in the tails.
         let (low, high) = (self.quantile(0.25, -QUARTILE), self.quantile(0.75, QUARTILE));
-        let edge = |piece: i32| 0.5 * (low + high) + (high - low) * (f64::from(piece) * 0.25).sinh();
-        let inside: f64 = (-PIECES..PIECES).map(|piece| self.crps_piece(edge(piece), edge(piece + 1), y)).sum();
+        let (lower, upper) = self.range;
+        // Where much of the probability lies on a bound, the quartiles say nothing of the spread of the rest.
+        let width = if low > lower && high < upper { high - low } else { (high - low).max(self.moments().1.sqrt()) };
+        let edge = |piece: i32| (0.5 * (low + high) + width * (f64::from(piece) * 0.25).sinh()).clamp(lower, upper);
+        let pieces = (-PIECES..PIECES).map(|piece| (edge(piece), edge(piece + 1))).filter(|(from, to)| from < to);
+        let inside: f64 = pieces.map(|(from, to)| self.crps_piece(from, to, y)).sum();
         inside + (edge(-PIECES) - y).max(0.0) + (y - edge(PIECES)).max(0.0)
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Mixtures {
     pub offsets: Vec<f64>,
     pub scales: Vec<f64>,
     pub support: Option<Support>,
+    /// The least and the greatest value, in the user's units.
+    pub range: (f64, f64),
     pub threads: usize,
 }
 
@@ -51,11 +53,15 @@ impl Mixtures {
         let (flat, length) = (self.parameters.as_slice().unwrap_or_default(), components * arity);
         let fill = |first: usize, results: &mut [f64]| {
             for (entry, result) in (first..).zip(results) {
-                let parameters = &flat[entry * length..][..length];
-                *result = summary(
-                    Mixture { family: &*self.family, weights: &self.weights, parameters, support: self.support },
-                    (entry / targets, entry % targets),
-                );
+                let (row, target) = (entry / targets, entry % targets);
+                let mixture = Mixture {
+                    family: &*self.family,
+                    weights: &self.weights,
+                    parameters: &flat[entry * length..][..length],
+                    support: self.support,
+                    range: (self.to_model_units(self.range.0, target), self.to_model_units(self.range.1, target)),
+                };
+                *result = summary(mixture, (row, target));
             }
         };
         let mut results = Array2::zeros((rows, targets));
@@ -72,6 +78,18 @@ impl Mixtures {
     pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
         (y - self.offsets[target]) / self.scales[target]
     }
+
+    /// A value at or beyond a bound becomes that very bound, which rounding would otherwise miss.
+    fn to_users_units(&self, y: f64, target: usize) -> f64 {
+        let (lower, upper) = self.range;
+        if y <= self.to_model_units(lower, target) {
+            return lower;
+        }
+        if y >= self.to_model_units(upper, target) {
+            return upper;
+        }
+        (self.offsets[target] + self.scales[target] * y).clamp(lower, upper)
+    }
 }
 
 impl Prediction {
@@ -86,9 +104,7 @@ impl Prediction {
     /// The mean; for classes, their probabilities.
     pub fn mean(&self) -> Array2<f64> {
         match &self.0 {
-            Distributions::Mixtures(all) => {
-                all.each(|one, (_, target)| all.offsets[target] + all.scales[target] * one.moments().0)
-            }
+            Distributions::Mixtures(all) => all.each(|one, (_, target)| all.to_users_units(one.moments().0, target)),
             Distributions::Classes(probabilities) => probabilities.clone(),
         }
     }
@@ -112,9 +128,7 @@ impl Prediction {
             return Err(Error::Setting("classes have no quantiles or intervals; use their probabilities".into()));
         };
         let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * checked_share(probability)? - 1.0);
-        Ok(all.each(|one, (_, target)| {
-            all.offsets[target] + all.scales[target] * one.quantile(probability, score.clamp(-8.0, 8.0))
-        }))
+        Ok(all.each(|one, (_, target)| all.to_users_units(one.quantile(probability, score.clamp(-8.0, 8.0)), target)))
     }
 
     /// The central interval that holds `level` of the probability, such as 0.95.

@@ -3,13 +3,14 @@
 use super::bounded::Support;
 use super::prediction::{Distributions, Mixtures};
 use super::{Prediction, RowData};
+use crate::kept::{Group, Regions};
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::{Description, Fitted};
 use dkp_core::engine::{Family, Mode, Quadrature};
 use dkp_core::{Adjacency, Error, Layout, Outcome, Result, TargetKind, Var};
 use dkp_tensor::{Axis, NoiseKey, Options};
 use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut4, ShapeBuilder, s};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// The rows in a chunk, for a few rows and for many.
 const FEW_ROWS: usize = 8;
@@ -65,7 +66,10 @@ impl Purpose {
 
 /// The predictors that are not in use. A caller takes one out, so callers on several threads don't wait for each other.
 #[derive(Debug, Default)]
-pub(crate) struct Predictors(Mutex<Vec<Predictor>>);
+pub(crate) struct Predictors {
+    idle: Mutex<Vec<Predictor>>,
+    regions: OnceLock<Regions>,
+}
 
 impl Predictors {
     pub fn predict(
@@ -85,7 +89,7 @@ impl Predictors {
             Some(predictor) => predictor,
             None => Predictor::new(fitted, purpose, adjacency)?,
         };
-        let prediction = predictor.predict(fitted, x.view(), given);
+        let prediction = predictor.predict(fitted, self.regions(fitted)?, x.view(), given);
         // A graph's edges are part of its program, which is therefore of no use for another.
         if adjacency.is_none() {
             self.idle().push(predictor);
@@ -93,8 +97,17 @@ impl Predictors {
         prediction
     }
 
+    /// The model's regions, which are worked out on first use.
+    pub fn regions(&self, fitted: &Fitted) -> Result<&Regions> {
+        if let Some(regions) = self.regions.get() {
+            return Ok(regions);
+        }
+        let regions = Regions::new(&fitted.description, &fitted.parameters, &Options::new().threads(fitted.threads))?;
+        Ok(self.regions.get_or_init(|| regions))
+    }
+
     fn idle(&self) -> MutexGuard<'_, Vec<Predictor>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -118,6 +131,7 @@ impl Outcomes {
                 (outcomes, description.signature.targets())
             }
             Quantity::Latent | Quantity::Component(_) => {
+                let latent = if quantity == Quantity::Latent { recorder.signal(description) } else { *latent };
                 let outcome = Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE));
                 (vec![(1.0, outcome)], latent.mean().cols())
             }
@@ -161,6 +175,8 @@ struct Predictor {
     /// One if the outcomes turn out not to be random.
     draws: usize,
     threads: usize,
+    /// The region whose kept rows the program holds.
+    region: Option<usize>,
 }
 
 impl Predictor {
@@ -170,12 +186,11 @@ impl Predictor {
         let threads = options.thread_count();
         let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
         let request = Request {
-            draws: description.draws,
             with_side: purpose.with_side,
             component: purpose.quantity.component(),
             with_offsets: purpose.quantity == Quantity::Target,
             adjacency,
-            ..Request::new(Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
+            ..Request::predicting(description, Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
         };
 
         let recorder = Recorder::new(description, request);
@@ -184,14 +199,13 @@ impl Predictor {
         let is_random = outputs.iter().any(|output| output.axes().contains(Axis::Draw));
         let draws = if is_random { description.draws } else { 1 };
         let session = recorder.finish(&outputs)?.open(&options, &fitted.parameters)?;
-        Ok(Self { purpose, session, outcomes, draws, threads })
+        Ok(Self { purpose, session, outcomes, draws, threads, region: None })
     }
 
-    fn predict(&mut self, fitted: &Fitted, x: ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Prediction> {
-        let encoding = &fitted.description.encoding;
-        let row_offsets = given.offsets.map(|offsets| offsets.mapv(|offset| encoding.centred(offset)));
-        let components = self.draws * self.outcomes.components.len();
-        let mut parameters = Array4::zeros((x.nrows(), self.outcomes.columns, components, self.outcomes.arity()));
+    /// The parameters of each row's mixture, indexed by row, column, component and parameter.
+    fn run(&mut self, fitted: &Fitted, x: ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Array4<f64>> {
+        let row_offsets = given.offsets.map(|offsets| offsets.mapv(|it| fitted.description.encoding.centred(it)));
+        let mut parameters = self.zeros(x.nrows());
         let chunking = self.session.batch.rows;
         for rows in chunking.runs(x.nrows()) {
             let block = s![rows.clone(), ..];
@@ -208,6 +222,56 @@ impl Predictor {
                 self.collect(chunk, of_run.slice_mut(s![chunk_rows, .., .., ..]))?;
             }
         }
+        Ok(parameters)
+    }
+
+    /// [`run`](Self::run), with each row conditioned on the kept rows of its own region.
+    fn run_by_region(
+        &mut self,
+        fitted: &Fitted,
+        regions: &Regions,
+        x: ArrayView2<'_, f64>,
+        given: RowData<'_>,
+    ) -> Result<Array4<f64>> {
+        let options = Options::new().threads(fitted.threads);
+        let mut parameters = self.zeros(x.nrows());
+        for Group { region, rows } in regions.groups(&fitted.description, &fitted.parameters, x, &options)? {
+            if self.region != Some(region) {
+                self.session.set_block(&fitted.description, &regions.members[region])?;
+                self.region = Some(region);
+            }
+            let offsets = given.offsets.map(|all| all.select(ndarray::Axis(0), &rows));
+            let side = given.side.map(|all| all.select(ndarray::Axis(0), &rows));
+            let own = RowData {
+                offsets: offsets.as_ref().map(|offsets| offsets.view()),
+                side: side.as_ref().map(|side| side.view()),
+                adjacency: None,
+            };
+            let of_group = self.run(fitted, x.select(ndarray::Axis(0), &rows).view(), own)?;
+            for (&row, values) in rows.iter().zip(of_group.outer_iter()) {
+                parameters.index_axis_mut(ndarray::Axis(0), row).assign(&values);
+            }
+        }
+        Ok(parameters)
+    }
+
+    fn zeros(&self, rows: usize) -> Array4<f64> {
+        let components = self.draws * self.outcomes.components.len();
+        Array4::zeros((rows, self.outcomes.columns, components, self.outcomes.arity()))
+    }
+
+    fn predict(
+        &mut self,
+        fitted: &Fitted,
+        regions: &Regions,
+        x: ArrayView2<'_, f64>,
+        given: RowData<'_>,
+    ) -> Result<Prediction> {
+        let encoding = &fitted.description.encoding;
+        let parameters = match fitted.description.kept {
+            Some(_) => self.run_by_region(fitted, regions, x, given)?,
+            None => self.run(fitted, x, given)?,
+        };
         if let Some(row) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
             return Err(Error::Numerical(format!(
                 "row {}: its prediction is not finite; check its inputs for extreme values",
@@ -241,6 +305,7 @@ impl Predictor {
             offsets,
             scales,
             support,
+            range: if is_target { fitted.model().likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) },
             threads: self.threads,
         })))
     }

@@ -1,6 +1,7 @@
 //! Joint draws over some rows: of the functions, and of every layer's Gram matrix.
 
 use crate::encoding::Encoding;
+use crate::kept::{Group, Regions};
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::train::checked_draws;
 use crate::{Description, Summary};
@@ -14,12 +15,16 @@ const MAX_ENTRIES: usize = 1 << 28;
 
 /// Draws all rows together, layer by layer, from a [fitted model](crate::Fitted::sampler) or from a
 /// [prior](Self::prior). With equal seeds, draw k of the functions and of the Gram matrices is the same draw.
+///
+/// Where a model of a large table has regions, the functions of one are independent of those of another.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Sampler {
     description: Description,
     parameters: Parameters,
     from_prior: bool,
+    /// Whether the model predicts at the centre of its posterior, which no number of draws changes.
+    is_at_centre: bool,
 }
 
 /// Draws of one Gram or kernel matrix between the rows.
@@ -51,7 +56,7 @@ impl LayerGrams {
 
 impl Sampler {
     pub(crate) fn new(description: Description, parameters: Parameters) -> Self {
-        Self { description, parameters, from_prior: false }
+        Self { is_at_centre: description.is_at_centre(), description, parameters, from_prior: false }
     }
 
     /// The prior of an unfitted model with `inputs` columns, at its parameters' starts. Nothing is standardised.
@@ -76,13 +81,14 @@ impl Sampler {
             draws,
             seed: 0,
             summary: Summary::default(),
+            kept: None,
         };
         Ok(Self::new(description, parameters).ignoring_posterior())
     }
 
     /// Draws from the prior, with the kernels and other settings as they stand.
     pub fn ignoring_posterior(self) -> Self {
-        Self { from_prior: true, ..self }
+        Self { from_prior: true, is_at_centre: false, ..self }
     }
 
     /// Sets the number of draws. The default is 100.
@@ -104,7 +110,16 @@ impl Sampler {
 
     /// The latent functions, indexed by draw, row and function. For real targets, the first are in the targets' units.
     pub fn functions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
-        let mut draws = self.collect(x.into(), |latent, _| vec![(String::new(), latent.mean())])?.remove(0).draws;
+        let (x, description) = (self.prepare(x.into())?, &self.description);
+        let width = description.model.likelihood().latent_width(description.signature.targets());
+        check_entries(description.draws * x.nrows() * width)?;
+        let mut draws = Array3::zeros((description.draws, x.nrows(), width));
+        for (part, rows) in self.parts(&x)? {
+            let of_part = self.collect(&part, |latent, _| vec![(String::new(), latent.mean())])?.remove(0).draws;
+            for (&row, values) in rows.iter().zip(of_part.axis_iter(Axis(1))) {
+                draws.index_axis_mut(Axis(1), row).assign(&values);
+            }
+        }
         for (index, mut function) in draws.axis_iter_mut(Axis(2)).enumerate() {
             let (offset, scale) = self.description.encoding.units(index);
             function.mapv_inplace(|f| offset + scale * f);
@@ -114,7 +129,9 @@ impl Sampler {
 
     /// Every Gram and kernel matrix between the rows, from the input's to the output's.
     pub fn grams<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<LayerGrams>> {
-        self.collect(x.into(), |_, trace| {
+        // No Gram matrix between the rows depends on the kept rows, so any region serves.
+        let whole = Part { x: self.prepare(x.into())?, block: vec![0], region: 0 };
+        self.collect(&whole, |_, trace| {
             trace.grams().iter().filter_map(|(path, gram)| Some((path.clone(), gram.joint()?))).collect()
         })
     }
@@ -122,7 +139,50 @@ impl Sampler {
     /// The mean and the covariance of the functions that [`functions`](Self::functions) draws. The output layer is
     /// integrated out, so they are exact if no hidden layer is random, and otherwise averages over the draws of those.
     pub fn moments<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<JointMoments> {
-        let mut program = self.record(x.into(), Mode::Covariance, 1, |latent, _| {
+        let (x, description) = (self.prepare(x.into())?, &self.description);
+        let width = description.model.likelihood().latent_width(description.signature.targets());
+        check_entries(width * x.nrows() * (x.nrows() + 1))?;
+        let mut mean = Array2::zeros((x.nrows(), width));
+        let mut covariance = Array3::zeros((width, x.nrows(), x.nrows()));
+        for (part, rows) in self.parts(&x)? {
+            let of_part = self.moments_of(&part)?;
+            for ((row, function), &value) in of_part.mean.indexed_iter() {
+                mean[[rows[row], function]] = value;
+            }
+            for ((function, row, other), &value) in of_part.covariance.indexed_iter() {
+                covariance[[function, rows[row], rows[other]]] = value;
+            }
+        }
+        Ok(JointMoments { mean, covariance })
+    }
+
+    /// Checks the rows and the number of draws, and preprocesses the rows.
+    fn prepare(&self, x: ArrayView2<'_, f64>) -> Result<Array2<f64>> {
+        checked_draws(self.description.draws)?;
+        if !(1..=limits::JOINT_ROWS).contains(&x.nrows()) {
+            let (rows, limit) = (x.nrows(), limits::JOINT_ROWS);
+            return Err(Error::Data(format!(
+                "a joint draw takes 1 to {limit} rows, not {rows}, since it needs a {rows}×{rows} matrix"
+            )));
+        }
+        self.description.prepare(x)
+    }
+
+    /// The preprocessed rows by region, each part with its rows' places. A prior has no regions.
+    fn parts(&self, x: &Array2<f64>) -> Result<Vec<(Part, Vec<usize>)>> {
+        if self.from_prior {
+            return Ok(vec![(Part { x: x.clone(), block: vec![0], region: 0 }, Vec::from_iter(0..x.nrows()))]);
+        }
+        let regions = Regions::new(&self.description, &self.parameters, &Options::new())?;
+        let part = |Group { region, rows }| {
+            (Part { x: x.select(Axis(0), &rows), block: regions.members[region].clone(), region }, rows)
+        };
+        let groups = regions.groups(&self.description, &self.parameters, x.view(), &Options::new())?;
+        Ok(groups.into_iter().map(part).collect())
+    }
+
+    fn moments_of(&self, part: &Part) -> Result<JointMoments> {
+        let mut program = self.record(part, Mode::Covariance, 1, |latent, _| {
             let dropped =
                 || Var::invalid("the read-out keeps no covariance; combine latents with `rescaled` and `beside`");
             let covariances =
@@ -148,13 +208,9 @@ impl Sampler {
         Ok(JointMoments { mean, covariance })
     }
 
-    fn collect(
-        &self,
-        x: ArrayView2<'_, f64>,
-        choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
-    ) -> Result<Vec<LayerGrams>> {
+    fn collect(&self, part: &Part, choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>) -> Result<Vec<LayerGrams>> {
         let draws = self.description.draws;
-        let mut program = self.record(x, Mode::Joint, draws, choose)?;
+        let mut program = self.record(part, Mode::Joint, draws, choose)?;
         let empty = |Output { path, shape, .. }: &Output| LayerGrams {
             path: path.clone(),
             draws: Array3::zeros((draws, shape.rows, shape.cols)),
@@ -171,36 +227,50 @@ impl Sampler {
     /// The program for the outputs that `choose` picks, of which the caller will hold `copies`.
     fn record(
         &self,
-        x: ArrayView2<'_, f64>,
+        part: &Part,
         mode: Mode,
         copies: usize,
         choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
     ) -> Result<JointProgram> {
         let description = &self.description;
-        checked_draws(description.draws)?;
-        if !(1..=limits::JOINT_ROWS).contains(&x.nrows()) {
-            let (rows, limit) = (x.nrows(), limits::JOINT_ROWS);
-            return Err(Error::Data(format!(
-                "a joint draw takes 1 to {limit} rows, not {rows}, since it needs a {rows}×{rows} matrix"
-            )));
-        }
-        let prepared = description.prepare(x)?;
-        let request = Request { from_prior: self.from_prior, ..Request::new(mode, Rows::together(x.nrows())) };
+        // One run for all draws lets them share the factorisation at the kept rows.
+        let draws = if description.kept.is_some() && self.is_at_centre { copies } else { 1 };
+        let request = Request {
+            draws,
+            from_prior: self.from_prior,
+            block_rows: part.block.len(),
+            is_at_centre: self.is_at_centre,
+            ..Request::new(mode, Rows::together(part.x.nrows()))
+        };
         let recorder = Recorder::new(description, request);
-        let chosen = choose(&recorder.latent, &recorder.cx.trace());
+        let chosen = choose(&recorder.signal(description), &recorder.cx.trace());
         let outputs: Vec<_> = chosen.into_iter().map(|(path, var)| Output { path, var, shape: var.shape() }).collect();
         let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var)))?;
 
-        let entries: usize = outputs.iter().map(|output| output.shape.size() * copies).sum();
-        if entries > MAX_ENTRIES {
-            return Err(Error::Setting(format!(
-                "the result would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
-            )));
-        }
+        check_entries(outputs.iter().map(|output| output.shape.size() * copies).sum())?;
         let mut session = plan.open(&Options::new(), &self.parameters)?;
-        session.set_rows(prepared.view(), None)?;
-        Ok(JointProgram { session, outputs })
+        session.set_block(description, &part.block)?;
+        session.set_rows(part.x.view(), None)?;
+        Ok(JointProgram { session, outputs, draws, first_key: (part.region as u64) << 32 })
     }
+}
+
+fn check_entries(entries: usize) -> Result<()> {
+    if entries <= MAX_ENTRIES {
+        return Ok(());
+    }
+    Err(Error::Setting(format!(
+        "the result would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
+    )))
+}
+
+/// Rows that are drawn together.
+struct Part {
+    /// Preprocessed.
+    x: Array2<f64>,
+    /// The kept rows that they are conditioned on, if the model has any.
+    block: Vec<usize>,
+    region: usize,
 }
 
 struct Output {
@@ -209,18 +279,23 @@ struct Output {
     shape: Shape,
 }
 
-/// A program that makes one joint draw in each run.
+/// A program that makes some joint draws in each run.
 struct JointProgram {
     session: Session,
     outputs: Vec<Output>,
+    draws: usize,
+    /// Each region has noise of its own.
+    first_key: u64,
 }
 
 impl JointProgram {
-    /// The value of each output in the draw numbered `draw`.
+    /// The value of each output in the draw numbered `draw`. They must be asked for in order.
     fn draw(&mut self, seed: u64, draw: usize) -> Result<Vec<Array2<f64>>> {
-        self.session.runner.run(NoiseKey::new(seed, draw as u64))?;
+        if draw.is_multiple_of(self.draws) {
+            self.session.runner.run(NoiseKey::new(seed, self.first_key + draw as u64))?;
+        }
         let read = |output: &Output| {
-            let values = self.session.runner.array(output.var, 0, 0)?;
+            let values = self.session.runner.array(output.var, draw % self.draws, 0)?;
             if values.iter().any(|x| !x.is_finite()) {
                 return Err(Error::Numerical("a draw is not finite; check the inputs for extreme values".into()));
             }

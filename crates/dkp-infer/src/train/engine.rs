@@ -34,7 +34,7 @@ pub enum Machine {}
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Engine<Kind> {
-    settings: Settings,
+    pub(super) settings: Settings,
     kind: PhantomData<Kind>,
 }
 
@@ -180,6 +180,12 @@ impl<Kind> Engine<Kind> {
     /// The term steers the gradient, and is no part of the objective that is reported.
     pub fn entropy_weight(self, weight: f64) -> Self {
         self.with(|settings| settings.entropy_weight = weight)
+    }
+
+    /// Takes the targets at these (row, column) places as missing, for a read-out that conditions on rows.
+    #[doc(hidden)]
+    pub fn setting_aside(self, cells: Vec<(usize, usize)>) -> Self {
+        self.with(|settings| settings.set_aside = cells)
     }
 
     /// Trains to the end. To watch, to intervene, or to keep the last good state of a fit that fails, use

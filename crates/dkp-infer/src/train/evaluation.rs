@@ -46,13 +46,16 @@ pub(super) fn evaluate(
 
     let zeros = program.terms.divergences.iter().map(|(path, _)| (path.clone(), 0.0));
     let mut total = Objective { fit: 0.0, divergences: zeros.collect() };
-    let all_rows: Vec<usize> = (0..data.rows()).collect();
+    let all_rows: Vec<usize> = (0..setup.rows).collect();
     let mut step = EVALUATION_STEP;
     for rows in all_rows.chunks(setup.batch_rows) {
         program.load(&setup.description, Selection { data, rows, noise: None }, |_, _| Ok(()))?;
         let share = rows.len() as f64 / (all_rows.len() * runs_per_batch) as f64;
+        // A block's evidence is scaled as if it were full, where a batch's weights allow for its length.
+        let is_block = setup.description.kept.is_some();
+        let fit_share = if is_block { share * setup.batch_rows as f64 / rows.len() as f64 } else { share };
         for _ in 0..runs_per_batch {
-            total.fit += share * program.run(1.0, NoiseKey::new(seed, step))?.fit;
+            total.fit += fit_share * program.run(1.0, NoiseKey::new(seed, step))?.fit;
             for ((_, sum), (_, term)) in total.divergences.iter_mut().zip(&program.terms.divergences) {
                 *sum += share * program.session.runner.scalar(*term)?;
             }

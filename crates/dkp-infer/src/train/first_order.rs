@@ -3,6 +3,7 @@
 //! They come to the host only when the caller asks for them. If the caller changes them they go back before the next step,
 //! and if that freezes or frees any, the step is recorded again.
 
+use super::blocks::NEIGHBOURHOODS;
 use super::checkpoint::{LAST_GOOD, Matrices, misfit, state_name};
 use super::method::{Estimate, Memory, Method, Step};
 use super::objective_program::ObjectiveProgram;
@@ -46,6 +47,7 @@ impl FirstOrder {
 
         let holder = Holder::Host(start.parameters(&setup.description, data)?);
         let mut saved = checkpoint.map(|checkpoint| checkpoint.matrices.clone()).unwrap_or_default();
+        saved.remove(NEIGHBOURHOODS);
         let program = Some(planned.allocate(setup, &mut saved)?);
 
         // A state that the optimiser no longer declares must not be dropped in silence.

@@ -2,6 +2,7 @@
 
 mod adam;
 mod batches;
+mod blocks;
 mod checkpoint;
 mod conformance;
 mod engine;

@@ -38,6 +38,8 @@ pub(super) struct Terms {
     pub bounds: Option<Var>,
     pub unlabelled: Option<Var>,
     pub weight_columns: usize,
+    /// The next sites of the batch's rows, if the read-out conditions on them and the likelihood needs any.
+    pub sites: Option<Var>,
 
     pub kl_weight: Var,
     pub fit: Var,
@@ -58,7 +60,9 @@ impl Draft {
     /// Records the objective with `draws` draws, or with one if it turns out to have no noise.
     pub fn new(setup: &Setup, adjacency: Option<&Adjacency>, draws: usize, purpose: Purpose<'_>) -> Result<Self> {
         let Description { model, signature, schema, .. } = &setup.description;
-        let rows = chunking(setup, draws);
+        // A read-out that conditions on rows takes the batch as its block, and has no other rows.
+        let is_conditioned = setup.description.kept.is_some();
+        let rows = if is_conditioned { Rows::together(1) } else { chunking(setup, draws) };
         let learning_all_but = match purpose {
             Purpose::Update { frozen } => Some(frozen),
             Purpose::Value | Purpose::Gradient => None,
@@ -70,6 +74,7 @@ impl Draft {
             with_offsets: true,
             adjacency,
             learning_all_but,
+            block_rows: setup.batch_rows,
             ..Request::new(Mode::Train, rows)
         };
         let recorder = Recorder::new(&setup.description, request);
@@ -104,12 +109,16 @@ impl Draft {
         let mean_entropy =
             unlabelled.map(|shares| (entropy(model, &offset_latent, cx) * shares).sum().total(Axis::Chunk));
 
+        let block_fit = is_conditioned.then(|| model.block_fit(extra_rounds(setup), cx));
+        let of_block = signature.rows() as f64 / setup.batch_rows as f64;
+        let log_evidence = block_fit.map(|fit| fit.log_evidence * of_block).or(latent.log_evidence());
+
         let trace = cx.trace();
         if let Some((path, _)) = trace.penalties().iter().find(|(_, term)| term.axes().contains(Axis::Chunk)) {
             return Err(Error::Model(format!("{path}: a penalty cannot depend on the data rows")));
         }
         let penalties = trace.penalties().iter().map(|&(_, term)| term);
-        let mut all_terms = penalties.chain([latent.log_evidence().unwrap_or(expected_fit)]).chain(mean_entropy);
+        let mut all_terms = penalties.chain([log_evidence.unwrap_or(expected_fit)]).chain(mean_entropy);
         if draws > 1 && !all_terms.any(|term| term.axes().contains(Axis::Draw)) {
             drop(recorder);
             return Self::new(setup, adjacency, 1, purpose);
@@ -117,18 +126,32 @@ impl Draft {
 
         let over_draws = |term: Var| term.total(Axis::Draw) / draws as f64;
         let per_row = |term: Var| term.total(Axis::Draw) / (draws as f64 * signature.total_weight());
-        let fit = latent.log_evidence().map_or_else(|| over_draws(expected_fit), per_row);
+        let fit = log_evidence.map_or_else(|| over_draws(expected_fit), per_row);
         let divergences: Vec<_> = trace.penalties().iter().map(|(path, term)| (path.clone(), per_row(*term))).collect();
         let kl_weight = Var::input(Shape::SCALAR, Axes::NONE);
         let mut maximised = fit - kl_weight * divergences.iter().map(|&(_, term)| term).sum::<Var>();
         if let Some(mean_entropy) = mean_entropy {
             maximised -= over_draws(mean_entropy) * entropy_weight;
         }
+        if let Some(left_out) = block_fit.and_then(|fit| fit.left_out) {
+            maximised += per_row(left_out * of_block);
+        }
         let gradients = if needs_gradient { maximised.gradients(&trace.raw_values()) } else { Vec::new() };
 
         let weight_columns = weights.cols();
-        let terms =
-            Terms { targets, weights, bounds, unlabelled, weight_columns, kl_weight, fit, divergences, gradients };
+        let sites = block_fit.and_then(|fit| fit.sites);
+        let terms = Terms {
+            targets,
+            weights,
+            bounds,
+            unlabelled,
+            weight_columns,
+            sites,
+            kl_weight,
+            fit,
+            divergences,
+            gradients,
+        };
         terms.require_finite(&trace);
         Ok(Self { recorder, trace, terms })
     }
@@ -137,9 +160,15 @@ impl Draft {
     pub fn finish(self, setup: &Setup) -> Result<PlannedObjective> {
         let Self { recorder, terms, .. } = self;
         let mut outputs: Vec<Var> = terms.named().map(|(_, term)| term).collect();
-        outputs.extend(&terms.gradients);
+        outputs.extend(terms.gradients.iter().chain(&terms.sites));
         let plan = recorder.finish(&outputs)?;
-        if plan.batch.side.is_some_and(|side| !plan.program.reads(side)) {
+        let reads_side = |side: Var| match setup.description.kept {
+            Some(_) => {
+                setup.description.model.reads_side(&setup.description.signature, setup.description.schema.side().len())
+            }
+            None => plan.program.reads(side),
+        };
+        if plan.batch.side.is_some_and(|side| !reads_side(side)) {
             let name = short_name(setup.description.model.likelihood().typetag_name());
             return Err(Error::Data(format!(
                 "the `{name}` likelihood makes no use of side data such as error bars; leave them out"
@@ -161,11 +190,19 @@ impl Terms {
         for (path, term) in self.named() {
             term.require_finite(&format!("{path}: its term of the objective"));
         }
+        self.sites.inspect(|sites| sites.require_finite("likelihood: a row's site"));
         // A bad gradient spreads towards the input, so the last parameter that has one is the nearest to its cause.
         for (path, gradient) in trace.paths().zip(&self.gradients).rev() {
             gradient.require_finite(&format!("{path}: its gradient"));
         }
     }
+}
+
+/// The rounds of fitting a block's sites before the step. A row that is in every batch needs none, but the sites of
+/// another were fitted long ago, and among other rows.
+fn extra_rounds(setup: &Setup) -> usize {
+    const OFTEN: usize = 4;
+    usize::from(setup.batch_rows < setup.rows) + usize::from(OFTEN * setup.batch_rows < setup.rows)
 }
 
 fn cannot_censor(model: &Model) -> Error {

@@ -39,13 +39,17 @@ impl ObjectiveProgram {
         self.has_batch
     }
 
-    /// Reads a batch from its source, and shows each chunk to `observer` too, with its index.
+    /// Reads a batch from its source, and shows each chunk to `observer` too, with its index. If the model keeps its
+    /// training rows, the batch is of those.
     pub fn load(
         &mut self,
         description: &Description,
         selection: Selection<'_>,
         mut observer: impl FnMut(usize, &Chunk) -> Result<()>,
     ) -> Result<()> {
+        if description.kept.is_some() {
+            return self.session.set_block(description, selection.rows);
+        }
         for index in 0..self.session.batch.rows.chunks {
             self.chunk.read(description, selection, index);
             feed(&mut self.session, &self.terms, index, &self.chunk)?;

@@ -31,6 +31,9 @@ pub(super) struct Settings {
     pub entropy_weight: f64,
     pub point_estimates_only: bool,
     pub quasi_newton: bool,
+    /// The (row, column) of each target that is taken as missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<(usize, usize)>,
     #[serde(skip)]
     pub threads: usize,
     #[serde(skip)]
@@ -59,6 +62,7 @@ impl Default for Settings {
             entropy_weight: 0.0,
             point_estimates_only: false,
             quasi_newton: false,
+            set_aside: Vec::new(),
             threads: 0,
             instructions: InstructionSet::Widest,
             profile: false,

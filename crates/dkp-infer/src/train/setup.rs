@@ -3,13 +3,16 @@
 use super::settings::Settings;
 use super::start::Start;
 use crate::Description;
+use crate::kept::KeptRows;
 use crate::row_terms::censoring;
-use dkp_core::{BatchSource, Error, Result};
+use dkp_core::{BatchSource, Error, Result, limits};
 
 /// The settings and the model of a run, known to suit each other and the data.
 pub(super) struct Setup {
     pub settings: Settings,
     pub description: Description,
+    /// The rows from which batches are drawn: those of the data, or those that the model keeps.
+    pub rows: usize,
     /// The rows in a step.
     pub batch_rows: usize,
     /// The most inducing points in any layer.
@@ -41,7 +44,25 @@ impl Setup {
         }
 
         let needs_all_rows = settings.quasi_newton || !description.signature.layout().can_split_rows();
-        let batch_rows = if needs_all_rows { data.rows() } else { settings.batch.min(data.rows()) };
-        Ok(Self { settings, description, batch_rows, inducing: trace.inducing(), is_censored, has_intervals })
+        let rows = description.kept.as_ref().map_or(data.rows(), KeptRows::len);
+        let batch_rows = if needs_all_rows { rows } else { settings.batch.min(rows) };
+        if description.kept.is_some() {
+            check_conditioning(&settings, batch_rows)?;
+        }
+        Ok(Self { settings, description, rows, batch_rows, inducing: trace.inducing(), is_censored, has_intervals })
     }
+}
+
+/// Refuses the settings that a read-out which conditions on rows cannot follow.
+fn check_conditioning(settings: &Settings, batch_rows: usize) -> Result<()> {
+    let fault = if settings.quasi_newton {
+        "L-BFGS; use Adam, or the `exact` read-out".to_owned()
+    } else if settings.entropy_weight > 0.0 {
+        "entropy weight, since it keeps no row without a label; set that to 0".to_owned()
+    } else if batch_rows > limits::INDUCING {
+        format!("batch of more than {} rows, since it factorises each; use a smaller one", limits::INDUCING)
+    } else {
+        return Ok(());
+    };
+    Err(Error::Setting(format!("this read-out takes no {fault}")))
 }

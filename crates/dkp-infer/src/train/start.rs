@@ -2,10 +2,13 @@
 
 use super::Checkpoint;
 use super::batches::shuffled;
+use super::blocks::first_sites;
 use super::settings::Settings;
 use crate::encoding::Encoding;
+use crate::kept::KeptRows;
 use crate::{Description, Fitted, Summary, row_terms};
 use dkp_core::engine::{Quadrature, Signature, StartRows, describe_columns};
+use dkp_core::wording::BUILT_IN_PREFIX;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
@@ -30,8 +33,8 @@ impl<'a> Start<'a> {
     /// The model on its data, once they are known to suit each other.
     pub fn description(self, settings: &Settings, data: &dyn BatchSource) -> Result<Description> {
         match self {
-            Self::Fresh(model) => fresh(settings, model, data),
-            Self::Warm(fitted) => warm(settings, fitted, data),
+            Self::Fresh(model) => keeping_rows(fresh(settings, model, data)?, data),
+            Self::Warm(fitted) => keeping_rows(warm(settings, fitted, data)?, data),
             Self::Resume(checkpoint) => {
                 row_terms::check(data)?;
                 checkpoint.check_data(data)?;
@@ -75,9 +78,43 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
         .with_columns(columns)
         .with_jitter(model.jitter().unwrap_or(jitter))
         .with_target_scales(encoding.scales.clone());
-    let signature = completed(signature, model, data);
+    let mut signature = completed(signature, model, data);
+    if model.is_graph() || model.likelihood().typetag_name().starts_with(BUILT_IN_PREFIX) {
+        signature = signature.with_target_offsets(encoding.offsets.clone());
+    }
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
-    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary })
+    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary, kept: None })
+}
+
+/// Adds the training rows, if the read-out conditions on them.
+fn keeping_rows(mut description: Description, data: &dyn BatchSource) -> Result<Description> {
+    if description.model.conditioning().is_none() {
+        return Ok(description);
+    }
+    if !description.signature.layout().can_split_rows() {
+        return Err(Error::Model(
+            "output.readout: it takes rows one by one, which a graph's are not; use another".into(),
+        ));
+    }
+    description.model.trace(&description.signature)?;
+    let (order, observed) = shuffled_rows(data, description.seed);
+    let kept = KeptRows::gather(&description, data, &order[..observed]);
+    description.kept = Some(kept.clone());
+    description.kept = Some(KeptRows { sites: first_sites(&description, &kept)?, ..kept });
+    Ok(description)
+}
+
+/// All rows in a random order, with those that have a target and a weight first; and how many those are.
+fn shuffled_rows(data: &dyn BatchSource, seed: u64) -> (Vec<usize>, usize) {
+    let mut order = vec![0; data.rows()];
+    shuffled(&mut order, seed, u64::MAX);
+    let mut lacks_target = vec![true; data.rows()];
+    let weights = data.row_weights();
+    for row in data.rows_with_targets() {
+        lacks_target[row] = weights.is_some_and(|weights| weights[row] == 0.0);
+    }
+    order.sort_by_key(|&row| lacks_target[row]);
+    (order, lacks_target.iter().filter(|&&lacks| !lacks).count())
 }
 
 fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<Description> {
@@ -126,20 +163,14 @@ fn check(data: &dyn BatchSource) -> Result<()> {
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
 fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let Description { model, signature, encoding, seed, .. } = description;
-    let (mut order, all_targets) = (vec![0; data.rows()], data.targets());
+    let all_targets = data.targets();
     let trace = model.trace(signature)?;
     if trace.stores_targets() && all_targets.iter().any(|y| y.is_nan()) {
         return Err(Error::Data(
             "the exact read-out needs every target; remove the rows with none, or use a sparse model".into(),
         ));
     }
-    shuffled(&mut order, *seed, u64::MAX);
-    let mut lacks_target = vec![true; data.rows()];
-    let weights = data.row_weights();
-    for row in data.rows_with_targets() {
-        lacks_target[row] = weights.is_some_and(|weights| weights[row] == 0.0);
-    }
-    order.sort_by_key(|&row| lacks_target[row]);
+    let (mut order, _) = shuffled_rows(data, *seed);
     order.truncate((START_ENTRIES / signature.inputs()).max(trace.inducing()).min(limits::INDUCING));
     let prepared = |rows: &[usize]| {
         let mut inputs = Array2::zeros((rows.len(), signature.inputs()));

@@ -1,6 +1,7 @@
 //! The training loop that both engines share.
 
 use super::batches::Batches;
+use super::blocks::{Neighbourhoods, settle_sites};
 use super::checkpoint::fingerprint;
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
@@ -9,9 +10,9 @@ use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
 use super::setup::Setup;
 use super::start::Start;
-use super::{Checkpoint, Objective, TrainingState, checked_draws};
-use crate::{Fitted, OpProfile, Parallelism};
-use dkp_core::{BatchSource, Error, Parameters, Result};
+use super::{Checkpoint, Engine, Objective, TrainingState, checked_draws};
+use crate::{Fitted, OpProfile, Parallelism, SelfCheck, Subset};
+use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, Deref};
@@ -55,6 +56,7 @@ pub struct Trainer<'a, Data = &'a dyn BatchSource> {
     setup: Setup,
     method: Box<dyn Method>,
     batches: Batches,
+    neighbourhoods: Neighbourhoods,
     /// What failed steps have left of the learning rate.
     learning_rate_scale: f64,
     /// The failed steps since the last good one.
@@ -67,25 +69,34 @@ pub struct Trainer<'a, Data = &'a dyn BatchSource> {
 
 impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     pub(super) fn new(settings: Settings, start: Start<'_>, data: Data) -> Result<Self> {
-        let setup = Setup::new(settings, start, &*data)?;
+        // A checkpoint has the rows that its model keeps, and is checked against the data as they were given.
+        let hides = !settings.set_aside.is_empty() && start.checkpoint().is_none();
+        let shown = hides.then(|| Subset::new(&*data, Vec::from_iter(0..data.rows())).hiding(&settings.set_aside));
+        let source: &dyn BatchSource = match &shown {
+            Some(shown) => shown,
+            None => &*data,
+        };
+        let setup = Setup::new(settings, start, source)?;
         let settings = &setup.settings;
         let (method, bytes): (Box<dyn Method>, usize) = if settings.quasi_newton {
-            let (method, bytes) = QuasiNewton::new(&setup, &*data, start)?;
+            let (method, bytes) = QuasiNewton::new(&setup, source, start)?;
             (Box::new(method), bytes)
         } else {
-            let (method, bytes) = FirstOrder::new(&setup, &*data, start)?;
+            let (method, bytes) = FirstOrder::new(&setup, source, start)?;
             (Box::new(method), bytes)
         };
+        drop(shown);
 
         // Images are loaded afresh for each step in any case, with new crops and flips.
         let always_shuffles = setup.description.signature.layout().positions().is_some() && !settings.quasi_newton;
-        let batches = Batches::new(data.rows(), setup.batch_rows, settings.seed, always_shuffles);
+        let batches = Batches::new(setup.rows, setup.batch_rows, settings.seed, always_shuffles);
         let state = start.checkpoint().map(|checkpoint| &checkpoint.state);
         Ok(Self {
             learning_rate_scale: state.map_or(1.0, |state| state.learning_rate_scale),
             failures: state.map_or(0, |state| state.failures),
             elapsed: state.map_or(Duration::ZERO, |state| state.elapsed),
             step_limit: settings.step_limit(batches.per_pass()),
+            neighbourhoods: Neighbourhoods::restore(&setup, start.checkpoint().map(|saved| &saved.matrices))?,
             data,
             setup,
             method,
@@ -93,6 +104,32 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             bytes,
             lifetime: PhantomData,
         })
+    }
+
+    /// The data.
+    #[doc(hidden)]
+    pub fn data(&self) -> &Data {
+        &self.data
+    }
+
+    /// Begins a run of another model on the same data, from those parameters of `earlier` that it shares.
+    #[doc(hidden)]
+    pub fn restart<Kind>(&mut self, engine: &Engine<Kind>, model: &Model, earlier: Option<&Parameters>) -> Result<()> {
+        let mut new = Trainer::new(engine.settings.clone(), Start::Fresh(model), &*self.data)?;
+        if let Some(earlier) = earlier {
+            new.parameters_mut().borrow_from(earlier);
+        }
+        (self.setup, self.method, self.batches, self.neighbourhoods) =
+            (new.setup, new.method, new.batches, new.neighbourhoods);
+        (self.step_limit, self.bytes) = (new.step_limit, new.bytes);
+        (self.learning_rate_scale, self.failures, self.elapsed) = (1.0, 0, Duration::ZERO);
+        Ok(())
+    }
+
+    /// Adds what the fit found out about itself to the model's summary.
+    #[doc(hidden)]
+    pub fn set_check(&mut self, check: SelfCheck) {
+        self.setup.description.summary.check = Some(check);
     }
 
     /// The parameters as they stand. The first call after a step copies them out of the step's program.
@@ -113,6 +150,17 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     /// Takes one step. If its objective, gradient or update is not finite, it goes back to the last parameters at which
     /// they were, lowers the learning rate for a while, and returns [`Error::Numerical`].
     pub fn step(&mut self) -> Result<Progress> {
+        let was_finished = self.is_finished();
+        let result = self.take_step();
+        if self.is_finished() && !was_finished && self.setup.description.kept.is_some() {
+            let started = Instant::now();
+            settle_sites(&mut self.setup, self.method.parameters())?;
+            self.elapsed += started.elapsed();
+        }
+        result
+    }
+
+    fn take_step(&mut self) -> Result<Progress> {
         let started = Instant::now();
         self.method.prepare(&self.setup, &*self.data)?;
         let result = self.try_step();
@@ -200,7 +248,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     /// The run as it stands, to save and [resume](super::Engine::resume).
     pub fn checkpoint(&self) -> Checkpoint {
         let fitted = self.fitted();
-        let Memory { updates, stalls, matrices } = self.method.memory();
+        let Memory { updates, stalls, mut matrices } = self.method.memory();
+        self.neighbourhoods.save(&mut matrices);
         let state = TrainingState {
             settings: self.setup.settings.clone(),
             fingerprint: fingerprint(&*self.data),
@@ -245,14 +294,23 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         let done = self.done();
         let settings = &self.setup.settings;
         let index = self.setup.description.summary.steps;
+        let is_batch_constant = self.batches.are_all_alike() && self.data.is_constant();
+        let random = self.batches.rows(index);
+        let neighbours = self.neighbourhoods.rows(&self.setup, index, random, || self.method.copy_parameters())?;
         let step = Step {
             index,
-            is_batch_constant: self.batches.are_all_alike() && self.data.is_constant(),
-            rows: self.batches.rows(index),
+            is_batch_constant,
+            rows: neighbours.unwrap_or(random),
             kl_weight: if done < settings.warm_up { done / settings.warm_up } else { 1.0 },
             rate_factor: settings.schedule.factor(done) * self.learning_rate_scale,
         };
-        self.method.step(&self.setup, &*self.data, &step)
+        let estimate = self.method.step(&self.setup, &*self.data, &step)?;
+        if let Some((program, kept)) = self.method.program().zip(self.setup.description.kept.as_mut())
+            && let Some(sites) = program.terms.sites
+        {
+            kept.set_sites(step.rows, &program.session.runner.array(sites, 0, 0)?, |_| true);
+        }
+        Ok(estimate)
     }
 }
 

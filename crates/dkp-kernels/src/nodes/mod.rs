@@ -24,6 +24,7 @@ mod product;
 mod raw;
 mod smooth_and_rough;
 mod sum;
+mod trend;
 
 pub use ard::Ard;
 pub use categories::Categories;
@@ -33,6 +34,7 @@ pub use product::Product;
 pub use raw::Raw;
 pub use smooth_and_rough::SmoothAndRough;
 pub use sum::Sum;
+pub use trend::Trend;
 
 fn names(columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     columns.into_iter().map(|column| column.to_string()).collect()

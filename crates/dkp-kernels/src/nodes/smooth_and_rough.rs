@@ -72,6 +72,11 @@ impl ModelNode for SmoothAndRough {
         };
         columns.gram(features, cx)
     }
+
+    /// One wild cell can make a standardised unit far wider than all the other rows.
+    fn inducing_step(&self, column: &InputColumn) -> f64 {
+        if column.is_two_valued() { 1.0 } else { column.spread() }
+    }
 }
 
 /// One quantile bin of one input.

@@ -1,6 +1,7 @@
 //! Two classes.
 
-use dkp_core::{Context, Likelihood, Outcome, TargetKind, Var};
+use super::LOGIT_SPREAD;
+use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// P(y = 1) = 1 / (1 + exp(−f)), where y = 1 stands for the second of two classes.
@@ -27,5 +28,9 @@ impl Likelihood for Bernoulli {
 
     fn start(&self, y: Var) -> Var {
         y * 4.0 - 2.0
+    }
+
+    fn log_predictive(&self, latent: &Latent, y: Var, cx: &Context) -> Option<Var> {
+        Some(self.log_density(latent.mean() / (1.0 + latent.variance() * LOGIT_SPREAD).sqrt(), y, cx))
     }
 }

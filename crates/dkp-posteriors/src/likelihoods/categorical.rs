@@ -1,6 +1,7 @@
 //! Any number of classes.
 
-use dkp_core::{Context, Likelihood, Outcome, TargetKind, Var};
+use super::LOGIT_SPREAD;
+use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// P(y = k) = exp fₖ / Σⱼ exp fⱼ, with a latent function for each class.
@@ -10,6 +11,15 @@ use serde::{Deserialize, Serialize};
 pub struct Categorical {}
 
 dkp_core::settings!(Categorical {});
+
+/// The antithetic pairs of f in each draw of a prediction.
+const PAIRS: usize = 4;
+
+/// ln E\[softmax\] for the class whose function is `own`, as −ln Σⱼ exp((mⱼ − m) / √(1 + π(vⱼ + v)/8)) (Lu, Ie and Sha, 2020).
+fn log_chance(all: &Latent, own: &Latent) -> Var {
+    let spread = (1.0 + (all.variance() + own.variance()) * LOGIT_SPREAD).sqrt();
+    -((all.mean() - own.mean()) / spread).row_ln_sum_exp()
+}
 
 #[typetag::serde(name = "categorical")]
 impl Likelihood for Categorical {
@@ -27,5 +37,19 @@ impl Likelihood for Categorical {
 
     fn start(&self, y: Var) -> Var {
         (y - 1.0 / y.cols() as f64) * 3.0
+    }
+
+    fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
+        if !cx.conditions_on_rows() {
+            return latent.samples(PAIRS, cx).into_iter().map(|(weight, f)| (weight, self.outcome(f, cx))).collect();
+        }
+        let of_class = |class: usize| log_chance(latent, &latent.columns(class..class + 1));
+        let scores = (1..latent.mean().cols()).fold(of_class(0), |earlier, class| earlier.beside(of_class(class)));
+        vec![(1.0, self.outcome(scores, cx))]
+    }
+
+    fn log_predictive(&self, latent: &Latent, y: Var, _cx: &Context) -> Option<Var> {
+        let chosen = Latent::new((latent.mean() * y).row_sums(), (latent.variance() * y).row_sums());
+        Some(log_chance(latent, &chosen))
     }
 }

@@ -64,6 +64,10 @@ impl Likelihood for Gamma {
         shape * (shape.ln() + log_ratio - expected_ratio) - shape.ln_gamma() - ln_or_zero(y)
     }
 
+    fn signal(&self, latent: &Latent, cx: &Context) -> Option<Latent> {
+        Some(super::exponential_moments(latent, self.log_mean_and_shape(Var::scalar(0.0), cx).0))
+    }
+
     fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
         let (log_mean, shape) = self.log_mean_and_shape(f, cx);
         Some(tails::gamma(shape, ln_or_zero(y) - log_mean + shape.ln()))

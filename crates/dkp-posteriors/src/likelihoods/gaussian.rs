@@ -59,4 +59,8 @@ impl Likelihood for Gaussian {
     fn noise_variance(&self, cx: &Context) -> Option<Var> {
         cx.side().is_none().then(|| self.noise(cx))
     }
+
+    fn as_gaussian(&self, y: Var, cx: &Context) -> Option<(Var, Var)> {
+        Some((y, self.noise(cx)))
+    }
 }

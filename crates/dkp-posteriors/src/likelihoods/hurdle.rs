@@ -1,6 +1,6 @@
 //! Amounts that are often exactly zero.
 
-use super::{Gamma, column_means, start_targets};
+use super::{Gamma, column_means, moments_of, start_targets};
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +81,15 @@ impl Likelihood for Hurdle {
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         let (size, gate) = split(latent, cx);
         size.integrate(cx, |f| self.outcome_given(f, &gate, cx))
+    }
+
+    fn signal(&self, latent: &Latent, cx: &Context) -> Option<Latent> {
+        let (size, gate) = split(latent, cx);
+        let amount = self.amount().signal(&size, cx)?;
+        let chance = moments_of(&gate, TRAINING_NODES, |score| score.normal_ln_cdf().exp());
+        let mean_square = amount.variance() + amount.mean().square();
+        let variance = amount.variance() * chance.mean().square() + mean_square * chance.variance();
+        Some(size.with_moments(amount.mean() * chance.mean(), variance))
     }
 
     fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {

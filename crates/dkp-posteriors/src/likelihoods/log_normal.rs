@@ -62,6 +62,11 @@ impl Likelihood for LogNormal {
         vec![(1.0, log_normal(location, latent.variance() + noise))]
     }
 
+    fn signal(&self, latent: &Latent, cx: &Context) -> Option<Latent> {
+        let (offset, noise) = self.location_and_noise(Var::scalar(0.0), cx);
+        Some(super::exponential_moments(latent, offset + 0.5 * noise))
+    }
+
     fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {
         let (location, noise) = self.location_and_noise(f, cx);
         Some(LogTails::normal((ln_or_zero(y) - location) / noise.sqrt()))

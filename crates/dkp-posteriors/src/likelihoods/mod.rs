@@ -8,12 +8,14 @@ mod gaussian;
 mod heavy_tailed;
 mod heteroscedastic;
 mod hurdle;
+mod indicator;
 mod log_normal;
 mod negative_binomial;
 mod ordinal;
 mod poisson;
 mod student_t;
 mod tails;
+mod warped;
 
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
@@ -23,16 +25,34 @@ pub use gaussian::Gaussian;
 pub use heavy_tailed::HeavyTailed;
 pub use heteroscedastic::Heteroscedastic;
 pub use hurdle::Hurdle;
+pub use indicator::Indicator;
 pub use log_normal::LogNormal;
 pub use negative_binomial::NegativeBinomial;
 pub use ordinal::Ordinal;
 pub use poisson::Poisson;
 pub use student_t::StudentT;
+pub use warped::Warped;
 
 use dkp_core::{Constraint, Context, Latent, Var};
 
 /// The rows from which a likelihood's own parameters take their starts.
 const START_ROWS: usize = 256;
+
+/// With this times the variance of f, E\[sigmoid f\] ≈ sigmoid(m / √(1 + πv/8)) (MacKay, 1992).
+const LOGIT_SPREAD: f64 = std::f64::consts::FRAC_PI_8;
+
+/// The moments of a function of each column of f, by quadrature on `nodes` nodes.
+fn moments_of(latent: &Latent, nodes: usize, function: impl Fn(Var) -> Var) -> Latent {
+    let values = Vec::from_iter(latent.quadrature(nodes).into_iter().map(|(weight, f)| (weight, function(f))));
+    let mean: Var = values.iter().map(|&(weight, value)| value * weight).sum();
+    latent.with_moments(mean, values.iter().map(|&(weight, value)| (value - mean).square() * weight).sum())
+}
+
+/// The moments of exp(f + `offset`).
+fn exponential_moments(latent: &Latent, offset: Var) -> Latent {
+    let mean = (latent.mean() + offset + 0.5 * latent.variance()).exp();
+    latent.with_moments(mean, mean.square() * latent.variance().exp_m1())
+}
 
 /// The targets of those rows.
 fn start_targets(cx: &Context) -> Var {

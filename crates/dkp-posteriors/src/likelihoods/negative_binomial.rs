@@ -3,7 +3,7 @@
 use super::poisson::offset;
 use super::{Poisson, per_target, tails};
 use dkp_core::statrs::distribution;
-use dkp_core::{Context, Likelihood, LogTails, Outcome, TargetKind, Var};
+use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// Added to α. On Poisson data α falls for ever, and ln Γ(1/α) would then round the rest of the density away.
@@ -52,6 +52,10 @@ impl Likelihood for NegativeBinomial {
 
     fn start(&self, y: Var) -> Var {
         Poisson::new().start(y)
+    }
+
+    fn signal(&self, latent: &Latent, cx: &Context) -> Option<Latent> {
+        Some(super::exponential_moments(latent, offset(cx)))
     }
 
     fn log_tails(&self, f: Var, y: Var, cx: &Context) -> Option<LogTails> {

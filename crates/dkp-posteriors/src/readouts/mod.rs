@@ -3,7 +3,9 @@
 mod correlated;
 mod exact;
 mod global_inducing;
+mod local_scale;
 mod modulated;
+mod sites;
 mod sparse_gaussian;
 mod two_heads;
 
@@ -11,6 +13,7 @@ pub use correlated::Correlated;
 pub use exact::Exact;
 pub use global_inducing::GlobalInducing;
 pub use modulated::Modulated;
+pub use sites::Sites;
 pub use sparse_gaussian::SparseGaussian;
 pub use two_heads::TwoHeads;
 

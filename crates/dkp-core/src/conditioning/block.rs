@@ -1,0 +1,77 @@
+//! The training rows that a model is conditioned on.
+
+use crate::{Context, Gram, Var};
+
+/// B training rows, as the likelihood sees them, for a model with C latent functions.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Preprocessed.
+    pub inputs: Var,
+    /// Encoded.
+    pub targets: Var,
+    /// A column for each target, or one for classes. It is zero where the target is missing.
+    pub weights: Var,
+    /// What is added to each latent function, B×C.
+    pub offsets: Option<Var>,
+    /// Side data, such as error bars.
+    pub side: Option<Var>,
+    /// If any row is censored: the bounds that `Model::censored_fit` takes, and then whether the row is.
+    pub bounds: Option<Var>,
+    /// Whether any row is censored on both sides.
+    pub has_intervals: bool,
+    /// The λ of each function's site exp(η f − ½ λ f²), and then the η: B×2C.
+    pub sites: Var,
+}
+
+impl Block {
+    /// Two rows, on which a model can declare its parameters.
+    pub(crate) fn example(width: usize, cx: &Context) -> Self {
+        Self {
+            inputs: cx.start_inputs(2),
+            targets: cx.start_targets(2),
+            weights: Var::full((2, 1), 1.0),
+            offsets: None,
+            side: None,
+            bounds: None,
+            has_intervals: false,
+            sites: Var::full((2, 2 * width), 1.0),
+        }
+    }
+
+    /// The weight of each row for each of `width` functions, which go through the targets in turn.
+    pub(super) fn weights_of(&self, width: usize) -> Var {
+        let targets = self.weights.cols();
+        let owners = Var::from_fn((targets, width), |target, function| f64::from(function % targets == target));
+        self.weights.dot(owners)
+    }
+}
+
+impl Context {
+    /// Whether the model's read-out conditions on training rows.
+    #[doc(hidden)]
+    pub fn conditions_on_rows(&self) -> bool {
+        self.own_inducing.get().is_some()
+    }
+
+    /// The Gram matrix of one of the read-out's [nodes](crate::Readout::nodes), with only the block on its inducing side.
+    #[doc(hidden)]
+    pub fn node_gram(&self, name: &str) -> Option<Gram> {
+        self.gram_at(name).map(|gram| self.without_own_inducing(gram))
+    }
+
+    pub(crate) fn without_own_inducing(&self, gram: Gram) -> Gram {
+        let Some(own) = self.own_inducing.get().filter(|own| (1..gram.size()).contains(own)) else { return gram };
+        let block = own..gram.size();
+        Gram::new(gram.ii().block(block.clone(), block.clone()), gram.ti().columns(block), gram.tt())
+            .with_joint(gram.joint())
+            .with_layout(gram.layout())
+    }
+
+    /// Records the likelihood at the rows of `block`, whose side data are not the batch's.
+    pub(super) fn at_block<T>(&self, block: &Block, record: impl FnOnce(&Self) -> T) -> T {
+        let of_batch = self.side.replace(block.side);
+        let result = self.at("", record);
+        self.side.set(of_batch);
+        result
+    }
+}

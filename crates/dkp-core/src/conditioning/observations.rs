@@ -1,0 +1,141 @@
+//! Gaussian observations of the latent functions at a block's rows, and the posterior that they give.
+
+use crate::engine::Mode;
+use crate::{Context, Gram, Latent, Var};
+
+/// A variance is a difference, which rounding can take below zero.
+const SMALLEST_VARIANCE: f64 = 1e-16;
+
+/// w = r f + ε, with ε standard normal, for each row and function. A row with r = 0 says nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Observations {
+    /// r, the root of the precision.
+    pub roots: Var,
+    /// w.
+    pub whitened: Var,
+    /// If the noise is truly Gaussian, its variance for a row of weight one.
+    pub noise: Option<Var>,
+}
+
+/// What a prior makes of some [`Observations`], at their own rows.
+#[derive(Clone, Copy, Debug)]
+pub struct Explanation {
+    /// ln ∫ p(f) exp(−½ |w − r f|²) df.
+    pub log_evidence: Var,
+    /// The posterior. It passes no gradient.
+    pub marginals: Latent,
+    /// The posterior at each row without that row's own observation. It passes no gradient.
+    pub cavities: Latent,
+    /// The same as the read-out would predict it, if it has parameters of its own that are to be fitted to that.
+    pub left_out: Option<Latent>,
+}
+
+impl Explanation {
+    /// That of these functions, and then of those of `right`.
+    #[must_use]
+    pub fn beside(&self, right: &Self) -> Self {
+        Self {
+            log_evidence: self.log_evidence + right.log_evidence,
+            marginals: self.marginals.beside(&right.marginals),
+            cavities: self.cavities.beside(&right.cavities),
+            left_out: None,
+        }
+    }
+}
+
+/// One function with the prior N(0, K), given its observations.
+///
+/// Everything goes through M = I + r K r, whose eigenvalues are at least one however precise or absent an observation is.
+#[derive(Clone, Copy, Debug)]
+pub struct Posterior {
+    kernel: Gram,
+    observations: Observations,
+    scaled: Var,
+    factor: Var,
+}
+
+impl Observations {
+    /// The posterior of one function, whose prior covariance is `kernel`.
+    pub fn posterior(&self, kernel: &Gram, function: usize, cx: &Context) -> Posterior {
+        let own = |all: Var| all.columns(function..function + 1);
+        let observations = Self { roots: own(self.roots), whitened: own(self.whitened), noise: self.noise.map(own) };
+        let scaled = kernel.ii() * observations.roots * observations.roots.t() + Var::identity(kernel.size());
+        // In training, the evidence has a gradient that is cheaper than the factorisation's.
+        let is_learning = cx.is_training() && cx.conditions_on_rows();
+        let factor = if is_learning { scaled.detach() } else { scaled }.cholesky();
+        Posterior { kernel: *kernel, observations, scaled, factor }
+    }
+}
+
+impl Posterior {
+    /// The function's own observations.
+    pub fn observations(&self) -> Observations {
+        self.observations
+    }
+
+    /// M⁻¹.
+    pub fn inverse(&self) -> Var {
+        let root = self.factor.inverse_lower();
+        root.t().dot(root)
+    }
+
+    /// The diagonal of M⁻¹: the share of each row's variance that its own observation leaves.
+    pub fn leftover(&self) -> Var {
+        self.factor.inverse_lower().square().column_sums().t()
+    }
+
+    /// M⁻¹ w.
+    pub fn pull(&self) -> Var {
+        self.factor.solve_lower_transposed(self.factor.solve_lower(self.observations.whitened))
+    }
+
+    /// The Gaussians at the data rows, or a draw from them if rows are drawn jointly.
+    pub fn latent(&self, cx: &Context) -> Latent {
+        let (mean, variance) = self.moments();
+        let mut latent = Latent::new(mean, variance);
+        let Some(prior) = self.kernel.joint() else { return latent };
+        let covariance = prior - self.explained().dot(self.explained().t());
+        if cx.mode() == Mode::Joint {
+            return Latent::new(
+                mean + covariance.cholesky().dot(cx.row_normal("rows", mean.shape())),
+                Var::scalar(0.0),
+            );
+        }
+        latent.covariances = Some(covariance);
+        latent
+    }
+
+    /// The mean and the variance at the data rows.
+    pub fn moments(&self) -> (Var, Var) {
+        let mean = self.kernel.ti().dot(self.pull() * self.observations.roots);
+        (mean, (self.kernel.tt() - self.explained().square().row_sums()).max(SMALLEST_VARIANCE))
+    }
+
+    /// The evidence, and the posterior at the observed rows with and without each one's own observation.
+    pub fn explanation(&self) -> Explanation {
+        let Observations { roots, whitened, .. } = self.observations;
+        let (pull, leftover) = (self.pull().detach(), self.leftover().detach());
+        let value = -0.5 * (whitened * pull).sum() - self.factor.ln_det_triangular();
+        // The gradient of the value is ½ (M⁻¹ w wᵀ M⁻¹ − M⁻¹) in M, and −M⁻¹ w in w.
+        let slopes = ((pull * pull.t() - self.inverse()) * 0.5).detach();
+        let with_those_slopes = (slopes * self.scaled).sum() - (pull * whitened).sum();
+        let log_evidence = value.detach() + (with_those_slopes - with_those_slopes.detach());
+
+        let weights = pull * roots;
+        let mean = self.kernel.ii().dot(weights);
+        let variance = ((1.0 - leftover) / roots.select(roots.square(), 1.0)).max(SMALLEST_VARIANCE);
+        let cavity_variance = variance / leftover;
+        let constant = |mean: Var, variance: Var| Latent::new(mean.detach(), variance.detach());
+        Explanation {
+            log_evidence,
+            marginals: constant(mean, variance),
+            cavities: constant(mean - cavity_variance * weights, cavity_variance),
+            left_out: None,
+        }
+    }
+
+    /// K_ti r chol(M)⁻ᵀ, whose Gram matrix is what the observations take from the prior covariance.
+    fn explained(&self) -> Var {
+        self.factor.solve_lower_rows(self.kernel.ti() * self.observations.roots.t())
+    }
+}

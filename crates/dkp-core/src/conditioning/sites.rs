@@ -1,0 +1,234 @@
+//! Turns any likelihood into Gaussian observations, and gives the objective of a block.
+//!
+//! Gaussian noise needs no approximation. Otherwise each row is stood in for by a site exp(η f − ½ λ f²), which natural
+//! gradients fit (Khan and Lin, 2017), or expectation propagation (Minka, 2001) if the likelihood has a predictive
+//! density. At their fixed point, the gradient of the sites' Gaussian evidence is that of the whole objective.
+
+use super::{Block, Explanation, Observations};
+use crate::{Context, Gram, Latent, Model, Task, Var};
+use dkp_tensor::Axis;
+use std::f64::consts::TAU;
+
+/// The share of the way to its new value that a site moves in one round.
+const DAMPING: f64 = 0.7;
+/// Added to λ, so that a site can pull on f where the likelihood has no curvature.
+const LEAST_PRECISION: f64 = 1e-3;
+/// The most of a cavity's variance that expectation propagation lets one row remove.
+const MOST_REMOVED: f64 = 0.95;
+/// Keeps one round's overshoot under an exponential link from becoming the next one's infinity.
+const LARGEST_STEP: f64 = 20.0;
+
+/// What training takes from a block.
+#[derive(Clone, Copy, Debug)]
+pub struct BlockFit {
+    /// ln p(Y) of the block's rows, or what the sites make of it.
+    pub log_evidence: Var,
+    /// The sum of the rows' leave-one-out log densities, as a function of only those parameters that are fitted to it.
+    pub left_out: Option<Var>,
+    /// The next sites, laid out as [`Block::sites`], if the likelihood needs any.
+    pub sites: Option<Var>,
+}
+
+/// A block under a model's likelihood.
+struct Problem<'a> {
+    model: &'a Model,
+    block: Block,
+    /// The rows' offsets and the mean function, B×C.
+    offsets: Var,
+    cx: &'a Context,
+}
+
+/// One round of fitting the sites.
+struct Round {
+    /// What is added to the sites' evidence to give the objective.
+    correction: Var,
+    sites: Var,
+}
+
+impl Model {
+    /// The block that the engine gave, or an example.
+    pub(crate) fn block(&self, cx: &Context) -> Block {
+        cx.block.unwrap_or_else(|| Block::example(self.width(cx), cx))
+    }
+
+    /// What the read-out conditions on, if it conditions on rows.
+    pub(crate) fn observations(&self, cx: &Context) -> Option<Observations> {
+        let problem = self.conditioning().map(|_| Problem::new(self, cx))?;
+        Some(problem.exact().unwrap_or_else(|| problem.of_sites(problem.block.sites)))
+    }
+
+    /// Records the objective of the context's block, after `rounds` of fitting its sites. The model must have been
+    /// recorded under `cx` as far as its latent function.
+    #[doc(hidden)]
+    pub fn block_fit(&self, rounds: usize, cx: &Context) -> BlockFit {
+        let problem = Problem::new(self, cx);
+        if let Some(observations) = problem.exact() {
+            return problem.exact_fit(observations);
+        }
+        let mut sites = problem.block.sites;
+        for _ in 0..rounds {
+            sites = problem.round(sites).1.sites;
+        }
+        let (explanation, Round { correction, sites }) = problem.round(sites);
+        BlockFit { log_evidence: explanation.log_evidence + correction, left_out: None, sites: Some(sites) }
+    }
+
+    /// Records sites from which to begin, for rows with these encoded targets and weights.
+    #[doc(hidden)]
+    pub fn first_sites(&self, cx: &Context) -> Option<Var> {
+        let problem = Problem::new(self, cx);
+        if problem.exact().is_some() {
+            return None;
+        }
+        let precisions = problem.block.weights_of(self.width(cx)) * 0.5;
+        Some(precisions.beside(precisions * self.likelihood.start(problem.block.targets)))
+    }
+
+    fn width(&self, cx: &Context) -> usize {
+        self.likelihood.latent_width(cx.signature().targets()).clamp(1, crate::limits::WIDTH)
+    }
+}
+
+impl<'a> Problem<'a> {
+    fn new(model: &'a Model, cx: &'a Context) -> Self {
+        let (block, width) = (model.block(cx), model.width(cx));
+        let mut offsets = block.offsets.unwrap_or(Var::full((block.inputs.rows(), width), 0.0));
+        if let Some(function) = &model.output.mean {
+            offsets += cx.mean_at(&**function, block.inputs, width);
+        }
+        Self { model, block, offsets, cx }
+    }
+
+    /// Records one of the likelihood's methods at the block's rows.
+    fn likelihood<T>(&self, record: impl FnOnce(&Context) -> T) -> T {
+        self.cx.at_block(&self.block, |cx| cx.scope("likelihood", |cx| cx.with_distinct_penalties(record)))
+    }
+
+    /// The observations, if the noise is Gaussian and no row is censored.
+    fn exact(&self) -> Option<Observations> {
+        if self.block.bounds.is_some() {
+            return None;
+        }
+        let (values, noise) = self.likelihood(|cx| self.model.likelihood.as_gaussian(self.block.targets, cx))?;
+        let noise = noise.broadcast(values.shape());
+        let roots = self.block.weights_of(values.cols()).sqrt().detach() / noise.sqrt();
+        let whitened = roots * (values - self.offsets.columns(0..values.cols()));
+        Some(Observations { roots, whitened, noise: Some(noise) })
+    }
+
+    fn of_sites(&self, sites: Var) -> Observations {
+        let width = self.offsets.cols();
+        let roots = sites.columns(0..width).sqrt().detach();
+        let whitened = sites.columns(width..2 * width) / roots.select(roots, 1.0) - roots * self.offsets;
+        Observations { roots, whitened, noise: None }
+    }
+
+    fn explain(&self, observations: Observations) -> Explanation {
+        let failed = || {
+            let placeholder = Var::invalid("the read-out has `conditioning`, so it needs `explain` too");
+            let latent = Latent::new(placeholder, placeholder);
+            Explanation { log_evidence: placeholder, marginals: latent, cavities: latent, left_out: None }
+        };
+        let Some((kernel, task)): Option<(Gram, Task)> = self.cx.last_task.get() else { return failed() };
+        let task = Task { observations: Some(observations), ..task };
+        self.cx.at("output.readout", |cx| self.model.output.readout.explain(&kernel, &task, cx).unwrap_or_else(failed))
+    }
+
+    fn exact_fit(&self, observations: Observations) -> BlockFit {
+        let explanation = self.explain(observations);
+        let weights = self.block.weights_of(observations.roots.cols());
+        let normaliser = observations.noise.map_or(Var::scalar(0.0), |noise| (weights * (noise * TAU).ln()).sum());
+        let left_out = explanation.left_out.and_then(|latent| {
+            let latent = latent.with_mean_added(self.offsets.detach());
+            let densities = self.likelihood(|cx| self.model.likelihood.log_predictive(&latent, self.block.targets, cx));
+            Some(self.weighed(densities?))
+        });
+        BlockFit { log_evidence: explanation.log_evidence - 0.5 * normaliser, left_out, sites: None }
+    }
+
+    fn round(&self, sites: Var) -> (Explanation, Round) {
+        let observations = self.of_sites(sites);
+        let explanation = self.explain(observations);
+        let propagated = self.propagate(&observations, &explanation.cavities);
+        let round = propagated.unwrap_or_else(|| self.ascend(&observations, &explanation.marginals));
+        let damped = sites + (round.sites - sites) * DAMPING;
+        (explanation, Round { sites: damped.detach(), ..round })
+    }
+
+    /// Natural gradients: λ = −2 ∂E/∂v and η = ∂E/∂m + λ m, for the expected log density E under the marginal N(m, v).
+    fn ascend(&self, observations: &Observations, marginals: &Latent) -> Round {
+        let latent = self.offset(marginals);
+        let expected = self.weighed(self.expected_log_density(&latent));
+        let [in_mean, in_variance] = slopes(expected, &latent);
+        // Where the density is not log-concave the curvature has the wrong sign, but still the right size.
+        let precisions = (in_variance * 2.0).abs().max(in_mean.abs() / LARGEST_STEP) + self.least_precisions();
+
+        let Observations { roots, whitened, .. } = *observations;
+        let misfit = (whitened - roots * marginals.mean()).square() + roots.square() * marginals.variance();
+        Round {
+            correction: expected + (0.5 * misfit.sum()).detach(),
+            sites: precisions.beside(in_mean + precisions * latent.mean()),
+        }
+    }
+
+    /// Expectation propagation: the site that gives the cavity N(m, v) the moments that the likelihood would.
+    fn propagate(&self, observations: &Observations, cavities: &Latent) -> Option<Round> {
+        if self.block.bounds.is_some() {
+            return None;
+        }
+        let latent = self.offset(cavities);
+        let densities = self.likelihood(|cx| self.model.likelihood.log_predictive(&latent, self.block.targets, cx))?;
+        let [in_mean, in_variance] = slopes(densities.sum(), &latent);
+        let (mean, variance) = (latent.mean(), latent.variance());
+        let curvature = (in_mean.square() - in_variance * 2.0).max(0.0).min(MOST_REMOVED / variance);
+        let precisions = curvature / (1.0 - variance * curvature) + LEAST_PRECISION;
+        let shifts = in_mean * (1.0 + precisions * variance) + precisions * mean;
+
+        let Observations { roots, whitened, .. } = *observations;
+        let spread = 1.0 + roots.square() * variance;
+        let misfit = (whitened - roots * cavities.mean()).square() / spread + spread.ln();
+        let weights = self.block.weights_of(mean.cols());
+        Some(Round {
+            correction: self.weighed(densities) + (0.5 * misfit.sum()).detach(),
+            sites: (precisions * weights).beside(shifts * weights),
+        })
+    }
+
+    fn expected_log_density(&self, latent: &Latent) -> Var {
+        let Block { targets, bounds, has_intervals, .. } = self.block;
+        self.cx.at_block(&self.block, |cx| {
+            let fit = self.model.row_fit(latent, targets, cx);
+            let Some(bounds) = bounds else { return fit };
+            let censored = self.model.censored_fit(latent, bounds, has_intervals, cx).unwrap_or_else(|| {
+                Var::invalid("the likelihood cannot take censored targets; give it `log_tails`, or use another")
+            });
+            bounds.columns(bounds.cols() - 1..bounds.cols()).select(censored, fit.row_sums())
+        })
+    }
+
+    /// f with its offsets, as values that can be differentiated by, and pass no gradient on.
+    fn offset(&self, latent: &Latent) -> Latent {
+        Latent::new((latent.mean() + self.offsets).detach(), latent.variance().detach())
+    }
+
+    /// The sum of the rows' terms, under their weights.
+    fn weighed(&self, terms: Var) -> Var {
+        let weights = self.block.weights;
+        if terms.cols() == weights.cols() {
+            return (terms * weights).sum();
+        }
+        let least = (1..weights.cols()).fold(weights.columns(0..1), |least, at| least.min(weights.columns(at..at + 1)));
+        (terms.row_sums() * least).sum()
+    }
+
+    fn least_precisions(&self) -> Var {
+        self.block.weights_of(self.offsets.cols()) * LEAST_PRECISION
+    }
+}
+
+/// The gradients of `total` in the means and in the variances.
+fn slopes(total: Var, latent: &Latent) -> [Var; 2] {
+    let total = if total.axes().contains(Axis::Draw) { total.total(Axis::Draw) } else { total };
+    let gradients = total.gradients(&[latent.mean(), latent.variance()]);
+    [gradients[0], gradients[1]]
+}

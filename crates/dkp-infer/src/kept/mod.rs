@@ -1,0 +1,124 @@
+//! The training rows that a model keeps, because its read-out conditions on them.
+
+mod distances;
+mod input;
+mod regions;
+
+pub(crate) use distances::{Distances, Nearest};
+pub(crate) use input::BlockInput;
+pub(crate) use regions::{Group, Regions};
+
+use crate::Description;
+use crate::row_terms::{BOUND_COLUMNS, censoring};
+use dkp_core::{BatchSource, Error, Result};
+use ndarray::{Array2, ArrayView2, aview1, s};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The most rows that are kept, and the most values, unless one prediction conditions on more.
+const MOST_ROWS: usize = 100_000;
+const MOST_VALUES: usize = 1 << 23;
+
+/// Training rows in a random order, as the likelihood sees them.
+#[derive(Clone, Debug)]
+pub(crate) struct KeptRows {
+    /// A row for each, laid out as [`Layout`] says.
+    pub table: Arc<Array2<f64>>,
+    /// The precisions of each row's sites, and then their shifts. It has no columns if the likelihood needs no sites.
+    pub sites: Array2<f64>,
+}
+
+/// Where each part of a row lies in the table. A part that the model lacks has no columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub inputs: Range<usize>,
+    pub targets: Range<usize>,
+    pub weights: Range<usize>,
+    pub offset: Range<usize>,
+    pub side: Range<usize>,
+    /// The encoded bounds, and then whether the row is censored.
+    pub bounds: Range<usize>,
+}
+
+impl Layout {
+    fn new(description: &Description, is_censored: bool) -> Self {
+        let mut end = 0;
+        let mut next = |width: usize| {
+            end += width;
+            end - width..end
+        };
+        Self {
+            inputs: next(description.signature.inputs()),
+            targets: next(description.signature.targets()),
+            weights: next(description.schema.targets().len().max(1)),
+            offset: next(description.encoding.mean_row_offset.is_some().into()),
+            side: next(description.schema.side().len()),
+            bounds: next(if is_censored { BOUND_COLUMNS + 1 } else { 0 }),
+        }
+    }
+}
+
+impl KeptRows {
+    /// Takes the rows of `data` in `order`, as far as there is room. They have no sites yet.
+    pub fn gather(description: &Description, data: &dyn BatchSource, order: &[usize]) -> Self {
+        let at_once = description.model.conditioning().map_or(1, |conditioning| conditioning.most_rows);
+        let room = (MOST_VALUES / description.signature.inputs()).min(MOST_ROWS).max(at_once);
+        let rows = &order[..order.len().min(room)];
+        let layout = Layout::new(description, rows.iter().any(|&row| censoring(data, row).is_some()));
+        let (encoding, targets, weights) = (&description.encoding, data.targets(), data.row_weights());
+
+        let mut table = Array2::zeros((rows.len(), layout.bounds.end));
+        data.batch(rows, &description.schema, None, table.slice_mut(s![.., layout.inputs.clone()]));
+        encoding.encode(targets, rows, table.slice_mut(s![.., layout.targets.clone()]));
+        for (mut kept, &row) in table.rows_mut().into_iter().zip(rows) {
+            for (column, target) in layout.weights.clone().zip(targets.row(row)) {
+                kept[column] = if target.is_nan() { 0.0 } else { weights.map_or(1.0, |weights| weights[row]) };
+            }
+            if let Some(offsets) = data.row_offsets() {
+                kept[layout.offset.start] = encoding.centred(offsets[row]);
+            }
+            if let Some(side) = data.side() {
+                kept.slice_mut(s![layout.side.clone()]).assign(&side.row(row));
+            }
+            if !layout.bounds.is_empty() {
+                let bounds = censoring(data, row);
+                let last = layout.bounds.end - 1;
+                kept.slice_mut(s![layout.bounds.start..last]).assign(&aview1(&encoding.encode_bounds(bounds)));
+                kept[last] = bounds.is_some().into();
+            }
+        }
+        Self { sites: Array2::zeros((rows.len(), 0)), table: Arc::new(table) }
+    }
+
+    /// Puts together the rows that a file holds, if they suit the model.
+    pub fn assemble(description: &Description, table: Array2<f64>, sites: Array2<f64>) -> Result<Self> {
+        let width = description.model.likelihood().latent_width(description.signature.targets());
+        let has_layout = [false, true].into_iter().any(|it| Layout::new(description, it).bounds.end == table.ncols());
+        let has_sites = [(table.nrows(), 0), (table.nrows(), 2 * width)].contains(&sites.dim());
+        if !has_layout || !has_sites || table.is_empty() || !table.iter().chain(&sites).all(|value| value.is_finite()) {
+            return Err(Error::Format("the training rows and the spec don't belong together".into()));
+        }
+        Ok(Self { table: Arc::new(table), sites })
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.nrows()
+    }
+
+    pub fn layout(&self, description: &Description) -> Layout {
+        let uncensored = Layout::new(description, false);
+        if uncensored.bounds.end == self.table.ncols() { uncensored } else { Layout::new(description, true) }
+    }
+
+    /// The preprocessed inputs.
+    pub fn inputs(&self, description: &Description) -> ArrayView2<'_, f64> {
+        self.table.slice(s![.., self.layout(description).inputs])
+    }
+
+    /// Replaces the sites of `rows` by the leading rows of `sites`, wherever `is_open` allows.
+    pub fn set_sites(&mut self, rows: &[usize], sites: &Array2<f64>, is_open: impl Fn(usize) -> bool) {
+        for (&row, new) in rows.iter().zip(sites.rows()).filter(|&(&row, _)| is_open(row)) {
+            self.sites.row_mut(row).assign(&new);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A view of some of a source's rows.
+
+use dkp_core::{BatchSource, Schema};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
+
+/// Some rows of a table, under the whole table's schema. Only their targets and other terms are copied.
+#[doc(hidden)]
+pub struct Subset<'a> {
+    whole: &'a dyn BatchSource,
+    rows: Vec<usize>,
+    targets: Array2<f64>,
+    side: Option<Array2<f64>>,
+    weights: Option<Array1<f64>>,
+    offsets: Option<Array1<f64>>,
+    bounds: Option<Array2<f64>>,
+}
+
+impl<'a> Subset<'a> {
+    /// These rows of `whole`, which must all be there.
+    pub fn new(whole: &'a dyn BatchSource, rows: Vec<usize>) -> Self {
+        Self {
+            targets: whole.targets().select(Axis(0), &rows),
+            side: whole.side().map(|all| all.select(Axis(0), &rows)),
+            weights: whole.row_weights().map(|all| all.select(Axis(0), &rows)),
+            offsets: whole.row_offsets().map(|all| all.select(Axis(0), &rows)),
+            bounds: whole.target_bounds().map(|all| all.select(Axis(0), &rows)),
+            whole,
+            rows,
+        }
+    }
+
+    /// Takes the targets at these (row, column) places as missing, where there are such places.
+    #[must_use]
+    pub fn hiding(mut self, cells: &[(usize, usize)]) -> Self {
+        for &cell in cells {
+            self.targets.get_mut(cell).into_iter().for_each(|target| *target = f64::NAN);
+        }
+        self
+    }
+
+    fn in_whole(&self, rows: &[usize]) -> Vec<usize> {
+        rows.iter().map(|&row| self.rows[row]).collect()
+    }
+}
+
+impl BatchSource for Subset<'_> {
+    fn schema(&self) -> &Schema {
+        self.whole.schema()
+    }
+
+    fn inputs(&self, rows: &[usize], into: ArrayViewMut2<'_, f64>) {
+        self.whole.inputs(&self.in_whole(rows), into);
+    }
+
+    fn batch(&self, rows: &[usize], schema: &Schema, noise: Option<u64>, into: ArrayViewMut2<'_, f64>) {
+        self.whole.batch(&self.in_whole(rows), schema, noise, into);
+    }
+
+    fn targets(&self) -> ArrayView2<'_, f64> {
+        self.targets.view()
+    }
+
+    fn side(&self) -> Option<ArrayView2<'_, f64>> {
+        self.side.as_ref().map(|all| all.view())
+    }
+
+    fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
+        self.weights.as_ref().map(|all| all.view())
+    }
+
+    fn row_offsets(&self) -> Option<ArrayView1<'_, f64>> {
+        self.offsets.as_ref().map(|all| all.view())
+    }
+
+    fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
+        self.bounds.as_ref().map(|all| all.view())
+    }
+
+    fn row_number(&self, row: usize) -> usize {
+        self.whole.row_number(self.rows[row])
+    }
+}

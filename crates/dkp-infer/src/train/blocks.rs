@@ -1,0 +1,125 @@
+//! The part of a run that belongs to a read-out which conditions on rows: its batches of neighbours, and its sites.
+
+use super::checkpoint::{Matrices, misfit};
+use super::setup::Setup;
+use crate::Description;
+use crate::kept::{Distances, KeptRows, Nearest, Regions};
+use crate::session::{Recorder, Request, Rows};
+use dkp_core::engine::Mode;
+use dkp_core::{Parameters, Result};
+use dkp_tensor::{NoiseKey, Options};
+use ndarray::{Array2, s};
+
+/// What a checkpoint calls the batches of neighbours.
+pub(super) const NEIGHBOURHOODS: &str = "neighbourhoods";
+/// The batches of neighbours that one pass over the rows finds. The kernel changes little while they are used.
+const AT_A_TIME: usize = 16;
+/// The rounds of fitting the sites when a run ends: for a table that is one region, and for each of several, which overlap.
+const ROUNDS_ALONE: usize = 4;
+const ROUNDS_OVERLAPPING: usize = 2;
+
+/// The batches of neighbours that are in use.
+#[derive(Default)]
+pub(super) struct Neighbourhoods(Vec<Vec<usize>>);
+
+impl Neighbourhoods {
+    /// Those in a checkpoint, or none.
+    pub fn restore(setup: &Setup, saved: Option<&Matrices>) -> Result<Self> {
+        let Some(matrix) = saved.and_then(|saved| saved.get(NEIGHBOURHOODS)) else { return Ok(Self::default()) };
+        let is_row = |row: &f64| (0.0..setup.rows as f64).contains(row);
+        if matrix.dim() != (AT_A_TIME, setup.batch_rows) || !matrix.iter().all(is_row) {
+            return Err(misfit(NEIGHBOURHOODS));
+        }
+        Ok(Self(matrix.rows().into_iter().map(|rows| rows.iter().map(|&row| row as usize).collect()).collect()))
+    }
+
+    pub fn save(&self, saved: &mut Matrices) {
+        if let Some(first) = self.0.first() {
+            let matrix = Array2::from_shape_fn((self.0.len(), first.len()), |(batch, at)| self.0[batch][at] as f64);
+            saved.insert(NEIGHBOURHOODS.to_owned(), matrix);
+        }
+    }
+
+    /// The rows of `step`, if it is one whose rows are neighbours. `random` is the batch that it would have otherwise.
+    pub fn rows(
+        &mut self,
+        setup: &Setup,
+        step: usize,
+        random: &[usize],
+        parameters: impl FnOnce() -> Parameters,
+    ) -> Result<Option<&[usize]>> {
+        let description = &setup.description;
+        let Some((conditioning, kept)) = description.model.conditioning().zip(description.kept.as_ref()) else {
+            return Ok(None);
+        };
+        let before = |step: usize| (step as f64 * conditioning.nearby) as usize;
+        if before(step + 1) == before(step) || setup.batch_rows == kept.len() {
+            return Ok(None);
+        }
+        if before(step).is_multiple_of(AT_A_TIME) || self.0.is_empty() {
+            let centres = Vec::from_iter(random.iter().copied().cycle().take(AT_A_TIME));
+            let mut nearest = Vec::from_iter(centres.iter().map(|_| Nearest::new(setup.batch_rows)));
+            Distances::to(description, &parameters(), &centres, &options(setup))?.for_each(
+                kept.inputs(description),
+                |row, to| {
+                    nearest.iter_mut().zip(to).for_each(|(nearest, &distance)| nearest.offer(distance, row));
+                },
+            )?;
+            self.0 = nearest.into_iter().map(Nearest::rows).collect();
+        }
+        Ok(Some(&self.0[before(step) % AT_A_TIME]))
+    }
+}
+
+/// Work outside a step is in double precision, as prediction is.
+fn options(setup: &Setup) -> Options {
+    Options::new().threads(setup.settings.threads).instructions(setup.settings.instructions)
+}
+
+/// The sites from which the kept rows begin, or a matrix with no columns if the likelihood needs none.
+pub(super) fn first_sites(description: &Description, kept: &KeptRows) -> Result<Array2<f64>> {
+    const BLOCK_ROWS: usize = 4_096;
+    let block_rows = kept.len().min(BLOCK_ROWS);
+    let recorder = Recorder::new(description, Request { block_rows, ..Request::new(Mode::Train, Rows::together(1)) });
+    let Some(output) = description.model.first_sites(&recorder.cx) else { return Ok(Array2::zeros((kept.len(), 0))) };
+    let mut sites = Array2::zeros((kept.len(), output.cols()));
+    let mut session = recorder.finish(&[output])?.allocate(&Options::new().threads(1))?;
+    for rows in Rows::together(block_rows).runs(kept.len()) {
+        session.set_block(description, &Vec::from_iter(rows.clone()))?;
+        session.runner.run(NoiseKey::new(0, 0))?;
+        sites.slice_mut(s![rows.clone(), ..]).assign(&session.runner.array(output, 0, 0)?.slice(s![..rows.len(), ..]));
+    }
+    Ok(sites)
+}
+
+/// Fits each row's sites among the rows that its predictions will condition on, which are more than a batch has.
+pub(super) fn settle_sites(setup: &mut Setup, parameters: &Parameters) -> Result<()> {
+    if setup.description.kept.as_ref().is_none_or(|kept| kept.sites.is_empty()) {
+        return Ok(());
+    }
+    let options = options(setup);
+    let description = &mut setup.description;
+    let regions = Regions::new(description, parameters, &options)?;
+    let request = Request {
+        block_rows: description.rows_at_once(),
+        is_at_centre: true,
+        ..Request::new(Mode::Train, Rows::together(1))
+    };
+    let recorder = Recorder::new(description, request);
+    let rounds = if regions.members.len() == 1 { ROUNDS_ALONE } else { ROUNDS_OVERLAPPING };
+    let Some(sites) = description.model.block_fit(rounds - 1, &recorder.cx).sites else { return Ok(()) };
+    sites.require_finite("likelihood: a row's site");
+    let mut session = recorder.finish(&[sites])?.open(&options, parameters)?;
+
+    for (region, members) in regions.members.iter().enumerate() {
+        session.set_block(description, members)?;
+        session.runner.run(NoiseKey::new(description.seed, region as u64))?;
+        let settled = session.runner.array(sites, 0, 0)?;
+        // A row's own region has the last word.
+        description
+            .kept
+            .iter_mut()
+            .for_each(|kept| kept.set_sites(members, &settled, |row| regions.homes[row] >= region));
+    }
+    Ok(())
+}

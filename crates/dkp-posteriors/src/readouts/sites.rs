@@ -1,0 +1,184 @@
+//! The read-out that conditions on the training rows themselves.
+
+use super::local_scale::LocalScale;
+use crate::LogNormalPrior;
+use dkp_core::engine::{Conditioning, Explanation, Observations, Posterior};
+use dkp_core::{Conditional, Context, Gram, Latent, Readout, Task, Var, limits};
+use serde::{Deserialize, Serialize};
+use std::f64::consts::TAU;
+
+/// The prior of each function's own multiple of the kernel, where there are several.
+const AMPLITUDE_SPREAD: f64 = 1.5;
+
+/// The posterior given the training rows, with nothing of its own to learn: in closed form for Gaussian noise, and through
+/// a Gaussian site for each row under any other likelihood.
+///
+/// A training step maximises the marginal likelihood of its batch, so a step's cost does not grow with the table. The
+/// fitted model keeps the training rows. A prediction conditions on all of them, or in a large table on those around the
+/// region in which its row lies. Each function has precisions of its own, so a target that is often missing stays unsure.
+///
+/// It needs a model of nodes. That model's `inducing` rows serve only its hidden layers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sites {
+    most_rows: usize,
+    neighbours: usize,
+    nearby: f64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    local_scale: Vec<String>,
+}
+
+impl Default for Sites {
+    fn default() -> Self {
+        Self { most_rows: 3_000, neighbours: 1_200, nearby: 0.5, local_scale: Vec::new() }
+    }
+}
+
+impl Sites {
+    /// The read-out with its default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the most rows that a prediction conditions on. In a table of N more, it takes `most_rows`² / N of them. The
+    /// default is 3,000.
+    #[must_use]
+    pub fn most_rows(self, most_rows: usize) -> Self {
+        Self { most_rows, ..self }
+    }
+
+    /// Sets the fewest rows that a prediction conditions on, however large the table. The default is 1,200.
+    #[must_use]
+    pub fn neighbours(self, neighbours: usize) -> Self {
+        Self { neighbours, ..self }
+    }
+
+    /// Sets the share of training steps whose batch is one row's neighbours, which show detail that a random batch is too
+    /// sparse for. The default is one half.
+    #[must_use]
+    pub fn nearby(self, nearby: f64) -> Self {
+        Self { nearby, ..self }
+    }
+
+    /// Scales each prediction's spread by the leave-one-out errors of the rows that are like it in these nodes.
+    ///
+    /// It needs a likelihood such as [`Warped`](crate::Warped), whose second function takes the logarithm of the factor
+    /// on the variance. The first node's parameters are fitted to that purpose, so it should serve no other.
+    #[must_use]
+    pub fn local_scale(self, nodes: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { local_scale: nodes.into_iter().map(|name| name.to_string()).collect(), ..self }
+    }
+
+    fn check(&self, cx: &Context) {
+        cx.size("most_rows", self.most_rows, limits::INDUCING);
+        cx.size("neighbours", self.neighbours, self.most_rows.max(1));
+        cx.require((0.0..=1.0).contains(&self.nearby), format_args!("`nearby` is a share, not {}", self.nearby));
+    }
+
+    /// The local scale of each target, if there is to be one.
+    fn scales(&self, observations: &Observations, task: &Task, cx: &Context) -> Option<Vec<LocalScale>> {
+        if self.local_scale.is_empty() {
+            return None;
+        }
+        let targets = observations.roots.cols();
+        let suits = observations.noise.is_some() && task.width() == 2 * targets;
+        let message = "`local_scale` needs the `warped` likelihood, and no censored target; remove it";
+        if !cx.require(suits, message) {
+            return None;
+        }
+        let grams = Vec::from_iter(self.local_scale.iter().filter_map(|name| cx.node_gram(name)));
+        Some(
+            (0..targets).map(|target| cx.scope(&format!("scale.{target}"), |cx| LocalScale::new(&grams, cx))).collect(),
+        )
+    }
+}
+
+#[typetag::serde(name = "dkp.sites")]
+impl Readout for Sites {
+    fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
+        self.check(cx);
+        let Some(observations) = task.observations() else { return on_every_row(kernel.kernel(), task, cx) };
+        let posteriors = posteriors(kernel.kernel(), &observations, task, cx);
+        let mut functions = latents(&posteriors, cx);
+        let mut log_factors = vec![Var::scalar(0.0); task.width().saturating_sub(functions.len())];
+        for (target, scale) in self.scales(&observations, task, cx).into_iter().flatten().enumerate() {
+            let (mean, variance) = posteriors[target].moments();
+            let scale = scale.at_rows(&posteriors[target], mean, variance);
+            functions[target] = functions[target].rescaled(scale, mean * (1.0 - scale));
+            log_factors[target] = 2.0 * scale.ln();
+        }
+        let certain = |value: Var| functions[0].rescaled(Var::scalar(0.0), value);
+        let log_factors = Vec::from_iter(log_factors.into_iter().map(certain));
+        side_by_side(functions.into_iter().chain(log_factors))
+    }
+
+    fn prior(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
+        let size = kernel.kernel().size();
+        let observed = task.observations().map_or(task.width(), |observations| observations.roots.cols());
+        let nothing = Var::full((size, observed), 0.0);
+        let observations = Observations { roots: nothing, whitened: nothing, noise: None };
+        let functions = latents(&posteriors(kernel.kernel(), &observations, task, cx), cx);
+        let zero = functions[0].rescaled(Var::scalar(0.0), Var::scalar(0.0));
+        side_by_side(functions.into_iter().chain(std::iter::repeat(zero)).take(task.width()))
+    }
+
+    fn conditioning(&self) -> Option<Conditioning> {
+        Some(Conditioning { most_rows: self.most_rows, neighbours: self.neighbours, nearby: self.nearby })
+    }
+
+    fn explain(&self, kernel: &Gram, task: &Task, cx: &Context) -> Option<Explanation> {
+        let observations = task.observations()?;
+        let posteriors = posteriors(kernel, &observations, task, cx);
+        let each = posteriors.iter().map(Posterior::explanation);
+        let mut explanation = each.reduce(|earlier, next| earlier.beside(&next))?;
+        if let Some(scales) = self.scales(&observations, task, cx) {
+            let of_each = scales.iter().zip(&posteriors).map(|(scale, posterior)| scale.left_out(posterior));
+            let scale = of_each.reduce(Var::beside)?;
+            let signal = Latent::new(explanation.cavities.mean(), explanation.cavities.variance() * scale.square());
+            explanation.left_out = Some(signal.beside(&Latent::new(2.0 * scale.ln(), Var::scalar(0.0))));
+        }
+        Some(explanation)
+    }
+
+    fn nodes(&self) -> &[String] {
+        &self.local_scale
+    }
+}
+
+/// Each function's posterior. Unless they are the functions of classes, each has its own multiple of the kernel.
+fn posteriors(kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Vec<Posterior> {
+    let count = observations.roots.cols();
+    if count == 1 || task.is_symmetric(cx) {
+        return (0..count).map(|function| observations.posterior(kernel, function, cx)).collect();
+    }
+    let prior = LogNormalPrior::new(1.0, AMPLITUDE_SPREAD);
+    let amplitudes = cx.parameter_with_prior("amplitudes", Var::full((1, count), 1.0), &prior);
+    let own = |function: usize| kernel.map(|block| block * amplitudes.columns(function..function + 1));
+    (0..count).map(|function| observations.posterior(&own(function), function, cx)).collect()
+}
+
+/// Each function at the data rows, with noise of its own if they are drawn.
+fn latents(posteriors: &[Posterior], cx: &Context) -> Vec<Latent> {
+    let of_function =
+        |(function, posterior): (usize, &Posterior)| cx.scope(&function.to_string(), |cx| posterior.latent(cx));
+    posteriors.iter().enumerate().map(of_function).collect()
+}
+
+fn side_by_side(functions: impl Iterator<Item = Latent>) -> Latent {
+    let none = || Latent::new(Var::invalid("there is no function"), Var::scalar(0.0));
+    functions.reduce(|earlier, next| earlier.beside(&next)).unwrap_or_else(none)
+}
+
+/// Inside another read-out it is given no block, and is the exact read-out of a model whose rows all induce.
+fn on_every_row(kernel: &Gram, task: &Task, cx: &Context) -> Latent {
+    let Some(noise) = task.noise_variance() else {
+        let message = "inside another read-out, `sites` needs Gaussian noise; make it the output's own";
+        return Latent::new(Var::invalid(message), Var::scalar(0.0));
+    };
+    let targets = cx.training_targets("targets");
+    let roots = (1.0 / noise.sqrt()).broadcast(targets.shape());
+    let posteriors = posteriors(kernel, &Observations { roots, whitened: roots * targets, noise: None }, task, cx);
+    let evidence: Var = posteriors.iter().map(|posterior| posterior.explanation().log_evidence).sum();
+    let normaliser = 0.5 * targets.rows() as f64 * (noise * TAU).ln().sum();
+    side_by_side(latents(&posteriors, cx).into_iter()).with_log_evidence(evidence - normaliser)
+}
