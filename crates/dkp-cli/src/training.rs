@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const TICKS: f64 = 10_000.0;
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
@@ -77,13 +77,18 @@ fn watch(fit: &mut Fit<'_>, title: &str, should_stop: fn() -> bool) -> Result<()
     if let Ok(style) = ProgressStyle::with_template("{prefix} [{wide_bar}] {percent:>3}%  {eta} left  {msg}") {
         bar.set_style(style.progress_chars("=> "));
     }
-    let mut next_redraw = Duration::ZERO;
+    let mut next_redraw = Instant::now();
     let result = fit.run(|event| {
         match event {
-            FitEvent::Step(progress) if progress.elapsed >= next_redraw => {
-                next_redraw = progress.elapsed + REDRAW_EVERY;
+            FitEvent::Step(progress) if Instant::now() >= next_redraw => {
+                next_redraw = Instant::now() + REDRAW_EVERY;
                 bar.set_position((progress.done * TICKS) as u64);
                 bar.set_message(format!("step {}, objective {:.3}", progress.step, progress.smoothed));
+            }
+            FitEvent::Trial(title, progress) if Instant::now() >= next_redraw => {
+                next_redraw = Instant::now() + REDRAW_EVERY;
+                bar.set_position((progress.done * TICKS) as u64);
+                bar.set_message(format!("trying {title}"));
             }
             FitEvent::Epoch(epoch, progress) => {
                 let seconds = progress.elapsed.as_secs_f64();

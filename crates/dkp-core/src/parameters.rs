@@ -230,10 +230,10 @@ impl Parameters {
         Ok(())
     }
 
-    /// Takes each value that `other` has under the same path and in the same shape, unless it is computed or fixed.
+    /// Takes each value that `other` has under the same path and in the same shape, unless it is computed from the rows.
     #[doc(hidden)]
     pub fn borrow_from(&mut self, other: &Self) {
-        for entry in self.entries.iter().filter(|entry| entry.role == Role::Learned) {
+        for entry in self.entries.iter().filter(|entry| entry.role != Role::Computed) {
             if let Some(same) = other.entries.iter().find(|same| same.path == entry.path && same.shape == entry.shape) {
                 self.raw[entry.range.clone()].copy_from_slice(&other.raw[same.range.clone()]);
             }

@@ -239,7 +239,7 @@ impl Fitted {
         }
         row_terms::check(data)?;
         // A likelihood that was chosen for the user must not refuse a value that their training rows happened to lack.
-        if self.summary().check.is_none() || data.targets().ncols() != self.schema().targets().len() {
+        if !self.summary().is_default || data.targets().ncols() != self.schema().targets().len() {
             self.description.encoding.check(data, self.schema())?;
         }
         let most = self.rows_at_a_time().unwrap_or(BLOCK_ROWS);

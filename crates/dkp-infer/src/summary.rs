@@ -25,6 +25,9 @@ pub struct Summary {
     /// What a default fit to a table found on the rows that it held out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<SelfCheck>,
+    /// Whether such a fit chose the model. Unlike its check, that still holds after a refit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_default: bool,
 }
 
 /// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.

@@ -1,6 +1,7 @@
 //! The model and the run that a fit uses when it is told nothing, from the shape of the data alone.
 
 use crate::prelude::*;
+use crate::search::Stage;
 
 /// With fewer rows there is too little to learn a warp, an amplitude or the noise's shape from.
 const FEW_ROWS: usize = 50;
@@ -106,6 +107,15 @@ impl Defaults {
     /// For a [warm refit](Engine::warm_trainer): a short, gentle run with no warm-up.
     pub fn warm_engine(&self) -> Vi {
         self.engine().default_steps(WARM_STEPS).learning_rate(0.005).warm_up(0.0)
+    }
+
+    /// The run of any model, from its start or to finish an earlier one.
+    pub(crate) fn engine_for(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
+        match model.conditioning() {
+            Some(_) => stage.engine(model, schema, self.rows),
+            None if stage == Stage::Finish => self.warm_engine(),
+            None => self.engine(),
+        }
     }
 
     fn table_preset(&self, family: Family) -> Preset {

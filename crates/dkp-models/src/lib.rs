@@ -27,6 +27,7 @@ mod fit;
 pub mod front_end;
 mod model_file;
 mod preset;
+mod search;
 mod spec;
 
 pub use defaults::Defaults;
@@ -59,7 +60,7 @@ pub mod prelude {
     pub use dkp_infer::{
         Adam, Checkpoint, Dkm, Engine, ExtraJitter, Fitted, InputGradients, InstructionSet, Interval, JointMoments,
         LayerGrams, Metrics, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction,
-        Progress, RowData, Sampler, Schedule, Summary, Trainer, Vi,
+        Progress, RowData, Sampler, Schedule, SelfCheck, Summary, Trainer, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

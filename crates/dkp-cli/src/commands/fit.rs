@@ -1,11 +1,12 @@
 //! `dkp fit`
 
 use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
-use crate::output::{check_distinct, note, warn};
+use crate::output::{check_distinct, note, print, warn};
 use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted};
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, Result};
+use serde_json::json;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -34,6 +35,9 @@ pub struct Args {
     /// How often to save MODEL.checkpoint; with images, it is also saved after each epoch
     #[arg(long, value_name = "SPAN", value_parser = span, default_value = "30s")]
     checkpoint_every: Duration,
+    /// Print how the fit went, with its check on held-out rows, as one JSON object
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     data: DataFlags,
     /// Train on random crops, by moving each image up to this many pixels
@@ -105,8 +109,15 @@ impl Args {
         };
         let path = self.output.display();
         note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {path}.", summary.steps));
+        summary.check.iter().flat_map(|check| &check.sentences).for_each(note);
         if !is_finished {
             note("The fit was interrupted. To go on with it, give the same command with --resume.");
+        }
+        if self.json {
+            let Summary { steps, objective, check, .. } = summary;
+            print(json!({
+                "finished": is_finished, "steps": steps, "seconds": seconds, "objective": objective, "check": check,
+            }))?;
         }
         Ok(())
     }

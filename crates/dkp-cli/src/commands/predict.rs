@@ -69,7 +69,8 @@ impl Args {
         }
         let csv = Csv::create(self.output.as_deref(), &self.data.files([&self.model.model]))?;
         let mut sheet = Sheet { csv, header: Some(self.header(&fitted)), rows: 0 };
-        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
+        let most_rows = fitted.rows_at_a_time().unwrap_or(BLOCK_ROWS);
+        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, most_rows);
         if self.data.source().are_images() {
             self.images(&fitted, &mut sheet, length)
         } else {
@@ -133,26 +134,23 @@ impl Args {
         // Ordered classes share one function.
         let targets = fitted.signature().targets().min(width);
         let functions = |count: usize| (1..=count).map(|function| format!("f{function}")).collect::<Vec<_>>();
-        let titled =
-            |part: &str, name: &String, count| if count == 1 { part.to_owned() } else { format!("{part}_{name}") };
-        let summaries = |names: &[String]| {
-            names
-                .iter()
-                .flat_map(|name| ["mean", "sd", "lower", "upper"].map(|part| titled(part, name, names.len())))
-                .collect()
+        let titled = |part: &str, name: &str, is_titled| if is_titled { format!("{part}_{name}") } else { part.to_owned() };
+        let summaries = |names: &[String], is_titled: bool| {
+            let of_one = |name: &String| ["mean", "sd", "lower", "upper"].map(|part| titled(part, name, is_titled));
+            names.iter().flat_map(of_one).collect()
         };
         let mut header: Vec<String> = match schema.classes() {
-            _ if self.latent => summaries(&functions(width)),
-            Some(_) if self.component.is_some() => summaries(&functions(targets)),
+            _ if self.latent => summaries(&functions(width), front_end::numbers_its_functions(fitted)),
+            Some(_) if self.component.is_some() => summaries(&functions(targets), targets > 1),
             Some(classes) => {
                 ["label".to_owned()].into_iter().chain(classes.iter().map(|class| format!("p_{class}"))).collect()
             }
-            None => summaries(schema.targets()),
+            None => summaries(schema.targets(), schema.targets().len() > 1),
         };
         let names = if schema.classes().is_some() { functions(targets) } else { schema.targets().to_vec() };
         for part in ["d_mean", "d_variance"].into_iter().filter(|_| self.gradients) {
             header.extend(names.iter().flat_map(|name| {
-                schema.inputs().iter().map(move |input| format!("{}/d_{input}", titled(part, name, targets)))
+                schema.inputs().iter().map(move |input| format!("{}/d_{input}", titled(part, name, targets > 1)))
             }));
         }
         header

@@ -2,6 +2,7 @@
 
 use crate::flags::{DataFlags, FittedFlags};
 use crate::output::{Csv, warn};
+use dkp_models::front_end::numbers_its_functions;
 use dkp_models::prelude::{Error, Layout};
 use dkp_models::{Result, limits};
 use std::path::PathBuf;
@@ -52,10 +53,10 @@ impl Args {
         }
 
         blocks.warnings().iter().for_each(warn);
+        let is_numbered = numbers_its_functions(&fitted);
+        let prefix = |function: usize| if is_numbered { format!("f{}_", function + 1) } else { String::new() };
         if self.covariance {
             let moments = fitted.sampler().seed(self.seed).moments(&rows)?;
-            let prefix =
-                |function: usize| if moments.mean.ncols() == 1 { String::new() } else { format!("f{}_", function + 1) };
             let titles = |function| {
                 ["mean".to_owned()]
                     .into_iter()
@@ -77,9 +78,7 @@ impl Args {
         let functions = fitted.sampler().draws(self.draws).seed(self.seed).functions(&rows)?;
         let (draws, _, width) = functions.dim();
         let columns = || (0..width).flat_map(|function| (0..draws).map(move |draw| (function, draw)));
-        let title = |(function, draw)| {
-            if width == 1 { format!("draw_{}", draw + 1) } else { format!("f{}_draw_{}", function + 1, draw + 1) }
-        };
+        let title = |(function, draw)| format!("{}draw_{}", prefix(function), draw + 1);
         csv.row(columns().map(title), [])?;
         (0..total)
             .try_for_each(|row| csv.row([""; 0], columns().map(|(function, draw)| functions[[draw, row, function]])))?;

@@ -128,7 +128,8 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     fitted.description.encoding.check(data, old)?;
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
-    Ok(Description { signature, seed: settings.seed, summary: Summary::default(), ..fitted.description.clone() })
+    let summary = Summary { is_default: fitted.summary().is_default, ..Summary::default() };
+    Ok(Description { signature, seed: settings.seed, summary, ..fitted.description.clone() })
 }
 
 /// Adds the rows' total weight, and the newest rule by which to predict.

@@ -112,9 +112,16 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         &self.data
     }
 
-    /// Begins a run of another model on the same data, from those parameters of `earlier` that it shares.
+    /// Begins a run of another model on the same data, from those parameters of `earlier` that it shares. The time that
+    /// has `elapsed` counts towards its limit.
     #[doc(hidden)]
-    pub fn restart<Kind>(&mut self, engine: &Engine<Kind>, model: &Model, earlier: Option<&Parameters>) -> Result<()> {
+    pub fn restart<Kind>(
+        &mut self,
+        engine: &Engine<Kind>,
+        model: &Model,
+        earlier: Option<&Parameters>,
+        elapsed: Duration,
+    ) -> Result<()> {
         let mut new = Trainer::new(engine.settings.clone(), Start::Fresh(model), &*self.data)?;
         if let Some(earlier) = earlier {
             new.parameters_mut().borrow_from(earlier);
@@ -122,14 +129,26 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         (self.setup, self.method, self.batches, self.neighbourhoods) =
             (new.setup, new.method, new.batches, new.neighbourhoods);
         (self.step_limit, self.bytes) = (new.step_limit, new.bytes);
-        (self.learning_rate_scale, self.failures, self.elapsed) = (1.0, 0, Duration::ZERO);
+        (self.learning_rate_scale, self.failures, self.elapsed) = (1.0, 0, elapsed);
         Ok(())
     }
 
     /// Adds what the fit found out about itself to the model's summary.
     #[doc(hidden)]
     pub fn set_check(&mut self, check: SelfCheck) {
-        self.setup.description.summary.check = Some(check);
+        let summary = &mut self.setup.description.summary;
+        (summary.check, summary.is_default) = (Some(check), true);
+    }
+
+    /// Fits each kept row's sites among the rows that its predictions condition on, as the last step of a run does.
+    #[doc(hidden)]
+    pub fn settle(&mut self) -> Result<()> {
+        if self.setup.description.kept.is_some() {
+            let started = Instant::now();
+            settle_sites(&mut self.setup, self.method.parameters())?;
+            self.elapsed += started.elapsed();
+        }
+        Ok(())
     }
 
     /// The parameters as they stand. The first call after a step copies them out of the step's program.
@@ -152,10 +171,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     pub fn step(&mut self) -> Result<Progress> {
         let was_finished = self.is_finished();
         let result = self.take_step();
-        if self.is_finished() && !was_finished && self.setup.description.kept.is_some() {
-            let started = Instant::now();
-            settle_sites(&mut self.setup, self.method.parameters())?;
-            self.elapsed += started.elapsed();
+        if self.is_finished() && !was_finished {
+            self.settle()?;
         }
         result
     }

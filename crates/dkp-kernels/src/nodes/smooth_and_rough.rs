@@ -31,12 +31,14 @@ pub struct SmoothAndRough {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     columns: Vec<String>,
     bins: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    skip_ties: bool,
 }
 
 /// All columns.
 impl Default for SmoothAndRough {
     fn default() -> Self {
-        Self { columns: Vec::new(), bins: 16 }
+        Self { columns: Vec::new(), bins: 16, skip_ties: false }
     }
 }
 
@@ -51,6 +53,33 @@ impl SmoothAndRough {
     pub fn bins(self, bins: usize) -> Self {
         Self { bins, ..self }
     }
+
+    /// Sets whether a value that many rows share counts only once when the bins are cut. A column that is mostly zeros then
+    /// has its bins among its other values.
+    #[must_use]
+    pub fn skip_ties(self, skip_ties: bool) -> Self {
+        Self { skip_ties, ..self }
+    }
+
+    /// The ends of a column's bins.
+    fn edges(&self, column: &InputColumn) -> Vec<f64> {
+        let bins = self.bins.min(MOST_BINS);
+        if column.is_two_valued() || bins == 0 {
+            return Vec::new();
+        }
+        let quantiles = |steps: usize| {
+            let mut values = Vec::from_iter((0..=steps).map(|step| column.quantile(step as f64 / steps as f64)));
+            values.dedup();
+            values
+        };
+        if !self.skip_ties {
+            return quantiles(bins);
+        }
+        let distinct = quantiles(MOST_BINS);
+        let mut edges = Vec::from_iter((0..=bins).map(|edge| distinct[edge * (distinct.len() - 1) / bins]));
+        edges.dedup();
+        edges
+    }
 }
 
 #[typetag::serde(name = "dkp.smooth-and-rough")]
@@ -63,7 +92,7 @@ impl ModelNode for SmoothAndRough {
         let bins = self.bins;
         cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
         let inputs = columns.inputs();
-        let ramps = Vec::from_iter((0..inputs.len()).flat_map(|input| ramps(inputs, input, bins.min(MOST_BINS))));
+        let ramps = Vec::from_iter(inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))));
         let weights = weights(inputs, &ramps, cx);
         let features = |values: Var| {
             let smooth = smooth_features(values, columns);
@@ -90,13 +119,7 @@ struct Ramp {
     size: f64,
 }
 
-fn ramps(inputs: &[InputColumn], input: usize, bins: usize) -> Vec<Ramp> {
-    let column = &inputs[input];
-    if column.is_two_valued() || bins == 0 {
-        return Vec::new();
-    }
-    let mut edges = Vec::from_iter((0..=bins).map(|edge| column.quantile(edge as f64 / bins as f64)));
-    edges.dedup();
+fn ramps(column: &InputColumn, input: usize, edges: &[f64]) -> Vec<Ramp> {
     let size = 2.0 / (edges.len() as f64).sqrt();
     let ramp = |ends: &[f64]| {
         let (low, high) = (ends[0], ends[1]);

@@ -1,13 +1,32 @@
 //! The model and the engine that the options choose.
 
 use crate::prelude::*;
+use crate::search::Search;
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
 
 impl FitOptions {
-    /// The model that a fit to `data` would train.
+    /// The model that a fit to `data` would train. For the default of a table, it is the one that stands in until trials
+    /// have chosen the likelihood, the cycles and the depth.
     pub fn model_for(&self, data: &dyn BatchSource) -> Result<Model> {
-        self.model_with(&Defaults::new(data))
+        self.refuse_contradictions()?;
+        match Search::new(self, data) {
+            Some(search) => search.first_model(),
+            None => self.model_with(&Defaults::new(data)),
+        }
+    }
+
+    /// Whether no option names a spec, a preset, or a part that only presets have.
+    pub(crate) fn leaves_the_model_open(&self) -> bool {
+        // Sites would fit a second function of a real target, such as its noise level, row by row.
+        let suits_sites = |likelihood: &dyn Likelihood| {
+            let is_warped = likelihood.typetag_name() == Warped::new().typetag_name();
+            is_warped || likelihood.targets() != TargetKind::Real || likelihood.latent_width(1) == 1
+        };
+        let parts = [self.inducing.is_some(), self.stages.is_some(), self.kernel.is_some(), self.posterior.is_some()];
+        let settings = [self.strength.is_some(), self.entropy_weight.is_some(), !self.learning_rates.is_empty()];
+        let names = [self.spec.is_some(), self.model.is_some(), self.plain, self.full_rank, self.skr];
+        ![&parts[..], &settings, &names].concat().contains(&true) && self.likelihood.as_deref().is_none_or(suits_sites)
     }
 
     /// The model, with `defaults` for whatever the options leave open.
@@ -75,7 +94,7 @@ impl FitOptions {
     }
 
     /// `engine`, with the options that were given.
-    pub(super) fn configure(&self, mut engine: Vi) -> Vi {
+    pub(crate) fn configure(&self, mut engine: Vi) -> Vi {
         if let Some(steps) = self.steps {
             engine = engine.steps(steps);
         }

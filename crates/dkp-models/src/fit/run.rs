@@ -1,6 +1,7 @@
 //! A run that can be watched, stopped and taken up again.
 
 use crate::prelude::*;
+use crate::search::Search;
 use dkp_core::Result;
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     checkpoint_every: Duration,
     /// The steps in an epoch, if epochs are marked.
     epoch_steps: Option<usize>,
+    /// The trials that are still to choose the model.
+    pub(super) search: Option<Box<Search>>,
     pub(super) warnings: Vec<String>,
     pub(super) resumed_after: Option<usize>,
     pub(super) checkpoint_warning: Option<String>,
@@ -28,6 +31,8 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
 pub enum FitEvent<'a> {
     /// A step was taken.
     Step(&'a Progress),
+    /// A step was taken in the trial with this title. The default of a table runs a few, to choose its model.
+    Trial(&'a str, &'a Progress),
     /// That step ended the pass over the images with this number. Passes of under 20 steps are not reported.
     Epoch(usize, &'a Progress),
     /// The checkpoint could not be written, and the run goes on without it. A run reports this once.
@@ -43,6 +48,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             checkpoint: options.checkpoint.clone(),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
             epoch_steps: marks_epochs.then_some(steps),
+            search: None,
             warnings: Vec::new(),
             resumed_after: None,
             checkpoint_warning: None,
@@ -70,12 +76,25 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// The trainer, to set or freeze parameters, or to take single steps.
+    ///
+    /// If trials were still to choose the model, there will be none, and the run trains the one that stood in.
     pub fn trainer_mut(&mut self) -> &mut Trainer<'a, Data> {
+        self.search = None;
         &mut self.trainer
     }
 
     /// Trains until the run is finished, or until `observer` breaks, after which the checkpoint is saved once more.
+    ///
+    /// A break during the trials leaves the trainer with the best model so far, and no checkpoint. They begin again with
+    /// the next run.
     pub fn run(&mut self, mut observer: impl FnMut(FitEvent<'_>) -> ControlFlow<()>) -> Result<()> {
+        if let Some(search) = &self.search {
+            let mut of_trials = |title: &str, progress: &Progress| observer(FitEvent::Trial(title, progress));
+            if search.run(&mut self.trainer, &mut of_trials)?.is_break() {
+                return Ok(());
+            }
+            self.search = None;
+        }
         let mut has_reported_failure = false;
         loop {
             let mut is_stopped = self.run_to_checkpoint(&mut observer)?.is_break();
@@ -96,9 +115,13 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// Saves the model as it stands. Once that is safe, the checkpoint of a finished run is removed.
-    pub fn save(self, path: impl AsRef<Path>) -> Result<Fitted> {
-        let fitted = self.trainer.fitted();
+    pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
         let is_finished = self.trainer.is_finished();
+        if !is_finished {
+            // Sites that cannot be settled are still those of the last good step.
+            drop(self.trainer.settle());
+        }
+        let fitted = self.trainer.fitted();
         // Writing copies the parameters, so the step's memory goes first.
         drop(self.trainer);
         fitted.save(&path)?;

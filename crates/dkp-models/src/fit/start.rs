@@ -3,6 +3,7 @@
 use super::Fit;
 use super::held::Held;
 use crate::prelude::*;
+use crate::search::{Search, Stage, screening_targets};
 use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
 use std::ops::ControlFlow;
@@ -49,29 +50,57 @@ impl FitOptions {
     }
 
     fn start_afresh<'a, H: Held<'a>>(&self, data: H) -> Result<Fit<'a, H::Data>> {
+        self.refuse_contradictions()?;
+        if let Some(search) = Search::new(self, data.source()) {
+            return self.start_search(search, data);
+        }
         let defaults = Defaults::new(data.source());
         let model = self.model_with(&defaults)?;
-        let engine = self.engine_from(defaults.engine(), &model)?;
+        let engine = self.engine_from(defaults.engine_for(&model, Stage::Whole, data.source().schema()), &model)?;
         let mut fit = self.start_with(&model, &engine, data)?;
         fit.warnings = self.unused(&defaults);
         Ok(fit)
     }
 
+    /// The trials are left to [`Fit::run`], where they can be watched and stopped. A checkpoint is of the run after them.
+    fn start_search<'a, H: Held<'a>>(&self, search: Search, data: H) -> Result<Fit<'a, H::Data>> {
+        let schema = data.source().schema();
+        let model = search.first_model()?;
+        let engine = search.engine(&model, Stage::Whole, schema);
+        let Some(path) = self.checkpoint_to_resume() else {
+            let mut fit = Fit::new(self, data.clone().trainer(&engine, &model)?, schema);
+            fit.search = Some(Box::new(search));
+            return Ok(fit);
+        };
+        let checkpoint = Checkpoint::load(path)?;
+        let saved = checkpoint.fitted();
+        let (model, engine) = match saved.summary().check.as_ref().filter(|check| search.allows(saved.model(), check)) {
+            Some(check) => (saved.model(), search.final_engine(saved.model(), check, schema)),
+            None => (&model, engine),
+        };
+        self.start_resumed(path, &checkpoint, model, &engine, data.clone())
+    }
+
     fn start_warm<'a, H: Held<'a>>(&self, earlier: &Fitted, data: H) -> Result<Fit<'a, H::Data>> {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
-        let engine = self.configure(Defaults::new(data.source()).warm_engine());
-        if let Some(path) = self.checkpoint_to_resume() {
-            return self.start_resumed(path, earlier.model(), &engine, data);
+        let (source, mut warnings) = (data.source(), Vec::new());
+        let mut engine = self.configure(Defaults::new(source).engine_for(earlier.model(), Stage::Finish, source.schema()));
+        if earlier.summary().is_default {
+            (engine, warnings) = screening_targets(engine, source);
         }
-        let trainer = data.clone().warm_trainer(&engine, earlier)?;
-        Ok(Fit::new(self, trainer, data.source().schema()))
+        let mut fit = match self.checkpoint_to_resume() {
+            Some(path) => self.start_resumed(path, &Checkpoint::load(path)?, earlier.model(), &engine, data.clone())?,
+            None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),
+        };
+        fit.warnings = warnings;
+        Ok(fit)
     }
 
     /// A fit of a model and an engine that are chosen already.
     pub(crate) fn start_with<'a, H: Held<'a>>(&self, model: &Model, engine: &Vi, data: H) -> Result<Fit<'a, H::Data>> {
         if let Some(path) = self.checkpoint_to_resume() {
-            return self.start_resumed(path, model, engine, data);
+            return self.start_resumed(path, &Checkpoint::load(path)?, model, engine, data);
         }
         let trainer = data.clone().trainer(engine, model)?;
         Ok(Fit::new(self, trainer, data.source().schema()))
@@ -85,18 +114,18 @@ impl FitOptions {
     fn start_resumed<'a, H: Held<'a>>(
         &self,
         path: &Path,
+        checkpoint: &Checkpoint,
         model: &Model,
         engine: &Vi,
         data: H,
     ) -> Result<Fit<'a, H::Data>> {
-        let checkpoint = Checkpoint::load(path)?;
         let path = path.display();
-        let trainer = data.clone().resume(engine, &checkpoint);
+        let trainer = data.clone().resume(engine, checkpoint);
         let trainer = trainer.map_err(|error| Error::Data(format!("{path}: {error}")))?;
 
         let mut fit = Fit::new(self, trainer, data.source().schema());
         fit.resumed_after = Some(checkpoint.fitted().summary().steps);
-        if checkpoint.fitted().model() != model || !engine.agrees_with(&checkpoint) {
+        if checkpoint.fitted().model() != model || !engine.agrees_with(checkpoint) {
             let warning = format!("{} from those of {path}, whose model and settings are kept", Phrase::OptionsDiffer);
             fit.checkpoint_warning = Some(warning);
         }

@@ -31,7 +31,17 @@ pub type Train<'a> = &'a mut dyn FnMut(&mut Fit<'_>, &str) -> Result<()>;
 
 /// The model for a table of a thousand rows and a few columns.
 pub fn typical_model(options: &FitOptions) -> Result<Model> {
-    options.model_with(&Defaults::for_shape(1_000, 8))
+    options.refuse_contradictions()?;
+    crate::search::typical_model(options).unwrap_or_else(|| options.model_with(&Defaults::for_shape(1_000, 8)))
+}
+
+/// Whether a model's latent functions are numbered in the names of columns, as in `mean_f1`.
+///
+/// A default model of numbers always numbers them, so that a script need not know which likelihood the fit chose.
+pub fn numbers_its_functions(fitted: &Fitted) -> bool {
+    let schema = fitted.schema();
+    let was_free_to_choose = fitted.summary().is_default && schema.classes().is_none() && schema.side().is_empty();
+    was_free_to_choose || fitted.model().likelihood().latent_width(fitted.signature().targets()) > 1
 }
 
 /// Refuses an impossible model before any data are read.

@@ -149,9 +149,7 @@ impl Preset {
 
     /// The model.
     pub fn build(self) -> Result<Model> {
-        if self.depth == Some(0) {
-            return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
-        }
+        self.depth.map_or(Ok(()), check_depth)?;
         if self.full_rank && matches!(self.family, Family::ConvDkm | Family::GraphDkm) {
             return Err(Error::Model(format!("a {} has no full-rank form", self.family)));
         }
@@ -197,4 +195,11 @@ impl Preset {
             Some(KlPenalty::new(strength).into())
         }
     }
+}
+
+pub(crate) fn check_depth(depth: usize) -> Result<()> {
+    if depth == 0 {
+        return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
+    }
+    Ok(())
 }

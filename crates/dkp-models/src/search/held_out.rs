@@ -1,0 +1,135 @@
+//! The rows that a search holds out, and a model's scores on them.
+
+use crate::front_end::{Truth, inputs, predict};
+use crate::prelude::*;
+use dkp_core::Result;
+use dkp_core::engine::mean_and_deviation;
+use dkp_infer::Subset;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+/// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
+const MOST_SAMPLED_ROWS: usize = 50_000;
+const FOLDS: usize = 5;
+/// A small table has its folds held out in turn, until about this many rows have been.
+const ENOUGH_HELD_OUT: usize = 120;
+const MOST_HELD_OUT: usize = 2_000;
+/// A smaller table can spare no rows.
+const FEWEST_ROWS: usize = 10;
+pub(super) const LEVEL: f64 = 0.95;
+
+/// A sample of a table, and the parts of it that are held out in turn.
+pub(super) struct Folds<'a> {
+    pub sample: Subset<'a>,
+    /// The sample's rows that have a target and a weight, in a random order.
+    pub scored: Vec<usize>,
+    /// Each is a range of `scored`.
+    held_out: Vec<std::ops::Range<usize>>,
+    /// The deviation of each target, which makes their scores comparable.
+    scales: Vec<f64>,
+    is_censored: bool,
+}
+
+impl<'a> Folds<'a> {
+    pub fn new(data: &'a dyn BatchSource, seed: u64) -> Self {
+        let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut rows = Vec::from_iter(0..data.rows());
+        if rows.len() > MOST_SAMPLED_ROWS {
+            rows = data.rows_with_targets();
+            rows.shuffle(&mut generator);
+            rows.truncate(MOST_SAMPLED_ROWS);
+        }
+        let sample = Subset::new(data, rows);
+        let mut scored = sample.rows_with_targets();
+        scored.retain(|&row| sample.row_weights().is_none_or(|weights| weights[row] > 0.0));
+        scored.shuffle(&mut generator);
+
+        let fold = |fold: usize| fold * scored.len() / FOLDS..(fold + 1) * scored.len() / FOLDS;
+        let turns = if scored.len() < FEWEST_ROWS { 0 } else { (ENOUGH_HELD_OUT / fold(0).len()).clamp(1, FOLDS) };
+        let held_out = (0..turns).map(fold).map(|rows| rows.start..rows.end.min(rows.start + MOST_HELD_OUT)).collect();
+        let deviation = |column: dkp_core::ndarray::ArrayView1<'_, f64>| {
+            let present = Array1::from_iter(column.iter().copied().filter(|value| !value.is_nan()));
+            Some(mean_and_deviation(present.view()).1).filter(|&deviation| deviation > 0.0).unwrap_or(1.0)
+        };
+        let scales = sample.targets().columns().into_iter().map(deviation).collect();
+        Self { is_censored: super::candidates::is_censored(&sample), sample, scored, held_out, scales }
+    }
+
+    pub fn len(&self) -> usize {
+        self.held_out.len()
+    }
+
+    /// The sample, with the targets of at most `most_rows` rows, of which none is held out in this fold.
+    pub fn training(&self, fold: usize, most_rows: usize) -> Subset<'_> {
+        let mut is_shown = vec![false; self.sample.rows()];
+        let others = (0..self.scored.len()).filter(|place| !self.held_out[fold].contains(place));
+        others.take(most_rows).for_each(|place| is_shown[self.scored[place]] = true);
+        let targets = self.sample.targets().ncols();
+        let hidden = (0..is_shown.len()).filter(|&row| !is_shown[row]);
+        let cells = Vec::from_iter(hidden.flat_map(|row| (0..targets).map(move |target| (row, target))));
+        Subset::new(&self.sample, Vec::from_iter(0..self.sample.rows())).hiding(&cells)
+    }
+
+    /// The scores of the rows that this fold holds out.
+    pub fn score(&self, fold: usize, fitted: &Fitted) -> Result<Vec<RowScore>> {
+        let rows = &self.scored[self.held_out[fold].clone()];
+        let prediction = predict(fitted, &self.sample, rows, &inputs(&self.sample, rows))?;
+        let truth = Truth::new(&self.sample, rows);
+        let losses = truth.losses(&prediction, &self.scales, self.is_censored)?;
+        let log_likelihoods = truth.log_likelihoods(&prediction)?;
+        let labels = prediction.labels();
+        let (means, interval) = match labels {
+            Some(_) => (None, None),
+            None => (Some(prediction.mean()), Some(prediction.interval(LEVEL)?)),
+        };
+        let cell = |at: (usize, usize)| {
+            let y = Some(truth.exact[at]).filter(|y| !y.is_nan())?;
+            let guess = labels.as_ref().map(|labels| labels[at.0] as f64).or(means.as_ref().map(|means| means[at]))?;
+            let is_right = interval.as_ref().map_or(guess == y, |all| (all.lower[at]..=all.upper[at]).contains(&y));
+            Some(CellScore { truth: y, guess, is_right })
+        };
+        let row = |row: usize| RowScore {
+            weight: truth.weights[row],
+            loss: losses[row],
+            log_loss: -log_likelihoods[row],
+            cells: (0..truth.exact.ncols()).map(|target| cell((row, target))).collect(),
+        };
+        Ok((0..rows.len()).map(row).collect())
+    }
+}
+
+/// How a model did on one held-out row.
+#[derive(Clone, Debug)]
+pub(super) struct RowScore {
+    pub weight: f64,
+    /// The CRPS, or for classes and censored targets the log loss.
+    pub loss: f64,
+    pub log_loss: f64,
+    /// One for each target, if its value is known.
+    pub cells: Vec<Option<CellScore>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CellScore {
+    pub truth: f64,
+    /// The mean, or the likeliest class.
+    pub guess: f64,
+    /// Whether the interval covers the truth, or the class is the true one.
+    pub is_right: bool,
+}
+
+/// The weighted mean of `value`, over the rows that have one.
+pub(super) fn mean(scores: &[RowScore], value: impl Fn(&RowScore) -> Option<f64>) -> Option<f64> {
+    let weighed = scores.iter().filter_map(|row| Some((row.weight * value(row)?, row.weight)));
+    let (sum, weight) = weighed.fold((0.0, 0.0), |total, term| (total.0 + term.0, total.1 + term.1));
+    (weight > 0.0).then(|| sum / weight)
+}
+
+/// By how many standard errors the `challenger`'s mean `loss` is below the `holder`'s, on the same rows.
+pub(super) fn lead(challenger: &[RowScore], holder: &[RowScore], loss: fn(&RowScore) -> f64) -> f64 {
+    let gains = challenger.iter().zip(holder).map(|(new, old)| new.weight * (loss(old) - loss(new)));
+    let (mean, deviation) = mean_and_deviation(Array1::from_iter(gains).view());
+    let lead = mean / deviation * (challenger.len() as f64).sqrt();
+    if lead.is_nan() { 0.0 } else { lead }
+}

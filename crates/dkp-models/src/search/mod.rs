@@ -1,0 +1,168 @@
+//! The default fit of a table: a few trials on held-out rows choose a model, which is then finished on all rows.
+
+mod candidates;
+mod columns;
+mod cycles;
+mod design;
+mod effort;
+mod held_out;
+mod report;
+mod trials;
+mod wild;
+
+pub(crate) use effort::Stage;
+
+use crate::prelude::*;
+use candidates::{Candidate, candidates};
+use columns::{Column, cells, distinct, numeric_columns};
+use cycles::Cycle;
+use design::Design;
+use dkp_core::Result;
+use dkp_infer::Subset;
+use std::ops::{ControlFlow, Deref};
+use std::time::Instant;
+use trials::{Observer, Trials};
+use wild::{WildCell, wild_cells, wild_targets};
+
+/// With more latent functions than this, a factorisation for each costs more than a preset's inducing points.
+const MOST_FUNCTIONS: usize = 30;
+const DEPTH: usize = 2;
+/// The most cells that are held at a time while the columns are looked at.
+const CELLS_AT_A_TIME: usize = 1 << 22;
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(format!("K_{name}")).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
+/// The choices that are open for a table, before any trial.
+#[derive(Debug)]
+pub(crate) struct Search {
+    options: FitOptions,
+    /// The deepest model that may be chosen, with the plainest likelihood and no cycles.
+    design: Design,
+    candidates: Vec<Candidate>,
+    /// The columns along which there could be cycles, with the ordered ones first.
+    axes: Vec<Column>,
+    wild: Vec<WildCell>,
+}
+
+impl Search {
+    /// The search for these data, or `None` if the options or the data call for a preset or a spec.
+    pub fn new(options: &FitOptions, data: &dyn BatchSource) -> Option<Self> {
+        let schema = data.schema();
+        if !options.leaves_the_model_open() || schema.layout() != Layout::Points {
+            return None;
+        }
+        let mut wild = wild_targets(data);
+        let candidates = match options.preset_likelihood() {
+            Some(likelihood) => vec![Candidate::given(likelihood, schema)],
+            None if wild.is_empty() => candidates(data),
+            None => candidates(&without(&wild, data)),
+        };
+        if candidates[0].functions > MOST_FUNCTIONS {
+            return None;
+        }
+
+        let (columns, rows) = (numeric_columns(schema), Vec::from_iter(0..data.rows()));
+        let (mut ordered, mut continuous) = (Vec::new(), Vec::new());
+        for group in columns.chunks((CELLS_AT_A_TIME / rows.len().max(1)).max(1)) {
+            for (column, cells) in group.iter().zip(cells(data, group, &rows)) {
+                wild.extend(wild_cells(&column.name, &cells, None));
+                if column.is_ordered(&cells) {
+                    ordered.push(column.clone());
+                } else if 2 * distinct(&cells).len() > cells.len() {
+                    continuous.push(column.clone());
+                }
+            }
+        }
+        let design = Design {
+            rows: data.rows_with_targets().len(),
+            numeric_columns: columns.len(),
+            ordered_columns: ordered.iter().map(|column| column.name.clone()).collect(),
+            ..typical_design(options, candidates[0].clone())
+        };
+        Some(Self { options: options.clone(), design, candidates, axes: [ordered, continuous].concat(), wild })
+    }
+
+    /// The model that stands in until the trials have chosen one.
+    pub fn first_model(&self) -> Result<Model> {
+        self.design.model()
+    }
+
+    /// The run of `model` on all rows.
+    pub fn engine(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
+        let engine = stage.engine(model, schema, self.design.rows);
+        self.options.configure(engine).setting_aside(target_cells(&self.wild))
+    }
+
+    /// The run of the model that the trials chose, which is short if it starts where one of them ended.
+    pub fn final_engine(&self, model: &Model, check: &SelfCheck, schema: &Schema) -> Vi {
+        self.engine(model, if check.held_out_rows > 0 { Stage::Finish } else { Stage::Whole }, schema)
+    }
+
+    /// Whether the trials could have chosen `model`, having found what `check` says.
+    pub fn allows(&self, model: &Model, check: &SelfCheck) -> bool {
+        let cycle = |(column, period): &(String, f64)| Cycle { column: column.clone(), period: *period };
+        let cycles = check.cycles.iter().map(cycle).collect();
+        let design = Design { depth: self.options.depth.unwrap_or(check.depth), cycles, ..self.design.clone() };
+        let with = |likelihood: &Candidate| Design { likelihood: likelihood.clone(), ..design.clone() }.model();
+        self.candidates.iter().any(|likelihood| with(likelihood).is_ok_and(|allowed| allowed == *model))
+    }
+
+    /// Runs the trials, and sets `trainer` to the start of the chosen model's final run. If `observer` stops them, it is
+    /// set to the best model so far.
+    pub fn run<'a, Data: Deref<Target = dyn BatchSource + 'a>>(
+        &self,
+        trainer: &mut Trainer<'a, Data>,
+        observer: Observer<'_>,
+    ) -> Result<ControlFlow<()>> {
+        let started = Instant::now();
+        let data = &**trainer.data();
+        let findings = match target_cells(&self.wild).is_empty() {
+            true => Trials::run(self, data, observer)?,
+            false => Trials::run(self, &without(&self.wild, data), observer)?,
+        };
+        let (model, check) = (findings.design.model()?, report::self_check(&findings, &self.wild, data));
+        let engine = self.final_engine(&model, &check, data.schema());
+        let start = findings.best.as_ref().map(|trial| trial.fits[0].parameters());
+        trainer.restart(&engine, &model, start, started.elapsed())?;
+        if findings.was_stopped {
+            return Ok(ControlFlow::Break(()));
+        }
+        trainer.set_check(check);
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+/// The default model for a table of a thousand rows and a few columns, or `None` if the options call for another.
+pub(crate) fn typical_model(options: &FitOptions) -> Option<Result<Model>> {
+    let schema = Schema::new(vec!["x".into()], vec!["y".into()]);
+    let likelihood = options.preset_likelihood().unwrap_or_else(|| Warped::new().into());
+    options.leaves_the_model_open().then(|| typical_design(options, Candidate::given(likelihood, &schema)).model())
+}
+
+fn typical_design(options: &FitOptions, likelihood: Candidate) -> Design {
+    Design {
+        likelihood,
+        depth: options.depth.unwrap_or(knob("depth", DEPTH as f64) as usize),
+        width: options.width,
+        rows: 1_000,
+        numeric_columns: 8,
+        ordered_columns: Vec::new(),
+        cycles: Vec::new(),
+    }
+}
+
+/// Makes the refit of a default model leave out wild targets too, and gives a sentence that says so if there are any.
+pub(crate) fn screening_targets(engine: Vi, data: &dyn BatchSource) -> (Vi, Vec<String>) {
+    let wild = wild_targets(data);
+    (engine.setting_aside(target_cells(&wild)), report::wild_sentences(&wild, data))
+}
+
+fn target_cells(wild: &[WildCell]) -> Vec<(usize, usize)> {
+    wild.iter().filter_map(|cell| Some((cell.row, cell.target?))).collect()
+}
+
+fn without<'a>(wild: &[WildCell], data: &'a dyn BatchSource) -> Subset<'a> {
+    Subset::new(data, Vec::from_iter(0..data.rows())).hiding(&target_cells(wild))
+}

@@ -1,0 +1,239 @@
+//! Fits to a table less its held-out rows, which choose the likelihood, the cycles and the depth.
+
+use super::candidates::{Candidate, quantile};
+use super::columns::cells;
+use super::cycles::{Cycle, cycles};
+use super::design::Design;
+use super::effort::Stage;
+use super::held_out::{Folds, RowScore, lead};
+use super::{Search, knob};
+use crate::front_end::{inputs, predict};
+use crate::prelude::*;
+use dkp_core::Result;
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+/// The most training rows of a glance, and of any other trial.
+const GLANCE_ROWS: usize = 1_200;
+const TRIAL_ROWS: usize = 8_000;
+const LINEAR_ROWS: f64 = 2_000.0;
+/// The rows and the columns in which cycles are looked for, and the most that are kept.
+const CYCLE_ROWS: usize = 3_000;
+const CYCLE_COLUMNS: usize = 8;
+const MOST_CYCLES: usize = 3;
+/// The standard errors by which a model must lead a plainer one, to be chosen over it.
+const CLEAR_LEAD: f64 = 1.0;
+/// Under a limit on the time, the trials share about this much of it.
+const SHARE_OF_TIME: f64 = 0.5;
+
+/// Is told each trial's title and its progress, and may stop the search.
+pub(crate) type Observer<'a> = &'a mut dyn FnMut(&str, &Progress) -> ControlFlow<()>;
+
+/// A model that was fitted in each fold.
+#[derive(Clone, Debug)]
+pub(super) struct Trial {
+    pub fits: Vec<Fitted>,
+    pub scores: Vec<RowScore>,
+}
+
+/// What the trials have found so far.
+pub(super) struct Findings {
+    pub design: Design,
+    /// The best trial of `design`, or of a model that it can start from.
+    pub best: Option<Trial>,
+    pub linear: Option<Trial>,
+    /// The scores at depth 1 and with hidden layers, if both were tried.
+    pub depths: Option<[Vec<RowScore>; 2]>,
+    pub was_stopped: bool,
+}
+
+pub(super) struct Trials<'a> {
+    search: &'a Search,
+    folds: Folds<'a>,
+    observer: Observer<'a>,
+    started: Instant,
+    findings: Findings,
+}
+
+impl<'a> Trials<'a> {
+    /// Runs every trial, unless the observer stops them. `data` has no wild target.
+    pub fn run(search: &'a Search, data: &'a dyn BatchSource, observer: Observer<'a>) -> Result<Findings> {
+        let design = Design { depth: search.options.depth.unwrap_or(1), ..search.design.clone() };
+        let findings = Findings { design, best: None, linear: None, depths: None, was_stopped: false };
+        let folds = Folds::new(data, search.options.seed.unwrap_or(0));
+        let mut trials = Self { search, folds, observer, started: Instant::now(), findings };
+        if trials.folds.len() > 0 {
+            trials.fit_linear()?;
+            trials.choose_likelihood()?;
+            trials.choose_depth()?;
+        }
+        Ok(trials.findings)
+    }
+
+    fn fit_linear(&mut self) -> Result<()> {
+        let plainest = &self.search.candidates[0];
+        let likelihood = match plainest.has_local_scale {
+            true => Candidate::given(Gaussian::new().into(), self.folds.sample.schema()),
+            false => plainest.clone(),
+        };
+        let most_rows = (LINEAR_ROWS / (likelihood.functions as f64).cbrt()) as usize;
+        let model = Design::linear_model(&likelihood, most_rows)?;
+        self.findings.linear = self.trial("a linear model", &model, Stage::Glance, most_rows, None)?;
+        if let Some(linear) = &self.findings.linear {
+            self.findings.design.cycles = self.find_cycles(&linear.fits[0])?;
+        }
+        Ok(())
+    }
+
+    fn find_cycles(&self, linear: &Fitted) -> Result<Vec<Cycle>> {
+        let (data, columns) = (&self.folds.sample, &self.search.axes);
+        let columns = &columns[..columns.len().min(CYCLE_COLUMNS)];
+        if columns.is_empty() || data.schema().classes().is_some_and(|classes| classes.len() > 2) {
+            return Ok(Vec::new());
+        }
+        let rows = &self.folds.scored[..self.folds.scored.len().min(CYCLE_ROWS)];
+        let prediction = predict(linear, data, rows, &inputs(data, rows))?;
+        let means = prediction.probabilities().map_or_else(|| prediction.mean(), |all| all.slice(dkp_core::ndarray::s![.., 1..]).to_owned());
+        let cells = cells(data, columns, rows);
+
+        let mut found: Vec<Cycle> = Vec::new();
+        for (target, means) in means.columns().into_iter().enumerate() {
+            let residuals = clipped(rows.iter().zip(means).map(|(&row, mean)| data.targets()[[row, target]] - mean).collect());
+            for cycle in columns.iter().zip(&cells).flat_map(|(column, cells)| cycles(column, cells, &residuals)) {
+                let is_same = |other: &Cycle| other.column == cycle.column && (other.period / cycle.period - 1.0).abs() < 0.02;
+                if !found.iter().any(is_same) {
+                    found.push(cycle);
+                }
+            }
+        }
+        found.truncate(MOST_CYCLES);
+        Ok(found)
+    }
+
+    /// A later candidate replaces the best so far if its CRPS is clearly lower. If that is about the same, their
+    /// log-likelihoods decide, where those can be compared.
+    fn choose_likelihood(&mut self) -> Result<()> {
+        if self.search.candidates.len() == 1 {
+            return Ok(());
+        }
+        for candidate in &self.search.candidates {
+            let design = Design { likelihood: candidate.clone(), depth: 1, ..self.findings.design.clone() };
+            let title = format!("the target as {}", candidate.name);
+            let Some(trial) = self.trial(&title, &design.model()?, Stage::Glance, GLANCE_ROWS, None)? else { continue };
+            let wins = self.findings.best.as_ref().is_none_or(|best| {
+                let in_loss = lead(&trial.scores, &best.scores, |row| row.loss);
+                let are_comparable = candidate.has_density && self.findings.design.likelihood.has_density;
+                let in_density = lead(&trial.scores, &best.scores, |row| row.log_loss);
+                if knob("debug", 0.0) > 0.0 { eprintln!("  lead {in_loss:.2} {in_density:.2}"); }
+                match are_comparable {
+                    true => in_loss > CLEAR_LEAD || (in_loss > -CLEAR_LEAD && in_density > CLEAR_LEAD),
+                    false => in_loss > 0.0,
+                }
+            });
+            if wins {
+                (self.findings.design.likelihood, self.findings.best) = (candidate.clone(), Some(trial));
+            }
+        }
+        Ok(())
+    }
+
+    fn choose_depth(&mut self) -> Result<()> {
+        let at_depth = |depth: usize| Design { depth, ..self.findings.design.clone() };
+        let (shallow, deep) = (at_depth(1), at_depth(self.search.design.depth));
+        let glance = self.findings.best.clone();
+        let most_rows = knob("trows", TRIAL_ROWS as f64) as usize;
+        let Some(first) = self.trial("depth 1", &shallow.model()?, Stage::Shallow, most_rows, glance.as_ref())? else {
+            return Ok(());
+        };
+        self.findings.best = Some(first.clone());
+        if deep.depth == 1 {
+            return Ok(());
+        }
+        let title = format!("depth {}", deep.depth);
+        let Some(second) = self.trial(&title, &deep.model()?, Stage::Deep, most_rows, Some(&first))? else {
+            return Ok(());
+        };
+        let lead = lead(&second.scores, &first.scores, |row| row.loss);
+        if knob("debug", 0.0) > 0.0 { eprintln!("  lead {lead:.2}"); }
+        self.findings.depths = Some([first.scores, second.scores.clone()]);
+        if lead > knob("lead", CLEAR_LEAD) || self.search.options.depth.is_some() {
+            (self.findings.design, self.findings.best) = (deep, Some(second));
+        }
+        Ok(())
+    }
+
+    /// Fits `model` in each fold, from that fold's `earlier` fit. It is `None` if the search has been stopped, or if the
+    /// model's arithmetic fails on these rows, which only loses it the contest.
+    fn trial(
+        &mut self,
+        title: &str,
+        model: &Model,
+        stage: Stage,
+        most_rows: usize,
+        earlier: Option<&Trial>,
+    ) -> Result<Option<Trial>> {
+        let mut trial = Trial { fits: Vec::new(), scores: Vec::new() };
+        for fold in 0..self.folds.len() {
+            let start = earlier.map(|earlier| earlier.fits[fold].parameters());
+            let scored = self.fit(title, model, stage, most_rows, fold, start).and_then(|fitted| {
+                if knob("debug", 0.0) > 0.0 && fold == 0 { eprintln!("  fitted at {:.2?}", self.started.elapsed()); }
+                fitted.map(|fitted| Ok((self.folds.score(fold, &fitted)?, fitted))).transpose()
+            });
+            match scored {
+                Ok(Some((scores, fitted))) if scores.iter().all(|row| row.loss.is_finite()) => {
+                    trial.scores.extend(scores);
+                    trial.fits.push(fitted);
+                }
+                // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
+                Err(error) if knob("debug", 0.0) > 0.0 => { eprintln!("{title}: {error}"); return Ok(None) }
+                Ok(_) | Err(Error::Numerical(_) | Error::Data(_)) => return Ok(None),
+                Err(error) => return Err(error),
+            }
+        }
+        if knob("debug", 0.0) > 0.0 {
+            let m = |f: fn(&RowScore) -> Option<f64>| super::held_out::mean(&trial.scores, f).unwrap_or(0.0);
+            eprintln!("{title}: loss {:.4} nll {:.4} rmse {:.4} at {:.2?}", m(|r| Some(r.loss)), m(|r| Some(r.log_loss)), m(|r| r.cells[0].map(|c| (c.truth - c.guess).powi(2))).sqrt(), self.started.elapsed());
+        }
+        Ok(Some(trial))
+    }
+
+    fn fit(
+        &mut self,
+        title: &str,
+        model: &Model,
+        stage: Stage,
+        most_rows: usize,
+        fold: usize,
+        start: Option<&Parameters>,
+    ) -> Result<Option<Fitted>> {
+        if self.findings.was_stopped {
+            return Ok(None);
+        }
+        let data = self.folds.training(fold, most_rows);
+        let mut trainer = self.engine(model, stage, &data).trainer(model, &data)?;
+        start.inspect(|start| trainer.parameters_mut().borrow_from(start));
+        trainer.run(|progress| {
+            let answer = (self.observer)(title, progress);
+            self.findings.was_stopped |= answer.is_break();
+            answer
+        })?;
+        Ok((!self.findings.was_stopped).then(|| trainer.fitted()))
+    }
+
+    /// The user's limits on the run only ever shorten a trial.
+    fn engine(&self, model: &Model, stage: Stage, data: &dyn BatchSource) -> Vi {
+        let rows = data.rows_with_targets().len();
+        let mut options = self.search.options.clone().profile(false);
+        options.steps = Some(stage.steps(rows).min(options.steps.unwrap_or(usize::MAX)));
+        let runs = (self.search.candidates.len() + 3) * self.folds.len();
+        options.time = options.time.map(|time| time.mul_f64(SHARE_OF_TIME / runs as f64));
+        options.configure(stage.engine(model, data.schema(), rows))
+    }
+}
+
+/// The values, held within their own central 98%, so that a few large ones cannot drown a cycle.
+fn clipped(values: Vec<f64>) -> Vec<f64> {
+    let mut sorted = Vec::from_iter(values.iter().copied().filter(|value| value.is_finite()));
+    sorted.sort_unstable_by(f64::total_cmp);
+    values.into_iter().map(|value| value.clamp(quantile(&sorted, 0.01), quantile(&sorted, 0.99))).collect()
+}

@@ -1,0 +1,69 @@
+//! Cells that lie far from all the others in their column.
+
+use super::candidates::quantile;
+use crate::prelude::*;
+
+/// Fewer values say too little of what is usual.
+const FEWEST_VALUES: usize = 10;
+/// A wild cell is further from the rest than this many times their range.
+const GAP: f64 = 2.0;
+/// Amounts can have long tails, so among them it must also be this share of their range away on a log scale.
+const LOG_GAP: f64 = 0.5;
+
+/// A cell that is more likely a slip or a code than a measurement.
+#[derive(Clone, Debug)]
+pub(super) struct WildCell {
+    pub row: usize,
+    pub column: String,
+    pub value: f64,
+    /// Which target it is, if it is no input.
+    pub target: Option<usize>,
+}
+
+/// The wild cells among the targets.
+pub(super) fn wild_targets(data: &dyn BatchSource) -> Vec<WildCell> {
+    let schema = data.schema();
+    // With any of these, a row can be far from the others for a reason that the table gives.
+    if schema.classes().is_some() || data.side().is_some() || data.row_offsets().is_some() {
+        return Vec::new();
+    }
+    let targets = data.targets();
+    let columns = schema.targets().iter().zip(targets.columns()).enumerate();
+    columns.flat_map(|(target, (name, cells))| wild_cells(name, &cells.to_vec(), Some(target))).collect()
+}
+
+/// The wild cells of one column.
+pub(super) fn wild_cells(column: &str, cells: &[f64], target: Option<usize>) -> Vec<WildCell> {
+    let mut sorted = Vec::from_iter(cells.iter().copied().filter(|cell| cell.is_finite()));
+    sorted.sort_unstable_by(f64::total_cmp);
+    let (least, greatest) = usual_range(&sorted);
+    let wild = cells.iter().enumerate().filter(|&(_, &value)| value < least || value > greatest);
+    wild.map(|(row, &value)| WildCell { row, column: column.to_owned(), value, target }).collect()
+}
+
+/// The range of the values that are not wild.
+///
+/// Of n values at most √n / 5 at each end can be, so that a minority which grows with the table is kept.
+fn usual_range(sorted: &[f64]) -> (f64, f64) {
+    let median = quantile(sorted, 0.5);
+    let varied = sorted.iter().filter(|&&value| value != median).count();
+    let mut range = (f64::NEG_INFINITY, f64::INFINITY);
+    if varied < FEWEST_VALUES {
+        return range;
+    }
+    let most = ((varied as f64).sqrt() / 5.0).ceil() as usize;
+    let (last, inner_least, inner_greatest) = (sorted.len() - 1, sorted[most], sorted[sorted.len() - 1 - most]);
+    let least_amount = sorted[most..].iter().copied().find(|&value| value > 0.0).filter(|_| inner_least >= 0.0);
+    for count in 1..=most {
+        let (low, high) = (sorted[count], sorted[last - count]);
+        if inner_greatest > low && low - sorted[count - 1] > GAP * (inner_greatest - low) {
+            range.0 = low;
+        }
+        let next = sorted[last - count + 1];
+        let is_far_in_ratio = least_amount.is_none_or(|least| (next / high).ln() > LOG_GAP * (high / least).ln());
+        if high > inner_least && next - high > GAP * (high - inner_least) && is_far_in_ratio {
+            range.1 = high;
+        }
+    }
+    range
+}
