@@ -1,7 +1,7 @@
 //! The model and the run that a fit uses when it is told nothing, from the shape of the data alone.
 
 use crate::prelude::*;
-use crate::search::Stage;
+use crate::search::{Effort, Stage};
 
 /// With fewer rows there is too little to learn a warp, an amplitude or the noise's shape from.
 const FEW_ROWS: usize = 50;
@@ -112,7 +112,7 @@ impl Defaults {
     /// The run of any model, from its start or to finish an earlier one.
     pub(crate) fn engine_for(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
         match model.conditioning() {
-            Some(_) => stage.engine(model, schema, self.rows),
+            Some(_) => Effort::new(model, schema, self.rows).engine(stage),
             None if stage == Stage::Finish => self.warm_engine(),
             None => self.engine(),
         }

@@ -134,7 +134,8 @@ impl Args {
         // Ordered classes share one function.
         let targets = fitted.signature().targets().min(width);
         let functions = |count: usize| (1..=count).map(|function| format!("f{function}")).collect::<Vec<_>>();
-        let titled = |part: &str, name: &str, is_titled| if is_titled { format!("{part}_{name}") } else { part.to_owned() };
+        let titled =
+            |part: &str, name: &str, is_titled| if is_titled { format!("{part}_{name}") } else { part.to_owned() };
         let summaries = |names: &[String], is_titled: bool| {
             let of_one = |name: &String| ["mean", "sd", "lower", "upper"].map(|part| titled(part, name, is_titled));
             names.iter().flat_map(of_one).collect()

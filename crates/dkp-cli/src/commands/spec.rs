@@ -14,7 +14,7 @@ Examples:
   dkp spec model.dkp --json
   dkp spec --spec demand.toml --dot | dot -Tsvg > demand.svg")]
 pub struct Args {
-    /// A model file, whose spec to print in place of a preset's
+    /// A model file, whose spec to print in place of the default's or a preset's
     #[arg(value_name = "MODEL", conflicts_with = "ModelFlags")]
     fitted: Option<PathBuf>,
     /// Print JSON, not TOML

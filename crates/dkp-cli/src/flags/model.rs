@@ -11,19 +11,19 @@ use std::path::PathBuf;
 #[derive(clap::Args, Clone, Default, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// gp, nngp, dgp, dwp, diwp, dkm, conv-dkm or graph-dkm [default: dwp for a table, and the last two for images and graphs]
+    /// gp, nngp, dgp, dwp, diwp, dkm, conv-dkm or graph-dkm [default: none for a table, whose model is chosen on held-out rows; the last two for images and graphs]
     #[arg(long, value_name = "PRESET")]
     pub model: Option<String>,
     /// A TOML or JSON spec, in place of a preset and its flags
     #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "depth", "inducing", "width", "strength", "kernel", "likelihood", "levels", "posterior", "plain", "skr"])]
     pub spec: Option<PathBuf>,
-    /// Layers, counting the output [default: 2, or 3 above 3,000 rows]
+    /// Layers, counting the output [default: for a table, 1 or 2, by held-out rows]
     #[arg(long, value_name = "N")]
     pub depth: Option<usize>,
     /// Inducing points; for conv-dkm, those of each stage, as in 16/32/64 [default: by the data]
     #[arg(long, value_name = "N", conflicts_with = "full_rank")]
     inducing: Option<String>,
-    /// The width of each dwp or dgp layer [default: the number of inputs, up to 16]
+    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
     /// How strongly each dkm layer is held to its kernel; inf learns no Gram matrix [default: --width, or by the preset]
@@ -32,7 +32,7 @@ pub struct ModelFlags {
     /// A kernel's type, with any settings: squared-exponential, matern:smoothness=1.5, arc-cosine, …
     #[arg(long, value_name = "TYPE")]
     kernel: Option<String>,
-    /// heavy-tailed, gaussian, heteroscedastic, student-t, log-normal, gamma, hurdle, beta, poisson, negative-binomial, bernoulli, categorical or ordinal [default: by the target]
+    /// warped, heavy-tailed, gaussian, heteroscedastic, student-t, log-normal, gamma, hurdle, beta, poisson, negative-binomial, indicator, bernoulli, categorical or ordinal [default: by the target]
     #[arg(long, value_name = "TYPE")]
     likelihood: Option<String>,
     /// The classes of an ordinal target, from the lowest, with commas between them

@@ -10,9 +10,11 @@ use dkp_tensor::Axis;
 use std::f64::consts::TAU;
 
 /// The share of the way to its new value that a site moves in one round.
-const DAMPING: f64 = 0.7;
+const DAMPING: f64 = 0.85;
 /// Added to λ, so that a site can pull on f where the likelihood has no curvature.
 const LEAST_PRECISION: f64 = 1e-3;
+/// The same in expectation propagation, where thousands of rows that are never in doubt must add up to next to nothing.
+const LEAST_PROPAGATED: f64 = 1e-5;
 /// The most of a cavity's variance that expectation propagation lets one row remove.
 const MOST_REMOVED: f64 = 0.95;
 /// Keeps one round's overshoot under an exponential link from becoming the next one's infinity.
@@ -181,7 +183,7 @@ impl<'a> Problem<'a> {
         let [in_mean, in_variance] = slopes(densities.sum(), &latent);
         let (mean, variance) = (latent.mean(), latent.variance());
         let curvature = (in_mean.square() - in_variance * 2.0).max(0.0).min(MOST_REMOVED / variance);
-        let precisions = curvature / (1.0 - variance * curvature) + LEAST_PRECISION;
+        let precisions = curvature / (1.0 - variance * curvature) + LEAST_PROPAGATED;
         let shifts = in_mean * (1.0 + precisions * variance) + precisions * mean;
 
         let Observations { roots, whitened, .. } = *observations;

@@ -24,6 +24,9 @@ pub struct InputColumn {
     pub(super) units: Option<(f64, f64)>,
     /// Evenly spaced, from the least value to the greatest.
     quantiles: Vec<f64>,
+    /// The same of the distinct values, if some rows share one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    distinct: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,11 @@ impl InputColumn {
         quantile(&self.quantiles, share)
     }
 
+    /// At most 81 of its distinct standardised values, evenly spaced among them from the least to the greatest.
+    pub fn distinct_values(&self) -> &[f64] {
+        if self.distinct.is_empty() { &self.quantiles } else { &self.distinct }
+    }
+
     /// A standard deviation that outliers don't sway, in standardised units; zero only if the input is constant.
     pub fn spread(&self) -> f64 {
         // The central 90% of a normal distribution is 3.3 standard deviations wide.
@@ -91,7 +99,8 @@ impl InputColumn {
 
     /// An input with no data behind it, taken to be spread evenly from zero to one.
     pub(crate) fn unknown(name: String) -> Self {
-        Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles: vec![0.0, 1.0] }
+        let (quantiles, distinct) = (vec![0.0, 1.0], Vec::new());
+        Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles, distinct }
     }
 }
 
@@ -117,11 +126,13 @@ pub fn describe_columns(data: &dyn BatchSource) -> (Vec<InputColumn>, Schema) {
             kind: if is_two_valued { Kind::TwoValued } else { Kind::Continuous },
             units: units.as_ref().and_then(|units| units.get(index).copied()),
             quantiles: (0..=QUANTILE_STEPS).map(|step| quantile(&sorted, share(step))).collect(),
+            distinct: among_distinct(sorted),
         });
     }
     note_fields(&mut columns, &schema);
     for column in columns.iter_mut().filter(|column| column.is_two_valued()) {
         column.quantiles = vec![column.quantile(0.0), column.quantile(1.0)];
+        column.distinct.clear();
     }
     (columns, schema)
 }
@@ -163,6 +174,19 @@ fn sorted_samples(data: &dyn BatchSource, schema: &Schema) -> Vec<Vec<f64>> {
         }
     }
     samples
+}
+
+/// Evenly spaced ones of the distinct values in `sorted`; or none, if those are the quantiles.
+fn among_distinct(mut sorted: Vec<f64>) -> Vec<f64> {
+    let count = sorted.len();
+    sorted.dedup();
+    if sorted.len() == count && count > QUANTILE_STEPS {
+        return Vec::new();
+    }
+    let place = |step: usize| step * sorted.len().saturating_sub(1) / QUANTILE_STEPS;
+    let mut values = Vec::from_iter((0..=QUANTILE_STEPS).filter_map(|step| sorted.get(place(step)).copied()));
+    values.dedup();
+    values
 }
 
 /// Interpolates linearly between `sorted` values.

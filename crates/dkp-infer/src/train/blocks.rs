@@ -57,7 +57,7 @@ impl Neighbourhoods {
             return Ok(None);
         }
         if before(step).is_multiple_of(AT_A_TIME) || self.0.is_empty() {
-            let centres = Vec::from_iter(random.iter().copied().cycle().take(AT_A_TIME));
+            let centres = centres(kept, random);
             let mut nearest = Vec::from_iter(centres.iter().map(|_| Nearest::new(setup.batch_rows)));
             Distances::to(description, &parameters(), &centres, &options(setup))?.for_each(
                 kept.inputs(description),
@@ -69,6 +69,20 @@ impl Neighbourhoods {
         }
         Ok(Some(&self.0[before(step) % AT_A_TIME]))
     }
+}
+
+/// The rows of a random batch around which to take neighbours, each as often as its sites are precise. A part of the table
+/// where the target is never in doubt has nothing to teach the kernel.
+fn centres(kept: &KeptRows, random: &[usize]) -> Vec<usize> {
+    let precisions = kept.sites.slice(s![.., ..kept.sites.ncols() / 2]);
+    let mut total = 0.0;
+    let running_total = |&row: &usize| {
+        total += if precisions.is_empty() { 1.0 } else { precisions.row(row).sum() };
+        total
+    };
+    let totals = Vec::from_iter(random.iter().map(running_total));
+    let place = |centre: usize| totals.partition_point(|&sum| sum < total * (centre as f64 + 0.5) / AT_A_TIME as f64);
+    (0..AT_A_TIME).map(|centre| random[place(centre).min(random.len() - 1)]).collect()
 }
 
 /// Work outside a step is in double precision, as prediction is.

@@ -198,11 +198,12 @@ impl Terms {
     }
 }
 
-/// The rounds of fitting a block's sites before the step. A row that is in every batch needs none, but the sites of
-/// another were fitted long ago, and among other rows.
+/// The rounds of fitting a block's sites before the step, whose gradient is right only once they have settled. The sites of
+/// a row that is not in every batch were fitted long ago, and among other rows, so they need more.
 fn extra_rounds(setup: &Setup) -> usize {
+    const FEWEST: usize = 2;
     const OFTEN: usize = 4;
-    usize::from(setup.batch_rows < setup.rows) + usize::from(OFTEN * setup.batch_rows < setup.rows)
+    FEWEST + usize::from(setup.batch_rows < setup.rows) + usize::from(OFTEN * setup.batch_rows < setup.rows)
 }
 
 fn cannot_censor(model: &Model) -> Error {

@@ -17,7 +17,7 @@ const LN_START_WEIGHT: f64 = -0.7;
 
 /// G = F W² Fᵀ, for centred features F of the columns and a learned weight for each.
 ///
-/// - The *smooth* part of a number is z / √(1 + (z / 4)²), where z is its distance from the median in robust standard
+/// - The *smooth* part of a number is z / (1 + |z / 4|ᵖ)^(1/p), where z is its distance from the median in robust standard
 ///   deviations. That of a category is one or zero.
 /// - The *rough* part of a number is a ramp from zero to one across each of its quantile bins. Squared distance on the
 ///   ramps is close to absolute distance on ranks.
@@ -33,12 +33,13 @@ pub struct SmoothAndRough {
     bins: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_ties: bool,
+    sharpness: f64,
 }
 
 /// All columns.
 impl Default for SmoothAndRough {
     fn default() -> Self {
-        Self { columns: Vec::new(), bins: 16, skip_ties: false }
+        Self { columns: Vec::new(), bins: 16, skip_ties: false, sharpness: 2.0 }
     }
 }
 
@@ -61,22 +62,24 @@ impl SmoothAndRough {
         Self { skip_ties, ..self }
     }
 
+    /// Sets the power p of the smooth part, from 1 to 16. With a larger one than 2, it stays straight for longer.
+    #[must_use]
+    pub fn sharpness(self, sharpness: f64) -> Self {
+        Self { sharpness, ..self }
+    }
+
     /// The ends of a column's bins.
     fn edges(&self, column: &InputColumn) -> Vec<f64> {
         let bins = self.bins.min(MOST_BINS);
         if column.is_two_valued() || bins == 0 {
             return Vec::new();
         }
-        let quantiles = |steps: usize| {
-            let mut values = Vec::from_iter((0..=steps).map(|step| column.quantile(step as f64 / steps as f64)));
-            values.dedup();
-            values
+        let distinct = column.distinct_values();
+        let edge = |edge: usize| match distinct.get(edge * distinct.len().saturating_sub(1) / bins) {
+            Some(&value) if self.skip_ties => value,
+            _ => column.quantile(edge as f64 / bins as f64),
         };
-        if !self.skip_ties {
-            return quantiles(bins);
-        }
-        let distinct = quantiles(MOST_BINS);
-        let mut edges = Vec::from_iter((0..=bins).map(|edge| distinct[edge * (distinct.len() - 1) / bins]));
+        let mut edges = Vec::from_iter((0..=bins).map(edge));
         edges.dedup();
         edges
     }
@@ -91,11 +94,15 @@ impl ModelNode for SmoothAndRough {
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
         let bins = self.bins;
         cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
+        let power = self.sharpness;
+        cx.require((1.0..=16.0).contains(&power), format_args!("`sharpness` must be from 1 to 16, not {power}"));
         let inputs = columns.inputs();
-        let ramps = Vec::from_iter(inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))));
+        let ramps = Vec::from_iter(
+            inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))),
+        );
         let weights = weights(inputs, &ramps, cx);
         let features = |values: Var| {
-            let smooth = smooth_features(values, columns);
+            let smooth = smooth_features(values, columns, power);
             let all = if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) };
             all * weights
         };
@@ -135,7 +142,9 @@ fn training_mean(column: &InputColumn, feature: impl Fn(f64) -> f64) -> f64 {
     values.map(feature).sum::<f64>() / MOST_BINS as f64
 }
 
-fn smooth_features(values: Var, columns: &ChosenColumns) -> Var {
+fn smooth_features(values: Var, columns: &ChosenColumns, power: f64) -> Var {
+    // Further out it is level to within rounding, and the power could overflow.
+    let reach = CLIP * 1e16_f64.powf(1.0 / power);
     // A two-valued input is centred already, and only its gap is set to one.
     let centre = |input: &InputColumn| if input.is_two_valued() { 0.0 } else { input.quantile(0.5) };
     let inverse_unit = |input: &InputColumn| {
@@ -144,13 +153,13 @@ fn smooth_features(values: Var, columns: &ChosenColumns) -> Var {
     };
     let mean = |input: &InputColumn| {
         let clipped = |value: f64| {
-            let z = (value - centre(input)) * inverse_unit(input);
-            z / (z / CLIP).hypot(1.0)
+            let z = ((value - centre(input)) * inverse_unit(input)).clamp(-reach, reach);
+            z * ((z / CLIP).abs().powf(power) + 1.0).powf(-1.0 / power)
         };
         if input.is_two_valued() { 0.0 } else { training_mean(input, clipped) }
     };
-    let z = (values - columns.row_of(centre)) * columns.row_of(inverse_unit);
-    z / ((z / CLIP).square() + 1.0).sqrt() - columns.row_of(mean)
+    let z = ((values - columns.row_of(centre)) * columns.row_of(inverse_unit)).clamp(-reach, reach);
+    z * (((z / CLIP).square() + 1e-30).powf(0.5 * power) + 1.0).powf(-1.0 / power) - columns.row_of(mean)
 }
 
 fn rough_features(values: Var, ramps: &[Ramp]) -> Var {

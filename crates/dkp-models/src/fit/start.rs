@@ -85,7 +85,8 @@ impl FitOptions {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
         let (source, mut warnings) = (data.source(), Vec::new());
-        let mut engine = self.configure(Defaults::new(source).engine_for(earlier.model(), Stage::Finish, source.schema()));
+        let mut engine =
+            self.configure(Defaults::new(source).engine_for(earlier.model(), Stage::Finish, source.schema()));
         if earlier.summary().is_default {
             (engine, warnings) = screening_targets(engine, source);
         }

@@ -3,6 +3,7 @@
 use super::verdict::{Comparison, LINEAR, SHALLOW, Trial};
 use super::{Train, Truth, check, inputs, predict};
 use crate::prelude::*;
+use crate::search::DEPTH;
 use dkp_core::Result;
 use dkp_core::ndarray::ArrayView1;
 use rand::SeedableRng;
@@ -23,10 +24,15 @@ pub struct Contest {
 
 impl Contest {
     /// Sets the baselines against the spec or the family in `options`, or if it has neither, against each of `families`.
+    ///
+    /// If that is `dwp` alone and no option calls for a preset, the shallow and the deep model are both the default.
     pub fn new(options: &FitOptions, families: &[Family]) -> Result<Self> {
         let mut entries = vec![(SHALLOW.to_owned(), shallow(options))];
         if options.spec.is_some() {
             entries.push(("spec".to_owned(), options.clone()));
+        } else if options.leaves_the_model_open() && families == [Family::Dwp] {
+            entries[0].1 = options.clone().depth(1);
+            entries.push((Family::Dwp.to_string(), options.clone().depth(options.depth.unwrap_or(DEPTH))));
         } else {
             let families = if options.model.is_some() { options.model.as_slice() } else { families };
             for &family in families.iter().filter(|&&family| family != Family::Gp) {
@@ -55,18 +61,30 @@ impl Contest {
 
     /// Fits each model once for each fold, and scores it on the rows that were held out.
     pub fn run(&self, folds: &Folds<'_>, train: Train<'_>) -> Result<Comparison> {
-        let mut trials = vec![folds.cross_validate(LINEAR, |training| self.linear(training), train)?];
+        let mut trials = Vec::new();
+        // Scores can be compared only under likelihoods of one kind, so what the default chooses in a fold holds for all.
+        let mut chosen: Vec<Option<Model>> = Vec::new();
         for (name, options) in &self.entries {
-            trials.push(folds.cross_validate(name, |_| Ok(options.clone()), train)?);
+            let in_fold = |_: &Dataset, fold: usize| match chosen.get(fold) {
+                Some(Some(model)) if options.preset_likelihood().is_none() => {
+                    Ok(options.clone().likelihood(model.boxed_likelihood()))
+                }
+                _ => Ok(options.clone()),
+            };
+            let (trial, defaults) = folds.cross_validate(name, in_fold, train)?;
+            trials.push(trial);
+            chosen = defaults;
         }
+        let linear = |training: &Dataset, fold: usize| self.linear(training, chosen[fold].as_ref());
+        trials.insert(0, folds.cross_validate(LINEAR, linear, train)?.0);
         Ok(Comparison::new(trials, folds.data.schema().classes().is_some()))
     }
 
     /// It ignores the limits on the run. Its steps cost next to nothing, and a baseline that a short run had left
     /// unfinished would flatter the others.
-    fn linear(&self, training: &Dataset) -> Result<FitOptions> {
+    fn linear(&self, training: &Dataset, default: Option<&Model>) -> Result<FitOptions> {
         let mut preset = Defaults::new(training).linear();
-        if let Some(likelihood) = baseline_likelihood(&self.options) {
+        if let Some(likelihood) = baseline_likelihood(&self.options).or_else(|| unusual_likelihood(default?)) {
             preset = preset.likelihood(likelihood);
         }
         let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
@@ -76,12 +94,16 @@ impl Contest {
     }
 }
 
-/// The likelihood that the options give a preset. With a spec it is that spec's own, unless its targets are real
-/// numbers or classes: a Gaussian's density could not be compared with the probability of a count or of a zero.
+/// The likelihood that the options give a preset, or an unusual one of their spec.
 fn baseline_likelihood(options: &FitOptions) -> Option<Box<dyn Likelihood>> {
-    let Some(spec) = &options.spec else { return options.preset_likelihood() };
-    let is_usual = matches!(spec.likelihood().targets(), TargetKind::Real | TargetKind::Binary | TargetKind::Class);
-    (!is_usual).then(|| spec.boxed_likelihood())
+    options.spec.as_ref().map_or_else(|| options.preset_likelihood(), unusual_likelihood)
+}
+
+/// A model's likelihood, unless its targets are real numbers or classes. A Gaussian's density could not be compared with the
+/// probability of a count or of a zero.
+fn unusual_likelihood(model: &Model) -> Option<Box<dyn Likelihood>> {
+    let is_usual = matches!(model.likelihood().targets(), TargetKind::Real | TargetKind::Binary | TargetKind::Class);
+    (!is_usual).then(|| model.boxed_likelihood())
 }
 
 /// A GP with the same run as the others, and those of their options that a shallow model shares with a deep one.
@@ -107,20 +129,21 @@ pub struct Folds<'a> {
 }
 
 impl Folds<'_> {
+    /// The scores, and each fold's model if it is a default.
     fn cross_validate(
         &self,
         name: &str,
-        options_for: impl Fn(&Dataset) -> Result<FitOptions>,
+        options_for: impl Fn(&Dataset, usize) -> Result<FitOptions>,
         train: Train<'_>,
-    ) -> Result<Trial> {
+    ) -> Result<(Trial, Vec<Option<Model>>)> {
         let rows = self.data.rows();
-        let mut trial = Trial::new(name, rows);
+        let (mut trial, mut defaults) = (Trial::new(name, rows), Vec::new());
         for fold in 0..self.count {
             let start = fold * rows / self.count;
             let end = (fold + 1) * rows / self.count;
             let training = self.data.select(&[&self.order[..start], &self.order[end..]].concat())?;
 
-            let mut fit = options_for(&training)?.start(&training)?;
+            let mut fit = options_for(&training, fold)?.start(&training)?;
             train(&mut fit, &format!("{name}, fold {} of {}", fold + 1, self.count))?;
             trial.seconds += fit.trainer().elapsed().as_secs_f64();
 
@@ -128,8 +151,9 @@ impl Folds<'_> {
             for held_out in self.order[start..end].chunks(BLOCK_ROWS) {
                 self.score(&fitted, held_out, &mut trial)?;
             }
+            defaults.push(fitted.summary().is_default.then(|| fitted.model().clone()));
         }
-        Ok(trial)
+        Ok((trial, defaults))
     }
 
     fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {

@@ -35,6 +35,11 @@ pub fn typical_model(options: &FitOptions) -> Result<Model> {
     crate::search::typical_model(options).unwrap_or_else(|| options.model_with(&Defaults::for_shape(1_000, 8)))
 }
 
+/// The greatest depth that a table's default model may have, if that is the model that the options ask for.
+pub fn default_depth(options: &FitOptions) -> Option<usize> {
+    options.leaves_the_model_open().then(|| options.depth.unwrap_or(crate::search::DEPTH))
+}
+
 /// Whether a model's latent functions are numbered in the names of columns, as in `mean_f1`.
 ///
 /// A default model of numbers always numbers them, so that a script need not know which likelihood the fit chose.

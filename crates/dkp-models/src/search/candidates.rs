@@ -1,6 +1,5 @@
 //! The likelihoods that a target's values allow.
 
-use super::knob;
 use crate::prelude::*;
 use dkp_core::wording::short_name;
 
@@ -13,6 +12,8 @@ const ZERO_SHARE: f64 = 0.1;
 const LARGEST_MEDIAN_COUNT: f64 = 50.0;
 /// Over a smaller ratio of values than this, a logarithm is as good as straight.
 const LEAST_RATIO: f64 = 2.0;
+/// Log odds range more widely than a standardised target does.
+const LOGIT_AMPLITUDE: f64 = 10.0;
 
 /// A likelihood that the default may choose.
 #[derive(Clone, Debug)]
@@ -22,10 +23,11 @@ pub(super) struct Candidate {
     pub name: String,
     /// The latent functions that each need a factorisation.
     pub functions: usize,
-    /// The usual variance of a latent function.
-    pub amplitude: f64,
+    /// Whether its functions are the log odds of classes.
+    pub is_logit: bool,
     pub has_local_scale: bool,
-    pub has_noise_variance: bool,
+    /// Whether it has a `variance` of Gaussian noise, and so needs no sites.
+    pub is_gaussian: bool,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
 }
@@ -38,12 +40,17 @@ impl Candidate {
         Self {
             name: name.to_owned(),
             functions: functions(&*component, schema),
-            amplitude: if is_logit { knob("camp", 10.0) } else { 1.0 },
+            is_logit,
             has_local_scale: is(&Warped::new()),
-            has_noise_variance: is(&Warped::new()) || is(&Gaussian::new()),
+            is_gaussian: is(&Warped::new()) || is(&Gaussian::new()),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
             component,
         }
+    }
+
+    /// The usual variance of a latent function.
+    pub fn amplitude(&self) -> f64 {
+        if self.is_logit { LOGIT_AMPLITUDE } else { 1.0 }
     }
 
     /// One that the user chose.

@@ -22,7 +22,8 @@ pub(super) struct Column {
 
 pub(super) fn numeric_columns(schema: &Schema) -> Vec<Column> {
     if schema.fields().is_empty() {
-        let column = |(input, name): (usize, &String)| Column { name: name.clone(), is_date: false, input, missing_mark: None };
+        let column =
+            |(input, name): (usize, &String)| Column { name: name.clone(), is_date: false, input, missing_mark: None };
         return schema.inputs().iter().enumerate().map(column).collect();
     }
     let (mut columns, mut input) = (Vec::new(), 0);

@@ -99,7 +99,9 @@ impl Series {
         let (mut real, mut imaginary) = (self.values.clone(), vec![0.0; self.values.len()]);
         let next_power = |_| {
             let power = real.iter().sum::<f64>().powi(2) + imaginary.iter().sum::<f64>().powi(2);
-            for ((real, imaginary), (sine, cosine)) in real.iter_mut().zip(&mut imaginary).zip(sines.iter().zip(&cosines)) {
+            for ((real, imaginary), (sine, cosine)) in
+                real.iter_mut().zip(&mut imaginary).zip(sines.iter().zip(&cosines))
+            {
                 (*real, *imaginary) = (*real * cosine - *imaginary * sine, *real * sine + *imaginary * cosine);
             }
             power

@@ -1,9 +1,17 @@
 //! How long a model that conditions on rows is trained. Every quantity changes gradually with the size of the table.
 
 use super::candidates::functions;
-use super::knob;
 use crate::prelude::*;
+use dkp_core::engine::Conditioning;
 
+/// The size of table for which the steps and the batches below are given.
+const USUAL_ROWS: f64 = 1_000.0;
+const GLANCE_BATCH: f64 = 200.0;
+const BATCH: f64 = 350.0;
+/// A smaller table than this takes up to twice the steps, which cost next to nothing.
+const FEW_ROWS: f64 = 300.0;
+/// A class or a count says less than a measurement does, so such a target takes more steps and larger batches.
+const DISCRETE_EFFORT: f64 = 1.25;
 const MOST_DRAWS: usize = 16;
 /// Fewer draws than this would be noisier than the centre of the posterior is biased.
 const FEWEST_DRAWS: usize = 4;
@@ -23,55 +31,79 @@ pub(crate) enum Stage {
     Whole,
 }
 
-impl Stage {
-    /// The steps for a table of this many rows.
-    pub fn steps(self, rows: usize) -> usize {
-        let growth = (rows as f64 / 1_000.0).clamp(1.0, 30.0).powf(knob("growth", 0.3));
-        let steps = match self {
-            Self::Glance => knob("s0", 40.0),
-            Self::Shallow => knob("s1", 80.0) * growth.sqrt(),
-            Self::Deep => knob("s2", 80.0) * growth,
-            Self::Finish => knob("s3", 40.0) * growth * growth,
-            Self::Whole => 200.0 * growth,
-        };
-        // A small table's steps cost next to nothing, and its parameters are the least certain.
-        (steps * (knob("small", 300.0) / rows.max(1) as f64).clamp(1.0, knob("smallmost", 2.0))) as usize
-    }
+/// The sizes that decide the runs of a model which conditions on rows.
+pub(crate) struct Effort {
+    rows: usize,
+    functions: f64,
+    is_discrete: bool,
+    /// The sum of the cubes of the sizes of the matrices that one draw of a prediction factorises.
+    cost_of_draw: f64,
+}
 
-    /// The run of `model`, which must condition on rows, for a table of this many.
-    pub fn engine(self, model: &Model, schema: &Schema, rows: usize) -> Vi {
+impl Effort {
+    pub fn new(model: &Model, schema: &Schema, rows: usize) -> Self {
         let functions = functions(model.likelihood(), schema) as f64;
-        let batch = match self {
-            Self::Glance => knob("b0", 200.0),
-            _ => knob("b", 350.0) * (rows as f64 / 1_000.0).clamp(1.0, 10.0).powf(knob("bgrowth", 0.2)),
+        let of_function = |conditioning: Conditioning| {
+            conditioning.regions(rows) as f64 * (conditioning.rows_at_once(rows) as f64).powi(3)
         };
-        // Equal batches leave no rows over at the end of a pass.
-        let batches = (rows as f64 * functions.powf(knob("bfun", 0.25)) / batch).round().max(1.0);
-        let rate = match self {
-            Self::Glance | Self::Shallow | Self::Whole => knob("lr1", 0.15),
-            Self::Deep => knob("lr2", 0.1),
-            Self::Finish => knob("lr3", 0.05),
-        };
-        Vi::new()
-            .default_steps(self.steps(rows))
-            .batch(((rows as f64 / batches) as usize).max(1))
-            .samples(knob("samples", 1.0) as usize)
-            .prediction_draws(self.prediction_draws(model, functions, rows))
-            .learning_rate(rate)
-            .schedule(Schedule::Cosine)
-            .betas(knob("beta1", 0.85), knob("beta2", 0.99))
-            .warm_up(0.0)
+        Self {
+            rows,
+            functions,
+            is_discrete: matches!(
+                model.likelihood().targets(),
+                TargetKind::Binary | TargetKind::Class | TargetKind::Count
+            ),
+            cost_of_draw: functions * model.conditioning().map_or(1.0, of_function),
+        }
     }
 
-    /// Each draw needs a factorisation for each function. They matter most where the rows are few, and so cost least.
-    fn prediction_draws(self, model: &Model, functions: f64, rows: usize) -> usize {
-        let affordable = match self {
-            Self::Glance => return 1,
-            Self::Shallow | Self::Deep => knob("tflops", 1e9),
-            Self::Finish | Self::Whole => knob("pflops", 3e10),
+    pub fn engine(&self, stage: Stage) -> Vi {
+        let rate = match stage {
+            Stage::Glance | Stage::Shallow | Stage::Whole => 0.15,
+            Stage::Deep => 0.1,
+            Stage::Finish => 0.05,
         };
-        let is_one_region = model.conditioning().is_none_or(|conditioning| conditioning.regions(rows) == 1);
-        let draws = ((affordable / functions / (rows as f64).powi(3)) as usize).min(knob("draws", MOST_DRAWS as f64) as usize);
-        if draws < FEWEST_DRAWS || !is_one_region { 1 } else { draws }
+        let engine = Vi::new().default_steps(self.steps(stage)).batch(self.batch(stage)).samples(1).warm_up(0.0);
+        engine.learning_rate(rate).schedule(Schedule::Cosine).betas(0.85, 0.99).prediction_draws(self.draws(stage))
+    }
+
+    pub fn steps(&self, stage: Stage) -> usize {
+        let (steps, power) = match stage {
+            Stage::Glance => (40.0, 0.0),
+            Stage::Shallow => (80.0, 0.15),
+            Stage::Deep => (80.0, 0.3),
+            Stage::Finish => (40.0, 0.6),
+            Stage::Whole => (200.0, 0.3),
+        };
+        (steps * self.growth(30.0, power) * (FEW_ROWS / self.rows.max(1) as f64).clamp(1.0, 2.0) * self.extra())
+            as usize
+    }
+
+    fn batch(&self, stage: Stage) -> usize {
+        let wanted = if stage == Stage::Glance { GLANCE_BATCH } else { BATCH * self.growth(10.0, 0.2) * self.extra() };
+        // Equal batches leave no rows over at the end of a pass.
+        let batches = (self.rows as f64 * self.functions.powf(0.25) / wanted).round().max(1.0);
+        (self.rows / batches as usize).max(1)
+    }
+
+    /// Draws matter most where the rows are few, which is also where they cost least.
+    fn draws(&self, stage: Stage) -> usize {
+        let affordable = match stage {
+            Stage::Glance => 0.0,
+            Stage::Shallow | Stage::Deep => 1e9,
+            Stage::Finish | Stage::Whole => 1e10,
+        };
+        let draws = ((affordable / self.cost_of_draw) as usize).min(MOST_DRAWS);
+        if draws < FEWEST_DRAWS { 1 } else { draws }
+    }
+
+    /// A power of how many times the usual size the table is, up to `most` times.
+    fn growth(&self, most: f64, power: f64) -> f64 {
+        (self.rows as f64 / USUAL_ROWS).clamp(1.0, most).powf(power)
+    }
+
+    /// It fades in with the rows, since a small table is settled in any case.
+    fn extra(&self) -> f64 {
+        if self.is_discrete { DISCRETE_EFFORT.min(self.growth(10.0, 0.2)) } else { 1.0 }
     }
 }

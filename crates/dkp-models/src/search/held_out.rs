@@ -89,11 +89,18 @@ impl<'a> Folds<'a> {
             let is_right = interval.as_ref().map_or(guess == y, |all| (all.lower[at]..=all.upper[at]).contains(&y));
             Some(CellScore { truth: y, guess, is_right })
         };
-        let row = |row: usize| RowScore {
-            weight: truth.weights[row],
-            loss: losses[row],
-            log_loss: -log_likelihoods[row],
-            cells: (0..truth.exact.ncols()).map(|target| cell((row, target))).collect(),
+        let row = |row: usize| {
+            let cells = Vec::from_iter((0..truth.exact.ncols()).map(|target| cell((row, target))));
+            let errors =
+                cells.iter().zip(&self.scales).filter_map(|(cell, scale)| cell.map(|it| (it.truth - it.guess) / scale));
+            let squared_error = errors.map(|error| error * error).sum();
+            RowScore {
+                weight: truth.weights[row],
+                loss: losses[row],
+                log_loss: -log_likelihoods[row],
+                squared_error,
+                cells,
+            }
         };
         Ok((0..rows.len()).map(row).collect())
     }
@@ -106,6 +113,8 @@ pub(super) struct RowScore {
     /// The CRPS, or for classes and censored targets the log loss.
     pub loss: f64,
     pub log_loss: f64,
+    /// Of the means, summed over the targets in units of their deviations.
+    pub squared_error: f64,
     /// One for each target, if its value is known.
     pub cells: Vec<Option<CellScore>>,
 }

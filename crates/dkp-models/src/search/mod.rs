@@ -10,7 +10,7 @@ mod report;
 mod trials;
 mod wild;
 
-pub(crate) use effort::Stage;
+pub(crate) use effort::{Effort, Stage};
 
 use crate::prelude::*;
 use candidates::{Candidate, candidates};
@@ -26,13 +26,10 @@ use wild::{WildCell, wild_cells, wild_targets};
 
 /// With more latent functions than this, a factorisation for each costs more than a preset's inducing points.
 const MOST_FUNCTIONS: usize = 30;
-const DEPTH: usize = 2;
+/// The depth that is tried beside depth 1.
+pub(crate) const DEPTH: usize = 2;
 /// The most cells that are held at a time while the columns are looked at.
 const CELLS_AT_A_TIME: usize = 1 << 22;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
 
 /// The choices that are open for a table, before any trial.
 #[derive(Debug)]
@@ -91,7 +88,7 @@ impl Search {
 
     /// The run of `model` on all rows.
     pub fn engine(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
-        let engine = stage.engine(model, schema, self.design.rows);
+        let engine = Effort::new(model, schema, self.design.rows).engine(stage);
         self.options.configure(engine).setting_aside(target_cells(&self.wild))
     }
 
@@ -144,7 +141,7 @@ pub(crate) fn typical_model(options: &FitOptions) -> Option<Result<Model>> {
 fn typical_design(options: &FitOptions, likelihood: Candidate) -> Design {
     Design {
         likelihood,
-        depth: options.depth.unwrap_or(knob("depth", DEPTH as f64) as usize),
+        depth: options.depth.unwrap_or(DEPTH),
         width: options.width,
         rows: 1_000,
         numeric_columns: 8,

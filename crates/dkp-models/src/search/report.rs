@@ -50,7 +50,8 @@ pub(super) fn self_check(findings: &Findings, wild: &[WildCell], data: &dyn Batc
         check.doubts.push(doubt);
     }
     let sentences = score_sentence(&check).into_iter().chain([choice_sentence(&check)]);
-    let sentences = sentences.chain(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
+    let sentences =
+        sentences.chain(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
     check.sentences = sentences.chain(check.doubts.iter().cloned()).collect();
     check
 }
@@ -71,19 +72,23 @@ fn score_sentence(check: &SelfCheck) -> Option<String> {
     let rows = check.held_out_rows;
     let beside = |linear: Option<String>| linear.map_or(String::new(), |linear| format!(" (a linear model: {linear})"));
     if let Some((accuracy, loss)) = check.accuracy.zip(check.log_loss) {
-        let (linear_accuracy, linear_loss) = (beside(check.linear_accuracy.map(percent)), beside(check.linear_log_loss.map(rounded)));
+        let (linear_accuracy, linear_loss) =
+            (beside(check.linear_accuracy.map(percent)), beside(check.linear_log_loss.map(rounded)));
         let (accuracy, loss) = (percent(accuracy), rounded(loss));
         return Some(format!(
             "On {rows} held-out rows, it gets {accuracy} right{linear_accuracy}, with a log loss of {loss}{linear_loss}."
         ));
     }
-    let (rmse, linear, coverage) = (rounded(check.rmse?), beside(check.linear_rmse.map(rounded)), percent(check.coverage?));
+    let (rmse, linear, coverage) =
+        (rounded(check.rmse?), beside(check.linear_rmse.map(rounded)), percent(check.coverage?));
     Some(format!("On {rows} held-out rows, its RMSE is {rmse}{linear}, and its 95% intervals cover {coverage}."))
 }
 
 fn choice_sentence(check: &SelfCheck) -> String {
     let reason = match check.gain_from_depth {
-        Some(gain) if check.depth > 1 && gain > 0.0 => format!(", which lowers the held-out loss by {:.1}%", 100.0 * gain),
+        Some(gain) if check.depth > 1 && gain > 0.0 => {
+            format!(", which lowers the held-out loss by {:.1}%", 100.0 * gain)
+        }
         Some(gain) if check.depth > 1 => format!(", which raises the held-out loss by {:.1}%", -100.0 * gain),
         Some(_) => ", since a hidden layer did not clearly help".to_owned(),
         None => String::new(),
@@ -93,7 +98,11 @@ fn choice_sentence(check: &SelfCheck) -> String {
 
 fn cycle_sentence(column: &str, period: f64, schema: &Schema) -> String {
     let is_date = schema.fields().iter().any(|field| field.name() == column && *field.kind() == FieldKind::Date);
-    format!("It follows a cycle in {column}, with a period of about {}{}.", rounded(period), if is_date { " days" } else { "" })
+    format!(
+        "It follows a cycle in {column}, with a period of about {}{}.",
+        rounded(period),
+        if is_date { " days" } else { "" }
+    )
 }
 
 fn doubts(check: &SelfCheck, scores: &[RowScore], schema: &Schema) -> Vec<String> {

@@ -1,17 +1,16 @@
 //! Fits to a table less its held-out rows, which choose the likelihood, the cycles and the depth.
 
+use super::Search;
 use super::candidates::{Candidate, quantile};
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
 use super::design::Design;
-use super::effort::Stage;
+use super::effort::{Effort, Stage};
 use super::held_out::{Folds, RowScore, lead};
-use super::{Search, knob};
 use crate::front_end::{inputs, predict};
 use crate::prelude::*;
 use dkp_core::Result;
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 /// The most training rows of a glance, and of any other trial.
 const GLANCE_ROWS: usize = 1_200;
@@ -51,7 +50,6 @@ pub(super) struct Trials<'a> {
     search: &'a Search,
     folds: Folds<'a>,
     observer: Observer<'a>,
-    started: Instant,
     findings: Findings,
 }
 
@@ -61,7 +59,7 @@ impl<'a> Trials<'a> {
         let design = Design { depth: search.options.depth.unwrap_or(1), ..search.design.clone() };
         let findings = Findings { design, best: None, linear: None, depths: None, was_stopped: false };
         let folds = Folds::new(data, search.options.seed.unwrap_or(0));
-        let mut trials = Self { search, folds, observer, started: Instant::now(), findings };
+        let mut trials = Self { search, folds, observer, findings };
         if trials.folds.len() > 0 {
             trials.fit_linear()?;
             trials.choose_likelihood()?;
@@ -93,14 +91,18 @@ impl<'a> Trials<'a> {
         }
         let rows = &self.folds.scored[..self.folds.scored.len().min(CYCLE_ROWS)];
         let prediction = predict(linear, data, rows, &inputs(data, rows))?;
-        let means = prediction.probabilities().map_or_else(|| prediction.mean(), |all| all.slice(dkp_core::ndarray::s![.., 1..]).to_owned());
+        let means = prediction
+            .probabilities()
+            .map_or_else(|| prediction.mean(), |all| all.slice(dkp_core::ndarray::s![.., 1..]).to_owned());
         let cells = cells(data, columns, rows);
 
         let mut found: Vec<Cycle> = Vec::new();
         for (target, means) in means.columns().into_iter().enumerate() {
-            let residuals = clipped(rows.iter().zip(means).map(|(&row, mean)| data.targets()[[row, target]] - mean).collect());
+            let residuals =
+                clipped(rows.iter().zip(means).map(|(&row, mean)| data.targets()[[row, target]] - mean).collect());
             for cycle in columns.iter().zip(&cells).flat_map(|(column, cells)| cycles(column, cells, &residuals)) {
-                let is_same = |other: &Cycle| other.column == cycle.column && (other.period / cycle.period - 1.0).abs() < 0.02;
+                let is_same =
+                    |other: &Cycle| other.column == cycle.column && (other.period / cycle.period - 1.0).abs() < 0.02;
                 if !found.iter().any(is_same) {
                     found.push(cycle);
                 }
@@ -110,8 +112,8 @@ impl<'a> Trials<'a> {
         Ok(found)
     }
 
-    /// A later candidate replaces the best so far if its CRPS is clearly lower. If that is about the same, their
-    /// log-likelihoods decide, where those can be compared.
+    /// A later candidate replaces the best so far if its CRPS is clearly lower. If that and its squared error are
+    /// about the same, their log-likelihoods decide, where those can be compared.
     fn choose_likelihood(&mut self) -> Result<()> {
         if self.search.candidates.len() == 1 {
             return Ok(());
@@ -124,9 +126,9 @@ impl<'a> Trials<'a> {
                 let in_loss = lead(&trial.scores, &best.scores, |row| row.loss);
                 let are_comparable = candidate.has_density && self.findings.design.likelihood.has_density;
                 let in_density = lead(&trial.scores, &best.scores, |row| row.log_loss);
-                if knob("debug", 0.0) > 0.0 { eprintln!("  lead {in_loss:.2} {in_density:.2}"); }
+                let in_means = lead(&trial.scores, &best.scores, |row| row.squared_error);
                 match are_comparable {
-                    true => in_loss > CLEAR_LEAD || (in_loss > -CLEAR_LEAD && in_density > CLEAR_LEAD),
+                    true => in_loss > CLEAR_LEAD || (in_loss.min(in_means) > -CLEAR_LEAD && in_density > CLEAR_LEAD),
                     false => in_loss > 0.0,
                 }
             });
@@ -141,8 +143,7 @@ impl<'a> Trials<'a> {
         let at_depth = |depth: usize| Design { depth, ..self.findings.design.clone() };
         let (shallow, deep) = (at_depth(1), at_depth(self.search.design.depth));
         let glance = self.findings.best.clone();
-        let most_rows = knob("trows", TRIAL_ROWS as f64) as usize;
-        let Some(first) = self.trial("depth 1", &shallow.model()?, Stage::Shallow, most_rows, glance.as_ref())? else {
+        let Some(first) = self.trial("depth 1", &shallow.model()?, Stage::Shallow, TRIAL_ROWS, glance.as_ref())? else {
             return Ok(());
         };
         self.findings.best = Some(first.clone());
@@ -150,13 +151,12 @@ impl<'a> Trials<'a> {
             return Ok(());
         }
         let title = format!("depth {}", deep.depth);
-        let Some(second) = self.trial(&title, &deep.model()?, Stage::Deep, most_rows, Some(&first))? else {
+        let Some(second) = self.trial(&title, &deep.model()?, Stage::Deep, TRIAL_ROWS, Some(&first))? else {
             return Ok(());
         };
         let lead = lead(&second.scores, &first.scores, |row| row.loss);
-        if knob("debug", 0.0) > 0.0 { eprintln!("  lead {lead:.2}"); }
         self.findings.depths = Some([first.scores, second.scores.clone()]);
-        if lead > knob("lead", CLEAR_LEAD) || self.search.options.depth.is_some() {
+        if lead > CLEAR_LEAD || self.search.options.depth.is_some() {
             (self.findings.design, self.findings.best) = (deep, Some(second));
         }
         Ok(())
@@ -175,24 +175,18 @@ impl<'a> Trials<'a> {
         let mut trial = Trial { fits: Vec::new(), scores: Vec::new() };
         for fold in 0..self.folds.len() {
             let start = earlier.map(|earlier| earlier.fits[fold].parameters());
-            let scored = self.fit(title, model, stage, most_rows, fold, start).and_then(|fitted| {
-                if knob("debug", 0.0) > 0.0 && fold == 0 { eprintln!("  fitted at {:.2?}", self.started.elapsed()); }
-                fitted.map(|fitted| Ok((self.folds.score(fold, &fitted)?, fitted))).transpose()
-            });
+            let scored = self
+                .fit(title, model, stage, most_rows, fold, start)
+                .and_then(|fitted| fitted.map(|fitted| Ok((self.folds.score(fold, &fitted)?, fitted))).transpose());
             match scored {
                 Ok(Some((scores, fitted))) if scores.iter().all(|row| row.loss.is_finite()) => {
                     trial.scores.extend(scores);
                     trial.fits.push(fitted);
                 }
                 // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
-                Err(error) if knob("debug", 0.0) > 0.0 => { eprintln!("{title}: {error}"); return Ok(None) }
                 Ok(_) | Err(Error::Numerical(_) | Error::Data(_)) => return Ok(None),
                 Err(error) => return Err(error),
             }
-        }
-        if knob("debug", 0.0) > 0.0 {
-            let m = |f: fn(&RowScore) -> Option<f64>| super::held_out::mean(&trial.scores, f).unwrap_or(0.0);
-            eprintln!("{title}: loss {:.4} nll {:.4} rmse {:.4} at {:.2?}", m(|r| Some(r.loss)), m(|r| Some(r.log_loss)), m(|r| r.cells[0].map(|c| (c.truth - c.guess).powi(2))).sqrt(), self.started.elapsed());
         }
         Ok(Some(trial))
     }
@@ -223,11 +217,12 @@ impl<'a> Trials<'a> {
     /// The user's limits on the run only ever shorten a trial.
     fn engine(&self, model: &Model, stage: Stage, data: &dyn BatchSource) -> Vi {
         let rows = data.rows_with_targets().len();
+        let effort = Effort::new(model, data.schema(), rows);
         let mut options = self.search.options.clone().profile(false);
-        options.steps = Some(stage.steps(rows).min(options.steps.unwrap_or(usize::MAX)));
+        options.steps = Some(effort.steps(stage).min(options.steps.unwrap_or(usize::MAX)));
         let runs = (self.search.candidates.len() + 3) * self.folds.len();
         options.time = options.time.map(|time| time.mul_f64(SHARE_OF_TIME / runs as f64));
-        options.configure(stage.engine(model, data.schema(), rows))
+        options.configure(effort.engine(stage))
     }
 }
 

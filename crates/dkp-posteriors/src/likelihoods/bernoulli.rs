@@ -1,6 +1,6 @@
 //! Two classes.
 
-use super::LOGIT_SPREAD;
+use super::ln_mean_sigmoid;
 use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,7 @@ impl Likelihood for Bernoulli {
         y * 4.0 - 2.0
     }
 
-    fn log_predictive(&self, latent: &Latent, y: Var, cx: &Context) -> Option<Var> {
-        Some(self.log_density(latent.mean() / (1.0 + latent.variance() * LOGIT_SPREAD).sqrt(), y, cx))
+    fn log_predictive(&self, latent: &Latent, y: Var, _cx: &Context) -> Option<Var> {
+        Some(ln_mean_sigmoid(latent.mean() * (y * 2.0 - 1.0), latent.variance()))
     }
 }

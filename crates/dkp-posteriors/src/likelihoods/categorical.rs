@@ -1,6 +1,6 @@
 //! Any number of classes.
 
-use super::LOGIT_SPREAD;
+use super::ln_mean_sigmoid;
 use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,11 @@ dkp_core::settings!(Categorical {});
 /// The antithetic pairs of f in each draw of a prediction.
 const PAIRS: usize = 4;
 
-/// ln E\[softmax\] for the class whose function is `own`, as −ln Σⱼ exp((mⱼ − m) / √(1 + π(vⱼ + v)/8)) (Lu, Ie and Sha, 2020).
+/// ln E\[softmax\] for the class whose function is `own`, as −ln Σⱼ oⱼ, where oⱼ is the odds of class j against it if there
+/// were only those two. That is exact for two classes, and for any number whose functions are known.
 fn log_chance(all: &Latent, own: &Latent) -> Var {
-    let spread = (1.0 + (all.variance() + own.variance()) * LOGIT_SPREAD).sqrt();
-    -((all.mean() - own.mean()) / spread).row_ln_sum_exp()
+    let (gaps, variances) = (all.mean() - own.mean(), all.variance() + own.variance());
+    -(ln_mean_sigmoid(gaps, variances) - ln_mean_sigmoid(-gaps, variances)).row_ln_sum_exp()
 }
 
 #[typetag::serde(name = "categorical")]

@@ -38,8 +38,20 @@ use dkp_core::{Constraint, Context, Latent, Var};
 /// The rows from which a likelihood's own parameters take their starts.
 const START_ROWS: usize = 256;
 
-/// With this times the variance of f, E\[sigmoid f\] ≈ sigmoid(m / √(1 + πv/8)) (MacKay, 1992).
-const LOGIT_SPREAD: f64 = std::f64::consts::FRAC_PI_8;
+/// The weights w and the rates s with which sigmoid(x) is Σ w Φ(s x) to within 5e-5 (Monahan and Stefanski, 1992).
+const PROBITS: [(f64, f64); 3] = [
+    (0.252_201_578_098, 0.907_930_837_450),
+    (0.585_225_059_236, 0.577_787_276_140),
+    (0.162_573_362_666, 0.364_037_729_480),
+];
+
+/// ln E\[sigmoid f\], for f with this mean and variance.
+fn ln_mean_sigmoid(mean: Var, variance: Var) -> Var {
+    let term = |(weight, rate): (f64, f64)| (mean / (variance + rate.powi(-2)).sqrt()).normal_ln_cdf() + weight.ln();
+    let [steep, middle, gentle] = PROBITS.map(term);
+    // The gentlest term has the longest tail, so no other is much larger.
+    gentle + (1.0 + (steep - gentle).exp() + (middle - gentle).exp()).ln()
+}
 
 /// The moments of a function of each column of f, by quadrature on `nodes` nodes.
 fn moments_of(latent: &Latent, nodes: usize, function: impl Fn(Var) -> Var) -> Latent {

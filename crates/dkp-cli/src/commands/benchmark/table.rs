@@ -6,7 +6,7 @@ use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::{note, print};
 use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted, was_interrupted};
 use crate::wording::flag;
-use dkp_models::front_end::{Protocol, Split, check};
+use dkp_models::front_end::{Protocol, Split, check, default_depth};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, Result};
 use serde_json::{Value, json};
@@ -108,12 +108,16 @@ impl Args {
         run.batch = run.batch.or(protocol.affordable_batch(split.train.rows()));
         let options = flags::options(model, &run)?;
 
-        let depth = options.model_for(&split.train)?.layers().len() + 1;
+        let (depth, title) = match default_depth(&options) {
+            Some(depth) if self.defaults => (depth, "default".to_owned()),
+            Some(depth) => (depth, self.title(model)),
+            None => (options.model_for(&split.train)?.layers().len() + 1, self.title(model)),
+        };
         let experiment = Experiment {
             defaults: self.defaults,
             set: set.to_owned(),
             depth,
-            model: self.title(model),
+            model: title,
             flags: given([json!(model), json!(run)]),
         };
         let is_this = |entry: &Entry| entry.experiment == experiment && entry.scores.split == split.number;
