@@ -47,9 +47,9 @@ CONCRETE = Workload("dwp", 5, 927, 8)
 DKM = replace(CONCRETE, model="dkm", depth=3, samples=1)
 IMAGE_FLAGS = ("--image-side=28", f"--spec={HERE / 'convolutional.toml'}")
 IMAGES = Workload(None, None, 64, 1, samples=1, inducing=None, other_flags=IMAGE_FLAGS)
-DEFAULTS = Workload(None, None, 10_000, 8, samples=None, inducing=None, other_flags=("--defaults",))
+DEFAULTS = Workload("dwp", None, 10_000, 8, samples=None, inducing=None, other_flags=("--defaults",))
 CORA_FLAGS = ("--defaults", "--edges=5278", "--labelled=140")
-CORA = replace(DEFAULTS, rows=2708, columns=1433, precision="f32", steps=10, other_flags=CORA_FLAGS)
+CORA = replace(DEFAULTS, model=None, rows=2708, columns=1433, precision="f32", steps=10, other_flags=CORA_FLAGS)
 FULL_RANK = Workload("gp", None, 2000, 8, samples=None, inducing=None, steps=3, other_flags=("--full-rank",))
 
 # Each with the name that the peer's script has for the model.
@@ -78,7 +78,7 @@ SCALING = [
 THREADS = [
     ("Default model, a graph of Cora's shape", CORA),
     ("Full-rank GP, 2,000 rows", FULL_RANK),
-    ("Default model, 10,000 rows", DEFAULTS),
+    ("The `dwp` preset, 10,000 rows", DEFAULTS),
 ]
 
 

@@ -53,6 +53,29 @@ fn a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
 }
 
 #[test]
+fn a_default_fit_ends_with_its_check_in_sentences_and_as_json() {
+    let desk = Desk::new();
+    let line = |row: i32| format!("{},{}\n", f64::from(row * row).sin(), if row == 4 { 9_999 } else { row * row % 7 });
+    desk.write("counts.csv", "a,y\n".to_owned() + &String::from_iter((0..60).map(line)));
+    let fit = "fit counts.csv --target y --steps 20 -o model.dkp";
+    let (notes, json) = (desk.notes(fit), desk.json(&format!("{fit} --json")));
+    let check = &json["check"];
+    assert!(json["finished"] == true && check["held_out_rows"] == 59 && check["linear_rmse"].as_f64() > Some(0.0));
+    assert!(check["sentences"].as_array().unwrap().iter().all(|it| notes.contains(it.as_str().unwrap())), "{notes}");
+    assert!(
+        notes.contains("These inputs say almost nothing about y.") && notes.contains("y = 9999 in row 5"),
+        "{notes}"
+    );
+
+    // Whichever likelihood was chosen, the signal keeps its name, and a target that it could not give is still scored.
+    assert!(desk.ok("predict model.dkp counts.csv --latent").starts_with("mean_f1,"));
+    assert!(desk.ok("sample model.dkp counts.csv --draws 1").starts_with("f1_draw_1"));
+    desk.write("odd.csv", "a,y\n0.1,2.5\n0.2,-1\n");
+    assert!(desk.json("evaluate model.dkp odd.csv --json")["rmse"].as_f64() > Some(0.0));
+    assert!(desk.notes("fit counts.csv --from model.dkp --steps 2 -o again.dkp").contains("y = 9999 in row 5"));
+}
+
+#[test]
 fn help_has_examples_and_shells_have_completions() {
     let desk = Desk::new();
     for command in ["", "fit", "predict", "evaluate", "report", "compare", "sample", "spec", "inspect", "completions"] {

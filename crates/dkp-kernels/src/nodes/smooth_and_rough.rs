@@ -33,13 +33,13 @@ pub struct SmoothAndRough {
     bins: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_ties: bool,
-    sharpness: f64,
+    sharpness: u32,
 }
 
 /// All columns.
 impl Default for SmoothAndRough {
     fn default() -> Self {
-        Self { columns: Vec::new(), bins: 16, skip_ties: false, sharpness: 2.0 }
+        Self { columns: Vec::new(), bins: 16, skip_ties: false, sharpness: 2 }
     }
 }
 
@@ -62,9 +62,9 @@ impl SmoothAndRough {
         Self { skip_ties, ..self }
     }
 
-    /// Sets the power p of the smooth part, from 1 to 16. With a larger one than 2, it stays straight for longer.
+    /// Sets the power p of the smooth part, which is 2, 4 or 8. With a larger one, it stays straight for longer.
     #[must_use]
-    pub fn sharpness(self, sharpness: f64) -> Self {
+    pub fn sharpness(self, sharpness: u32) -> Self {
         Self { sharpness, ..self }
     }
 
@@ -95,14 +95,14 @@ impl ModelNode for SmoothAndRough {
         let bins = self.bins;
         cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
         let power = self.sharpness;
-        cx.require((1.0..=16.0).contains(&power), format_args!("`sharpness` must be from 1 to 16, not {power}"));
+        cx.require([2, 4, 8].contains(&power), format_args!("`sharpness` must be 2, 4 or 8, not {power}"));
         let inputs = columns.inputs();
         let ramps = Vec::from_iter(
             inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))),
         );
         let weights = weights(inputs, &ramps, cx);
         let features = |values: Var| {
-            let smooth = smooth_features(values, columns, power);
+            let smooth = smooth_features(values, columns, power.clamp(2, 8));
             let all = if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) };
             all * weights
         };
@@ -142,9 +142,11 @@ fn training_mean(column: &InputColumn, feature: impl Fn(f64) -> f64) -> f64 {
     values.map(feature).sum::<f64>() / MOST_BINS as f64
 }
 
-fn smooth_features(values: Var, columns: &ChosenColumns, power: f64) -> Var {
+fn smooth_features(values: Var, columns: &ChosenColumns, power: u32) -> Var {
     // Further out it is level to within rounding, and the power could overflow.
-    let reach = CLIP * 1e16_f64.powf(1.0 / power);
+    let reach = CLIP * 1e16_f64.powf(1.0 / f64::from(power));
+    // Squares and roots cost far less than a general power.
+    let doublings = || 0..power.ilog2();
     // A two-valued input is centred already, and only its gap is set to one.
     let centre = |input: &InputColumn| if input.is_two_valued() { 0.0 } else { input.quantile(0.5) };
     let inverse_unit = |input: &InputColumn| {
@@ -152,14 +154,15 @@ fn smooth_features(values: Var, columns: &ChosenColumns, power: f64) -> Var {
         if unit > 0.0 { 1.0 / unit } else { 0.0 }
     };
     let mean = |input: &InputColumn| {
+        let (centre, inverse_unit) = (centre(input), inverse_unit(input));
         let clipped = |value: f64| {
-            let z = ((value - centre(input)) * inverse_unit(input)).clamp(-reach, reach);
-            z * ((z / CLIP).abs().powf(power) + 1.0).powf(-1.0 / power)
+            let z = ((value - centre) * inverse_unit).clamp(-reach, reach);
+            z / doublings().fold(doublings().fold(z / CLIP, |x, _| x * x) + 1.0, |x, _| x.sqrt())
         };
         if input.is_two_valued() { 0.0 } else { training_mean(input, clipped) }
     };
     let z = ((values - columns.row_of(centre)) * columns.row_of(inverse_unit)).clamp(-reach, reach);
-    z * (((z / CLIP).square() + 1e-30).powf(0.5 * power) + 1.0).powf(-1.0 / power) - columns.row_of(mean)
+    z / doublings().fold(doublings().fold(z / CLIP, |x, _| x.square()) + 1.0, |x, _| x.sqrt()) - columns.row_of(mean)
 }
 
 fn rough_features(values: Var, ramps: &[Ramp]) -> Var {

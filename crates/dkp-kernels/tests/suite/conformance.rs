@@ -52,11 +52,13 @@ fn built_in_layers_conform() {
 
 #[test]
 fn built_in_nodes_conform() {
-    let nodes: [Box<dyn ModelNode>; 8] = [
+    let nodes: [Box<dyn ModelNode>; 10] = [
         nodes::Ard::default().warped().into(),
         nodes::Periodic::new(["a", "b"], 0.7).learn_period().into(),
         nodes::Categories::new(["a", "b", "c"]).into(),
         nodes::SmoothAndRough::default().bins(3).into(),
+        nodes::SmoothAndRough::default().bins(3).skip_ties(true).sharpness(8).into(),
+        nodes::Trend::new(["a"]).into(),
         nodes::Raw::default().into(),
         nodes::Sum::new().into(),
         nodes::Product::new().into(),

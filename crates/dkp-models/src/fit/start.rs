@@ -75,7 +75,7 @@ impl FitOptions {
         let checkpoint = Checkpoint::load(path)?;
         let saved = checkpoint.fitted();
         let (model, engine) = match saved.summary().check.as_ref().filter(|check| search.allows(saved.model(), check)) {
-            Some(check) => (saved.model(), search.final_engine(saved.model(), check, schema)),
+            Some(check) => (saved.model(), search.final_engine(saved.model(), check.held_out_rows > 0, schema)),
             None => (&model, engine),
         };
         self.start_resumed(path, &checkpoint, model, &engine, data.clone())

@@ -12,7 +12,7 @@ const BINS: usize = 16;
 const BIN_GROWTH: f64 = 0.35;
 const MOST_BINS: usize = 80;
 /// The smooth features are all but straight across the data, which a simulator's exact output needs.
-const SHARPNESS: f64 = 8.0;
+const SHARPNESS: u32 = 8;
 /// Classes often follow sharp rules, so the log weight of their rough features starts this much higher.
 const CLASS_ROUGHNESS: f64 = 0.5;
 const WIDTH: usize = 6;
@@ -54,7 +54,7 @@ impl Design {
             readout = readout.local_scale(["spread", &metric]);
         }
         if self.likelihood.is_gaussian {
-            builder = builder.parameter("likelihood.variance", uncertain(0.1, 5.0));
+            builder = builder.parameter("likelihood.variance", uncertain(0.1, 7.0));
         }
         builder
             .node_from("signal", terms, nodes::Sum::new())

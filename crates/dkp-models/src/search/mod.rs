@@ -93,8 +93,8 @@ impl Search {
     }
 
     /// The run of the model that the trials chose, which is short if it starts where one of them ended.
-    pub fn final_engine(&self, model: &Model, check: &SelfCheck, schema: &Schema) -> Vi {
-        self.engine(model, if check.held_out_rows > 0 { Stage::Finish } else { Stage::Whole }, schema)
+    pub fn final_engine(&self, model: &Model, was_tried: bool, schema: &Schema) -> Vi {
+        self.engine(model, if was_tried { Stage::Finish } else { Stage::Whole }, schema)
     }
 
     /// Whether the trials could have chosen `model`, having found what `check` says.
@@ -119,13 +119,19 @@ impl Search {
             true => Trials::run(self, data, observer)?,
             false => Trials::run(self, &without(&self.wild, data), observer)?,
         };
-        let (model, check) = (findings.design.model()?, report::self_check(&findings, &self.wild, data));
-        let engine = self.final_engine(&model, &check, data.schema());
+        let model = findings.design.model()?;
         let start = findings.best.as_ref().map(|trial| trial.fits[0].parameters());
+        let engine = self.final_engine(&model, start.is_some(), data.schema());
         trainer.restart(&engine, &model, start, started.elapsed())?;
+        // The trials may have used up the time, and then no last step will do this.
+        if trainer.is_finished() || findings.was_stopped {
+            trainer.settle()?;
+        }
         if findings.was_stopped {
             return Ok(ControlFlow::Break(()));
         }
+        let kept_rows = trainer.fitted().description().kept_rows().map_or(0, |[table, _]| table.nrows());
+        let check = report::self_check(&findings, &self.wild, kept_rows, &**trainer.data());
         trainer.set_check(check);
         Ok(ControlFlow::Continue(()))
     }

@@ -18,7 +18,13 @@ const LINEAR_LEAD: f64 = 0.95;
 /// Coverage is in doubt if it is below this, and two standard errors below what it should be.
 const LOW_COVERAGE: f64 = 0.91;
 
-pub(super) fn self_check(findings: &Findings, wild: &[WildCell], data: &dyn BatchSource) -> SelfCheck {
+/// The check of a model that keeps `kept_rows` of the rows of `data`.
+pub(super) fn self_check(
+    findings: &Findings,
+    wild: &[WildCell],
+    kept_rows: usize,
+    data: &dyn BatchSource,
+) -> SelfCheck {
     let (design, schema) = (&findings.design, data.schema());
     let scores = findings.best.as_ref().map_or(&[][..], |trial| &trial.scores);
     let linear = findings.linear.as_ref().map_or(&[][..], |trial| &trial.scores);
@@ -44,6 +50,11 @@ pub(super) fn self_check(findings: &Findings, wild: &[WildCell], data: &dyn Batc
 
     check.doubts = doubts(&check, scores, schema);
     check.doubts.extend(wild_sentences(wild, data));
+    let is_counted = |&row: &usize| data.row_weights().is_none_or(|weights| weights[row] > 0.0);
+    let counted = data.rows_with_targets().into_iter().filter(is_counted).count();
+    if kept_rows + wild.iter().filter(|cell| cell.target.is_some()).count() < counted {
+        check.doubts.push(format!("It has room for only {kept_rows} of the {counted} rows, which it took at random."));
+    }
     if !design.ordered_columns.is_empty() && !scores.is_empty() {
         let axis = &design.ordered_columns[0];
         let doubt = format!("The held-out rows lie among the others, so expect larger errors past the end of {axis}.");

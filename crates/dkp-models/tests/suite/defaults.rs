@@ -1,4 +1,4 @@
-//! The default model for a table.
+//! The adaptive presets for a table.
 
 use dkp_models::prelude::*;
 use dkp_test_support::{normal, signal};
@@ -9,7 +9,7 @@ fn fit(train: &Dataset, preset: impl Fn(&Defaults) -> Preset) -> Fitted {
 }
 
 #[test]
-fn the_default_beats_a_plain_gp_where_an_input_acts_on_a_log_scale_and_the_noise_varies() {
+fn the_adaptive_preset_beats_a_plain_gp_where_an_input_acts_on_a_log_scale_and_the_noise_varies() {
     let [train, test] = [(250, 1), (600, 2)].map(|(rows, seed)| {
         let z = normal(rows, 2, seed);
         let noise =

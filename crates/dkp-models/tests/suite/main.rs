@@ -1,5 +1,6 @@
 //! The crate's tests, as one program, so that it is linked once.
 
+mod awkward;
 mod damage;
 mod defaults;
 mod files;
@@ -10,5 +11,6 @@ mod names;
 mod options;
 mod presets;
 mod random_graphs;
+mod search;
 mod specs;
 mod structured;

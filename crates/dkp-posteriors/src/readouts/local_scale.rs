@@ -120,7 +120,9 @@ impl LocalScale {
 
     fn average(&self, in_nodes: Var, mean: Var, variance: Var, known: &LeftOut, counts: Var) -> Var {
         let in_means = (mean - known.mean).square() * self.mean_rate;
-        let in_variances = (variance.ln() - known.variance.ln()).square() * self.variance_rate;
+        let ratio = variance.sqrt() / known.variance.sqrt();
+        // Close to the square of the log ratio of the variances, at a fraction of its cost.
+        let in_variances = (ratio + 1.0 / ratio - 2.0) * (4.0 * self.variance_rate);
         let weights = counts / (1.0 + in_nodes + in_means + in_variances).square();
         let errors = (weights * known.absolute_error).row_sums() * PER_ABSOLUTE_ERROR;
         self.level * (1.0 + self.trust * errors) / (1.0 + self.trust * weights.row_sums())

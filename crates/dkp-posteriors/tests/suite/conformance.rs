@@ -26,7 +26,8 @@ fn built_in_pairs_conform() {
 
 #[test]
 fn built_in_read_outs_and_means_conform() {
-    let readouts: [Box<dyn Readout>; 7] = [
+    let readouts: [Box<dyn Readout>; 8] = [
+        Sites::new().into(),
         GlobalInducing::new().into(),
         SparseGaussian::new().into(),
         SparseGaussian::new().whitened(false).into(),
@@ -42,7 +43,10 @@ fn built_in_read_outs_and_means_conform() {
 
 #[test]
 fn built_in_likelihoods_conform() {
-    let likelihoods: [Box<dyn Likelihood>; 15] = [
+    let likelihoods: [Box<dyn Likelihood>; 18] = [
+        Warped::new().into(),
+        Warped::new().log(0.5).into(),
+        Indicator::new().into(),
         Gaussian::new().into(),
         Heteroscedastic::new().into(),
         HeavyTailed::new().into(),

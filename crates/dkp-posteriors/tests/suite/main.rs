@@ -12,5 +12,6 @@ mod parameter_priors;
 mod priors;
 mod settings;
 mod simulation;
+mod sites;
 mod stochastic_penalty;
 mod targets;
