@@ -1,4 +1,4 @@
-//! The model and the run that a fit uses when it is told nothing, from the shape of the data alone.
+//! The presets and their runs, from the shape of the data alone.
 
 use crate::prelude::*;
 use crate::search::{Effort, Stage};
@@ -21,7 +21,9 @@ const WARM_STEPS: usize = 400;
 const IMAGE_BATCH: usize = 64;
 const IMAGE_EPOCHS: usize = 10;
 
-/// General rules for a table's model and its training. They read the numbers of rows, inputs and classes, never a value.
+/// General rules for a preset and its training. They read the numbers of rows, inputs and classes, never a value.
+///
+/// A table's own default is no preset, and is chosen on held-out rows; [`FitOptions`] fits that.
 ///
 /// ```
 /// use dkp_models::prelude::*;

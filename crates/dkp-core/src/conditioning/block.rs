@@ -24,10 +24,10 @@ pub struct Block {
 }
 
 impl Block {
-    /// Two rows, on which a model can declare its parameters.
+    /// Two rows, on which a model can declare its parameters. They are constant, so they make no layer seem random.
     pub(crate) fn example(width: usize, cx: &Context) -> Self {
         Self {
-            inputs: cx.start_inputs(2),
+            inputs: Var::from_fn((2, cx.signature().inputs()), |row, _| row as f64),
             targets: cx.start_targets(2),
             weights: Var::full((2, 1), 1.0),
             offsets: None,

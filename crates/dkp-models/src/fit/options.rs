@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Everything that can be said of a fit. Whatever is left unset follows the [`Defaults`] for the data.
+/// Everything that can be said of a fit. Whatever is left unset follows the data.
+///
+/// For a table, trials on held-out rows choose the model, and [`Summary::check`] says what they found. Images, graphs, and
+/// any option that only a preset has, follow the [`Defaults`].
 ///
 /// Each option has a field and a setter. Those that are also flags of `dkp fit` give the same model as it, bit for bit.
 ///
@@ -26,7 +29,7 @@ use std::time::Duration;
 #[non_exhaustive]
 #[must_use]
 pub struct FitOptions {
-    /// The family of the preset. By default it follows the data's layout.
+    /// The family of a preset. By default it follows the data's layout, and a table has none.
     #[serde(with = "serde_forms::family")]
     pub model: Option<Family>,
     /// A whole model, in place of a preset and its options.
@@ -61,7 +64,7 @@ pub struct FitOptions {
     /// Whether the architecture is the papers', with no warps, skips or noise model.
     pub plain: bool,
 
-    /// The most steps. Of several limits, the first to be reached ends the run.
+    /// The most steps, of the run and of any trial. Of several limits, the first to be reached ends the run.
     pub steps: Option<usize>,
     /// The most passes over the rows.
     pub epochs: Option<usize>,

@@ -119,8 +119,8 @@ fn a_table_too_small_to_check_says_so() {
 /// The expected values were printed by the version that wrote the files.
 #[test]
 fn the_frozen_models_that_keep_their_rows_predict_as_they_did() {
-    let table = table(include_str!("../fixtures/mixed.csv")).unwrap();
     let predict = |bytes: &[u8]| {
+        let table = table(include_str!("../fixtures/mixed.csv")).unwrap();
         let fitted = Fitted::from_bytes(bytes).unwrap();
         let data = table.dataset_like(fitted.schema(), &[]).unwrap().select(&[3, 20]).unwrap();
         fitted.predict(data.x()).unwrap()

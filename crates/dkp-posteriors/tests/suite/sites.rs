@@ -20,7 +20,7 @@ fn engine(steps: usize) -> Vi {
 #[test]
 fn under_gaussian_noise_it_is_the_exact_posterior_and_its_objective_is_the_evidence() {
     let (x, y) = (normal(30, 2, 1), normal(30, 1, 2));
-    let y = (&y - y.mean().unwrap()) / y.std(0.0);
+    let y = (&y - y.mean().unwrap()) / y.std(1.0);
     let data = Dataset::new(x.clone(), y.clone()).unwrap().unstandardised();
     let trainer = engine(0).trainer(&gp(1.5, Sites::new(), Gaussian::new().variance(0.2)), &data).unwrap();
 
