@@ -109,7 +109,7 @@ impl Args {
         let options = flags::options(model, &run)?;
 
         let (depth, title) = match default_depth(&options) {
-            Some(depth) if self.defaults => (depth, "default".to_owned()),
+            Some(depth) if self.defaults => (depth, "fit".to_owned()),
             Some(depth) => (depth, self.title(model)),
             None => (options.model_for(&split.train)?.layers().len() + 1, self.title(model)),
         };
