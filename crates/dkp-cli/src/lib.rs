@@ -36,7 +36,7 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
-    /// Fit a real table that ships with dkp, and compare with a shallow GP
+    /// Fit a simulated table with and without a hidden layer, and compare with a sparse GP
     Demo(demo::Args),
     /// Fit a model to a table, to images or to a graph, and save it
     Fit(fit::Args),
