@@ -193,6 +193,7 @@ impl Latent {
     }
 
     /// The Gaussians with these moments and the same correlations between rows, to stand for a function of f.
+    #[doc(hidden)]
     pub fn with_moments(&self, mean: Var, variance: Var) -> Self {
         let scale = ((variance + f64::MIN_POSITIVE) / (self.variance + f64::MIN_POSITIVE)).sqrt();
         Self { covariances: self.rescaled(scale, Var::scalar(0.0)).covariances, ..Self::new(mean, variance) }

@@ -27,6 +27,7 @@ pub struct Summary {
     pub check: Option<SelfCheck>,
     /// Whether such a fit chose the model. Unlike its check, that still holds after a refit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
     pub is_default: bool,
 }
 

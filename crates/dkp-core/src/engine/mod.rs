@@ -6,6 +6,7 @@ mod remainder;
 mod signature;
 mod trace;
 
+#[doc(hidden)]
 pub use crate::conditioning::{Block, BlockFit, Conditioning, Explanation, Observations, Posterior};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;

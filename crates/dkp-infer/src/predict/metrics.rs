@@ -1,10 +1,10 @@
 //! Scores on held-out rows.
 
 use super::Prediction;
-use super::prediction::Distributions;
+use super::prediction::{Distributions, Mixtures};
 use crate::row_terms::censoring;
 use dkp_core::{BatchSource, Error, Result};
-use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
+use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2, aview1};
 use serde::Serialize;
 
 /// Scores in the user's units, each a mean over rows and targets, under the rows' weights. Those that don't apply are
@@ -77,11 +77,15 @@ impl Truth {
         let (Distributions::Mixtures(all), false) = (&prediction.0, is_censored) else {
             return Ok(-self.log_likelihoods(prediction)?);
         };
-        let of_cell = all.each(|one, at| {
+        Ok((self.crps(all) / aview1(scales)).sum_axis(Axis(1)))
+    }
+
+    /// Each target's CRPS in the user's units, or zero where it is not known.
+    fn crps(&self, all: &Mixtures) -> Array2<f64> {
+        all.each(|one, at| {
             let y = all.to_model_units(self.exact[at], at.1);
-            if y.is_nan() { 0.0 } else { all.scales[at.1] * one.crps(y) / scales[at.1] }
-        });
-        Ok(of_cell.sum_axis(Axis(1)))
+            if y.is_nan() { 0.0 } else { all.scales[at.1] * one.crps(y) }
+        })
     }
 
     /// Each row's log density, or where it is censored, the log probability of its bounds.
@@ -145,10 +149,7 @@ impl Tally {
         let known = || exact.indexed_iter().filter(|(_, y)| !y.is_nan());
         if let Distributions::Mixtures(all) = &prediction.0 {
             let (interval, mean) = (prediction.interval(level)?, prediction.mean());
-            let crps = all.each(|one, at| {
-                let y = all.to_model_units(exact[at], at.1);
-                if y.is_nan() { 0.0 } else { all.scales[at.1] * one.crps(y) }
-            });
+            let crps = truth.crps(all);
             for (at, &y) in known() {
                 self.squared_error.add((mean[at] - y).powi(2), weights[at.0]);
                 self.crps.add(crps[at], weights[at.0]);

@@ -1,5 +1,6 @@
 //! The likelihoods that a target's values allow.
 
+use super::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use dkp_core::wording::short_name;
 
@@ -113,8 +114,7 @@ struct Values {
 
 impl Values {
     fn new(data: &dyn BatchSource) -> Self {
-        let mut sorted = Vec::from_iter(data.targets().iter().copied().filter(|value| value.is_finite()));
-        sorted.sort_unstable_by(f64::total_cmp);
+        let sorted = sorted_finite(data.targets().iter().copied());
         Self { sorted, is_one_column: data.targets().ncols() == 1 }
     }
 
@@ -165,9 +165,8 @@ impl Values {
             all.push(("positive, on a log scale", bounded.clone().log(knee).into()));
         }
         if let Some((lower, upper)) = lower.zip(upper).filter(|_| greatest <= 1.0) {
-            let mut gaps = Vec::from_iter(self.sorted.iter().map(|value| (value - lower).min(upper - value)));
-            gaps.retain(|&gap| gap > 0.0);
-            gaps.sort_unstable_by(f64::total_cmp);
+            let gaps = self.sorted.iter().map(|value| (value - lower).min(upper - value));
+            let gaps = sorted_finite(gaps.filter(|&gap| gap > 0.0));
             if !gaps.is_empty() {
                 all.push(("a proportion, on a logit scale", bounded.logit(quantile(&gaps, 0.02)).into()));
             }
@@ -179,9 +178,4 @@ impl Values {
         }
         all
     }
-}
-
-/// The value nearest to this share of the way through `sorted`, or zero if there is none.
-pub(super) fn quantile(sorted: &[f64], share: f64) -> f64 {
-    sorted.get((share * sorted.len().saturating_sub(1) as f64).round() as usize).copied().unwrap_or(0.0)
 }

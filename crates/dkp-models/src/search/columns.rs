@@ -1,5 +1,6 @@
 //! The columns of a table that hold numbers or dates.
 
+use super::order::sorted_finite;
 use crate::front_end::inputs;
 use crate::prelude::*;
 
@@ -53,8 +54,7 @@ pub(super) fn cells(data: &dyn BatchSource, columns: &[Column], rows: &[usize]) 
 
 /// The values that occur, from the least.
 pub(super) fn distinct(cells: &[f64]) -> Vec<f64> {
-    let mut values = Vec::from_iter(cells.iter().copied().filter(|cell| cell.is_finite()));
-    values.sort_unstable_by(f64::total_cmp);
+    let mut values = sorted_finite(cells.iter().copied());
     values.dedup();
     values
 }

@@ -1,7 +1,7 @@
 //! Finds the cycles along a column, from the periodogram of what a linear model leaves.
 
-use super::candidates::quantile;
 use super::columns::{Column, distinct};
+use super::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use std::f64::consts::{LN_2, TAU};
 
@@ -76,13 +76,11 @@ impl Series {
         let (cells, mut values): (Vec<f64>, Vec<f64>) = pairs.unzip();
         let steps = distinct(&cells);
         let (first, range) = (*steps.first()?, steps.last()? - steps.first()?);
-        let mut gaps = Vec::from_iter(steps.windows(2).map(|pair| pair[1] - pair[0]));
-        gaps.sort_unstable_by(f64::total_cmp);
+        let gaps = sorted_finite(steps.windows(2).map(|pair| pair[1] - pair[0]));
         // On a grid, a faster wave would be the alias of a slower one.
         let most_turns = (0.5 * range / quantile(&gaps, 0.5)).min(MOST_TURNS).min(cells.len() as f64);
         // Rows that crowd into a small part of the range would take any bend for a fast cycle.
-        let mut sorted = cells.clone();
-        sorted.sort_unstable_by(f64::total_cmp);
+        let sorted = sorted_finite(cells.iter().copied());
         let is_spread = quantile(&sorted, 0.9) - quantile(&sorted, 0.1) > 0.5 * range;
         if !is_spread || most_turns < BACKGROUND_RATIO * FEWEST_TURNS {
             return None;

@@ -41,8 +41,7 @@ impl<'a> Folds<'a> {
             rows.truncate(MOST_SAMPLED_ROWS);
         }
         let sample = Subset::new(data, rows);
-        let mut scored = sample.rows_with_targets();
-        scored.retain(|&row| sample.row_weights().is_none_or(|weights| weights[row] > 0.0));
+        let mut scored = counted_rows(&sample);
         scored.shuffle(&mut generator);
 
         let fold = |fold: usize| fold * scored.len() / FOLDS..(fold + 1) * scored.len() / FOLDS;
@@ -104,6 +103,13 @@ impl<'a> Folds<'a> {
         };
         Ok((0..rows.len()).map(row).collect())
     }
+}
+
+/// The rows that have a target, and a weight above zero.
+pub(super) fn counted_rows(data: &dyn BatchSource) -> Vec<usize> {
+    let mut rows = data.rows_with_targets();
+    rows.retain(|&row| data.row_weights().is_none_or(|weights| weights[row] > 0.0));
+    rows
 }
 
 /// How a model did on one held-out row.

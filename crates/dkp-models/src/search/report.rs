@@ -1,6 +1,6 @@
 //! What a default fit says of itself.
 
-use super::held_out::{CellScore, LEVEL, RowScore, mean};
+use super::held_out::{CellScore, LEVEL, RowScore, counted_rows, mean};
 use super::trials::Findings;
 use super::wild::WildCell;
 use crate::front_end::rounded;
@@ -50,8 +50,7 @@ pub(super) fn self_check(
 
     check.doubts = doubts(&check, scores, schema);
     check.doubts.extend(wild_sentences(wild, data));
-    let is_counted = |&row: &usize| data.row_weights().is_none_or(|weights| weights[row] > 0.0);
-    let counted = data.rows_with_targets().into_iter().filter(is_counted).count();
+    let counted = counted_rows(data).len();
     if kept_rows + wild.iter().filter(|cell| cell.target.is_some()).count() < counted {
         check.doubts.push(format!("It has room for only {kept_rows} of the {counted} rows, which it took at random."));
     }

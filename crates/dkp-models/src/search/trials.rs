@@ -1,12 +1,13 @@
 //! Fits to a table less its held-out rows, which choose the likelihood, the cycles and the depth.
 
 use super::Search;
-use super::candidates::{Candidate, quantile};
+use super::candidates::Candidate;
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
 use super::design::Design;
 use super::effort::{Effort, Stage};
 use super::held_out::{Folds, RowScore, lead};
+use super::order::{quantile, sorted_finite};
 use crate::front_end::{inputs, predict};
 use crate::prelude::*;
 use dkp_core::Result;
@@ -228,7 +229,6 @@ impl<'a> Trials<'a> {
 
 /// The values, held within their own central 98%, so that a few large ones cannot drown a cycle.
 fn clipped(values: Vec<f64>) -> Vec<f64> {
-    let mut sorted = Vec::from_iter(values.iter().copied().filter(|value| value.is_finite()));
-    sorted.sort_unstable_by(f64::total_cmp);
+    let sorted = sorted_finite(values.iter().copied());
     values.into_iter().map(|value| value.clamp(quantile(&sorted, 0.01), quantile(&sorted, 0.99))).collect()
 }

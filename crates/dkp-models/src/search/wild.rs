@@ -1,6 +1,6 @@
 //! Cells that lie far from all the others in their column.
 
-use super::candidates::quantile;
+use super::order::{quantile, sorted_finite};
 use crate::prelude::*;
 
 /// Fewer values say too little of what is usual.
@@ -34,9 +34,7 @@ pub(super) fn wild_targets(data: &dyn BatchSource) -> Vec<WildCell> {
 
 /// The wild cells of one column.
 pub(super) fn wild_cells(column: &str, cells: &[f64], target: Option<usize>) -> Vec<WildCell> {
-    let mut sorted = Vec::from_iter(cells.iter().copied().filter(|cell| cell.is_finite()));
-    sorted.sort_unstable_by(f64::total_cmp);
-    let (least, greatest) = usual_range(&sorted);
+    let (least, greatest) = usual_range(&sorted_finite(cells.iter().copied()));
     let wild = cells.iter().enumerate().filter(|&(_, &value)| value < least || value > greatest);
     wild.map(|(row, &value)| WildCell { row, column: column.to_owned(), value, target }).collect()
 }
