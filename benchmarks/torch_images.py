@@ -51,9 +51,9 @@ def pool(kernel: Gram) -> Gram:
 
 
 class Classifier(nn.Module):
-    def __init__(self, channels: int, classes: int) -> None:
+    def __init__(self, channels: int, classes: int, widening: int) -> None:
         super().__init__()
-        sizes = [STAGES[0][0]] + [size for size, _ in STAGES]
+        sizes = [widening * size for size, _ in [STAGES[0], *STAGES]]
         self.patches = nn.Parameter(torch.randn(sizes[0], channels, 3, 3))
         self.mixes = nn.ParameterList(torch.randn(new, old, 3, 3) for old, new in itertools.pairwise(sizes))
         self.layers = nn.ModuleList(DkmLayer(size, 0.01) for size in sizes[1:])

@@ -83,3 +83,22 @@ fn lion_first_moves_each_entry_by_the_rate_along_its_gradient() {
         assert!((trainer.parameters().raw()[index] - start[index] - expected).abs() < 1e-14, "entry {index}");
     }
 }
+
+#[test]
+#[ignore = "needs a card, or the stand-in"]
+fn the_plug_ins_train_on_a_card_as_written() {
+    let data = step_data(30, 2).unwrap();
+    let preset =
+        Preset::new(Family::Dwp).inducing(6).kernel(Bell {}).posterior(TiltedWishart {}).likelihood(Laplace {});
+    let model = preset.build().unwrap();
+    let on_card = Vi::new().optimiser(Lion { betas: (0.9, 0.99) }).samples(2).device(Device::Cuda);
+    let reference = on_card.clone().understudy(dkp_models::tensor::Options::new().reference());
+    let [found, expected] = [on_card, reference].map(|engine| {
+        let mut trainer = engine.trainer(&model, &data).unwrap();
+        [(); 5].map(|()| trainer.step().unwrap().objective)
+    });
+    assert!(
+        found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-6),
+        "{found:?} {expected:?}"
+    );
+}

@@ -13,7 +13,7 @@ mod training;
 mod wording;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{benchmark, compare, demo, evaluate, fit, inspect, predict, report, sample, spec};
+use commands::{benchmark, check, compare, demo, evaluate, fit, inspect, predict, report, sample, spec};
 use dkp_models::prelude::Error;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -54,6 +54,8 @@ enum Command {
     Spec(spec::Args),
     /// Show what a model file holds
     Inspect(inspect::Args),
+    /// Compare a device's results with the processor's, on every op and on a step of each preset
+    Check(check::Args),
     /// Reproduce published results, or time a training step
     #[command(subcommand)]
     Benchmark(benchmark::Command),
@@ -94,6 +96,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Sample(args) => args.run(),
         Command::Spec(args) => args.run(),
         Command::Inspect(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::Benchmark(command) => command.run(),
     };
     match result {

@@ -14,12 +14,15 @@ pub fn show_profile(trainer: &Trainer<'_>) {
         trainer.bytes() as f64 / 1e6
     ));
     let parallelism = trainer.parallelism();
-    note(format_args!(
-        "A step is {:.3} ms of work, with a critical path of {:.3} ms: more threads can make it at most {:.1} times as fast as one.",
-        parallelism.work * 1e3,
-        parallelism.critical_path * 1e3,
-        parallelism.work / parallelism.critical_path.max(1e-12)
-    ));
+    // A card does not measure its critical path.
+    if parallelism.work > 0.0 {
+        note(format_args!(
+            "A step is {:.3} ms of work, with a critical path of {:.3} ms: more threads can make it at most {:.1} times as fast as one.",
+            parallelism.work * 1e3,
+            parallelism.critical_path * 1e3,
+            parallelism.work / parallelism.critical_path.max(1e-12)
+        ));
+    }
     show_groups("op", &ops, |op| format!("{} {}", if op.backward { "backward" } else { "forward " }, op.op));
     show_groups("part", &ops, |op| if op.place.is_empty() { "objective".into() } else { op.place.clone() });
 }

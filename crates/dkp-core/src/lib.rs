@@ -60,7 +60,7 @@ pub use context::Context;
 pub use data::{BatchSource, Schema, Transform};
 pub use density::{ApproxPosterior, Centre, Draw, LayerPrior, Support};
 pub use dkp_tensor as tensor;
-pub use dkp_tensor::{Precision, Shape, Sparse, Var, Window};
+pub use dkp_tensor::{Device, Precision, Shape, Sparse, Var, Window};
 pub use engine::{Mode, Signature};
 pub use error::{Error, ErrorKind, Result};
 pub use field::{Field, FieldKind};

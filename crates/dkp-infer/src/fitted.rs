@@ -5,7 +5,8 @@ use crate::kept::KeptRows;
 use crate::predict::{Predictors, Quantity, Tally};
 use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, row_terms};
 use dkp_core::engine::{Quadrature, Signature};
-use dkp_core::{Adjacency, BatchSource, Error, Field, Model, Parameters, Result, Schema, TargetKind, limits};
+use dkp_core::{Adjacency, BatchSource, Device, Error, Field, Model, Parameters, Result, Schema, TargetKind, limits};
+use dkp_tensor::Options;
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 
@@ -112,13 +113,14 @@ impl Description {
 pub struct Fitted {
     pub(crate) description: Description,
     pub(crate) parameters: Parameters,
-    pub(crate) threads: usize,
+    /// The device and the threads that predict.
+    pub(crate) options: Options,
     pub(crate) predictors: Predictors,
 }
 
 impl Fitted {
-    pub(crate) fn new(description: Description, parameters: Parameters, threads: usize) -> Self {
-        Self { description, parameters, threads, predictors: Predictors::default() }
+    pub(crate) fn new(description: Description, parameters: Parameters, options: Options) -> Self {
+        Self { description, parameters, options, predictors: Predictors::default() }
     }
 
     /// Puts a model together from its description and `count` raw values, which `fill` writes into the store.
@@ -134,7 +136,7 @@ impl Fitted {
         }
         let mut parameters = trace.zeroed_parameters();
         fill(&mut parameters)?;
-        Ok(Self::new(description, parameters, 0))
+        Ok(Self::new(description, parameters, Options::new()))
     }
 
     /// Everything but the parameters.
@@ -177,13 +179,20 @@ impl Fitted {
     /// Sets the number of draws in a prediction's mixture. The default is 100.
     pub fn with_draws(mut self, draws: usize) -> Result<Self> {
         self.description.draws = crate::train::checked_draws(draws)?;
-        Ok(Self::new(self.description, self.parameters, self.threads))
+        Ok(Self::new(self.description, self.parameters, self.options))
     }
 
     /// Sets the number of threads that predict; zero means one for each core.
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
-        Self::new(self.description, self.parameters, threads)
+        Self::new(self.description, self.parameters, self.options.threads(threads))
+    }
+
+    /// Sets the hardware that predicts, or says why it cannot be used. Every device gives the same predictions, up to
+    /// rounding. A loaded model is on the processor.
+    pub fn with_device(self, device: Device) -> Result<Self> {
+        device.open()?;
+        Ok(Self::new(self.description, self.parameters, self.options.device(device)))
     }
 
     /// How many rows to pass in one call, if that should be many. A model of a large table takes up each of its regions
@@ -267,12 +276,12 @@ impl Fitted {
 
     /// Joint draws of the functions and of each layer's Gram matrix, from the posterior.
     pub fn sampler(&self) -> Sampler {
-        Sampler::new(self.description.clone(), self.parameters.clone())
+        Sampler::new(self.description.clone(), self.parameters.clone(), self.options.clone())
     }
 }
 
 impl Clone for Fitted {
     fn clone(&self) -> Self {
-        Self::new(self.description.clone(), self.parameters.clone(), self.threads)
+        Self::new(self.description.clone(), self.parameters.clone(), self.options.clone())
     }
 }

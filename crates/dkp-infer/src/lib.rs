@@ -24,6 +24,6 @@ pub use self_check::SelfCheck;
 pub use subset::Subset;
 pub use summary::{ExtraJitter, Summary};
 pub use train::{
-    Adam, Checkpoint, Dkm, Engine, Machine, Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule,
-    Trainer, TrainingState, Variational, Vi, check_optimiser,
+    Adam, Checkpoint, Dkm, Engine, LiveCheckpoint, LiveMatrix, Machine, Objective, Optimiser, OptimiserStep, OwnedData,
+    Progress, Schedule, Trainer, TrainingState, Variational, Vi, check_optimiser,
 };

@@ -77,6 +77,8 @@ pub(crate) struct Request<'a> {
     pub block_rows: usize,
     /// Whether variational parameters and hidden layers stand at the centre of their posteriors.
     pub is_at_centre: bool,
+    /// Whether the noise is that of training on a card. Saved models predict with the other kind, on every device.
+    pub noise_by_entry: bool,
 }
 
 impl Request<'_> {
@@ -94,6 +96,7 @@ impl Request<'_> {
             learning_all_but: None,
             block_rows: 0,
             is_at_centre: false,
+            noise_by_entry: false,
         }
     }
 
@@ -127,7 +130,7 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub fn new(description: &Description, request: Request<'_>) -> Self {
         let Request { rows, draws, .. } = request;
-        let recording = Recording::new().repeated(draws, rows.chunks);
+        let recording = Recording::new().repeated(draws, rows.chunks).noise_by_entry(request.noise_by_entry);
         let inputs = rows.input(description.signature.inputs());
         let side = request.with_side.then(|| rows.input(description.schema.side().len()));
         let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
@@ -191,11 +194,13 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// The bytes that the program needs, with `more` beside them, or an error if the machine doesn't have that many.
+    /// The bytes that the program needs, with `more` on the host beside them, or an error if there are not that many.
     pub fn check_memory(&self, options: &Options, more: usize) -> Result<usize> {
-        let bytes = Runner::bytes_needed(&self.program, options).saturating_add(more);
-        memory::check(bytes)?;
-        Ok(bytes)
+        let (own, device) = (Runner::bytes_needed(&self.program, options), options.chosen_device());
+        let all = own.saturating_add(more);
+        device.check_memory(own)?;
+        memory::check(if device.is_card() { more } else { all })?;
+        Ok(all)
     }
 
     /// Takes the program's memory, which the caller has [checked](Self::check_memory). All parameters are zero.

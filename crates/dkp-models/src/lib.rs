@@ -50,11 +50,11 @@ pub mod prelude {
     pub use crate::{Defaults, Family, FitOptions, ModelFile, Preset, Spec, conformance};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
-        Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Draw, Error,
-        Field, FieldKind, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood,
-        LogTails, MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior, ParameterSpec,
-        Parameters, Precision, RandomGram, Readout, RowColumns, Schema, Shape, Signature, Sparse, Support, TargetKind,
-        Task, Transform, Var, Window,
+        Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Device, Draw,
+        Error, Field, FieldKind, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout,
+        Likelihood, LogTails, MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior,
+        ParameterSpec, Parameters, Precision, RandomGram, Readout, RowColumns, Schema, Shape, Signature, Sparse,
+        Support, TargetKind, Task, Transform, Var, Window,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{

@@ -41,6 +41,9 @@ pub enum Error {
         /// The size asked for.
         bytes: usize,
     },
+    /// The device is missing or too small, or has failed.
+    #[error("{0}")]
+    Device(String),
     /// The executor was asked for something that its program or this machine doesn't have.
     #[error("{0}")]
     Unavailable(String),

@@ -11,15 +11,16 @@ pub(crate) trait Executor: Send {
     fn program(&self) -> &Program;
 
     /// Sets an input or a state. Both start at zero.
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>);
+    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()>;
 
     /// Copies an output, a requirement's check or a state. An index is ignored where the node does not vary.
-    fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>);
+    fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>) -> Result<()>;
 
-    /// Computes the outputs, the requirements' checks and the states' next values, and changes no state.
+    /// Computes the outputs, the requirements' checks and the states' next values.
     fn run(&mut self, request: Run) -> Result<()>;
 
-    /// Gives every state the value that its `next` had in the last run.
+    /// Gives every state the value that its `next` had in the last run. It follows each run that has met its requirements,
+    /// and no other, so an executor that can tell which those are may do this at the end of `run` instead.
     fn replace_states(&mut self);
 
     /// What the factorisations of the last run needed.

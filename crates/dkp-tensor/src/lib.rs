@@ -25,10 +25,15 @@
 //! A graph describes one Monte Carlo draw and one chunk of rows. Each node knows along which [`Axes`] it varies, so
 //! work that sees no noise runs once, not once a draw, and [`Var::total`] sums along an axis in a fixed order.
 
+#[doc(hidden)]
+pub mod agreement;
 mod axes;
 mod band;
 #[allow(unsafe_code)]
 mod cpu;
+#[cfg_attr(not(feature = "cuda"), path = "no_cuda.rs")]
+mod cuda;
+mod device;
 mod error;
 mod executor;
 mod gradient;
@@ -49,6 +54,7 @@ mod state;
 mod var;
 
 pub use axes::{Axes, Axis};
+pub use device::Device;
 pub use error::{Error, Result};
 pub use jitter::Jitter;
 pub use noise::NoiseKey;

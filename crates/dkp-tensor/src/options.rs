@@ -1,5 +1,6 @@
 //! The run-time choices of an executor.
 
+use crate::Device;
 use std::{fmt, str::FromStr};
 
 /// The floating-point type in which a program runs. Inputs and outputs are `f64` either way.
@@ -12,15 +13,20 @@ pub enum Precision {
     F64,
     /// Single precision, with factorisations and whole-matrix sums in double.
     F32,
+    /// Single precision in which an NVIDIA card may round the operands of products to 11 significant bits, which makes
+    /// those several times as fast. Solves, and all that is to be factorised, keep their 24. A processor runs it as `F32`.
+    Tf32,
 }
 
 impl Precision {
+    /// Whether numbers are held in 64 bits.
+    pub fn is_double(self) -> bool {
+        self == Self::F64
+    }
+
     /// The size of one number.
     pub(crate) fn bytes(self) -> usize {
-        match self {
-            Self::F64 => size_of::<f64>(),
-            Self::F32 => size_of::<f32>(),
-        }
+        if self.is_double() { size_of::<f64>() } else { size_of::<f32>() }
     }
 }
 
@@ -29,6 +35,7 @@ impl fmt::Display for Precision {
         f.write_str(match self {
             Self::F64 => "f64",
             Self::F32 => "f32",
+            Self::Tf32 => "tf32",
         })
     }
 }
@@ -40,7 +47,8 @@ impl FromStr for Precision {
         match text {
             "f64" => Ok(Self::F64),
             "f32" => Ok(Self::F32),
-            _ => Err(format!("`{text}` is not a precision; use f64 or f32")),
+            "tf32" => Ok(Self::Tf32),
+            _ => Err(format!("`{text}` is not a precision; use f64, f32 or tf32")),
         }
     }
 }
@@ -58,18 +66,11 @@ pub enum InstructionSet {
     Scalar,
 }
 
-/// Which executor runs a program.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Device {
-    #[default]
-    Processor,
-    Reference,
-}
-
 /// How a [`Runner`](crate::Runner) runs. The thread count never changes a result.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     pub(crate) device: Device,
+    pub(crate) is_reference: bool,
     pub(crate) precision: Precision,
     pub(crate) threads: usize,
     pub(crate) instructions: InstructionSet,
@@ -85,6 +86,17 @@ impl Options {
     /// Double precision on every core, with the widest vector instructions.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets the hardware. The first runner on a card [checks](crate::Runner::new) it against the processor.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, is_reference: false, ..self }
+    }
+
+    /// The hardware that these options stand for.
+    #[doc(hidden)]
+    pub fn chosen_device(&self) -> Device {
+        self.device
     }
 
     /// Sets the floating-point type.
@@ -114,7 +126,7 @@ impl Options {
 
     /// Runs on the reference executor, which is plain, safe and slow, to test the others against.
     pub fn reference(self) -> Self {
-        Self { device: Device::Reference, ..self }
+        Self { device: Device::Cpu, is_reference: true, ..self }
     }
 
     /// Makes the processor's executor check every access to memory, which is hundreds of times slower.

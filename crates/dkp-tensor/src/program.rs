@@ -18,6 +18,7 @@ pub struct Program {
     pub(crate) labels: Vec<String>,
     pub(crate) extents: Extents,
     pub(crate) exact_gradients: bool,
+    pub(crate) noise_by_entry: bool,
     /// The axis along which the work is best shared out: draws if there is noise, unless rows are to stream.
     pub(crate) outer: Axis,
     /// Whether a run of only some chunks makes sense.

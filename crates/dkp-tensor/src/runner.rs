@@ -2,9 +2,8 @@
 
 use crate::executor::{Executor, Run};
 use crate::graph::{Id, Op};
-use crate::options::Device;
-use crate::{Axis, Error, Jitter, NoiseKey, OpProfile, Options, Parallelism, Program, Result, Shape, Var};
-use crate::{cpu, reference};
+use crate::{Axis, Device, Error, Jitter, NoiseKey, OpProfile, Options, Parallelism, Program, Result, Shape, Var};
+use crate::{agreement, cpu, cuda, reference};
 use ndarray::{Array2, ArrayView2, ArrayViewMut2};
 
 /// Replays a [`Program`] over buffers that it allocates once. Results are bit-identical at any thread count.
@@ -18,10 +17,21 @@ pub struct Runner {
 
 impl Runner {
     /// Allocates the program's memory and starts its threads. All inputs and states start at zero.
+    ///
+    /// The first runner on a card, in each precision, first takes a small training step there and on the processor. If
+    /// they disagree, it and every later one is refused.
     pub fn new(program: Program, options: &Options) -> Result<Self> {
+        if options.device.is_card() {
+            agreement::require_of_first_step(options)?;
+        }
+        Self::unchecked(program, options)
+    }
+
+    pub(crate) fn unchecked(program: Program, options: &Options) -> Result<Self> {
         let executor = match options.device {
-            Device::Processor => cpu::executor(program, options)?,
-            Device::Reference => reference::executor(program, options)?,
+            Device::Cpu if options.is_reference => reference::executor(program, options)?,
+            Device::Cpu => cpu::executor(program, options)?,
+            Device::Cuda => cuda::executor(program, options)?,
         };
         Ok(Self { executor, entry_bytes: options.precision.bytes(), current_key: None, runs: 0 })
     }
@@ -29,8 +39,9 @@ impl Runner {
     /// Nearly all the memory that [`new`](Self::new) would allocate.
     pub fn bytes_needed(program: &Program, options: &Options) -> usize {
         match options.device {
-            Device::Processor => cpu::bytes_needed(program, options),
-            Device::Reference => reference::bytes_needed(program),
+            Device::Cpu if options.is_reference => reference::bytes_needed(program),
+            Device::Cpu => cpu::bytes_needed(program, options),
+            Device::Cuda => cuda::bytes_needed(program, options),
         }
     }
 
@@ -47,8 +58,7 @@ impl Runner {
         if !node.axes.contains(Axis::Chunk) {
             self.current_key = None;
         }
-        self.executor.write(input.id, chunk, values);
-        Ok(())
+        self.executor.write(input.id, chunk, values)
     }
 
     /// Runs the whole program with the noise of `key`, and then replaces its states.
@@ -80,16 +90,21 @@ impl Runner {
     pub fn get(&self, output: Var, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>) -> Result<()> {
         let id = self.holder(output)?;
         self.check(id, into.dim().into(), draw, chunk)?;
-        self.executor.read(id, draw, chunk, into);
-        Ok(())
+        self.executor.read(id, draw, chunk, into)
     }
 
     /// [`get`](Self::get), into a new array.
     pub fn array(&self, output: Var, draw: usize, chunk: usize) -> Result<Array2<f64>> {
-        let shape = self.program().nodes[self.holder(output)?].shape;
+        let shape = self.shape(output)?;
         let mut array = Array2::zeros((shape.rows, shape.cols));
         self.get(output, draw, chunk, array.view_mut())?;
         Ok(array)
+    }
+
+    /// The shape of a state or an output.
+    #[doc(hidden)]
+    pub fn shape(&self, output: Var) -> Result<Shape> {
+        Ok(self.program().nodes[self.holder(output)?].shape)
     }
 
     /// The value of a 1×1 output, for the first draw and chunk.
@@ -138,7 +153,7 @@ impl Runner {
 
         for requirement in &self.program().requirements {
             let mut check = [[0.0]];
-            self.executor.read(requirement.check, 0, 0, ndarray::aview_mut2(&mut check));
+            self.executor.read(requirement.check, 0, 0, ndarray::aview_mut2(&mut check))?;
             if check[0][0] != 0.0 {
                 return Err(Error::NotFinite { what: requirement.what.clone() });
             }

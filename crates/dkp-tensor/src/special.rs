@@ -109,38 +109,40 @@ fn slope_by_fraction(shape: f64, x: f64) -> f64 {
     x / fraction * (x.ln() - digamma(shape) - log_slope)
 }
 
-const ORDERS: usize = 8;
-const POWERS: usize = 20;
+pub(crate) const ORDERS: usize = 8;
+pub(crate) const POWERS: usize = 20;
+
+/// The coefficient of each power of u in each hₙ of [`slope_for_large_shape`].
+pub(crate) static SLOPE_TAYLOR: LazyLock<[[f64; ORDERS]; POWERS]> = LazyLock::new(|| {
+    let divide = |numerator: &[f64]| {
+        // numerator / ((eᵘ − 1) / u), as power series.
+        let mut quotient = numerator.to_vec();
+        for power in 0..quotient.len() {
+            let mut coefficient = 1.0;
+            for lag in 1..=power {
+                coefficient /= (lag + 1) as f64;
+                quotient[power] -= coefficient * quotient[power - lag];
+            }
+        }
+        quotient
+    };
+    let mut series: Vec<f64> = (0..POWERS + 2 * ORDERS).map(|power| f64::from(power == 0)).collect();
+    let mut table = [[0.0; ORDERS]; POWERS];
+    for order in 0..ORDERS {
+        series = divide(&series);
+        table.iter_mut().zip(&series).for_each(|(row, &coefficient)| row[order] = coefficient);
+        series = series.iter().enumerate().skip(2).map(|(power, value)| power as f64 * value).collect();
+    }
+    table
+});
 
 /// Σₙ hₙ(u) / αⁿ, at a cost that doesn't grow with α.
 ///
 /// With u = ln(x/α), h = (α/x) dx/dα obeys (eᵘ − 1) h = u + (ln α − ψ(α)) + h′/α. Matching powers of 1/α gives
 /// h₀ = u / (eᵘ − 1) and hₙ = (h′ₙ₋₁ + cₙ) / (eᵘ − 1), where cₙ cancels the constant term.
 fn slope_for_large_shape(shape: f64, log_ratio: f64) -> f64 {
-    static TAYLOR: LazyLock<[[f64; ORDERS]; POWERS]> = LazyLock::new(|| {
-        let divide = |numerator: &[f64]| {
-            // numerator / ((eᵘ − 1) / u), as power series.
-            let mut quotient = numerator.to_vec();
-            for power in 0..quotient.len() {
-                let mut coefficient = 1.0;
-                for lag in 1..=power {
-                    coefficient /= (lag + 1) as f64;
-                    quotient[power] -= coefficient * quotient[power - lag];
-                }
-            }
-            quotient
-        };
-        let mut series: Vec<f64> = (0..POWERS + 2 * ORDERS).map(|power| f64::from(power == 0)).collect();
-        let mut table = [[0.0; ORDERS]; POWERS];
-        for order in 0..ORDERS {
-            series = divide(&series);
-            table.iter_mut().zip(&series).for_each(|(row, &coefficient)| row[order] = coefficient);
-            series = series.iter().enumerate().skip(2).map(|(power, value)| power as f64 * value).collect();
-        }
-        table
-    });
     let mut orders = [0.0; ORDERS];
-    for row in TAYLOR.iter().rev() {
+    for row in SLOPE_TAYLOR.iter().rev() {
         orders.iter_mut().zip(row).for_each(|(sum, coefficient)| *sum = *sum * log_ratio + coefficient);
     }
     let step = 1.0 / shape;

@@ -1,6 +1,7 @@
 //! One command a file.
 
 pub mod benchmark;
+pub mod check;
 pub mod compare;
 pub mod demo;
 pub mod evaluate;

@@ -173,10 +173,13 @@ pub struct FittedFlags {
     /// Threads to use, which never changes a result [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
+    /// The hardware to predict on; cuda is the first NVIDIA card
+    #[arg(long, value_name = "cpu|cuda", default_value_t)]
+    device: Device,
 }
 
 impl FittedFlags {
     pub fn load(&self) -> Result<Fitted> {
-        Ok(Fitted::load(&self.model)?.with_threads(self.threads.unwrap_or(0)))
+        Fitted::load(&self.model)?.with_threads(self.threads.unwrap_or(0)).with_device(self.device)
     }
 }

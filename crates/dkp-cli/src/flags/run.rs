@@ -35,8 +35,12 @@ pub struct RunFlags {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pub threads: Option<usize>,
-    /// The precision of training [default: f64]
-    #[arg(long, value_name = "f64|f32")]
+    /// The hardware to train on; cuda is the first NVIDIA card [default: cpu]
+    #[arg(long, value_name = "cpu|cuda")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
+    /// The precision of training; tf32 is f32 with faster, rougher products on a card [default: f64, or f32 for images and graphs]
+    #[arg(long, value_name = "f64|f32|tf32")]
     pub precision: Option<Precision>,
     /// Show the time and memory of each op in a step
     #[arg(long)]
@@ -57,6 +61,7 @@ impl RunFlags {
         options.entropy_weight = self.entropy_weight;
         options.seed = self.seed;
         options.threads = self.threads;
+        options.device = self.device;
         options.precision = self.precision;
         options.profile = self.profile;
         options

@@ -1,6 +1,7 @@
 //! The `dkp` binary, run as a user runs it.
 
 mod basics;
+mod card;
 mod desk;
 mod explaining;
 mod modelling;

@@ -5,7 +5,7 @@ use crate::session::{Recorder, Request, Rows};
 use crate::{Description, Fitted};
 use dkp_core::engine::Mode;
 use dkp_core::{Error, Result, Var};
-use dkp_tensor::{Axis, NoiseKey, Options};
+use dkp_tensor::{Axis, NoiseKey};
 use ndarray::{Array3, ArrayView2, AsArray, Ix2, s};
 
 const BLOCK_ROWS: usize = 256;
@@ -38,7 +38,7 @@ impl Fitted {
         let targets = description.signature.targets().min(recorder.latent.mean().cols());
         let outputs: Vec<[Var; 2]> = (0..targets).map(|target| record_slopes(description, &recorder, target)).collect();
         let plan = recorder.finish(outputs.as_flattened())?;
-        let options = Options::new().threads(self.threads);
+        let options = self.options.clone();
         let mut session = plan.open(&options, &self.parameters)?;
 
         let mut mean = Array3::zeros((x.nrows(), targets, x.ncols()));

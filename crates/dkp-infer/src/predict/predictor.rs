@@ -7,14 +7,17 @@ use crate::kept::{Group, Regions};
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::{Description, Fitted};
 use dkp_core::engine::{Family, Mode, Quadrature};
-use dkp_core::{Adjacency, Error, Layout, Outcome, Result, TargetKind, Var};
-use dkp_tensor::{Axis, NoiseKey, Options};
+use dkp_core::{Adjacency, Error, Outcome, Result, TargetKind, Var};
+use dkp_tensor::{Axis, NoiseKey};
 use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut4, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// The rows in a chunk, for a few rows and for many.
 const FEW_ROWS: usize = 8;
 const MANY_ROWS: usize = 128;
+/// A card takes one chunk at a time. It has one size, so that no row's rounding depends on how many come with it.
+const CARD_ROWS: usize = 512;
+const CARD_IMAGES: usize = 32;
 /// The chunks that each thread gets in one run.
 const CHUNKS_A_THREAD: usize = 4;
 /// The least variance of a latent function, whose Gaussian must have a density.
@@ -49,9 +52,12 @@ struct Purpose {
 }
 
 impl Purpose {
-    fn new(quantity: Quantity, layout: Layout, rows: usize, with_side: bool) -> Self {
+    fn new(quantity: Quantity, fitted: &Fitted, rows: usize, with_side: bool) -> Self {
+        let layout = fitted.signature().layout();
         let (chunk_rows, is_shared) = if !layout.can_split_rows() {
             (rows.max(1), false)
+        } else if fitted.options.chosen_device().is_card() {
+            (if layout.positions().is_some() { CARD_IMAGES } else { CARD_ROWS }, false)
         } else if layout.positions().is_some() {
             // Eight images fill a cache line at each position, as a convolution needs.
             (FEW_ROWS, rows > FEW_ROWS)
@@ -83,7 +89,7 @@ impl Predictors {
         given.check(&fitted.description, x.nrows(), quantity == Quantity::Target)?;
 
         let adjacency = given.adjacency;
-        let purpose = Purpose::new(quantity, fitted.signature().layout(), x.nrows(), given.side.is_some());
+        let purpose = Purpose::new(quantity, fitted, x.nrows(), given.side.is_some());
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
@@ -102,7 +108,7 @@ impl Predictors {
         if let Some(regions) = self.regions.get() {
             return Ok(regions);
         }
-        let regions = Regions::new(&fitted.description, &fitted.parameters, &Options::new().threads(fitted.threads))?;
+        let regions = Regions::new(&fitted.description, &fitted.parameters, &fitted.options)?;
         Ok(self.regions.get_or_init(|| regions))
     }
 
@@ -182,8 +188,7 @@ struct Predictor {
 impl Predictor {
     fn new(fitted: &Fitted, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
         let description = &fitted.description;
-        let options = Options::new().threads(fitted.threads);
-        let threads = options.thread_count();
+        let threads = fitted.options.thread_count();
         let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
         let request = Request {
             with_side: purpose.with_side,
@@ -198,7 +203,7 @@ impl Predictor {
         let outputs: Vec<Var> = outcomes.components.iter().flat_map(|(_, parameters)| parameters.clone()).collect();
         let is_random = outputs.iter().any(|output| output.axes().contains(Axis::Draw));
         let draws = if is_random { description.draws } else { 1 };
-        let session = recorder.finish(&outputs)?.open(&options, &fitted.parameters)?;
+        let session = recorder.finish(&outputs)?.open(&fitted.options, &fitted.parameters)?;
         Ok(Self { purpose, session, outcomes, draws, threads, region: None })
     }
 
@@ -233,9 +238,8 @@ impl Predictor {
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Array4<f64>> {
-        let options = Options::new().threads(fitted.threads);
         let mut parameters = self.zeros(x.nrows());
-        for Group { region, rows } in regions.groups(&fitted.description, &fitted.parameters, x, &options)? {
+        for Group { region, rows } in regions.groups(&fitted.description, &fitted.parameters, x, &fitted.options)? {
             if self.region != Some(region) {
                 self.session.set_block(&fitted.description, &regions.members[region])?;
                 self.region = Some(region);

@@ -22,6 +22,7 @@ const MAX_ENTRIES: usize = 1 << 28;
 pub struct Sampler {
     description: Description,
     parameters: Parameters,
+    options: Options,
     from_prior: bool,
     /// Whether the model predicts at the centre of its posterior, which no number of draws changes.
     is_at_centre: bool,
@@ -55,8 +56,8 @@ impl LayerGrams {
 }
 
 impl Sampler {
-    pub(crate) fn new(description: Description, parameters: Parameters) -> Self {
-        Self { is_at_centre: description.is_at_centre(), description, parameters, from_prior: false }
+    pub(crate) fn new(description: Description, parameters: Parameters, options: Options) -> Self {
+        Self { is_at_centre: description.is_at_centre(), description, parameters, options, from_prior: false }
     }
 
     /// The prior of an unfitted model with `inputs` columns, at its parameters' starts. Nothing is standardised.
@@ -83,7 +84,7 @@ impl Sampler {
             summary: Summary::default(),
             kept: None,
         };
-        Ok(Self::new(description, parameters).ignoring_posterior())
+        Ok(Self::new(description, parameters, Options::new()).ignoring_posterior())
     }
 
     /// Draws from the prior, with the kernels and other settings as they stand.
@@ -173,11 +174,11 @@ impl Sampler {
         if self.from_prior {
             return Ok(vec![(Part { x: x.clone(), block: vec![0], region: 0 }, Vec::from_iter(0..x.nrows()))]);
         }
-        let regions = Regions::new(&self.description, &self.parameters, &Options::new())?;
+        let regions = Regions::new(&self.description, &self.parameters, &self.options)?;
         let part = |Group { region, rows }| {
             (Part { x: x.select(Axis(0), &rows), block: regions.members[region].clone(), region }, rows)
         };
-        let groups = regions.groups(&self.description, &self.parameters, x.view(), &Options::new())?;
+        let groups = regions.groups(&self.description, &self.parameters, x.view(), &self.options)?;
         Ok(groups.into_iter().map(part).collect())
     }
 
@@ -248,7 +249,7 @@ impl Sampler {
         let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var)))?;
 
         check_entries(outputs.iter().map(|output| output.shape.size() * copies).sum())?;
-        let mut session = plan.open(&Options::new(), &self.parameters)?;
+        let mut session = plan.open(&self.options, &self.parameters)?;
         session.set_block(description, &part.block)?;
         session.set_rows(part.x.view(), None)?;
         Ok(JointProgram { session, outputs, draws, first_key: (part.region as u64) << 32 })

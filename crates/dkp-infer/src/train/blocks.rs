@@ -46,7 +46,7 @@ impl Neighbourhoods {
         setup: &Setup,
         step: usize,
         random: &[usize],
-        parameters: impl FnOnce() -> Parameters,
+        parameters: impl FnOnce() -> Result<Parameters>,
     ) -> Result<Option<&[usize]>> {
         let description = &setup.description;
         let Some((conditioning, kept)) = description.model.conditioning().zip(description.kept.as_ref()) else {
@@ -59,7 +59,7 @@ impl Neighbourhoods {
         if before(step).is_multiple_of(AT_A_TIME) || self.0.is_empty() {
             let centres = centres(kept, random);
             let mut nearest = Vec::from_iter(centres.iter().map(|_| Nearest::new(setup.batch_rows)));
-            Distances::to(description, &parameters(), &centres, &options(setup))?.for_each(
+            Distances::to(description, &parameters()?, &centres, &options(setup))?.for_each(
                 kept.inputs(description),
                 |row, to| {
                     nearest.iter_mut().zip(to).for_each(|(nearest, &distance)| nearest.offer(distance, row));
@@ -87,7 +87,7 @@ fn centres(kept: &KeptRows, random: &[usize]) -> Vec<usize> {
 
 /// Work outside a step is in double precision, as prediction is.
 fn options(setup: &Setup) -> Options {
-    Options::new().threads(setup.settings.threads).instructions(setup.settings.instructions)
+    setup.settings.hardware().instructions(setup.settings.instructions)
 }
 
 /// The sites from which the kept rows begin, or a matrix with no columns if the likelihood needs none.

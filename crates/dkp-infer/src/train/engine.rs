@@ -5,8 +5,8 @@ use super::settings::Settings;
 use super::start::Start;
 use super::{Adam, Checkpoint, Optimiser, OwnedData, Schedule, Trainer};
 use crate::Fitted;
-use dkp_core::{BatchSource, Model, Precision, Result};
-use dkp_tensor::InstructionSet;
+use dkp_core::{BatchSource, Device, Model, Precision, Result};
+use dkp_tensor::{InstructionSet, Options};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
@@ -126,6 +126,20 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.threads = threads)
     }
 
+    /// Sets the hardware that trains, and on which the fitted model predicts.
+    ///
+    /// A seed gives the same bits on the same card. A card draws other noise in training than the processor does, so their
+    /// results agree only as those of two seeds do.
+    pub fn device(self, device: Device) -> Self {
+        self.with(|settings| settings.device = device)
+    }
+
+    /// Records every program as for the device, and runs it with these options instead, so that the two can be compared.
+    #[doc(hidden)]
+    pub fn understudy(self, options: Options) -> Self {
+        self.with(|settings| settings.understudy = Some(options))
+    }
+
     /// Sets the precision of training. Frozen parameters are kept, and predictions made, in double precision.
     pub fn precision(self, precision: Precision) -> Self {
         self.with(|settings| settings.precision = precision)
@@ -212,7 +226,8 @@ impl<Kind> Engine<Kind> {
 
     /// Goes on with a run, on the data that it began on, to the very result that it would have had unbroken.
     ///
-    /// The model and all settings that can change a result are the checkpoint's; only threads and profiling are these.
+    /// The model and all settings that can change a result are the checkpoint's; only the device, the threads and
+    /// profiling are these. On another device the run goes on from the same state, with that device's noise.
     pub fn resume<'a>(&self, checkpoint: &Checkpoint, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
         Trainer::new(self.settings.running(checkpoint), Start::Resume(checkpoint), data)
     }

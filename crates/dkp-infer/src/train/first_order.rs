@@ -5,7 +5,7 @@
 
 use super::blocks::NEIGHBOURHOODS;
 use super::checkpoint::{LAST_GOOD, Matrices, misfit, state_name};
-use super::method::{Estimate, Memory, Method, Step};
+use super::method::{Estimate, Memory, Method, READABLE, Step};
 use super::objective_program::ObjectiveProgram;
 use super::setup::Setup;
 use super::start::Start;
@@ -13,8 +13,6 @@ use super::step_program::{PlannedStep, StepProgram};
 use dkp_core::engine::Remainder;
 use dkp_core::{BatchSource, Error, Parameters, Result};
 use std::cell::OnceCell;
-
-const OWN_STATES: &str = "a program's own states can always be read";
 
 /// Which side has the true values of the parameters.
 enum Holder {
@@ -60,9 +58,9 @@ impl FirstOrder {
         Ok((Self { holder, program, saved, updates }, bytes))
     }
 
-    fn read_back(&self, remainder: &Remainder) -> Parameters {
+    fn read_back(&self, remainder: &Remainder) -> Result<Parameters> {
         let program = self.program.as_ref().expect("the host holds the parameters while there is no program");
-        remainder.complete(&program.objective.session.runner).expect(OWN_STATES)
+        remainder.complete(&program.objective.session.runner)
     }
 
     fn program_mut(&mut self) -> Result<&mut StepProgram> {
@@ -74,13 +72,13 @@ impl Method for FirstOrder {
     fn parameters(&self) -> &Parameters {
         match &self.holder {
             Holder::Host(parameters) => parameters,
-            Holder::Program { remainder, copy } => copy.get_or_init(|| self.read_back(remainder)),
+            Holder::Program { remainder, copy } => copy.get_or_init(|| self.read_back(remainder).expect(READABLE)),
         }
     }
 
-    fn copy_parameters(&self) -> Parameters {
+    fn copy_parameters(&self) -> Result<Parameters> {
         match &self.holder {
-            Holder::Host(parameters) => parameters.clone(),
+            Holder::Host(parameters) => Ok(parameters.clone()),
             Holder::Program { remainder, .. } => self.read_back(remainder),
         }
     }
@@ -88,7 +86,7 @@ impl Method for FirstOrder {
     fn parameters_mut(&mut self) -> &mut Parameters {
         self.saved.retain(|name, _| !name.starts_with(LAST_GOOD));
         if let Holder::Program { remainder, .. } = &self.holder {
-            self.holder = Holder::Host(self.read_back(remainder));
+            self.holder = Holder::Host(self.read_back(remainder).expect(READABLE));
         }
         match &mut self.holder {
             Holder::Host(parameters) => parameters,
@@ -142,13 +140,17 @@ impl Method for FirstOrder {
     }
 
     fn memory(&self) -> Memory {
-        let mut matrices = self.saved.clone();
+        let mut states = Vec::new();
         if let Some(program) = &self.program {
-            program.save_optimiser(&mut matrices).expect(OWN_STATES);
+            states = program.optimiser_states();
             if matches!(self.holder, Holder::Program { .. }) {
-                program.save_last_good(&mut matrices).expect(OWN_STATES);
+                states.extend(program.last_good_states());
             }
         }
-        Memory { updates: self.updates, matrices, ..Memory::default() }
+        let mut matrices = self.saved.clone();
+        for (name, _) in &states {
+            matrices.remove(name);
+        }
+        Memory { updates: self.updates, matrices, states, ..Memory::default() }
     }
 }

@@ -4,8 +4,10 @@ use super::checkpoint::Matrices;
 use super::objective_program::ObjectiveProgram;
 use super::settings::Settings;
 use super::setup::Setup;
-use dkp_core::{BatchSource, Parameters, Result};
+use dkp_core::{BatchSource, Parameters, Result, Var};
 use dkp_tensor::NoiseKey;
+
+pub(super) const READABLE: &str = "a program's own states can be read unless its card has failed";
 
 /// One step, as the loop has settled it.
 pub(super) struct Step<'a> {
@@ -40,6 +42,8 @@ pub(super) struct Memory {
     pub updates: usize,
     pub stalls: usize,
     pub matrices: Matrices,
+    /// More matrices, by name, which are states of the method's program.
+    pub states: Vec<(String, Var)>,
 }
 
 /// A way of taking steps. It holds the parameters, wherever suits it.
@@ -47,7 +51,7 @@ pub(super) trait Method: Send {
     fn parameters(&self) -> &Parameters;
 
     /// A copy of the parameters that leaves no other behind.
-    fn copy_parameters(&self) -> Parameters;
+    fn copy_parameters(&self) -> Result<Parameters>;
 
     /// The parameters, to set or freeze. They then count as the last good ones, so that no failed step undoes a change.
     fn parameters_mut(&mut self) -> &mut Parameters;

@@ -7,7 +7,7 @@ use crate::row_terms::BOUND_COLUMNS;
 use crate::session::{Recorder, Request, Rows};
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::wording::short_name;
-use dkp_core::{Adjacency, Context, Error, Latent, Model, Precision, Result, Shape, Var};
+use dkp_core::{Adjacency, Context, Error, Latent, Model, Result, Shape, Var};
 use dkp_tensor::{Axes, Axis};
 
 /// The most rows in a chunk, which keeps a layer's matrices near the cache. With many inducing points it is 2P instead,
@@ -75,6 +75,7 @@ impl Draft {
             adjacency,
             learning_all_but,
             block_rows: setup.batch_rows,
+            noise_by_entry: setup.settings.device.is_card(),
             ..Request::new(Mode::Train, rows)
         };
         let recorder = Recorder::new(&setup.description, request);
@@ -216,9 +217,12 @@ fn cannot_censor(model: &Model) -> Error {
 /// How a batch is cut into chunks. That never depends on the threads, so no result does.
 fn chunking(setup: &Setup, draws: usize) -> Rows {
     let batch = setup.batch_rows;
+    if setup.settings.device.is_card() {
+        return Rows::in_chunks(1, batch);
+    }
     let layout = setup.description.signature.layout();
     if layout.positions().is_some() {
-        let entry_bytes = if setup.settings.precision == Precision::F32 { 4 } else { 8 };
+        let entry_bytes = if setup.settings.precision.is_double() { 8 } else { 4 };
         let items = CACHE_LINE_BYTES / entry_bytes;
         return Rows::in_chunks(batch.div_ceil(items), items);
     }

@@ -102,7 +102,7 @@ impl OptimiserStep<'_> {
 
     /// The largest finite number in the run's precision. A state that overflows fails the step, unless it is capped at this.
     pub fn largest_finite(&self) -> f64 {
-        if self.precision == Precision::F32 { f32::MAX.into() } else { f64::MAX }
+        if self.precision.is_double() { f64::MAX } else { f32::MAX.into() }
     }
 
     /// The parameter's next value, which must have its shape.

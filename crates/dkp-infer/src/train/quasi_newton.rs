@@ -100,8 +100,8 @@ impl Method for QuasiNewton {
         &self.parameters
     }
 
-    fn copy_parameters(&self) -> Parameters {
-        self.parameters.clone()
+    fn copy_parameters(&self) -> Result<Parameters> {
+        Ok(self.parameters.clone())
     }
 
     fn parameters_mut(&mut self) -> &mut Parameters {

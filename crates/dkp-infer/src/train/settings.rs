@@ -4,7 +4,7 @@ use super::optimiser::ChosenOptimiser;
 use super::{Adam, Checkpoint, Schedule, checked_draws};
 use crate::Description;
 use dkp_core::engine::covers;
-use dkp_core::{Error, Precision, Result};
+use dkp_core::{Device, Error, Precision, Result};
 use dkp_tensor::{InstructionSet, Options};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -35,6 +35,11 @@ pub(super) struct Settings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<(usize, usize)>,
     #[serde(skip)]
+    pub device: Device,
+    /// What runs the device's programs in its place, if anything does.
+    #[serde(skip)]
+    pub understudy: Option<Options>,
+    #[serde(skip)]
     pub threads: usize,
     #[serde(skip)]
     pub instructions: InstructionSet,
@@ -63,6 +68,8 @@ impl Default for Settings {
             point_estimates_only: false,
             quasi_newton: false,
             set_aside: Vec::new(),
+            device: Device::Cpu,
+            understudy: None,
             threads: 0,
             instructions: InstructionSet::Widest,
             profile: false,
@@ -71,12 +78,14 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// How a step runs.
     pub fn options(&self) -> Options {
-        Options::new()
-            .threads(self.threads)
-            .precision(self.precision)
-            .instructions(self.instructions)
-            .profile(self.profile)
+        self.hardware().precision(self.precision).instructions(self.instructions).profile(self.profile)
+    }
+
+    /// Where the run's programs run, and those of its fitted model.
+    pub fn hardware(&self) -> Options {
+        self.understudy.clone().unwrap_or_else(|| Options::new().device(self.device)).threads(self.threads)
     }
 
     /// The learning rate of the parameter at `path`, at the start of the run.
@@ -94,8 +103,8 @@ impl Settings {
 
     /// The checkpoint's settings, on this machine.
     pub fn running(&self, checkpoint: &Checkpoint) -> Self {
-        let Self { threads, instructions, profile, .. } = *self;
-        Self { threads, instructions, profile, ..checkpoint.state.settings.clone() }
+        let Self { device, understudy, threads, instructions, profile, .. } = self.clone();
+        Self { device, understudy, threads, instructions, profile, ..checkpoint.state.settings.clone() }
     }
 
     pub fn check(&self) -> Result<()> {

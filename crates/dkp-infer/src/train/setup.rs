@@ -26,6 +26,7 @@ pub(super) struct Setup {
 impl Setup {
     pub fn new(settings: Settings, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
         settings.check()?;
+        settings.hardware().chosen_device().open()?;
         let description = start.description(&settings, data)?;
         if settings.entropy_weight > 0.0 && (settings.quasi_newton || description.schema.classes().is_none()) {
             return Err(Error::Setting("an entropy weight needs a target of classes, and Adam; set it to 0".into()));

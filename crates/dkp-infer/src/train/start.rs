@@ -9,7 +9,7 @@ use crate::kept::KeptRows;
 use crate::{Description, Fitted, Summary, row_terms};
 use dkp_core::engine::{Quadrature, Signature, StartRows, describe_columns};
 use dkp_core::wording::BUILT_IN_PREFIX;
-use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
 
@@ -72,7 +72,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     row_terms::check_offset(model.likelihood(), data)?;
     let encoding = Encoding::fit(model.likelihood(), data)?;
     let (columns, schema) = if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
-    let jitter = if settings.precision == Precision::F64 { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
+    let jitter = if settings.precision.is_double() { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
     let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows_with_targets().len())
         .with_layout(schema.layout())
         .with_columns(columns)

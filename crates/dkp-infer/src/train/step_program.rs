@@ -130,17 +130,13 @@ impl StepProgram {
         Ok(())
     }
 
-    /// Copies the last good values into `saved`.
-    pub fn save_last_good(&self, saved: &mut Matrices) -> Result<()> {
-        for versions in &self.learned {
-            let values = self.objective.session.runner.array(versions.last_good, 0, 0)?;
-            saved.insert(versions.last_good_name.clone(), values);
-        }
-        Ok(())
+    /// The last good values, with their names.
+    pub fn last_good_states(&self) -> impl Iterator<Item = (String, Var)> {
+        self.learned.iter().map(|versions| (versions.last_good_name.clone(), versions.last_good))
     }
 
     /// Every state but the parameters and their last good values, with its name.
-    fn optimiser_states(&self) -> Vec<(String, Var)> {
+    pub fn optimiser_states(&self) -> Vec<(String, Var)> {
         let own: HashSet<Var> = self.learned.iter().flat_map(|versions| [versions.value, versions.last_good]).collect();
         let states = self.objective.session.runner.program().states();
         states.filter(|(_, state)| !own.contains(state)).map(|(name, state)| (name.to_owned(), state)).collect()

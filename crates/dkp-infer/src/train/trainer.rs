@@ -5,12 +5,12 @@ use super::blocks::{Neighbourhoods, settle_sites};
 use super::checkpoint::fingerprint;
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
-use super::method::{Estimate, Memory, Method, Step};
+use super::method::{Estimate, Memory, Method, READABLE, Step};
 use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
 use super::setup::Setup;
 use super::start::Start;
-use super::{Checkpoint, Engine, Objective, TrainingState, checked_draws};
+use super::{Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
 use crate::{Fitted, OpProfile, Parallelism, SelfCheck, Subset};
 use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
@@ -258,14 +258,30 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     }
 
     /// The model as it stands.
+    ///
+    /// # Panics
+    /// If the card that holds the parameters has failed, which the last step will have reported. The same goes for
+    /// [`parameters`](Self::parameters) and [`checkpoint`](Self::checkpoint).
     pub fn fitted(&self) -> Fitted {
-        Fitted::new(self.setup.description.clone(), self.method.copy_parameters(), self.setup.settings.threads)
+        self.try_fitted().expect(READABLE)
+    }
+
+    /// [`fitted`](Self::fitted), or the failure of the card that holds the parameters.
+    #[doc(hidden)]
+    pub fn try_fitted(&self) -> Result<Fitted> {
+        Ok(Fitted::new(self.setup.description.clone(), self.method.copy_parameters()?, self.setup.settings.hardware()))
     }
 
     /// The run as it stands, to save and [resume](super::Engine::resume).
     pub fn checkpoint(&self) -> Checkpoint {
-        let fitted = self.fitted();
-        let Memory { updates, stalls, mut matrices } = self.method.memory();
+        self.live_checkpoint().and_then(LiveCheckpoint::copied).expect(READABLE)
+    }
+
+    /// The run as it stands, with no copy of the optimiser's state.
+    #[doc(hidden)]
+    pub fn live_checkpoint(&self) -> Result<LiveCheckpoint<'_>> {
+        let fitted = self.try_fitted()?;
+        let Memory { updates, stalls, mut matrices, states } = self.method.memory();
         self.neighbourhoods.save(&mut matrices);
         let state = TrainingState {
             settings: self.setup.settings.clone(),
@@ -277,7 +293,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             updates,
             stalls,
         };
-        Checkpoint { fitted, state, matrices }
+        let live = self.runner().into_iter().flat_map(|runner| LiveMatrix::all(runner, &states)).collect();
+        Ok(LiveCheckpoint { rest: Checkpoint { fitted, state, matrices }, live })
     }
 
     /// The steps in one pass over the rows.

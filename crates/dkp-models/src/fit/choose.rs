@@ -128,6 +128,12 @@ impl FitOptions {
         if let Some(threads) = self.threads {
             engine = engine.threads(threads);
         }
+        if let Some(device) = self.device {
+            engine = engine.device(device);
+        }
+        if let Some(options) = &self.understudy {
+            engine = engine.understudy(options.clone());
+        }
         if let Some(precision) = self.precision {
             engine = engine.precision(precision);
         }

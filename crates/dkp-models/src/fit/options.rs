@@ -90,6 +90,8 @@ pub struct FitOptions {
     pub seed: Option<u64>,
     /// The number of threads, which never changes a result. The default is one for each core.
     pub threads: Option<usize>,
+    /// The hardware that trains, and on which the fitted model predicts. The default is the processor.
+    pub device: Option<Device>,
     /// The precision of training.
     pub precision: Option<Precision>,
     /// Whether each op is timed, for [`Trainer::profile`].
@@ -98,11 +100,15 @@ pub struct FitOptions {
     /// The file in which the run is saved now and then, and when it is stopped.
     pub checkpoint: Option<PathBuf>,
     /// How often the checkpoint is saved. The default is 30 seconds. With images, each epoch saves it too.
+    /// One that takes over two seconds to write is saved so seldom that it costs a twentieth of the time.
     #[serde(with = "serde_forms::seconds")]
     pub checkpoint_every: Option<Duration>,
     /// Whether to go on from the checkpoint, if there is one, to the result that an unbroken run would have had.
     pub resume: bool,
 
+    /// See [`Engine::understudy`].
+    #[serde(skip)]
+    pub(crate) understudy: Option<dkp_tensor::Options>,
     #[serde(flatten, skip_serializing)]
     _unknown: NoOtherOptions,
 }
@@ -153,6 +159,7 @@ impl FitOptions {
         entropy_weight: f64,
         seed: u64,
         threads: usize,
+        device: Device,
         precision: Precision,
         profile: bool,
         checkpoint_every: Duration,

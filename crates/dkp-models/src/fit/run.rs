@@ -1,5 +1,6 @@
 //! A run that can be watched, stopped and taken up again.
 
+use crate::model_file::save_live;
 use crate::prelude::*;
 use crate::search::Search;
 use dkp_core::Result;
@@ -8,6 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
+/// A checkpoint that took longer than this to save is not saved again until the run has trained for this many times as long.
+const SLOW_SAVE: Duration = Duration::from_secs(2);
+const TRAINING_PER_SAVE: u32 = 20;
 /// An epoch of fewer steps is not worth a checkpoint or an event.
 const SHORTEST_EPOCH: usize = 20;
 
@@ -95,14 +99,15 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             }
             self.search = None;
         }
-        let mut has_reported_failure = false;
+        let (mut has_reported_failure, mut least_training) = (false, Duration::ZERO);
         loop {
-            let mut is_stopped = self.run_to_checkpoint(&mut observer)?.is_break();
+            let mut is_stopped = self.run_to_checkpoint(least_training, &mut observer)?.is_break();
             if self.trainer.is_finished() {
                 return Ok(());
             }
+            let started = Instant::now();
             if let Some(path) = &self.checkpoint
-                && let Err(error) = self.trainer.checkpoint().save(path)
+                && let Err(error) = self.trainer.live_checkpoint().and_then(|live| save_live(&live, path))
                 && !has_reported_failure
             {
                 has_reported_failure = true;
@@ -111,6 +116,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             if is_stopped {
                 return Ok(());
             }
+            let saving = started.elapsed();
+            least_training = if saving > SLOW_SAVE { saving * TRAINING_PER_SAVE } else { Duration::ZERO };
         }
     }
 
@@ -121,9 +128,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             // Sites that cannot be settled are still those of the last good step.
             drop(self.trainer.settle());
         }
-        let fitted = self.trainer.fitted();
-        // Writing copies the parameters, so the step's memory goes first.
-        drop(self.trainer);
+        let fitted = self.trainer.try_fitted()?;
         fitted.save(&path)?;
         if is_finished && let Some(checkpoint) = self.checkpoint {
             let holds_the_model = checkpoint.canonicalize().ok() == path.as_ref().canonicalize().ok();
@@ -144,6 +149,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// Trains until a checkpoint is due or the run ends, and says whether `observer` broke.
     fn run_to_checkpoint(
         &mut self,
+        least_training: Duration,
         observer: &mut impl FnMut(FitEvent<'_>) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let started = Instant::now();
@@ -159,7 +165,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
                     answer = ControlFlow::Break(());
                 }
             }
-            if is_due { ControlFlow::Break(()) } else { answer }
+            if is_due && started.elapsed() >= least_training { ControlFlow::Break(()) } else { answer }
         })?;
         Ok(answer)
     }

@@ -90,6 +90,7 @@ impl Contest {
         let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
         linear.seed = self.options.seed;
         linear.threads = self.options.threads;
+        linear.device = self.options.device;
         Ok(linear)
     }
 }

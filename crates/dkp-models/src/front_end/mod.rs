@@ -1,9 +1,11 @@
 //! What dkp's own front ends share. It is no part of the public API, and may change in any release.
 
 mod compare;
+mod device_check;
 mod protocol;
 mod rows;
 mod source;
+mod synthetic;
 mod text;
 mod training_data;
 mod uci;
@@ -11,11 +13,14 @@ mod verdict;
 
 pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
+pub use device_check::DeviceCheck;
 pub use dkp_core::wording;
 pub use dkp_infer::Truth;
+pub use dkp_tensor::agreement::Agreement;
 pub use protocol::Protocol;
 pub use rows::{inputs, predict, row_data};
 pub use source::{DataSource, column_names};
+pub use synthetic::Synthetic;
 pub use text::{abridged, rounded};
 pub use training_data::{Preparation, TrainingData};
 pub use uci::{Scores, Split, read_splits};
@@ -49,8 +54,9 @@ pub fn numbers_its_functions(fitted: &Fitted) -> bool {
     was_free_to_choose || fitted.model().likelihood().latent_width(fitted.signature().targets()) > 1
 }
 
-/// Refuses an impossible model before any data are read.
+/// Refuses an impossible model, or a device that cannot be used, before any data are read.
 pub fn check(options: &FitOptions) -> Result<()> {
+    options.device.unwrap_or_default().open()?;
     let Err(for_a_table) = typical_model(options) else { return Ok(()) };
     // With no family named, the data will choose one, so the options need only suit some kind of data.
     let suits = |family| typical_model(&options.clone().model(family)).is_ok();
@@ -66,7 +72,7 @@ pub fn check(options: &FitOptions) -> Result<()> {
 
 /// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.
 pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
-    let fitted = fit.trainer().fitted();
+    let Ok(fitted) = fit.trainer().try_fitted() else { return error };
     drop(fit);
     if fitted.summary().objective.is_none() {
         return error;

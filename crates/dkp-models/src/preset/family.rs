@@ -37,6 +37,12 @@ const NAMES: [(&str, Family); 8] = [
     ("graph-dkm", Family::GraphDkm),
 ];
 
+impl Family {
+    pub(crate) fn all() -> [Self; 8] {
+        NAMES.map(|(_, family)| family)
+    }
+}
+
 impl FromStr for Family {
     type Err = Error;
 

@@ -24,6 +24,21 @@ fn a_loaded_model_is_the_saved_one() {
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
+#[test]
+fn a_run_saves_its_checkpoint_with_one_copy_of_its_parameters() {
+    let (folder, data) = (tempfile::tempdir().unwrap(), regression(100, 1));
+    let path = folder.path().join("run.checkpoint");
+    let options = FitOptions::new().model(Family::Dkm).plain(true).depth(12).inducing(100).threads(1).checkpoint(&path);
+    let mut fit = options.start(&data).unwrap();
+    fit.trainer_mut().step().unwrap();
+    let allocated = allocation_counter::measure(|| fit.run(|_| std::ops::ControlFlow::Break(())).unwrap());
+
+    // The file holds four numbers for each parameter.
+    let file = std::fs::read(&path).unwrap();
+    assert!(allocated.bytes_max < file.len() as u64 / 2, "{allocated:?} for {} bytes", file.len());
+    assert!(file == fit.trainer().checkpoint().to_bytes().unwrap());
+}
+
 /// The expected values were printed by the release that wrote the file.
 #[test]
 fn the_frozen_model_of_version_one_predicts_as_it_did() {

@@ -1,6 +1,7 @@
 //! The crate's tests, as one program, so that it is linked once.
 
 mod awkward;
+mod card;
 mod damage;
 mod defaults;
 mod files;

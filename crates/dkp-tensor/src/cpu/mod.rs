@@ -1,4 +1,4 @@
-//! The executor for the processor. All of the project's `unsafe` code is below this module.
+//! The executor for the processor. Its `unsafe` code is all below this module.
 //!
 //! [`schedule`] decides, once, where each value lies and which pieces of work may run together. It is safe code.
 //! [`kernels`] do the arithmetic, a tile at a time. The [`machine`] joins the two, and [`check`] tests that they keep
@@ -22,7 +22,7 @@ use schedule::Schedule;
 pub(crate) fn executor(program: Program, options: &Options) -> Result<Box<dyn Executor>> {
     Ok(match options.precision {
         Precision::F64 => Box::new(Machine::<f64>::new(program, options)?),
-        Precision::F32 => Box::new(Machine::<f32>::new(program, options)?),
+        Precision::F32 | Precision::Tf32 => Box::new(Machine::<f32>::new(program, options)?),
     })
 }
 

@@ -92,7 +92,7 @@ impl<'a, T: Real> Call<'a, T> {
 
     fn noise(&self, name: u64) -> NoiseStream {
         let along = |axis: Axis| if self.node().axes.contains(axis) { self.position.instance.along(axis) } else { 0 };
-        NoiseStream::new(self.key, name, along(Axis::Draw), along(Axis::Chunk))
+        NoiseStream::new(self.key, name, along(Axis::Draw), along(Axis::Chunk), self.shared.program.noise_by_entry)
     }
 
     fn indefinite(&self, failure: Indefinite) -> Error {

@@ -44,6 +44,12 @@ impl Window {
         usize::from(self.filter.0) * usize::from(self.filter.1)
     }
 
+    /// The image's height and width, the filter's, the stride and the padding.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn lengths(self) -> [usize; 6] {
+        [self.image.0, self.image.1, self.filter.0, self.filter.1, self.stride, self.padding].map(usize::from)
+    }
+
     /// The positions in an image before and after.
     pub(crate) fn positions(self) -> (usize, usize) {
         (usize::from(self.image.0) * usize::from(self.image.1), self.output().0 * self.output().1)

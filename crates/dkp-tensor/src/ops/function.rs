@@ -4,7 +4,6 @@ use crate::band::Band;
 use crate::graph::Op;
 use crate::recording::with_graph;
 use crate::{Var, special};
-use statrs::function::erf;
 use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +40,7 @@ impl Unary {
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
             Self::Acos => x.acos(),
-            Self::Erf => erf::erf(x),
+            Self::Erf => libm::erf(x),
             Self::Erfc => libm::erfc(x),
             Self::ExpM1 => x.exp_m1(),
             Self::NormalLnCdf => special::normal_ln_cdf(x),

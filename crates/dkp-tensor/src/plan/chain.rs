@@ -65,7 +65,7 @@ pub(crate) enum Reduction {
 }
 
 /// An index into the step's reads, its writes, or the chain's registers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Slot {
     Read(usize),
     Write(usize),

@@ -57,6 +57,7 @@ fn unplanned(graph: Graph, outputs: &[Var]) -> Program {
         labels: graph.labels,
         extents: graph.extents,
         exact_gradients: graph.exact_gradients,
+        noise_by_entry: graph.noise_by_entry,
         outer: Axis::Chunk,
         can_run_in_parts: false,
         steps: Vec::new(),

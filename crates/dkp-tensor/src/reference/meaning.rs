@@ -9,7 +9,7 @@ use crate::band::Band;
 use crate::graph::{Id, Op};
 use crate::noise::NoiseStream;
 use crate::ops::{Binary, Direction};
-use crate::{Axis, Error, Jitter, NoiseKey, Precision, Result, Sparse};
+use crate::{Axis, Error, Jitter, NoiseKey, Result, Sparse};
 use ndarray::{Array2, s};
 
 type Matrix = Array2<f64>;
@@ -21,7 +21,7 @@ impl Reference {
         let node = &program.nodes[id];
         let shape = (node.shape.rows, node.shape.cols);
         let x: Vec<Matrix> = node.operands.iter().map(|&operand| self.value(operand, instance)).collect();
-        let noise = |name| NoiseStream::new(key, name, instance.draw, instance.chunk);
+        let noise = |name| NoiseStream::new(key, name, instance.draw, instance.chunk, program.noise_by_entry);
         let mut jitter = Jitter::default();
 
         let value = match node.op {
@@ -103,7 +103,7 @@ impl Reference {
             }
             Op::Gamma(name) => {
                 let mut stream = noise(name);
-                let is_double = self.precision == Precision::F64;
+                let is_double = self.precision.is_double();
                 down_each_column(shape, |at| stream.gamma(x[0][at], program.exact_gradients, is_double))
             }
         };

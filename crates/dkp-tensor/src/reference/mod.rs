@@ -77,7 +77,7 @@ impl Reference {
 
     /// All arithmetic is in double precision. A single-precision run rounds each node's value.
     fn store(&mut self, id: Id, instance: Instance, mut value: Array2<f64>) {
-        if self.precision == Precision::F32 {
+        if !self.precision.is_double() {
             value.mapv_inplace(|entry| f64::from(entry as f32));
         }
         self.values.insert(self.key(id, instance), value);
@@ -89,12 +89,14 @@ impl Executor for Reference {
         &self.program
     }
 
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) {
+    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
         self.store(id, Instance { draw: 0, chunk }, values.to_owned());
+        Ok(())
     }
 
-    fn read(&self, id: Id, draw: usize, chunk: usize, mut into: ArrayViewMut2<'_, f64>) {
+    fn read(&self, id: Id, draw: usize, chunk: usize, mut into: ArrayViewMut2<'_, f64>) -> Result<()> {
         into.assign(&self.value(id, Instance { draw, chunk }));
+        Ok(())
     }
 
     fn run(&mut self, request: Run) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The crate's tests, in one binary because each binary takes long to link.
 
+mod card;
 mod common;
 mod gradients;
 mod jitter;

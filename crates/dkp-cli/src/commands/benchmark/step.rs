@@ -4,16 +4,12 @@ use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::print;
 use crate::profile::show_profile;
 use dkp_models::Result;
-use dkp_models::front_end::Protocol;
-use dkp_models::ndarray::Axis;
+use dkp_models::front_end::{Protocol, Synthetic};
 use dkp_models::prelude::*;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 use std::time::Instant;
 
 const WARM_UP: usize = 3;
 const DEFAULT_STEPS: usize = 50;
-const MAX_CELLS: usize = 1 << 28;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -70,34 +66,12 @@ impl Args {
     }
 
     fn synthetic(&self) -> Result<Box<dyn BatchSource>> {
-        let side = self.image_side.unwrap_or(1);
-        if [self.rows, self.columns, side, side].into_iter().fold(1, usize::saturating_mul) > MAX_CELLS {
-            return Err(Error::Setting(format!("synthetic data have at most {MAX_CELLS} cells")));
-        }
-        let scatter = |index: usize| (index as f64).powi(2).sin();
-        if self.image_side.is_some() {
-            let mut pixels = Array4::zeros((self.rows, self.columns, side, side));
-            pixels.iter_mut().enumerate().for_each(|(index, pixel)| *pixel = (128.0 + 127.0 * scatter(index)) as u8);
-            return Ok(Box::new(Images::new(pixels, (0..self.rows).map(|row| row % 10))?));
-        }
-        let x = Array2::from_shape_fn((self.rows, self.columns), |(row, col)| scatter(row * self.columns + col));
-        if let Some(edges) = self.edges {
-            return Ok(Box::new(self.graph(x, edges)?));
-        }
-        let y = x.sum_axis(Axis(1)).mapv(f64::sin).insert_axis(Axis(1));
-        Ok(Box::new(Dataset::new(x, y)?))
-    }
-
-    fn graph(&self, x: Array2<f64>, edges: usize) -> Result<Dataset> {
-        if edges > MAX_CELLS {
-            return Err(Error::Setting(format!("a synthetic graph has at most {MAX_CELLS} edges")));
-        }
-        let nodes = Dataset::with_labels(x, (0..self.rows).map(|row| row % 10))?;
-        let mut generator = Xoshiro256PlusPlus::seed_from_u64(0);
-        let mut any_node = || generator.random_range(0..self.rows);
-        let adjacency = Adjacency::new(self.rows, (0..edges).map(|_| (any_node(), any_node())))?;
-        let labelled = self.labelled.unwrap_or(self.rows);
-        nodes.with_targets_of(|row| row < labelled).with_adjacency(adjacency)
+        let size = Synthetic { rows: self.rows, columns: self.columns };
+        Ok(match (self.image_side, self.edges) {
+            (Some(side), _) => Box::new(size.images(side)?),
+            (None, Some(edges)) => Box::new(size.graph(edges, self.labelled.unwrap_or(self.rows))?),
+            (None, None) => Box::new(size.table()?),
+        })
     }
 }
 

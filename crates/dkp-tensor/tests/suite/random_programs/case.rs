@@ -152,7 +152,7 @@ impl Case {
     }
 
     fn record(&self, form: Form) -> (Recording, Vec<Var>) {
-        let mut recording = Recording::new().repeated(self.draws, self.chunks);
+        let mut recording = Recording::new().repeated(self.draws, self.chunks).noise_by_entry(self.seed % 3 == 2);
         if form == Form::ExactGradients {
             recording = recording.exact_gradients();
         }

@@ -2,7 +2,7 @@
 
 use super::case::{Case, Form, Loaded, Value};
 use crate::common::{INSTRUCTION_SETS, assert_close};
-use dkp_tensor::{Error, InstructionSet, Jitter, Options, Precision};
+use dkp_tensor::{Device, Error, InstructionSet, Jitter, Options, Precision};
 use ndarray::Array2;
 
 const THREAD_COUNTS: [usize; 4] = [2, 3, 8, 16];
@@ -124,6 +124,18 @@ pub fn check_values(case: &Case, watch: Watch) {
             assert_same_bits(&found, &on_one_thread, &format!("{how}, checked for {threads} threads"));
         }
     }
+}
+
+/// A card agrees with the reference, and with itself bit for bit. Seeds take the precisions in turn, since each has
+/// kernels of its own to compile.
+pub fn check_on_card(case: &Case) {
+    let precision = [Precision::F64, Precision::F32][(case.seed / 4 % 2) as usize];
+    let (options, how) = (Options::new().device(Device::Cuda).precision(precision), format!("{precision} on a card"));
+    let (found, expected) = (outcomes(case, &options), outcomes(case, &Options::new().reference()));
+    assert_agree(&found, &expected, tolerance(precision), &how);
+    assert_same_jitter(&found, &expected, &how);
+    // When it is timed, the launches run one after another.
+    assert_same_bits(&outcomes(case, &options.profile(true)), &found, &format!("{how}, timed"));
 }
 
 /// Both executors run what recording has simplified, so that is checked against a recording which cannot simplify.

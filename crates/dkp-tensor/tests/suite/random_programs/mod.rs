@@ -73,6 +73,28 @@ fn tall_programs() {
     check(0..26, tall, Watch::OnePath, 1);
 }
 
+#[test]
+#[ignore = "needs a card, or the stand-in"]
+fn small_programs_on_a_card() {
+    check_on_card(0..156, small);
+}
+
+#[test]
+#[ignore = "needs a card, or the stand-in"]
+fn larger_programs_on_a_card() {
+    check_on_card(0..26, medium);
+    check_on_card(0..13, often_repeated);
+    check_on_card(0..13, large);
+    check_on_card(13..26, large_and_thin);
+    check_on_card(0..13, tall);
+}
+
+fn check_on_card(seeds: Range<u64>, sizes: fn(&mut Xoshiro256PlusPlus) -> Sizes) {
+    for seed in seeds_asked_for().unwrap_or(seeds) {
+        checks::check_on_card(&outline::generate(seed, sizes));
+    }
+}
+
 fn small(random: &mut Xoshiro256PlusPlus) -> Sizes {
     let sides = vec![pick(&SMALL_SIDES, random), pick(&SMALL_SIDES[1..], random)];
     let (draws, chunks) = (pick(&[1, 2, 3, 5], random), pick(&[1, 2, 3], random));

@@ -1,0 +1,31 @@
+//! The calls into NVIDIA's driver, NVRTC and cuBLAS, which are all loaded at run time.
+//!
+//! An address on the card is a plain number here. Nothing on the card can reach the host's memory, so a wrong one can
+//! spoil a result or fail the card, and no more.
+
+mod blas;
+mod capture;
+mod card;
+mod compiler;
+mod memory;
+
+pub(super) use blas::{Matrices, Multiplication};
+pub(super) use capture::{Capture, Event, Graph};
+pub(super) use card::Card;
+pub(super) use compiler::Function;
+pub(super) use memory::Memory;
+
+use crate::{Error, Result};
+use cudarc::driver::sys::CUresult;
+
+/// The outcome of a call to the driver that was made in order to do `what`.
+fn check(result: CUresult, what: &str) -> Result<()> {
+    match result {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ => Err(failure(result, what)),
+    }
+}
+
+fn failure(code: impl std::fmt::Debug, what: &str) -> Error {
+    Error::Device(format!("the card could not {what} ({code:?}); test it with `dkp check --device cuda`"))
+}

@@ -1,0 +1,62 @@
+//! Where a program runs.
+
+use crate::{Error, Result};
+use std::{fmt, str::FromStr};
+
+/// The hardware on which a program runs. No model or checkpoint depends on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Device {
+    /// The processor.
+    #[default]
+    Cpu,
+    /// The first NVIDIA card that `CUDA_VISIBLE_DEVICES` leaves in view. It needs the `cuda` feature.
+    Cuda,
+}
+
+impl Device {
+    /// The name of the hardware, or the reason why it cannot be used.
+    pub fn open(self) -> Result<String> {
+        match self {
+            Self::Cpu => Ok("processor".into()),
+            Self::Cuda => crate::cuda::name(),
+        }
+    }
+
+    /// Whether it has memory of its own, and works best on a whole batch at once.
+    #[doc(hidden)]
+    pub fn is_card(self) -> bool {
+        self != Self::Cpu
+    }
+
+    /// Refuses more than a card has free. The processor's memory is for the caller to judge.
+    #[doc(hidden)]
+    pub fn check_memory(self, bytes: usize) -> Result<()> {
+        match self {
+            Self::Cpu => Ok(()),
+            Self::Cuda => crate::cuda::check_memory(bytes),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        })
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda),
+            _ => Err(Error::Unavailable(format!("`{text}` is not a device; use cpu or cuda"))),
+        }
+    }
+}
