@@ -15,6 +15,8 @@ extern Index threadIdx, blockIdx;
 namespace stand_in {
 void barrier(const char* file, int line);
 double shuffle_down(double value, int distance);
+void fence();
+void count();
 void fault(const char* what);
 
 // Each module gets one of these for each of its kernels.
@@ -43,13 +45,14 @@ Value __shfl_down_sync(unsigned mask, Value value, int distance) {
 // Blocks run one after another, so nothing that a block waits for can still happen.
 inline void __nanosleep(unsigned) { stand_in::fault("a block waits for one that has not started"); }
 
-inline void __threadfence() {}
+inline void __threadfence() { stand_in::fence(); }
 
 #define __ldg(pointer) (*(pointer))
 #define __ldcg(pointer) (*(pointer))
 
 template <class Value>
 Value atomicAdd(Value* to, Value term) {
+    stand_in::count();
     *to += term;
     return *to - term;
 }

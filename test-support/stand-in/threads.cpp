@@ -36,6 +36,8 @@ struct Fibre {
     // The values of its last two shuffles, and how many it has made.
     double offered[2];
     unsigned shuffles;
+    // Whether it has passed a fence since its last barrier.
+    bool has_fenced;
 };
 
 Fibre fibres[MOST_THREADS];
@@ -88,6 +90,7 @@ void run_block(unsigned threads) {
     for (unsigned thread = 0; thread < threads; thread++) {
         fibres[thread].state = State::READY;
         fibres[thread].shuffles = 0;
+        fibres[thread].has_fenced = false;
     }
     while (!has_failed() && fibres[0].state != State::DONE) {
         for (unsigned warp = 0; warp < threads / WARP; warp++) run_warp(in_order(warp, threads / WARP) * WARP);
@@ -111,7 +114,15 @@ void barrier(const char* file, int line) {
     static const std::string dropped = setting("WITHOUT_BARRIER");
     if (!dropped.empty() && dropped == std::string(file).append(":").append(std::to_string(line))) return;
     fibres[threadIdx.x].line = line;
+    fibres[threadIdx.x].has_fenced = false;
     yield(State::AT_BARRIER);
+}
+
+void fence() { fibres[threadIdx.x].has_fenced = true; }
+
+// No other block runs meanwhile, so this race has to be found by its form.
+void count() {
+    if (fibres[threadIdx.x].has_fenced) fault("a thread signals to other blocks before its own has passed the fence");
 }
 
 double shuffle_down(double value, int distance) {

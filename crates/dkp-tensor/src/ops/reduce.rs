@@ -74,9 +74,12 @@ impl Var {
 
     /// The largest entry of each row. It is only ever a shift that cancels, so it passes no gradient.
     fn row_max(self) -> Self {
-        if self.rows() == 1 || self.cols() == 1 {
-            let largest = (1..self.cols()).fold(self.columns(0..1), |most, j| most.max(self.columns(j..j + 1)));
-            return largest.detach();
+        if self.cols() == 1 {
+            return self.detach();
+        }
+        // The processor's chains take a single row as a column, so they are given two.
+        if self.rows() == 1 {
+            return self.broadcast((2, self.cols())).row_max().block(0..1, 0..1);
         }
         Self::record(Op::RowMax, &[self], Shape { cols: 1, ..self.shape() }, Band::FULL)
     }

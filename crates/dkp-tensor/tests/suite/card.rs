@@ -119,17 +119,17 @@ fn tf32_on_a_card_rounds_no_product_that_is_factorised_or_solves() {
 #[test]
 #[ignore = "needs a card, or the stand-in"]
 fn a_card_refuses_more_memory_than_it_has_and_reuses_what_it_can() {
-    let program = |side: usize| {
-        let recording = Recording::new();
-        let input = Var::input((side, side), Axes::NONE);
+    // Each value takes 0.8 GB a chunk, and four are needed at once.
+    let program = |chunks: usize| {
+        let recording = Recording::new().repeated(1, chunks);
+        let input = Var::input((10_000, 10_000), Axes::CHUNK);
         let result = (0..20).fold(input, |power, _| power.dot(input));
         recording.finish(&[result]).unwrap()
     };
-    let (side, matrix_bytes) = (10_000, 800_000_000);
-    assert!((4 * matrix_bytes..5 * matrix_bytes).contains(&Runner::bytes_needed(&program(side), &card())));
-    let refusal = Runner::new(program(20 * side), &card()).unwrap_err();
-    assert!(matches!(&refusal, Error::Device(message) if message.contains("1280.3 GB")), "{refusal}");
-    assert!(matches!(Runner::new(program(1 << 31), &card()), Err(Error::OutOfMemory { .. })));
+    assert!((3_200_000_000..4_000_000_000).contains(&Runner::bytes_needed(&program(1), &card())));
+    let refusal = Runner::new(program(1_000), &card()).unwrap_err();
+    assert!(matches!(&refusal, Error::Device(message) if message.contains("needs about 3200.")), "{refusal}");
+    assert!(matches!(Runner::new(program(1 << 40), &card()), Err(Error::OutOfMemory { .. })));
 }
 
 /// Runs some of the random programs again for each barrier in the kernels, with the stand-in ignoring that one.
@@ -139,7 +139,7 @@ fn the_stand_in_card_misses_no_barrier() {
     let passes_without = |barrier: &str| {
         ["reverse", "forward"].into_iter().all(|order| {
             let mut command = Command::new(std::env::current_exe().unwrap());
-            command.args(["--ignored", "larger_programs_on_a_card"]).env("DKP_SEEDS", "0..3");
+            command.args(["--ignored", "small_programs_on_a_card"]).env("DKP_SEEDS", "0..4");
             command
                 .env("STAND_IN_ORDER", order)
                 .env("STAND_IN_WITHOUT_BARRIER", barrier)
@@ -158,7 +158,7 @@ fn the_stand_in_card_misses_no_barrier() {
         let lines = source.lines().zip(1..).filter(|(line, _)| line.trim() == "__syncthreads();");
         barriers.extend(lines.map(|(_, number)| format!("{}:{number}", name.display())));
     }
-    assert!(barriers.len() >= 10);
+    assert!(barriers.len() >= 9);
     barriers.retain(|barrier| passes_without(barrier));
     assert!(barriers.is_empty(), "nothing fails without {barriers:?}");
 }

@@ -20,14 +20,11 @@ struct FactorArguments {
     Batch source, result, work, progress;
 };
 
-// Thread 0's value, in all threads. It passes through the word of shared memory after those of a product.
-__device__ inline unsigned from_first_thread(unsigned value) {
-    unsigned* word = (unsigned*)(shared + 2 * PANEL * SIDE);
-    if (threadIdx.x == 0) *word = value;
+// Adds one to a counter, once other blocks can read all that this one has stored.
+__device__ inline void signal(unsigned* counter) {
+    __threadfence();
     __syncthreads();
-    value = *word;
-    __syncthreads();
-    return value;
+    if (threadIdx.x == 0) atomicAdd(counter, 1u);
 }
 
 // Returns once the counter has reached `least`, with all that was written before then in view.
@@ -56,8 +53,13 @@ struct Triangle {
           side((a.size + SIDE - 1) / SIDE),
           tiles(side * (side + 1) / 2) {}
 
+    // It passes through the word of shared memory after those of a product. All threads have read it by the time that
+    // its tile is announced.
     __device__ unsigned next_ticket() const {
-        return from_first_thread(threadIdx.x == 0 ? atomicAdd(&progress->tickets, 1u) : 0);
+        unsigned* word = (unsigned*)(shared + 2 * PANEL * SIDE);
+        if (threadIdx.x == 0) *word = atomicAdd(&progress->tickets, 1u);
+        __syncthreads();
+        return *word;
     }
 
     __device__ int index(int down, int across) const { return down * (down + 1) / 2 + across; }
@@ -90,12 +92,7 @@ struct Triangle {
         wait_for(progress->of_tile(index(down, across)), attempt + 1);
     }
 
-    // Lets other blocks read what this one has stored for a tile.
-    __device__ void announce(int down, int across) const {
-        __threadfence();
-        __syncthreads();
-        if (threadIdx.x == 0) atomicAdd(progress->of_tile(index(down, across)), 1u);
-    }
+    __device__ void announce(int down, int across) const { signal(progress->of_tile(index(down, across))); }
 
     // Eliminates a tile on the diagonal, and stores its inverse.
     template <bool FACTORISES>
@@ -188,10 +185,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) cholesky(const FactorArgum
         int across = 0;
         for (; rest >= triangle.side - across; across++) rest -= triangle.side - across;
         factorise_tile(triangle, across + rest, across, attempt);
-
-        __threadfence();
-        __syncthreads();
-        if (threadIdx.x == 0) atomicAdd(&triangle.progress->finished, 1u);
+        signal(&triangle.progress->finished);
     }
 }
 
