@@ -51,16 +51,6 @@ impl Machine {
             let graph = linked.graph(launches.clone(), index + 1 == ranges.len())?;
             parts.extend(graph.map(|graph| Part { graph, launches }));
         }
-        if super::knob("COUNT", 0) == 1 {
-            let kernels: std::collections::BTreeSet<_> = plan.launches.iter().filter_map(|l| l.call.kernel()).collect();
-            eprintln!(
-                "steps {} launches {} kernels {} bytes {}",
-                program.steps.len(),
-                plan.launches.len(),
-                kernels.len(),
-                plan.memory.bytes
-            );
-        }
 
         let tables = std::mem::take(&mut program.tables);
         let mut machine = Self {

@@ -38,7 +38,3 @@ pub(crate) fn name() -> Result<String> {
 pub(crate) fn check_memory(bytes: usize) -> Result<()> {
     Card::open()?.check_memory(bytes)
 }
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(format!("K_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

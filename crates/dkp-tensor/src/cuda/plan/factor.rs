@@ -24,7 +24,7 @@ impl Lowering<'_> {
         let work = self.allocate((SIDE * SIDE, tiles + side).into(), step.axes, size_of::<f64>(), Life::Temporary);
         let progress = self.allocate((COUNTERS + tiles, 1).into(), step.axes, size_of::<u32>(), Life::Cleared);
         let arguments = self
-            .grid(step.axes, tiles.min(crate::cuda::knob("BLOCKS", BLOCKS_A_ROW) * side))
+            .grid(step.axes, tiles.min(BLOCKS_A_ROW * side))
             .header()
             .numbers([result.shape.rows, failure_rank(self.program, step.writes[0])])
             .read(source)

@@ -5,7 +5,7 @@ use super::launch::{Buffer, Launch};
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub(in crate::cuda) const LANES: usize = 16;
+pub(in crate::cuda) const LANES: usize = 8;
 
 /// A launch's turn. It follows the turn before it in its lane.
 pub(in crate::cuda) struct Turn {
@@ -28,9 +28,7 @@ pub(super) fn turns(launches: &[Launch], part: Range<usize>, buffers: &[Buffer],
         starts[index] = earlier[index].iter().map(|&other| starts[other] + seconds[other]).fold(0.0, f64::max);
     }
     let mut order: Vec<usize> = (0..launches.len()).collect();
-    if crate::cuda::knob("SORT", 1) == 1 {
-        order.sort_by(|&a, &b| starts[a].total_cmp(&starts[b]));
-    }
+    order.sort_by(|&a, &b| starts[a].total_cmp(&starts[b]));
 
     let mut lanes = Lanes::default();
     let mut turn_of = vec![0; launches.len()];
@@ -81,7 +79,7 @@ struct Lanes {
 impl Lanes {
     fn add(&mut self, launch: usize, mut follows: Vec<usize>, seconds: f64) {
         let ready = follows.iter().map(|&turn| self.ends[turn]).fold(0.0, f64::max);
-        let lane = self.choose(&follows, ready);
+        let lane = self.choose(&follows);
 
         let mut clock = self.last[lane].map_or(Clock::default(), |last| self.clocks[last]);
         let mut waits_for = Vec::new();
@@ -100,13 +98,11 @@ impl Lanes {
     }
 
     /// The busiest lane that would add no wait; or else the one that is free first.
-    fn choose(&self, follows: &[usize], ready: f64) -> usize {
-        let _ = ready;
-        let lanes = crate::cuda::knob("LANES", 8);
+    fn choose(&self, follows: &[usize]) -> usize {
         let clock = follows.iter().fold(Clock::default(), |clock, &turn| merged(clock, self.clocks[turn]));
         let by_end = |a: &usize, b: &usize| self.end_of(*a).total_cmp(&self.end_of(*b));
-        let adding_no_wait = (0..lanes).rev().filter(|&lane| self.last[lane] == clock[lane]).max_by(by_end);
-        adding_no_wait.or((0..lanes).min_by(by_end)).unwrap_or_default()
+        let adding_no_wait = (0..LANES).rev().filter(|&lane| self.last[lane] == clock[lane]).max_by(by_end);
+        adding_no_wait.or((0..LANES).min_by(by_end)).unwrap_or_default()
     }
 
     fn end_of(&self, lane: usize) -> f64 {

@@ -75,10 +75,7 @@ impl Lowering<'_> {
         };
 
         let parts = (AMPLE_ENTRIES / result.shape.size()).min(inner / SHORTEST_PART);
-        if parts >= FEWEST_PARTS
-            && self.program.extents.instances(result.axes) == 1
-            && crate::cuda::knob("SPLIT", 1) == 1
-        {
+        if parts >= FEWEST_PARTS && self.program.extents.instances(result.axes) == 1 {
             return self.multiply_in_parts(one, parts, result, keep);
         }
         self.multiply_each_instance(one, [left.value, right.value, result]);
@@ -194,13 +191,12 @@ pub(super) fn exact_nodes(program: &Program) -> Vec<bool> {
     let mut is_exact = vec![false; program.nodes.len()];
     for step in program.steps.iter().rev() {
         let factorises = matches!(step.work, Work::Single(Op::Cholesky | Op::InverseLower));
-        if (factorises || step.writes.iter().any(|&id| is_exact[id])) && crate::cuda::knob("EXACT", 2) >= 1 {
+        if factorises || step.writes.iter().any(|&id| is_exact[id]) {
             step.reads.iter().for_each(|&id| is_exact[id] = true);
         }
     }
     for step in &program.steps {
-        is_exact[step.writes[0]] |=
-            step.reads.iter().any(|&id| program.nodes[id].op == Op::InverseLower) && crate::cuda::knob("EXACT", 2) >= 2;
+        is_exact[step.writes[0]] |= step.reads.iter().any(|&id| program.nodes[id].op == Op::InverseLower);
     }
     is_exact
 }
