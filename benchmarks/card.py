@@ -33,19 +33,25 @@ def steps_table(binary: str, rounds: int, folder: Path) -> None:
     widened = replace(IMAGES, other_flags=("--image-side=28", f"--spec={spec}"))
     workloads = [("DWP Q_AB-GW, depth 5, concrete, f64", CONCRETE, "abgw")]
     for precision in ["f64", "f32", "tf32"]:
-        workloads.append((f"Convolutional DKM, 4 times the points, {precision}", replace(widened, precision=precision), "conv"))
+        workloads.append(
+            (f"Convolutional DKM, 4 times the points, {precision}", replace(widened, precision=precision), "conv")
+        )
 
     print_header("Workload", "PyTorch, ms", "dkp, ms", "Ratio")
     for title, workload, model in workloads:
         flags = ["--device=cuda", f"--widening={WIDENING}", *workload.flags("threads", "precision", "steps")]
         peer = functools.partial(time_peer, "time_torch.py", model, flags)
-        print_row(title, *compared(alternate(rounds, peer, functools.partial(time_dkp, binary, workload, "--device=cuda"))))
+        print_row(
+            title, *compared(alternate(rounds, peer, functools.partial(time_dkp, binary, workload, "--device=cuda")))
+        )
 
 
 def epoch_table(binary: str, folder: Path) -> None:
     """A step's time does not depend on the values, so noise in CIFAR-10's format serves."""
     generator, images = random.Random(0), folder / "images.bin"
-    images.write_bytes(b"".join(bytes([image % 10]) + generator.randbytes(CIFAR_VALUES) for image in range(CIFAR_IMAGES)))
+    images.write_bytes(
+        b"".join(bytes([image % 10]) + generator.randbytes(CIFAR_VALUES) for image in range(CIFAR_IMAGES))
+    )
     # Saving a checkpoint is not timed, but would take a while.
     run = ["--epochs=1", "--checkpoint-every=1h", "--precision=tf32", "--device=cuda", "--json"]
     fit = json.loads(output([binary, "fit", str(images), *LARGEST, *run, "-o", str(folder / "model.dkp")]))

@@ -5,15 +5,18 @@
 
 #![warn(unnameable_types)]
 
+mod cells;
 mod commands;
 mod flags;
 mod output;
 mod profile;
+mod sheet;
+mod signals;
 mod training;
 mod wording;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{benchmark, check, compare, demo, evaluate, fit, inspect, predict, report, sample, spec};
+use commands::{benchmark, check, compare, demo, evaluate, fit, inspect, predict, report, sample, spec, suggest};
 use dkp_models::prelude::Error;
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -32,7 +35,8 @@ Examples:
   dkp fit train.csv --target strength -o model.dkp
   dkp predict model.dkp new.csv -o predictions.csv
   dkp evaluate model.dkp test.csv
-  dkp report model.dkp test.csv -o report.html";
+  dkp report model.dkp test.csv -o report.html
+  dkp suggest model.dkp --maximise --count 5";
 
 #[derive(Subcommand)]
 enum Command {
@@ -48,7 +52,9 @@ enum Command {
     Report(report::Args),
     /// Cross-validate presets beside a linear model and a shallow GP, and say which to use
     Compare(compare::Args),
-    /// Draw the latent function jointly at the rows of a table
+    /// Choose the next experiments, from a table of candidates or from the training ranges
+    Suggest(suggest::Args),
+    /// Draw the latent function, or the target, jointly at the rows of a table
     Sample(sample::Args),
     /// Print a model's spec, to edit and pass to `fit --spec`
     Spec(spec::Args),
@@ -93,6 +99,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             clap_complete::generate(shell, &mut Cli::command(), "dkp", &mut script);
             output::print(String::from_utf8_lossy(&script).trim_end())
         }
+        Command::Suggest(args) => args.run(),
         Command::Sample(args) => args.run(),
         Command::Spec(args) => args.run(),
         Command::Inspect(args) => args.run(),
@@ -106,7 +113,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             output::note(format_args!("error: {error}"));
             ExitCode::FAILURE
         }
-        Ok(()) if training::was_interrupted() => ExitCode::from(training::INTERRUPTED),
+        Ok(()) if signals::was_interrupted() => ExitCode::from(signals::INTERRUPTED),
         Ok(()) => ExitCode::SUCCESS,
     }
 }

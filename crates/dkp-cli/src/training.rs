@@ -2,40 +2,16 @@
 
 use crate::output::{note, warn};
 use crate::profile::show_profile;
+use crate::signals::{only_ask_to_stop, was_interrupted};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, FitEvent, Result};
 use indicatif::{ProgressBar, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 const TICKS: f64 = 10_000.0;
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
-/// The exit code of a process that was asked to stop.
-pub const INTERRUPTED: u8 = 130;
-
-static STOP: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-
-/// Whether Ctrl-C, or a request to terminate, has come since a run with a checkpoint began.
-pub fn was_interrupted() -> bool {
-    STOP.get().is_some_and(|stop| stop.load(Ordering::Relaxed))
-}
-
-/// From now on the first signal only asks the run to stop, and a second ends the process.
-fn catch_signals() {
-    STOP.get_or_init(|| {
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // Where signals cannot be caught, the periodic checkpoints still stand.
-            drop(signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone()));
-            drop(signal_hook::flag::register(signal, stop.clone()));
-        }
-        stop
-    });
-}
 
 /// The checkpoint that is named after `output`.
 pub fn checkpoint_beside(output: &Path, tag: &str) -> PathBuf {
@@ -61,7 +37,7 @@ pub fn train(fit: &mut Fit<'_>, title: &str) -> Result<()> {
 
 /// [`train`], for a fit with a checkpoint. It stops early, after a last save, if it [is interrupted](was_interrupted).
 pub fn train_until_interrupted(fit: &mut Fit<'_>, title: &str) -> Result<()> {
-    catch_signals();
+    only_ask_to_stop();
     watch(fit, title, was_interrupted)
 }
 

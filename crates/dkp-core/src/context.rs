@@ -230,6 +230,11 @@ impl Context {
         gram
     }
 
+    /// Whether a layer has been begun.
+    pub(crate) fn has_layers(&self) -> bool {
+        self.layers.get() > 0
+    }
+
     /// Whether there is room for one more layer.
     pub(crate) fn count_layer(&self) -> bool {
         self.layers.set(self.layers.get() + 1);

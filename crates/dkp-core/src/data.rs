@@ -1,6 +1,7 @@
 //! The interfaces between data and the engines.
 
-use crate::{Adjacency, Field, Layout, RowColumns};
+use crate::ranges::Ranges;
+use crate::{Adjacency, Field, FieldKind, Layout, RowColumns};
 use dyn_clone::DynClone;
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,16 @@ pub trait BatchSource {
     /// A row is censored where the first is below the second. Its target must then be a value at or between them,
     /// which serves only for scaling and for starts.
     fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
+        None
+    }
+
+    /// A number for each row, which is equal within a group. Rows that are held out to check a model are whole groups.
+    fn row_groups(&self) -> Option<ArrayView1<'_, f64>> {
+        None
+    }
+
+    /// Each row's time. Rows that are held out to check a model are later than those that it was trained on.
+    fn row_order(&self) -> Option<ArrayView1<'_, f64>> {
         None
     }
 
@@ -118,6 +129,8 @@ pub struct Schema {
     fields: Vec<Field>,
     #[serde(default, skip_serializing_if = "RowColumns::is_empty")]
     row_columns: RowColumns,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    ranges: Ranges,
 }
 
 impl Schema {
@@ -132,6 +145,7 @@ impl Schema {
             transform: None,
             fields: Vec::new(),
             row_columns: RowColumns::default(),
+            ranges: Ranges::default(),
         }
     }
 
@@ -180,6 +194,20 @@ impl Schema {
         &self.fields
     }
 
+    /// Each column of the table, with the places of its inputs. An array's inputs are each a column of numbers.
+    #[doc(hidden)]
+    pub fn columns(&self) -> Vec<(Field, std::ops::Range<usize>)> {
+        let of_array = || self.inputs.iter().map(|name| Field::fit(name.clone(), FieldKind::Number, &[0.0])).collect();
+        let fields: Vec<Field> = if self.fields.is_empty() { of_array() } else { self.fields.clone() };
+        let mut end = 0;
+        let place = |field: Field| {
+            let start = end;
+            end += field.width();
+            (field, start..end)
+        };
+        fields.into_iter().map(place).collect()
+    }
+
     /// The names of the target columns.
     pub fn targets(&self) -> &[String] {
         &self.targets
@@ -208,5 +236,18 @@ impl Schema {
     /// The preprocessing of the inputs.
     pub fn transform(&self) -> Option<&dyn Transform> {
         self.transform.as_deref()
+    }
+
+    /// Records the values that the training rows span.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_ranges(self, ranges: Ranges) -> Self {
+        Self { ranges, ..self }
+    }
+
+    /// The values that a fitted model's training rows span.
+    #[doc(hidden)]
+    pub fn ranges(&self) -> &Ranges {
+        &self.ranges
     }
 }

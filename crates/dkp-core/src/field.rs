@@ -82,13 +82,39 @@ impl Field {
     /// The inputs for a cell, given as its number, as the index of its category, or as NaN if it is missing. A category
     /// past the last is one that was never seen, and is filled in as if it were missing, but without the indicator.
     pub fn encode(&self, value: f64) -> impl Iterator<Item = f64> {
-        let input = move |(position, &fill): (usize, &f64)| match &self.kind {
+        (0..self.width()).map(move |position| self.input(position, value))
+    }
+
+    /// The one of those inputs at `position`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn input(&self, position: usize, value: f64) -> f64 {
+        let Some(&fill) = self.fill.get(position) else { return value.is_nan().into() };
+        match &self.kind {
             _ if value.is_nan() => fill,
             FieldKind::Categories(words) if value >= words.len() as f64 => fill,
             FieldKind::Categories(words) => f64::from(value as usize == position + first_with_input(words)),
             _ => value,
-        };
-        self.fill.iter().enumerate().map(input).chain(self.has_indicator.then_some(f64::from(value.is_nan())))
+        }
+    }
+
+    /// The cell that gave these inputs, as [`encode`](Self::encode) takes it. A category that was never seen is missing.
+    #[doc(hidden)]
+    pub fn decode(&self, inputs: ndarray::ArrayView1<'_, f64>) -> f64 {
+        match &self.kind {
+            _ if self.has_indicator && inputs[self.fill.len()] != 0.0 => f64::NAN,
+            FieldKind::Categories(words) if words.len() != 2 => {
+                inputs.iter().position(|&input| input == 1.0).map_or(f64::NAN, |index| index as f64)
+            }
+            FieldKind::Categories(_) | FieldKind::Boolean if inputs[0].fract() != 0.0 => f64::NAN,
+            _ => inputs[0],
+        }
+    }
+
+    /// Whether its cells are numbers or dates, which have a range.
+    #[doc(hidden)]
+    pub fn is_numeric(&self) -> bool {
+        matches!(self.kind, FieldKind::Number | FieldKind::Date)
     }
 }
 

@@ -31,7 +31,11 @@ impl Gram {
     /// Applies `layers` in turn. The parameters of each go under `layers.0`, `layers.1` and so on.
     pub fn through(&self, layers: &[Box<dyn Layer>], cx: &Context) -> Self {
         let mut gram = *self;
-        for (index, layer) in layers.iter().enumerate().take_while(|_| cx.count_layer()) {
+        // A wrapper and the first layer inside it count as one, so that the limit is one on depth.
+        let is_nested = cx.has_layers();
+        for (index, layer) in
+            layers.iter().enumerate().take_while(|&(index, _)| (is_nested && index == 0) || cx.count_layer())
+        {
             gram = cx.scope(&format!("layers.{index}"), |cx| cx.expose(layer.forward(&gram, cx)));
         }
         gram

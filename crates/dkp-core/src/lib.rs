@@ -47,6 +47,7 @@ mod parameter_spec;
 mod parameters;
 mod penalty;
 mod quadrature;
+mod ranges;
 mod readout;
 mod row_columns;
 #[doc(hidden)]
@@ -90,8 +91,10 @@ pub mod limits {
     pub const WIDTH: usize = 10_000;
     /// The most positions in a convolution's filter, and so in an image that is flattened.
     pub const TAPS: usize = 1_024;
-    /// The most layers in a model, nested ones included.
+    /// The most layers in a model. One that wraps others counts as many as it holds.
     pub const LAYERS: usize = 1_000;
+    /// The most nodes in a model graph.
+    pub const NODES: usize = 2_500;
     /// The most parameter matrices in a model.
     pub const PARAMETERS: usize = 20_000;
     /// The most Monte Carlo draws in a step or a prediction.

@@ -30,6 +30,15 @@ impl Outcome {
     /// A Gaussian.
     pub fn normal(mean: Var, variance: Var) -> Self {
         Self::continuous([mean, variance.sqrt()], |[mean, deviation]| Normal::new(mean, deviation).ok())
+            .made_of_normals(|parameters, visit| visit(1.0, parameters[0], parameters[1]))
+    }
+
+    /// Says that each member of the family is the mixture of Gaussians that `parts` lists, which is quicker to sum.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn made_of_normals(self, parts: fn(&[f64], VisitNormal<'_>)) -> Self {
+        let family = self.family.map(|family| Arc::new(OfNormals { family, parts }) as Arc<dyn Family>);
+        Self { family, ..self }
     }
 
     /// A distribution on the real line. `build` returns `None` for parameters out of range.
@@ -80,6 +89,40 @@ pub trait Family: fmt::Debug + Send + Sync {
     fn log_density(&self, parameters: &[f64], y: f64) -> f64;
     /// Whether the values are whole numbers.
     fn is_discrete(&self) -> bool;
+    /// Lists the Gaussians of which the distribution is a mixture, if it is known to be one.
+    #[doc(hidden)]
+    fn normals(&self, _parameters: &[f64], _visit: VisitNormal<'_>) {}
+}
+
+/// Takes a Gaussian's weight, mean and standard deviation.
+type VisitNormal<'a> = &'a mut dyn FnMut(f64, f64, f64);
+
+#[derive(Debug)]
+struct OfNormals {
+    family: Arc<dyn Family>,
+    parts: fn(&[f64], VisitNormal<'_>),
+}
+
+impl Family for OfNormals {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        self.family.moments(parameters)
+    }
+
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        self.family.cdf(parameters, y)
+    }
+
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        self.family.log_density(parameters, y)
+    }
+
+    fn is_discrete(&self) -> bool {
+        false
+    }
+
+    fn normals(&self, parameters: &[f64], visit: VisitNormal<'_>) {
+        (self.parts)(parameters, visit);
+    }
 }
 
 struct Reals<D, const N: usize>(fn([f64; N]) -> Option<D>);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The names of the columns that weigh, offset or censor the rows.
+/// The names of the columns that weigh, offset, censor, group or order the rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -25,6 +25,12 @@ pub struct RowColumns {
     /// Where it has a value, the true target lies between the one recorded and this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub censored_up_to: Option<String>,
+    /// What rows that are held out together have in common.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The time, by which the latest rows are held out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order_by: Option<String>,
 }
 
 impl RowColumns {

@@ -1,9 +1,11 @@
 //! Files that are replaced whole or not at all.
 
 use dkp_core::{Error, Result};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Writes beside the destination, and takes its place only on [`commit`](Self::commit). If it is dropped first, or the
 /// process dies, the previous file stays whole.
@@ -11,7 +13,7 @@ use std::path::{Path, PathBuf};
 pub struct AtomicFile {
     writer: BufWriter<File>,
     /// `None` for a device or a pipe, which is written directly.
-    temporary: Option<tempfile::TempPath>,
+    temporary: Option<Temporary>,
     destination: PathBuf,
 }
 
@@ -21,20 +23,39 @@ impl AtomicFile {
         Self::open(path.as_ref()).map_err(|cause| Error::writing(path.as_ref(), cause))
     }
 
+    /// Refuses a path that cannot be written, and leaves it as it was. A pipe is not opened, since its reader would take
+    /// the closing for the end.
+    pub fn check(path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        if Self::is_stream(path) && !path.is_dir() { Ok(()) } else { Self::create(path).map(drop) }
+    }
+
+    /// Whether `path` is a pipe, a device or an open file's other name, and so is written to and never replaced.
+    pub fn is_stream(path: impl AsRef<Path>) -> bool {
+        let path = path.as_ref();
+        let is_alias = links_from(path).any(|link| link.starts_with("/proc") || link.starts_with("/dev/fd"));
+        is_alias || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+    }
+
+    /// Removes the temporary files of all that have not been committed, for a process that is about to end.
+    #[doc(hidden)]
+    pub fn discard_all() {
+        unfinished().iter().for_each(|path| drop(fs::remove_file(path)));
+    }
+
     fn open(path: &Path) -> io::Result<Self> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Ok(Self {
-                writer: BufWriter::new(File::create(path)?),
-                temporary: None,
-                destination: path.to_owned(),
-            });
+        if Self::is_stream(path) {
+            // Whatever a shell has already sent there stays.
+            let writer = BufWriter::new(File::options().append(true).open(path)?);
+            return Ok(Self { writer, temporary: None, destination: path.to_owned() });
         }
-        // Follow a link, so that it is the file which is replaced.
-        let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let existing = fs::metadata(path).ok();
+        // It is the file behind a link that is replaced, or made.
+        let destination = links_from(path).last().unwrap_or_default();
         let folder = destination.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let (file, temporary) =
             tempfile::Builder::new().prefix(".dkp-").make_in(folder, |name| File::create_new(name))?.into_parts();
+        let temporary = Temporary::new(temporary);
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }
@@ -45,7 +66,7 @@ impl AtomicFile {
     pub fn commit(mut self) -> Result<()> {
         let mut finish = || {
             self.writer.flush()?;
-            let Some(temporary) = self.temporary.take() else { return Ok(()) };
+            let Some(Temporary(temporary, _listed)) = self.temporary.take() else { return Ok(()) };
             self.writer.get_ref().sync_all()?;
             temporary.persist(&self.destination).map_err(|failure| failure.error)
         };
@@ -57,6 +78,39 @@ impl AtomicFile {
         let mut file = Self::create(&path)?;
         file.write_all(contents).map_err(|cause| Error::writing(path.as_ref(), cause))?;
         file.commit()
+    }
+}
+
+/// The path, and each that a link leads to from there.
+fn links_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS)
+}
+
+fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    PATHS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A temporary file, which is among the [`unfinished`] until this is dropped.
+#[derive(Debug)]
+struct Temporary(tempfile::TempPath, Listed);
+
+#[derive(Debug)]
+struct Listed(PathBuf);
+
+impl Temporary {
+    fn new(path: tempfile::TempPath) -> Self {
+        unfinished().insert(path.to_path_buf());
+        let listed = Listed(path.to_path_buf());
+        Self(path, listed)
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        unfinished().remove(&self.0);
     }
 }
 

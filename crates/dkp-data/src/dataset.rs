@@ -1,6 +1,7 @@
 //! Rows held in memory.
 
 use crate::Standardise;
+use crate::inputs::Inputs;
 use crate::row_terms::RowTerms;
 use crate::table::listed;
 use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Result, Schema, Transform};
@@ -23,7 +24,7 @@ use unicode_normalization::UnicodeNormalization;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Dataset {
-    x: Array2<f64>,
+    pub(crate) x: Inputs,
     pub(crate) y: Array2<f64>,
     side: Option<Array2<f64>>,
     pub(crate) terms: RowTerms,
@@ -41,7 +42,7 @@ impl Dataset {
     /// The columns are named `x1`, `x2`, … and `y1`, `y2`, ….
     pub fn new(x: Array2<f64>, y: Array2<f64>) -> Result<Self> {
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", y.ncols()));
-        Self::assemble(x, y, None, schema)
+        Self::assemble(Inputs::Whole(x), y, None, schema)
     }
 
     /// One numeric target; `x` holds the inputs row after row.
@@ -59,7 +60,7 @@ impl Dataset {
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
         let (classes, y) = encode_labels(&labels);
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", 1)).with_classes(classes);
-        Self::assemble(x, y, None, schema)
+        Self::assemble(Inputs::Whole(x), y, None, schema)
     }
 
     /// Names the input and target columns.
@@ -70,7 +71,7 @@ impl Dataset {
     ) -> Result<Self> {
         let inputs: Vec<String> = inputs.into_iter().map(|name| name.to_string()).collect();
         let targets: Vec<String> = targets.into_iter().map(|name| name.to_string()).collect();
-        let (found, needed) = ((inputs.len(), targets.len()), (self.x.ncols(), self.y.ncols()));
+        let (found, needed) = ((inputs.len(), targets.len()), (self.x.width(), self.y.ncols()));
         if found != needed {
             return Err(Error::Data(format!("{found:?} names were given for {needed:?} input and target columns")));
         }
@@ -80,21 +81,22 @@ impl Dataset {
     /// Adds per-row data for the likelihood, such as known error bars.
     pub fn with_side(self, side: Array2<f64>) -> Result<Self> {
         let names = numbered("side", side.ncols());
-        check(side.view(), self.x.nrows(), &names, "side data")?;
+        check(side.view(), self.x.rows(), &names, "side data")?;
         Ok(Self { side: Some(side), schema: self.schema.with_side(names), ..self })
     }
 
     /// Makes the rows the nodes of a graph. Inputs that are mostly zeros, such as word counts, are then not standardised,
     /// which would let the rarest words outweigh the rest.
     pub fn with_adjacency(self, adjacency: Adjacency) -> Result<Self> {
-        if adjacency.nodes() != self.x.nrows() {
+        if adjacency.nodes() != self.x.rows() {
             return Err(Error::Data(format!(
                 "the graph has {} nodes, but there are {} rows",
                 adjacency.nodes(),
-                self.x.nrows()
+                self.x.rows()
             )));
         }
-        let is_sparse = 5 * self.x.iter().filter(|&&x| x != 0.0).count() < self.x.len();
+        let filled = self.x.count_non_zero();
+        let is_sparse = 5 * filled < self.x.rows() * self.x.width();
         let graph = Self { adjacency: Some(adjacency), schema: self.schema.with_layout(Layout::Graph), ..self };
         Ok(if is_sparse { graph.unstandardised() } else { graph })
     }
@@ -124,18 +126,20 @@ impl Dataset {
                 "the nodes of a graph cannot be parted; hide some targets with `with_targets_of`".into(),
             ));
         }
-        if let Some(row) = rows.iter().find(|&&row| row >= self.x.nrows()) {
-            return Err(Error::Data(format!("there is no row at index {row} among {} rows", self.x.nrows())));
+        if let Some(row) = rows.iter().find(|&&row| row >= self.x.rows()) {
+            return Err(Error::Data(format!("there is no row at index {row} among {} rows", self.x.rows())));
         }
         let pick = |values: &Array2<f64>| values.select(Axis(0), rows);
-        let selected = Self::assemble(pick(&self.x), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
+        let selected =
+            Self::assemble(self.x.select(rows), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
         let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
         let selected = selected.with_terms(self.terms.select(rows)).with_origin(kept, self.notes.clone());
         let selected = Self { row_numbers: Some(rows.iter().map(|&row| self.row_number(row)).collect()), ..selected };
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
-    /// The inputs.
+    /// The inputs. A large table with many categories holds one number for each cell until this is called, so prefer
+    /// [`BatchSource::inputs`] there.
     pub fn x(&self) -> ArrayView2<'_, f64> {
         self.x.view()
     }
@@ -161,9 +165,8 @@ impl Dataset {
                 "the weights average {mean:.3}, so each row counts as that many; if they are only relative, scale them to average 1"
             ));
         }
-        let columns = self.x.columns().into_iter().zip(self.schema.inputs());
-        let constant: Vec<&String> =
-            columns.filter(|(column, _)| column.iter().all(|&x| x == column[0])).map(|(_, name)| name).collect();
+        let columns = self.x.are_constant().into_iter().zip(self.schema.inputs());
+        let constant: Vec<&String> = columns.filter_map(|(is_constant, name)| is_constant.then_some(name)).collect();
         if !constant.is_empty() && self.schema.transform().is_some() {
             warnings.push(format!("with one value in every row, these will have no effect: {}", listed(&constant, 8)));
         }
@@ -195,10 +198,12 @@ impl Dataset {
         Self { kept, notes, ..self }
     }
 
-    pub(crate) fn assemble(x: Array2<f64>, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {
-        check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
-        check(y.mapv(|y| if y.is_nan() { 0.0 } else { y }).view(), x.nrows(), schema.targets(), "targets")?;
-        let transform: Box<dyn Transform> = Box::new(Standardise::fit(x.view()));
+    pub(crate) fn assemble(x: Inputs, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {
+        if let Inputs::Whole(x) = &x {
+            check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
+        }
+        check(y.mapv(|y| if y.is_nan() { 0.0 } else { y }).view(), x.rows(), schema.targets(), "targets")?;
+        let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&x, None));
         Ok(Self {
             x,
             y,
@@ -219,7 +224,7 @@ impl BatchSource for Dataset {
     }
 
     fn inputs(&self, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
-        rows.iter().zip(into.rows_mut()).for_each(|(&row, mut to)| to.assign(&self.x.row(row)));
+        rows.iter().zip(into.rows_mut()).for_each(|(&row, to)| self.x.write_row(row, to));
     }
 
     fn is_constant(&self) -> bool {
@@ -244,6 +249,14 @@ impl BatchSource for Dataset {
 
     fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
         self.terms.bounds.as_ref().map(|bounds| bounds.view())
+    }
+
+    fn row_groups(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.groups.as_ref().map(|groups| groups.view())
+    }
+
+    fn row_order(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.order.as_ref().map(|order| order.view())
     }
 
     fn adjacency(&self) -> Option<&Adjacency> {

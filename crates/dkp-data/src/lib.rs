@@ -7,13 +7,17 @@
 
 mod atomic;
 mod bytes;
+mod columnar;
 mod dataset;
 mod images;
+mod inputs;
 mod row_terms;
 mod standardise;
 mod table;
 
 pub use atomic::AtomicFile;
+#[doc(hidden)]
+pub use columnar::{Cell, ColumnarFile};
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};
 pub use standardise::Standardise;

@@ -1,4 +1,4 @@
-//! The weights, offsets and bounds of rows in memory.
+//! The weights, offsets, bounds, groups and order of rows in memory.
 
 use crate::{Dataset, Standardise};
 use dkp_core::{BatchSource, Error, Result, RowColumns, Transform};
@@ -10,6 +10,8 @@ pub(crate) struct RowTerms {
     pub weights: Option<Array1<f64>>,
     pub offsets: Option<Array1<f64>>,
     pub bounds: Option<Array2<f64>>,
+    pub groups: Option<Array1<f64>>,
+    pub order: Option<Array1<f64>>,
 }
 
 impl RowTerms {
@@ -18,6 +20,8 @@ impl RowTerms {
             weights: self.weights.as_ref().map(|all| all.select(Axis(0), rows)),
             offsets: self.offsets.as_ref().map(|all| all.select(Axis(0), rows)),
             bounds: self.bounds.as_ref().map(|all| all.select(Axis(0), rows)),
+            groups: self.groups.as_ref().map(|all| all.select(Axis(0), rows)),
+            order: self.order.as_ref().map(|all| all.select(Axis(0), rows)),
         }
     }
 }
@@ -42,6 +46,23 @@ impl Dataset {
         self.check_column(&exposures, "exposure", "a finite number above 0", |exposure| exposure > 0.0)?;
         let data = self.with_offsets(exposures.mapv_into(f64::ln))?;
         Ok(data.naming(|names| (names.offset, names.exposure) = (None, Some("exposure".into()))))
+    }
+
+    /// Puts rows with equal labels in one group, such as a batch or a patient. Whatever is held out to check a model is then
+    /// whole groups, so that the score is that on a new one.
+    pub fn with_groups(mut self, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
+        let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
+        let groups = crate::dataset::encode_labels(&labels).1.remove_axis(Axis(1));
+        self.check_column(&groups, "group", "a label", |_| true)?;
+        self.terms.groups = Some(groups);
+        Ok(self.naming(|names| names.group = Some("group".into())))
+    }
+
+    /// Gives each row its time. Whatever is held out to check a model is then later than all that it was trained on.
+    pub fn with_order(mut self, times: Array1<f64>) -> Result<Self> {
+        self.check_column(&times, "time", "a finite number", |_| true)?;
+        self.terms.order = Some(times);
+        Ok(self.naming(|names| names.order_by = Some("time".into())))
     }
 
     /// Censors the sole target: in each row where `lower` is below `upper`, it is known only to lie between them. One of
@@ -78,7 +99,7 @@ impl Dataset {
     pub(crate) fn with_terms(mut self, terms: RowTerms) -> Self {
         let weights = terms.weights.as_ref().filter(|weights| weights.sum() > 0.0);
         if let Some(weights) = weights.filter(|_| self.schema.transform().is_some()) {
-            let transform: Box<dyn Transform> = Box::new(Standardise::weighted(self.x(), weights.view()));
+            let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&self.x, Some(weights.view())));
             self.schema = self.schema.with_transform(Some(transform));
         }
         self.terms = terms;

@@ -1,8 +1,9 @@
 //! Centring and scaling of input columns.
 
+use crate::inputs::Inputs;
 use dkp_core::Transform;
-use dkp_core::engine::{Reversible, mean_and_deviation, weighted_mean_and_deviation};
-use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
+use dkp_core::engine::{Reversible, mean_and_deviation};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
 /// x ↦ (x − mean) / deviation, by column. A column that was constant becomes zero, and so has no effect.
@@ -19,11 +20,9 @@ impl Standardise {
         Self { columns: rows.columns().into_iter().map(mean_and_deviation).collect() }
     }
 
-    /// [`fit`](Self::fit), with each row repeated as often as its weight says.
-    pub(crate) fn weighted(rows: ArrayView2<'_, f64>, weights: ArrayView1<'_, f64>) -> Self {
-        Self {
-            columns: rows.columns().into_iter().map(|column| weighted_mean_and_deviation(column, weights)).collect(),
-        }
+    /// [`fit`](Self::fit), with each row repeated as often as its weight says, if it has one.
+    pub(crate) fn of_inputs(inputs: &Inputs, weights: Option<ArrayView1<'_, f64>>) -> Self {
+        Self { columns: inputs.moments(weights) }
     }
 }
 
@@ -34,8 +33,17 @@ impl Transform for Standardise {
     }
 
     fn apply(&self, mut rows: ArrayViewMut2<'_, f64>) {
-        for (mut column, &(mean, deviation)) in rows.columns_mut().into_iter().zip(&self.columns) {
-            column.mapv_inplace(|x| if deviation > 0.0 { (x - mean) / deviation } else { 0.0 });
+        let standardised =
+            |x: f64, &(mean, deviation): &(f64, f64)| if deviation > 0.0 { (x - mean) / deviation } else { 0.0 };
+        // Memory is walked in its own order, which a wide table needs.
+        if rows.stride_of(Axis(1)) == 1 {
+            for mut row in rows.rows_mut() {
+                row.iter_mut().zip(&self.columns).for_each(|(x, moments)| *x = standardised(*x, moments));
+            }
+        } else {
+            for (mut column, moments) in rows.columns_mut().into_iter().zip(&self.columns) {
+                column.mapv_inplace(|x| standardised(x, moments));
+            }
         }
     }
 

@@ -87,6 +87,7 @@ impl Description {
         !matches!(self.encoding.kind, Real | Count | Binary | Class)
             || !self.encoding.ranks.is_empty()
             || !self.schema.row_columns().is_empty()
+            || !self.schema.ranges().is_empty()
             || self.signature.quadrature() != Quadrature::GaussHermite
             || self.signature != self.signature.clone().with_total_weight(None)
     }

@@ -8,7 +8,6 @@
 mod encoding;
 mod fitted;
 mod kept;
-mod memory;
 mod predict;
 mod row_terms;
 mod self_check;

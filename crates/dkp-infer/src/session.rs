@@ -5,8 +5,8 @@
 //! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
 
 use crate::kept::BlockInput;
-use crate::{Description, memory, row_terms};
-use dkp_core::engine::{Mode, Trace};
+use crate::{Description, row_terms};
+use dkp_core::engine::{Mode, Trace, memory};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};

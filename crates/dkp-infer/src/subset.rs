@@ -13,6 +13,8 @@ pub struct Subset<'a> {
     weights: Option<Array1<f64>>,
     offsets: Option<Array1<f64>>,
     bounds: Option<Array2<f64>>,
+    groups: Option<Array1<f64>>,
+    order: Option<Array1<f64>>,
 }
 
 impl<'a> Subset<'a> {
@@ -24,6 +26,8 @@ impl<'a> Subset<'a> {
             weights: whole.row_weights().map(|all| all.select(Axis(0), &rows)),
             offsets: whole.row_offsets().map(|all| all.select(Axis(0), &rows)),
             bounds: whole.target_bounds().map(|all| all.select(Axis(0), &rows)),
+            groups: whole.row_groups().map(|all| all.select(Axis(0), &rows)),
+            order: whole.row_order().map(|all| all.select(Axis(0), &rows)),
             whole,
             rows,
         }
@@ -74,6 +78,14 @@ impl BatchSource for Subset<'_> {
 
     fn target_bounds(&self) -> Option<ArrayView2<'_, f64>> {
         self.bounds.as_ref().map(|all| all.view())
+    }
+
+    fn row_groups(&self) -> Option<ArrayView1<'_, f64>> {
+        self.groups.as_ref().map(|all| all.view())
+    }
+
+    fn row_order(&self) -> Option<ArrayView1<'_, f64>> {
+        self.order.as_ref().map(|all| all.view())
     }
 
     fn row_number(&self, row: usize) -> usize {

@@ -25,10 +25,13 @@ mod defaults;
 mod fit;
 #[doc(hidden)]
 pub mod front_end;
+mod hold_out;
 mod model_file;
+mod novelty;
 mod preset;
 mod search;
 mod spec;
+mod suggest;
 
 pub use defaults::Defaults;
 pub use dkp_core::{ErrorKind, Mode, engine, limits, ndarray, statrs, tensor};
@@ -36,8 +39,10 @@ pub use dkp_data::{Block, Blocks};
 pub use dkp_infer::{Description, Machine, TrainingState, Variational};
 pub use fit::{Fit, FitEvent, FitOptions};
 pub use model_file::ModelFile;
+pub use novelty::Novelty;
 pub use preset::{Family, Preset};
 pub use spec::{LoadedSpec, Spec, component};
+pub use suggest::{Suggest, Suggestions};
 
 /// Checks that a component is what its trait says it is: those of [`dkp_core::conformance`], and that of an optimiser.
 pub mod conformance {
@@ -47,7 +52,7 @@ pub mod conformance {
 
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, FitOptions, ModelFile, Preset, Spec, conformance};
+    pub use crate::{Defaults, Family, FitOptions, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Device, Draw,

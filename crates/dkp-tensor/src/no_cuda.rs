@@ -5,7 +5,7 @@ use crate::{Error, Options, Program, Result};
 
 fn refusal<T>() -> Result<T> {
     Err(Error::Device(
-        "this build has no CUDA support, so it loads no NVIDIA driver; build it with `--features cuda`, or use the processor"
+        "this build has no CUDA support, so it loads no NVIDIA driver; build it with the `cuda` feature, or use the processor"
             .into(),
     ))
 }

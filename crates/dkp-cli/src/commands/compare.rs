@@ -11,6 +11,7 @@ use serde_json::json;
 #[command(after_help = "\
 Examples:
   dkp compare data.csv --target strength
+  dkp compare data.csv --target strength --group batch
   dkp compare data.csv --target strength --models dwp,dkm,diwp --folds 10 --json")]
 pub struct Args {
     #[command(flatten)]
@@ -55,6 +56,7 @@ fn print_json(comparison: &Comparison) -> Result<()> {
             "model": standing.name,
             "test_ll": standing.test_ll,
             "behind_best": standing.behind_best,
+            "beyond_noise": standing.is_beyond_noise,
             comparison.point_score_name(): standing.point_score,
             "seconds": standing.seconds,
         }));
@@ -65,7 +67,7 @@ fn print_json(comparison: &Comparison) -> Result<()> {
 fn print_table(comparison: &Comparison) -> Result<()> {
     let title = comparison.point_score_name();
     print(format_args!("{:<8} {:>22} {:>22} {title:>22} {:>8}", "model", "test_ll", "behind the best", "seconds"))?;
-    for Standing { name, test_ll, behind_best, point_score, seconds } in comparison.standings() {
+    for Standing { name, test_ll, behind_best, point_score, seconds, .. } in comparison.standings() {
         print(format_args!("{name:<8} {test_ll:>22} {behind_best:>22} {point_score:>22} {seconds:>8.1}"))?;
     }
     print(format_args!("\n{}", comparison.verdict()))

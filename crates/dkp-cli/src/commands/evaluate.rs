@@ -43,6 +43,9 @@ impl Args {
             ("crps", metrics.crps),
             ("coverage", metrics.coverage),
             ("accuracy", metrics.accuracy),
+            ("r2", metrics.r2),
+            ("spearman", metrics.spearman),
+            ("auc", metrics.auc),
         ];
         let mut scores = scores.into_iter().filter_map(|(name, score)| Some((name, score?)));
         scores.try_for_each(|(name, score)| print(format_args!("{name:<9} {}", rounded(score))))

@@ -1,7 +1,7 @@
 //! `dkp fit`
 
 use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
-use crate::output::{check_distinct, note, print, warn};
+use crate::output::{check_distinct, destination, note, print, warn};
 use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted};
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
@@ -23,7 +23,7 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     columns: ColumnFlags,
-    /// Where to save the model
+    /// Where to save the model; - is standard output
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
     /// Start from this model, with its columns and its spec: a quick refit after rows were added
@@ -57,13 +57,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let options = flags::options(&self.model, &self.run)?
-            .checkpoint(checkpoint_beside(&self.output, ""))
-            .checkpoint_every(self.checkpoint_every)
-            .resume(self.resume);
-        check_distinct(&self.output, &self.data.files(self.model.spec.as_ref()))?;
+        let output = destination(&self.output);
+        let mut options = flags::options(&self.model, &self.run)?;
+        if !AtomicFile::is_stream(output) {
+            options = options
+                .checkpoint(checkpoint_beside(output, ""))
+                .checkpoint_every(self.checkpoint_every)
+                .resume(self.resume);
+        } else if self.resume || (self.json && output.ends_with("stdout")) {
+            let flag = if self.resume { "--resume" } else { "--json" };
+            return Err(Error::Setting(format!("{flag} needs the model to go to a file; name one with -o")));
+        }
+        check_distinct(output, &self.data.files(self.model.spec.as_ref()))?;
         // Find a path that cannot be written now, and not after the fit.
-        drop(AtomicFile::create(&self.output)?);
+        AtomicFile::check(output)?;
 
         let earlier = self.from.as_ref().map(Fitted::load).transpose()?;
         let TrainingData { data, summary } =
@@ -82,7 +89,7 @@ impl Args {
         profile_if_asked(&fit, &options);
         match result {
             Ok(()) => self.save(fit),
-            Err(error) => Err(salvage(fit, error, &self.output)),
+            Err(error) => Err(salvage(fit, error, output)),
         }
     }
 
@@ -94,7 +101,7 @@ impl Args {
     fn save(&self, fit: Fit<'_>) -> Result<()> {
         let seconds = fit.trainer().elapsed().as_secs_f64();
         let is_finished = fit.trainer().is_finished();
-        let fitted = fit.save(&self.output)?;
+        let fitted = fit.save(destination(&self.output))?;
 
         let summary = fitted.summary();
         if summary.rolled_back > 0 {

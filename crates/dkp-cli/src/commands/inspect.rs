@@ -1,5 +1,6 @@
 //! `dkp inspect`
 
+use crate::cells::written;
 use crate::output::{abridged, print, printable, rounded};
 use dkp_models::Result;
 use dkp_models::front_end::written_spec;
@@ -39,12 +40,14 @@ impl Args {
                 "targets": schema.targets(),
                 "classes": schema.classes(),
                 "error_bars": schema.side(),
+                "columns": columns(&fitted),
+                "check": summary.check,
                 "rows": fitted.signature().rows(),
                 "steps": summary.steps,
                 "objective": summary.objective,
                 "extra_jitter": summary.extra_jitter,
                 "row_columns": schema.row_columns(),
-            "spec": written_spec(fitted.model())?,
+                "spec": written_spec(fitted.model())?,
                 "parameters": parameters,
             }));
         }
@@ -68,6 +71,10 @@ impl Args {
         if let Some(extra_jitter) = summary.extra_jitter {
             print(format_args!("{:<11} {extra_jitter}", "jitter"))?;
         }
+        for sentence in summary.check.iter().flat_map(|check| &check.sentences) {
+            print(printable(sentence))?;
+        }
+        print_columns(&columns(&fitted))?;
         print(format_args!("\n{}\n{} parameter values:", fitted.model().to_toml()?, parameters.raw().len()))?;
         let width = values.iter().map(|(path, _)| path.len()).max().unwrap_or(0);
         values.iter().try_for_each(|(path, value)| {
@@ -75,4 +82,49 @@ impl Args {
             print(format!("  {path:<width$}  {:<9} {entries}", Shape::from(value.dim()).to_string()).trim_end())
         })
     }
+}
+
+/// An input column, in the user's units.
+#[derive(serde::Serialize)]
+struct Column {
+    name: String,
+    /// Its range in the training rows, or its categories.
+    values: Option<String>,
+    /// The distance along it over which the function changes, if the model has one for each input.
+    lengthscale: Option<f64>,
+}
+
+/// Images have none.
+fn columns(fitted: &Fitted) -> Vec<Column> {
+    let schema = fitted.schema();
+    if schema.layout().positions().is_some() {
+        return Vec::new();
+    }
+    let lengthscales =
+        fitted.parameters().get("input.lengthscales").ok().filter(|all| all.dim() == (1, schema.inputs().len()));
+    let units = schema.transform().and_then(Transform::reversible).map(|(_, units)| units);
+    let column = |(index, (field, places)): (usize, (Field, std::ops::Range<usize>))| {
+        let values = match field.kind() {
+            FieldKind::Categories(words) => Some(abridged(words, SHOWN / 2)),
+            FieldKind::Boolean => Some("yes or no".to_owned()),
+            _ => schema
+                .ranges()
+                .input(index)
+                .map(|range| format!("{} to {}", written(&field, range.low), written(&field, range.high))),
+        };
+        let scaled = lengthscales.as_ref().zip(units.as_ref()).filter(|_| field.is_numeric());
+        let lengthscale = scaled.map(|(all, units)| all[[0, places.start]] * units[places.start].1);
+        Column { name: field.name().to_owned(), values, lengthscale }
+    };
+    schema.columns().into_iter().enumerate().map(column).collect()
+}
+
+fn print_columns(columns: &[Column]) -> Result<()> {
+    let shown = &columns[..columns.len().min(LISTED)];
+    let Some(width) = shown.iter().map(|column| column.name.chars().count()).max() else { return Ok(()) };
+    print("\nThe training rows' columns, in their own units:")?;
+    shown.iter().try_for_each(|Column { name, values, lengthscale }| {
+        let facts = values.iter().cloned().chain(lengthscale.map(|length| format!("lengthscale {}", rounded(length))));
+        print(printable(&format!("  {name:<width$}  {}", Vec::from_iter(facts).join("; "))).trim_end())
+    })
 }

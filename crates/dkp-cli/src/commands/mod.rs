@@ -11,3 +11,4 @@ pub mod predict;
 pub mod report;
 pub mod sample;
 pub mod spec;
+pub mod suggest;

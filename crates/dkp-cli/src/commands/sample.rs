@@ -1,16 +1,19 @@
 //! `dkp sample`
 
 use crate::flags::{DataFlags, FittedFlags};
-use crate::output::{Csv, warn};
-use dkp_models::front_end::numbers_its_functions;
-use dkp_models::prelude::{Error, Layout};
-use dkp_models::{Result, limits};
+use crate::output::warn;
+use crate::sheet::{Cell, Sheet, copied};
+use dkp_models::front_end::{column_names, numbers_its_functions, row_data};
+use dkp_models::ndarray::s;
+use dkp_models::prelude::*;
+use dkp_models::{Block, Result, limits};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   dkp sample model.dkp grid.csv --draws 20 -o draws.csv
+  dkp sample model.dkp plan.csv --with-noise --draws 1000 --keep site
   dkp sample model.dkp candidates.csv --covariance")]
 pub struct Args {
     #[command(flatten)]
@@ -23,10 +26,16 @@ pub struct Args {
     /// How many functions to draw; each is a column
     #[arg(long, value_name = "N", default_value_t = 10)]
     draws: usize,
+    /// Draw the target y, with its noise, and not the latent function
+    #[arg(long, conflicts_with = "covariance")]
+    with_noise: bool,
+    /// Columns of DATA to copy after the draws, with commas between them
+    #[arg(long, value_name = "COLUMNS")]
+    keep: Vec<String>,
     /// The seed of the draws
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Where to write the CSV [default: standard output]
+    /// Where to write: CSV, or Parquet or Arrow if the name ends so [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -37,12 +46,12 @@ impl Args {
         if fitted.schema().layout() != Layout::Points {
             return Err(Error::Model("joint draws are for tables, not for images or graphs; use `predict`".into()));
         }
-        let mut blocks = self.data.source().table()?.inputs(fitted.schema())?;
-        let mut csv = Csv::create(self.output.as_deref(), &[&self.model.model, &self.data.data])?;
+        let table = self.data.source().table()?;
+        let kept = column_names(&self.keep, &table);
+        let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
         let (name, limit) = (self.data.data.display(), limits::JOINT_ROWS);
-        let rows =
-            blocks.read(limit)?.ok_or_else(|| Error::Data(format!("{name}: it has a header but no rows")))?.inputs;
-        let mut total = rows.nrows();
+        let block = blocks.read(limit)?.ok_or_else(|| Error::Data(format!("{name}: it has a header but no rows")))?;
+        let mut total = block.inputs.nrows();
         while let Some(more) = blocks.read(limit)? {
             total += more.inputs.nrows();
         }
@@ -51,37 +60,45 @@ impl Args {
                 "{name}: a joint draw takes at most {limit} rows, not {total}; `predict` takes any number"
             )));
         }
-
         blocks.warnings().iter().for_each(warn);
-        let is_numbered = numbers_its_functions(&fitted);
-        let prefix = |function: usize| if is_numbered { format!("f{}_", function + 1) } else { String::new() };
-        if self.covariance {
-            let moments = fitted.sampler().seed(self.seed).moments(&rows)?;
-            let titles = |function| {
-                ["mean".to_owned()]
-                    .into_iter()
-                    .chain((1..=total).map(|row| format!("covariance_{row}")))
-                    .map(move |title| prefix(function) + &title)
-            };
-            csv.row((0..moments.mean.ncols()).flat_map(titles), [])?;
-            for (means, covariances) in
-                moments.mean.outer_iter().zip(moments.covariance.axis_iter(dkp_models::ndarray::Axis(1)))
-            {
-                let functions = means.into_iter().zip(covariances.outer_iter());
-                csv.row(
-                    [""; 0],
-                    functions.flat_map(|(mean, covariances)| [mean].into_iter().chain(covariances)).copied(),
-                )?;
-            }
-            return csv.finish();
+
+        let (parts, values) = self.values(&fitted, &block)?;
+        let schema = fitted.schema();
+        let prefix = |column: usize| match schema.targets() {
+            [_] if self.with_noise => String::new(),
+            targets if self.with_noise => format!("{}_", targets[column]),
+            _ if numbers_its_functions(&fitted) => format!("f{}_", column + 1),
+            _ => String::new(),
+        };
+        let header =
+            (0..values.dim().1).flat_map(|column| parts.iter().map(move |part| prefix(column) + part)).collect();
+        let mut sheet = Sheet::create(self.output.as_deref(), &[&self.model.model, &self.data.data], header)?;
+        blocks.kept_names().iter().for_each(|name| sheet.add_column(name));
+        let classes = schema.classes().filter(|_| self.with_noise);
+        let cell = |&value: &f64| classes.map_or(Cell::Number(value), |classes| Cell::Text(&classes[value as usize]));
+        for (row, values) in values.outer_iter().enumerate() {
+            sheet.row(values.iter().map(cell).chain(copied(&block.kept, row)))?;
         }
-        let functions = fitted.sampler().draws(self.draws).seed(self.seed).functions(&rows)?;
-        let (draws, _, width) = functions.dim();
-        let columns = || (0..width).flat_map(|function| (0..draws).map(move |draw| (function, draw)));
-        let title = |(function, draw)| format!("{}draw_{}", prefix(function), draw + 1);
-        csv.row(columns().map(title), [])?;
-        (0..total)
-            .try_for_each(|row| csv.row([""; 0], columns().map(|(function, draw)| functions[[draw, row, function]])))?;
-        csv.finish()
+        sheet.finish()
+    }
+
+    /// The names of one function's or target's columns, and the values, indexed by row, function or target, and name.
+    fn values(&self, fitted: &Fitted, block: &Block) -> Result<(Vec<String>, Array3<f64>)> {
+        let (sampler, x) = (fitted.sampler().seed(self.seed), &block.inputs);
+        if self.covariance {
+            let moments = sampler.moments(x)?;
+            let mut values = Array3::zeros((x.nrows(), moments.mean.ncols(), 1 + x.nrows()));
+            values.slice_mut(s![.., .., 0]).assign(&moments.mean);
+            values.slice_mut(s![.., .., 1..]).assign(&moments.covariance.permuted_axes([1, 0, 2]));
+            let names = (1..=x.nrows()).map(|row| format!("covariance_{row}"));
+            return Ok((["mean".to_owned()].into_iter().chain(names).collect(), values));
+        }
+        let sampler = sampler.draws(self.draws);
+        let draws = if self.with_noise {
+            sampler.targets(x, row_data(block.offsets(), block.side.as_ref(), None))
+        } else {
+            sampler.functions(x)
+        }?;
+        Ok(((1..=self.draws).map(|draw| format!("draw_{draw}")).collect(), draws.permuted_axes([1, 2, 0])))
     }
 }

@@ -1,54 +1,20 @@
 //! The flags that name what a command reads.
 
+use super::FormatFlags;
 use crate::output::warn;
-use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use dkp_models::Result;
 use dkp_models::front_end::{DataSource, Preparation};
 use dkp_models::prelude::*;
 use std::path::{Path, PathBuf};
 
-const DELIMITERS: [(&str, Delimiter); 5] = [
-    ("comma", Delimiter::Comma),
-    ("semicolon", Delimiter::Semicolon),
-    ("tab", Delimiter::Tab),
-    ("bar", Delimiter::Bar),
-    ("space", Delimiter::Space),
-];
-
-fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
-    choices: [(&'static str, T); N],
-) -> impl TypedValueParser<Value = T> {
-    let value = move |text: String| {
-        choices.into_iter().find(|(name, _)| *name == text).map_or(choices[0].1, |(_, value)| value)
-    };
-    PossibleValuesParser::new(choices.map(|(name, _)| name)).map(value)
-}
-
-const TABLES: &str = "Tables (each is worked out from the file, unless it is given)";
 const OTHERS: &str = "Images and graphs";
 
 #[derive(clap::Args)]
 pub struct DataFlags {
-    /// A table (text, xlsx or npy, gzipped or not; - is standard input), an IDX or CIFAR file, or a folder of images
+    /// A table (text, a workbook, Parquet, Arrow or npy; - is standard input), an IDX or CIFAR file, or a folder of images
     pub data: PathBuf,
-    /// Whether the first row holds column names
-    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = TABLES)]
-    header: Option<bool>,
-    /// What separates the cells
-    #[arg(long, value_name = "MARK", value_parser = one_of(DELIMITERS), help_heading = TABLES)]
-    delimiter: Option<Delimiter>,
-    /// The decimal mark
-    #[arg(long, value_name = "MARK", value_parser = one_of([("point", false), ("comma", true)]), help_heading = TABLES)]
-    decimal: Option<bool>,
-    /// How to read a date such as 01/02/2024
-    #[arg(long, value_name = "ORDER", value_parser = one_of([("day-first", true), ("month-first", false)]), help_heading = TABLES)]
-    dates: Option<bool>,
-    /// How many lines stand above the table
-    #[arg(long, value_name = "LINES", help_heading = TABLES)]
-    skip: Option<usize>,
-    /// The sheet of a workbook
-    #[arg(long, value_name = "NAME", help_heading = TABLES)]
-    sheet: Option<String>,
+    #[command(flatten)]
+    format: FormatFlags,
     /// The IDX file with the labels of an IDX file of images
     #[arg(long, value_name = "FILE", conflicts_with = "edges", help_heading = OTHERS)]
     labels: Option<PathBuf>,
@@ -67,7 +33,7 @@ impl DataFlags {
     pub fn source(&self) -> DataSource {
         DataSource {
             path: self.data.clone(),
-            format: self.format(),
+            format: self.format.format(),
             labels: self.labels.clone(),
             edges: self.edges.clone().zip(self.id.clone()),
             split_column: self.split_column.clone(),
@@ -77,29 +43,6 @@ impl DataFlags {
     /// The data, with the columns and classes of a fitted model, to score it on the rows in `split`.
     pub fn like(&self, fitted: &Fitted, split: &str) -> Result<Box<dyn BatchSource>> {
         self.source().like(fitted.schema(), split, &mut |warning| warn(warning))
-    }
-
-    fn format(&self) -> Format {
-        let mut format = Format::new();
-        if let Some(header) = self.header {
-            format = format.header(header);
-        }
-        if let Some(delimiter) = self.delimiter {
-            format = format.delimiter(delimiter);
-        }
-        if let Some(is_comma) = self.decimal {
-            format = format.decimal_comma(is_comma);
-        }
-        if let Some(is_day_first) = self.dates {
-            format = format.day_first(is_day_first);
-        }
-        if let Some(lines) = self.skip {
-            format = format.skip(lines);
-        }
-        if let Some(name) = &self.sheet {
-            format = format.sheet(name);
-        }
-        format
     }
 
     /// Every file that the flags name, and `others`.
@@ -143,6 +86,12 @@ pub struct ColumnFlags {
     /// A column that has a value where the true target lies between the one recorded and that
     #[arg(long, value_name = "COLUMN")]
     censored_up_to: Option<String>,
+    /// A column, such as a batch or a patient, whose rows are held out together; it is no input unless --features names it
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+    /// A column of dates or numbers, by which the rows that are held out come after those that are trained on
+    #[arg(long, value_name = "COLUMN")]
+    order_by: Option<String>,
 }
 
 impl ColumnFlags {
@@ -154,6 +103,8 @@ impl ColumnFlags {
         row_columns.left_censored = self.left_censored.clone();
         row_columns.right_censored = self.right_censored.clone();
         row_columns.censored_up_to = self.censored_up_to.clone();
+        row_columns.group = self.group.clone();
+        row_columns.order_by = self.order_by.clone();
         Preparation {
             targets: self.target.clone(),
             features: self.features.clone(),

@@ -1,10 +1,12 @@
 //! The flags that several commands share.
 
 mod files;
+mod format;
 mod model;
 mod run;
 
 pub use files::{ColumnFlags, DataFlags, FittedFlags};
+pub use format::FormatFlags;
 pub use model::ModelFlags;
 pub use run::RunFlags;
 

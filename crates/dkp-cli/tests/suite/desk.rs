@@ -1,6 +1,12 @@
 //! A place in which to run the binary.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
 
 /// A folder with a regression table and a classification table in it.
 pub struct Desk(pub tempfile::TempDir);
@@ -25,6 +31,22 @@ impl Desk {
 
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         std::fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// Brings some of the files in `tests/fixtures`.
+    pub fn with(names: &[&str]) -> Self {
+        let desk = Self::new();
+        names.iter().for_each(|name| desk.write(name, std::fs::read(fixture(name)).unwrap()));
+        desk
+    }
+
+    /// The columns of numbers in a command's CSV, by name. An empty cell is NaN.
+    #[track_caller]
+    pub fn columns(&self, line: &str) -> HashMap<String, Vec<f64>> {
+        let text = self.ok(line);
+        let rows = Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split(','))));
+        let numbers = |column: usize| rows[1..].iter().map(|row| row[column].parse().unwrap_or(f64::NAN)).collect();
+        rows[0].iter().enumerate().map(|(column, name)| ((*name).to_owned(), numbers(column))).collect()
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {

@@ -92,6 +92,7 @@ fn the_tutorials_commands_work_as_typed() {
     let (desk, page) =
         (Desk::new(), std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tutorial.md")).unwrap());
     let commands: String = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect();
+    desk.write("penguins.csv", include_bytes!("../../../../docs/penguins.csv"));
     // Only the length of the fits is changed.
     let wrapper = r#"dkp() { case $1 in fit|compare) "$DKP" "$@" --steps 5;; *) "$DKP" "$@";; esac; }"#;
     let mut shell = std::process::Command::new("sh");
@@ -103,7 +104,8 @@ fn the_tutorials_commands_work_as_typed() {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert!(
-        desk.read("report.html").len() > 10_000 && desk.read("predictions.csv").starts_with(b"mean,sd,lower,upper,")
+        desk.read("report.html").len() > 10_000
+            && desk.read("birds.csv").starts_with(b"mean,sd,lower,upper,p_above_4000,novelty,")
     );
 }
 

@@ -2,10 +2,14 @@
 
 mod basics;
 mod card;
+mod decisions;
 mod desk;
+#[cfg(unix)]
+mod destinations;
 mod explaining;
 mod modelling;
 mod options;
+mod real_files;
 mod structured;
 #[cfg(unix)]
 mod survival;

@@ -31,13 +31,68 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_bits() {
 fn an_interrupted_run_leaves_a_model_and_its_checkpoint() {
     let desk = Desk::new();
     let mut child = start(&desk, &format!("{FIT} --steps 100000000 -o model.dkp"));
-    while !desk.0.path().join("model.dkp.checkpoint").exists() {
-        assert!(child.try_wait().unwrap().is_none());
-        std::thread::sleep(Duration::from_millis(5));
-    }
+    wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
     assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(desk.ok("predict model.dkp numbers.csv"), desk.ok("predict model.dkp.checkpoint numbers.csv"));
+}
+
+#[test]
+fn a_hang_up_and_a_doubled_signal_each_end_with_a_save() {
+    let hang_up = cfg!(target_os = "linux").then_some("kill -HUP $0");
+    for script in ["kill -TERM $0; kill -TERM $0"].into_iter().chain(hang_up) {
+        let desk = Desk::new();
+        // The tests may themselves be run under `nohup`.
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        let is_ignored = script.contains("HUP") && mask.is_none_or(|mask| mask & 1 == 1);
+        let script = if is_ignored { "kill -INT $0" } else { script };
+        let mut child = start(&desk, &format!("{FIT} --steps 100000000 -o model.dkp"));
+        wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
+        Command::new("sh").args(["-c", script, &child.id().to_string()]).status().unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(130), "{script}");
+        desk.ok("predict model.dkp numbers.csv");
+
+        let saved = desk.read("model.dkp.checkpoint");
+        assert!(desk.notes(&format!("{FIT} --steps 3 -o model.dkp")).contains("kept as model.dkp.checkpoint.1"));
+        assert!(desk.read("model.dkp.checkpoint.1") == saved);
+    }
+}
+
+fn wait_until(child: &mut Child, condition: impl Fn() -> bool) {
+    while !condition() {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[test]
+fn an_interrupted_prediction_leaves_nothing() {
+    let desk = Desk::new();
+    desk.ok(&format!("{FIT} --steps 3 -o model.dkp"));
+    let files = || std::fs::read_dir(desk.0.path()).unwrap().count();
+    let before = files();
+    let mut child = desk.command("predict model.dkp - -o out.csv").stdin(Stdio::piped()).spawn().unwrap();
+    wait_until(&mut child, || files() > before);
+    let _open = child.stdin.take();
+    Command::new("sh").args(["-c", "kill -INT $0", &child.id().to_string()]).status().unwrap();
+    assert!(!child.wait().unwrap().success());
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn a_change_to_any_row_refuses_a_resumption() {
+    let desk = Desk::new();
+    let table = |odd: u32| {
+        (0..4_000).fold("a,y\n".to_owned(), |text, row| text + &format!("{},{}.5\n", row % 50 + row % 2 * odd, row % 7))
+    };
+    desk.write("numbers.csv", table(0));
+    let line = format!("{FIT} --steps 100000000 -o model.dkp --resume");
+    let mut child = start(&desk, &line);
+    wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
+    child.kill().and_then(|()| child.wait()).unwrap();
+    desk.write("numbers.csv", table(1));
+    desk.fails(&format!("{FIT} --steps 5 -o model.dkp --resume"), "other data");
 }
 
 #[test]

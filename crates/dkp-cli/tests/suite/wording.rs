@@ -50,7 +50,7 @@ fn no_message_in_a_library_crate_names_a_flag() {
 #[test]
 fn a_fault_in_a_table_names_a_method_in_rust_and_a_flag_in_the_command() {
     let desk = Desk::new();
-    let many_words: String = (0..3_003).map(|row| format!("w{},1\n", row / 3)).collect();
+    let many_words: String = (0..30_003).map(|row| format!("w{},1\n", row / 3)).collect();
     let many_words = format!("a,y\n{many_words}");
     for (text, method, flags) in [
         ("a;y\n1.234;1\n", "`Format::decimal_comma`", "say which with --decimal point or --decimal comma"),

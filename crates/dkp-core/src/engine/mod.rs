@@ -1,6 +1,8 @@
 //! What an inference engine needs to record a model and feed it. Components and their users need none of this but
 //! [`Mode`] and [`Signature`].
 
+#[doc(hidden)]
+pub mod memory;
 mod moments;
 mod remainder;
 mod signature;
@@ -14,6 +16,8 @@ pub use crate::graph::describe_columns;
 pub use crate::integration::Quadrature;
 pub use crate::outcome::Family;
 pub use crate::parameters::covers;
+#[doc(hidden)]
+pub use crate::ranges::{Ranges, ValueRange};
 pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;
 pub use signature::Signature;

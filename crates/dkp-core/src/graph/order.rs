@@ -19,8 +19,8 @@ impl Nodes {
     ///
     /// The order follows the `from` lists alone, so that of the nodes in a spec changes nothing.
     pub(super) fn in_order(&self, output: &[String], of_readout: &[String]) -> Result<Vec<Step<'_>>, String> {
-        if self.0.len() > limits::LAYERS {
-            return Err(format!("a model has at most {} nodes", limits::LAYERS));
+        if self.0.len() > limits::NODES {
+            return Err(format!("a model has at most {} nodes", limits::NODES));
         }
         let mut walk = Walk { nodes: self, path: Vec::new(), places: HashMap::new(), steps: Vec::new() };
         for (index, entry) in self.0.iter().enumerate() {

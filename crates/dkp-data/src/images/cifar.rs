@@ -1,6 +1,6 @@
 //! CIFAR-10's binary batches: for each image, a label and then three planes of 32×32 bytes.
 
-use super::{Found, check_size, fault};
+use super::{Found, Pixels, check_size, fault};
 use crate::bytes;
 use dkp_core::{Error, Result};
 use ndarray::Array4;
@@ -13,6 +13,19 @@ const NAMES_BYTES: usize = 1 << 12;
 
 pub(super) fn is_at(path: &Path) -> bool {
     !batches(path).is_empty()
+}
+
+/// Whether a file is named as a batch and starts as one, with a label where text would have a letter or a tab.
+pub(super) fn is_batch(path: &Path) -> bool {
+    let start = bytes::open(path)
+        .ok()
+        .filter(|_| is_at(path))
+        .and_then(|mut source| bytes::read_up_to(&mut source, RECORD).ok());
+    match start.as_deref() {
+        Some([b'\t', rest @ ..]) => rest.len() + 1 == RECORD && !rest.is_ascii(),
+        Some([label, ..]) => usize::from(*label) < CLASSES,
+        _ => false,
+    }
 }
 
 fn batches(path: &Path) -> Vec<PathBuf> {
@@ -48,7 +61,7 @@ pub(super) fn read(path: &Path) -> Result<Found> {
     }
     let pixels = Array4::from_shape_vec([labels.len(), SIZE[0], SIZE[1], SIZE[2]], pixels)
         .map_err(|cause| fault(path, cause))?;
-    Ok(Found { pixels, labels, files: Vec::new() })
+    Ok(Found { pixels: Pixels::new(pixels, None), labels, files: Vec::new() })
 }
 
 /// The names in the file that comes with the batches, or failing that the numbers.

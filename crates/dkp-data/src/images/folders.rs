@@ -1,12 +1,12 @@
 //! PNG and JPEG files, in a folder for each class.
 
-use super::{Found, MAX_IMAGE_VALUES, check_size, fault};
+use super::{Found, MAX_IMAGE_VALUES, Pixels, check_size, fault};
 use dkp_core::{Error, Result};
-use image::{DynamicImage, ImageDecoder, ImageReader, Limits, RgbImage};
-use ndarray::{Array4, s};
+use image::{DynamicImage, ImageDecoder, ImageReader, Limits};
+use ndarray::{Array3, Array4, Axis};
 use std::path::{Path, PathBuf};
 
-const READ: [&str; 3] = ["png", "jpg", "jpeg"];
+const READ: [&str; 6] = ["png", "jpg", "jpeg", "jpe", "jfif", "jif"];
 const MAX_FILE_BYTES: usize = 64 * MAX_IMAGE_VALUES;
 /// Images that would otherwise be passed over without a word.
 const NOT_READ: [&str; 7] = ["bmp", "gif", "tif", "tiff", "webp", "heic", "avif"];
@@ -23,28 +23,50 @@ pub(super) fn read(path: &Path) -> Result<Found> {
     let (files, labels) = list(path)?;
     let first =
         files.first().ok_or_else(|| fault(path, "there are no PNG or JPEG files here, or in the folders inside"))?;
-    let (width, height) = decode(first)?.dimensions();
-    let size = [3, height as usize, width as usize];
-    check_size(files.len(), size).map_err(|cause| fault(first, cause))?;
-    let (mut values, mut is_grey) = (Vec::new(), true);
+    let (_, height, width) = decode(first)?.dim();
+    let mut gathered = Gathered { high: Array4::zeros((0, 1, height, width)), low: None };
     for file in &files {
         let image = decode(file)?;
-        if image.dimensions() != (width, height) {
-            let (found, first) = (format!("{}×{}", image.width(), image.height()), first.display());
+        let (channels, own_height, own_width) = image.dim();
+        if (own_height, own_width) != (height, width) {
+            let (found, first) = (format!("{own_width}×{own_height}"), first.display());
             return Err(fault(
                 file,
                 format!("it is {found}, but {first} is {width}×{height}; give all images one size"),
             ));
         }
-        is_grey &= image.pixels().all(|pixel| pixel[0] == pixel[1] && pixel[1] == pixel[2]);
-        (0..3).for_each(|channel| values.extend(image.pixels().map(|pixel| pixel[channel])));
+        check_size(files.len(), [channels, height, width]).map_err(|cause| fault(file, cause))?;
+        gathered.push(&image);
     }
-    let pixels =
-        Array4::from_shape_vec([files.len(), 3, size[1], size[2]], values).map_err(|cause| fault(path, cause))?;
-    let pixels = if is_grey { pixels.slice(s![.., ..1, .., ..]).to_owned() } else { pixels };
+    let pixels = Pixels::new(gathered.high, gathered.low);
     let name =
         |file: &PathBuf| file.strip_prefix(path).ok().filter(|_| file != path).unwrap_or(file).display().to_string();
     Ok(Found { pixels, labels, files: files.iter().map(name).collect() })
+}
+
+/// The images so far, with no more channels or bytes than any of them needs.
+struct Gathered {
+    high: Array4<u8>,
+    low: Option<Array4<u8>>,
+}
+
+impl Gathered {
+    fn push(&mut self, image: &Array3<u16>) {
+        const FITS: &str = "the images have one size, and one channel or three";
+        let [high, low] = [0, 1].map(|byte| image.mapv(|value| value.to_be_bytes()[byte]));
+        // A value of eight bits has two equal bytes.
+        if self.low.is_none() && high != low {
+            self.low = Some(self.high.clone());
+        }
+        for (all, new) in [(&mut self.high, high)].into_iter().chain(self.low.as_mut().map(|all| (all, low))) {
+            let (count, channels, height, width) = all.dim();
+            if new.dim().0 > channels {
+                *all =
+                    all.broadcast((count, new.dim().0, height, width)).expect(FITS).as_standard_layout().into_owned();
+            }
+            all.push(Axis(0), new.broadcast((all.dim().1, height, width)).expect(FITS)).expect(FITS);
+        }
+    }
 }
 
 /// The files in the order of their paths, and the folder of each if they are in folders.
@@ -87,8 +109,8 @@ fn contents(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     Ok((pictures, others.into_iter().filter(|path| path.is_dir()).collect()))
 }
 
-/// The image, upright, with any transparency dropped.
-fn decode(file: &Path) -> Result<RgbImage> {
+/// The image, upright and on white, indexed by channel, y and x. A grey one has one channel.
+fn decode(file: &Path) -> Result<Array3<u16>> {
     let read = |source| crate::bytes::read_up_to(&mut { source }, MAX_FILE_BYTES);
     let bytes = std::fs::File::open(file).and_then(read).map_err(|cause| Error::reading(file, cause))?;
     if is_cut_short(&bytes) {
@@ -111,15 +133,33 @@ fn decode(file: &Path) -> Result<RgbImage> {
     };
     let mut decoder = reader.into_decoder().map_err(corrupt)?;
     let (width, height) = decoder.dimensions();
-    check_size(1, [3, height as usize, width as usize]).map_err(|cause| fault(file, cause))?;
+    check_size(1, [1, height as usize, width as usize]).map_err(|cause| fault(file, cause))?;
     let orientation = decoder.orientation().map_err(corrupt)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(corrupt)?;
     image.apply_orientation(orientation);
-    Ok(image.into_rgb8())
+    let image = image.into_rgba16();
+    let is_grey = image.pixels().all(|pixel| (pixel[0] == pixel[1] && pixel[1] == pixel[2]) || pixel[3] == 0);
+    let size = (if is_grey { 1 } else { 3 }, image.height() as usize, image.width() as usize);
+    Ok(Array3::from_shape_fn(size, |(channel, y, x)| {
+        let pixel = image.get_pixel(x as u32, y as u32);
+        let darkness = u32::from(u16::MAX - pixel[channel]) * u32::from(pixel[3]) / u32::from(u16::MAX);
+        u16::MAX - darkness as u16
+    }))
 }
 
-/// A JPEG decoder paints whatever is missing grey, so look for the marker that ends the image after its last scan.
+/// A JPEG decoder paints whatever is missing grey, so look for the marker that ends the image after its first scan.
 fn is_cut_short(bytes: &[u8]) -> bool {
-    let last = |marker: u8| bytes.windows(2).rposition(|pair| pair == [0xff, marker]);
-    bytes.starts_with(&[0xff, 0xd8]) && last(0xd9) <= last(0xda)
+    const SCAN: u8 = 0xda;
+    const END: u8 = 0xd9;
+    let Some(mut rest) = bytes.strip_prefix(&[0xff, 0xd8]) else { return false };
+    // Segments are passed over by their lengths, since one may hold a thumbnail with an end of its own.
+    loop {
+        rest = match *rest {
+            [0xff, 0xff, ..] => &rest[1..],
+            [0xff, marker, high, low, ..] if marker != SCAN => {
+                rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default()
+            }
+            _ => return !rest.windows(2).any(|pair| pair == [0xff, END]),
+        };
+    }
 }

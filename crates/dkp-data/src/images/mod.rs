@@ -4,6 +4,7 @@ mod augment;
 mod cifar;
 mod folders;
 mod idx;
+mod pixels;
 mod whiten;
 
 pub use whiten::Whiten;
@@ -12,14 +13,15 @@ use crate::dataset::{encode_labels, numbered};
 use augment::Augmentation;
 use dkp_core::wording::Phrase;
 use dkp_core::{BatchSource, Error, Layout, Result, Schema};
-use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2, Axis};
+use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2, aview1};
+use pixels::Pixels;
 use std::path::Path;
 
 /// The most values in one image, and in all of them.
 const MAX_IMAGE_VALUES: usize = 1 << 20;
 const MAX_VALUES: u64 = 1 << 33;
 
-/// Images with a class each, held as bytes. A model sees each as one row: its channels in turn, each line by line, with
+/// Images with a class each, held as one or two bytes a value. A model sees each as one row: its channels in turn, each line by line, with
 /// values from 0 to 255. They are centred and scaled for it unless they are [whitened](Self::whitened).
 ///
 /// ```
@@ -33,8 +35,7 @@ const MAX_VALUES: u64 = 1 << 33;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Images {
-    /// Indexed by image, channel, y and x, and laid out in that order.
-    pixels: Array4<u8>,
+    pixels: Pixels,
     /// NaN if the images have no labels.
     targets: Array2<f64>,
     files: Vec<String>,
@@ -44,7 +45,7 @@ pub struct Images {
 
 /// What a reader finds. The last two may be empty.
 struct Found {
-    pixels: Array4<u8>,
+    pixels: Pixels,
     labels: Vec<String>,
     files: Vec<String>,
 }
@@ -52,7 +53,10 @@ struct Found {
 impl Images {
     /// `pixels` is indexed by image, channel, y and x. Images that are only to be predicted need no labels.
     pub fn new(pixels: Array4<u8>, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
-        let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
+        Self::of_pixels(Pixels::new(pixels, None), labels.into_iter().map(|label| label.to_string()).collect())
+    }
+
+    fn of_pixels(pixels: Pixels, labels: Vec<String>) -> Result<Self> {
         let (count, channels, height, width) = pixels.dim();
         check_size(count, [channels, height, width]).map_err(Error::Data)?;
         if !labels.is_empty() && labels.len() != count {
@@ -63,11 +67,10 @@ impl Images {
         }
         let (classes, targets) = encode_labels(&labels);
         let targets = if labels.is_empty() { Array2::from_elem((count, 1), f64::NAN) } else { targets };
-        let pixels = if pixels.is_standard_layout() { pixels } else { pixels.as_standard_layout().into_owned() };
         let schema = Schema::new(numbered("p", channels * height * width), vec!["label".into()])
             .with_classes(classes)
             .with_layout(Layout::Image { height, width })
-            .with_transform(Some(Whiten::scaling(pixels.view()).into()));
+            .with_transform(Some(Whiten::scaling(&pixels).into()));
         Ok(Self { pixels, targets, files: Vec::new(), schema, augmentation: Augmentation::default() })
     }
 
@@ -84,7 +87,7 @@ impl Images {
         } else if path.is_dir() || folders::is_picture(path) {
             folders::read(path)?
         } else {
-            Found { pixels: idx::images(path)?, labels: Vec::new(), files: Vec::new() }
+            Found { pixels: Pixels::new(idx::images(path)?, None), labels: Vec::new(), files: Vec::new() }
         };
         if let Some(labels) = labels {
             if !found.labels.is_empty() {
@@ -92,19 +95,22 @@ impl Images {
             }
             found.labels = idx::labels(labels)?;
         }
-        Ok(Self { files: found.files, ..Self::new(found.pixels, found.labels).map_err(|error| fault(path, error))? })
+        Ok(Self {
+            files: found.files,
+            ..Self::of_pixels(found.pixels, found.labels).map_err(|error| fault(path, error))?
+        })
     }
 
     /// Whether `path` is something for [`open`](Self::open), and not a table.
     pub fn are_at(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
-        path.is_dir() || cifar::is_at(path) || folders::is_picture(path) || (path.is_file() && idx::is_at(path))
+        path.is_dir() || folders::is_picture(path) || (path.is_file() && (cifar::is_batch(path) || idx::is_at(path)))
     }
 
     /// Gives the model the images after ZCA whitening that is fitted to these; see [`Whiten`].
     #[must_use]
     pub fn whitened(self) -> Self {
-        Self { schema: self.schema.with_transform(Some(Whiten::zca(self.pixels.view()).into())), ..self }
+        Self { schema: self.schema.with_transform(Some(Whiten::zca(&self.pixels).into())), ..self }
     }
 
     /// Trains on random crops: each image is moved by up to `reach` pixels each way, and mirrored at its borders.
@@ -124,20 +130,14 @@ impl Images {
         let (Layout::Image { height, width }, Some(classes)) = (schema.layout(), schema.classes()) else {
             return Err(Error::Data("these are images, but the model was not fitted to images".into()));
         };
-        let (count, own_channels, own_height, own_width) = self.pixels.dim();
+        let (_, own_channels, own_height, own_width) = self.pixels.dim();
         let channels = schema.inputs().len() / height.saturating_mul(width).max(1);
-        let stretched = self
-            .pixels
-            .broadcast((count, channels, height, width))
-            .filter(|_| (own_height, own_width) == (height, width));
-        let stretched = stretched.ok_or_else(|| {
+        let stretched = self.pixels.with_channels(channels).filter(|_| (own_height, own_width) == (height, width));
+        self.pixels = stretched.ok_or_else(|| {
             Error::Data(format!(
                 "the images are {own_width}×{own_height} with {own_channels} channel(s), but the model takes {width}×{height} with {channels}"
             ))
         })?;
-        if own_channels != channels {
-            self.pixels = stretched.as_standard_layout().into_owned();
-        }
         let own = self.schema.classes().unwrap_or_default();
         let position = |class: &String| {
             let unknown = || Error::Data(format!("the model was not trained on the class `{class}`"));
@@ -167,16 +167,22 @@ impl BatchSource for Images {
     }
 
     fn inputs(&self, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
+        let mut values = vec![0.0; into.ncols()];
         for (&row, mut to) in rows.iter().zip(into.rows_mut()) {
-            to.iter_mut().zip(self.pixels.index_axis(Axis(0), row)).for_each(|(to, &value)| *to = value.into());
+            self.pixels.write(row, &mut values, |image, into| {
+                into.iter_mut().zip(image).for_each(|(to, &byte)| *to = byte.into())
+            });
+            to.assign(&aview1(&values));
         }
     }
 
     fn batch(&self, rows: &[usize], schema: &Schema, noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {
         let mut batch = Array2::zeros(into.dim());
         for (&row, to) in rows.iter().zip(batch.rows_mut()) {
-            let image = self.pixels.index_axis(Axis(0), row);
-            self.augmentation.apply(image, noise.map(|noise| (noise, row)), to.into_slice().unwrap_or_default());
+            let noise = noise.map(|noise| (noise, row));
+            self.pixels.write(row, to.into_slice().unwrap_or_default(), |image, into| {
+                self.augmentation.apply(image, noise, into)
+            });
         }
         schema.transform().inspect(|transform| transform.apply(batch.view_mut()));
         into.assign(&batch);

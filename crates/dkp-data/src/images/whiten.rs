@@ -1,8 +1,9 @@
 //! ZCA whitening, as a small filter.
 
 use super::augment::mirrored;
+use super::pixels::Pixels;
 use dkp_core::Transform;
-use ndarray::{Array2, ArrayView4, ArrayViewMut2, Axis};
+use ndarray::{Array2, ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
 const SIDE: usize = 5;
@@ -29,11 +30,11 @@ pub struct Whiten {
 
 impl Whiten {
     /// Only centres each channel, and scales them all to a mean square of one.
-    pub(super) fn scaling(pixels: ArrayView4<'_, u8>) -> Self {
+    pub(super) fn scaling(pixels: &Pixels) -> Self {
         Self::fit(pixels, 1, |covariance| Array2::eye(covariance.nrows()))
     }
 
-    pub(super) fn zca(pixels: ArrayView4<'_, u8>) -> Self {
+    pub(super) fn zca(pixels: &Pixels) -> Self {
         Self::fit(pixels, SIDE, |covariance| {
             let (size, ridge) = (covariance.nrows(), RIDGE * covariance.diag().mean().unwrap_or(0.0) + 1e-12);
             let matrix = faer::Mat::from_fn(size, size, |i, j| covariance[[i, j]]);
@@ -45,7 +46,7 @@ impl Whiten {
     }
 
     /// `whitener` maps the patches' covariance to the matrix whose central rows, scaled, are the filter.
-    fn fit(pixels: ArrayView4<'_, u8>, side: usize, whitener: impl Fn(&Array2<f64>) -> Array2<f64>) -> Self {
+    fn fit(pixels: &Pixels, side: usize, whitener: impl Fn(&Array2<f64>) -> Array2<f64>) -> Self {
         let ((count, channels, height, width), taps) = (pixels.dim(), side * side);
         let (positions, taken) = (count * height * width, PATCHES.min(count * height * width));
         let mut patches = Array2::from_shape_fn((taken, channels * taps), |(patch, value)| {
@@ -60,7 +61,7 @@ impl Whiten {
             };
             let (y, x) =
                 (near(at / width % height, value % taps / side, height), near(at % width, value % side, width));
-            f64::from(pixels[[at / (height * width), value / taps, y, x]])
+            pixels.at([at / (height * width), value / taps, y, x])
         });
         let centre = |mut channel: ArrayViewMut2<'_, f64>| {
             let mean = channel.mean().unwrap_or(0.0);

@@ -6,7 +6,9 @@ use super::rows::Record;
 use super::values::{Target, Values};
 use super::{Table, listed};
 use crate::Dataset;
+use crate::inputs::{Inputs, encoded};
 use crate::row_terms::RowTerms;
+use dkp_core::engine::ValueRange;
 use dkp_core::{Field, FieldKind, Result, RowColumns, Schema};
 use ndarray::{Array2, ArrayView1};
 use std::collections::{BTreeSet, HashMap};
@@ -44,6 +46,9 @@ struct Known {
     words: Option<HashMap<String, usize>>,
     unseen: BTreeSet<String>,
     missing: usize,
+    range: Option<ValueRange>,
+    /// How many values have been outside that range, and the first of them.
+    outside: (usize, String),
 }
 
 impl Known {
@@ -60,21 +65,27 @@ impl Known {
             words,
             unseen: BTreeSet::new(),
             missing: 0,
+            range: None,
+            outside: Default::default(),
         }
     }
 
     /// As [`Field::encode`] takes it.
     fn read(&mut self, table: &Table, record: &Record) -> Result<f64> {
-        let (column, cell) = (self.values.column, &record.cells[self.values.column]);
+        let is_boolean = self.field.as_ref().is_some_and(|field| *field.kind() == FieldKind::Boolean);
+        if self.words.is_none() && !is_boolean {
+            return self.values.read(table, record);
+        }
+        let (column, cell) = (self.values.column, &*record.text(self.values.column));
         let fault = |fault| Err(table.cell_error(record, column, fault));
-        if self.field.as_ref().is_some_and(|field| *field.kind() == FieldKind::Boolean) && !cells::is_missing(cell) {
+        if is_boolean && !cells::is_missing(cell) {
             let truth = cells::word(cell).and_then(|word| cells::boolean(&word));
             return truth.map_or_else(
                 || fault(format!("`{}` is neither yes nor no; correct it", shortened(cell))),
                 |truth| Ok(truth.into()),
             );
         }
-        let Some(words) = &self.words else { return self.values.read(table, record) };
+        let Some(words) = &self.words else { return Ok(f64::NAN) };
         let Some(word) = words.get_key_value(cell).map(|(word, _)| word.clone()).or_else(|| cells::word(cell)) else {
             return Ok(f64::NAN);
         };
@@ -107,10 +118,13 @@ impl Known {
         let value =
             if self.field.is_some() { self.read(table, record)? } else { self.values.require(table, record)? };
         self.missing += usize::from(value.is_nan());
-        match &self.field {
-            Some(field) => into.extend(field.encode(value)),
-            None => into.push(value),
+        if self.range.is_some_and(|range| range.excludes(value)) {
+            if self.outside.0 == 0 {
+                self.outside.1 = shortened(&record.text(self.values.column));
+            }
+            self.outside.0 += 1;
         }
+        into.push(value);
         Ok(())
     }
 }
@@ -124,6 +138,11 @@ pub struct Blocks {
     side: Vec<Values>,
     terms: TermReader,
     kept: Vec<usize>,
+    /// Empty if the model was fitted to an array.
+    fields: Vec<Field>,
+    /// The next row of data, once it has been read, with the empty rows that are still to come before it.
+    ahead: Record,
+    waiting: usize,
 }
 
 impl Blocks {
@@ -132,26 +151,63 @@ impl Blocks {
         Ok(Self { kept: self.table.find_all(columns)?, ..self })
     }
 
+    /// Also gives the text of the model's own columns, before those that are kept.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keeping_inputs_first(mut self) -> Self {
+        self.kept.splice(..0, self.inputs.iter().map(|input| input.values.column));
+        self
+    }
+
     /// The names of the columns that are kept.
     pub fn kept_names(&self) -> Vec<&str> {
         self.kept.iter().map(|&column| self.table.names[column].as_str()).collect()
     }
 
     /// The next `limit` rows, or as many as are left; `None` at the end.
+    ///
+    /// A row of empty cells above the last row of data counts as a row, so that results line up with the file.
     pub fn read(&mut self, limit: usize) -> Result<Option<Block>> {
+        let Some(mut block) = self.read_cells(limit)? else { return Ok(None) };
+        if !self.fields.is_empty() {
+            self.table.check_size(block.inputs.nrows(), self.fields.iter().map(Field::width).sum())?;
+            block.inputs = encoded(block.inputs.view(), &self.fields);
+        }
+        Ok(Some(block))
+    }
+
+    /// Moves on to the next row, and says whether there is one. Rows to be scored need not line up with anything.
+    fn advance(&mut self) -> Result<bool> {
+        if self.waiting > 0 {
+            self.waiting -= 1;
+        } else if !self.table.read(&mut self.ahead)? {
+            return Ok(false);
+        } else if self.targets.is_empty() && !self.fields.is_empty() {
+            self.waiting = self.table.empty_rows_above(&self.ahead);
+        }
+        Ok(true)
+    }
+
+    /// [`read`](Self::read), with one input for each column of the table, as [`Field::encode`] takes it.
+    fn read_cells(&mut self, limit: usize) -> Result<Option<Block>> {
         let (mut inputs, mut side, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut rows, mut record, mut kept) = (0, Record::default(), vec![Vec::new(); self.kept.len()]);
-        while rows < limit && self.table.read(&mut record)? {
-            let (table, record) = (&self.table, &record);
+        let (mut rows, mut kept) = (0, vec![Vec::new(); self.kept.len()]);
+        while rows < limit && self.advance()? {
+            let table = &self.table;
+            let empty = (self.waiting > 0)
+                .then(|| Record::of_texts(vec![""; table.names.len()], self.ahead.line.saturating_sub(self.waiting)));
+            let record = empty.as_ref().unwrap_or(&self.ahead);
             self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
             let of_row = self.targets.iter_mut().map(|target| target.read_target(table, record));
             let mut of_row = of_row.collect::<Result<Vec<_>>>()?;
             self.terms.read(table, record, &mut of_row)?;
             targets.extend(of_row.iter().map(|target| target.value));
-            self.side.iter_mut().try_for_each(|values| values.require(table, record).map(|value| side.push(value)))?;
-            kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
-            table.check_size(1, inputs.len())?;
+            for values in &mut self.side {
+                side.push(if empty.is_some() { 0.0 } else { values.require(table, record)? });
+            }
+            kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.text(column).into_owned()));
             rows += 1;
+            table.check_size(rows, self.inputs.len() + self.targets.len())?;
         }
         let array = |mut values: Vec<f64>| {
             values.shrink_to_fit();
@@ -168,10 +224,14 @@ impl Blocks {
 
     /// All the rows that are left, of which there must be some.
     pub fn all(&mut self) -> Result<Block> {
-        self.read(usize::MAX)?.ok_or_else(|| self.table.error("it has a header but no rows"))
+        self.read(usize::MAX)?.ok_or_else(|| self.no_rows())
     }
 
-    /// What a person should know of the rows read so far: titles left out, cells filled in, and unseen categories.
+    fn no_rows(&self) -> dkp_core::Error {
+        self.table.error("it has a header but no rows")
+    }
+
+    /// What a person should know of the rows read so far: titles left out, cells filled in, unseen categories, and values outside the training range.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.table.notes.clone();
         let name = |input: &Known| shortened(&self.table.names[input.values.column]);
@@ -180,6 +240,16 @@ impl Blocks {
             warnings.push(format!(
                 "column `{}` has categories that the model never saw, and takes as an average one: {unseen}",
                 name(input)
+            ));
+        }
+        let outside = Vec::from_iter(self.inputs.iter().filter(|input| input.outside.0 > 0));
+        if let Some(first) = outside.first() {
+            warnings.push(format!(
+                "{} value(s) in {} lie well outside the range of the training rows, such as `{}`; check their units, and take \
+                 those predictions as extrapolations",
+                outside.iter().map(|input| input.outside.0).sum::<usize>(),
+                listed(&Vec::from_iter(outside.iter().map(|input| name(input))), 5),
+                first.outside.1
             ));
         }
         let is_surprise =
@@ -215,14 +285,18 @@ impl Table {
         let inputs = inputs
             .into_iter()
             .enumerate()
-            .map(|(index, column)| Known::new(&self, column, fields.get(index), None))
+            .map(|(index, column)| Known {
+                range: schema.ranges().input(index),
+                ..Known::new(&self, column, fields.get(index), None)
+            })
             .collect();
         let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
         let mut offsets = RowColumns::default();
         offsets.offset = schema.row_columns().offset.clone();
         offsets.exposure = schema.row_columns().exposure.clone();
         let terms = TermReader::new(&self, &offsets).unwrap_or_default();
-        Ok(Blocks { table: self, inputs, targets: Vec::new(), side, terms, kept: Vec::new() })
+        let (targets, kept, ahead) = (Vec::new(), Vec::new(), Record::default());
+        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields: fields.to_vec(), ahead, waiting: 0 })
     }
 
     /// Reads all rows, with the columns and classes of a fitted model, to score it on or to go on training. The columns
@@ -245,8 +319,12 @@ impl Table {
             .map(|column| Known::new(&self, column, None, schema.classes()))
             .collect();
         let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
-        let all = blocks.all()?;
-        Ok(Dataset::assemble(all.inputs, all.targets, all.side, schema.clone())?
+        let all = blocks.read_cells(usize::MAX)?.ok_or_else(|| blocks.no_rows())?;
+        let inputs = match schema.fields() {
+            [] => Inputs::Whole(all.inputs),
+            fields => Inputs::of_cells(all.inputs, fields),
+        };
+        Ok(Dataset::assemble(inputs, all.targets, all.side, schema.clone())?
             .with_terms(all.terms)
             .with_origin(all.kept, blocks.warnings()))
     }

@@ -9,7 +9,11 @@ use dkp_core::wording::Phrase;
 use dkp_core::{Field, FieldKind, Result, limits};
 use std::collections::{HashMap, HashSet};
 
-const MAX_CATEGORIES: usize = 1_000;
+/// The most categories in a column. Past the second number, those with under two rows each are a sign of an identifier.
+const MAX_CATEGORIES: usize = 10_000;
+const MANY_CATEGORIES: usize = 1_000;
+/// A column with no name is taken as notes if at most one row in this many has a cell in it.
+const ROWS_A_NOTE: usize = 10;
 /// With fewer rows, values that all differ are no sign of an identifier.
 const FEWEST_IDENTIFIED: usize = 10;
 /// With fewer different numbers, a target that is mostly bounds is taken as classes.
@@ -22,6 +26,8 @@ pub(super) enum Role {
     Candidate,
     Input,
     Categories,
+    /// Words, of which there may be any number.
+    Groups,
     /// Numbers or classes, by what it holds.
     Target,
     NumericTarget,
@@ -78,7 +84,7 @@ impl Collector {
         let is_mostly = |quantity: Quantity| 2 * cells.clone().filter(|cell| quantity.fits(cell)).count() >= count;
         let values = |quantity| Reader::Values(Values::new(table, column, quantity));
         match role {
-            Role::Categories | Role::Classes => Reader::Words(HashMap::new()),
+            Role::Categories | Role::Groups | Role::Classes => Reader::Words(HashMap::new()),
             Role::NumericTarget => values(Quantity::Number),
             _ if count == 0 => Reader::Undecided,
             _ if is_mostly(Quantity::Number) => values(Quantity::Number),
@@ -90,7 +96,7 @@ impl Collector {
 
     /// Reads a target's cell, and returns what it says. The caller adds its value to [`values`](Self::values).
     pub fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
-        self.decide(table, &record.cells[self.column]);
+        self.decide(table, record);
         if let Reader::Values(values) = &mut self.reader {
             return values.read_target(table, record);
         }
@@ -99,18 +105,17 @@ impl Collector {
     }
 
     /// The first cell with a value settles the kind of a column whose first rows had none.
-    fn decide(&mut self, table: &Table, cell: &str) {
-        if matches!(self.reader, Reader::Undecided) && !cells::is_missing(cell) {
-            self.reader = Self::reader(table, self.column, self.role, [cell].into_iter());
+    fn decide(&mut self, table: &Table, record: &Record) {
+        if matches!(self.reader, Reader::Undecided) && !cells::is_missing(&record.text(self.column)) {
+            self.reader = Self::reader(table, self.column, self.role, [&*record.text(self.column)].into_iter());
         }
     }
 
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
-        let cell = &record.cells[self.column];
-        self.decide(table, cell);
+        self.decide(table, record);
         let value = match &mut self.reader {
             Reader::Values(values) => values.read(table, record)?,
-            Reader::Words(words) => cells::word(cell).map_or(f64::NAN, |word| {
+            Reader::Words(words) => cells::word(&record.text(self.column)).map_or(f64::NAN, |word| {
                 let count = words.len();
                 *words.entry(word).or_insert(count) as f64
             }),
@@ -118,15 +123,15 @@ impl Collector {
             Reader::Identifier => return Ok(()),
         };
         if !self.levels.is_empty() && value >= self.levels.len() as f64 {
-            let fault =
-                format!("`{}` is not among the levels; correct it, or {}", cells::shortened(cell), Phrase::GiveLevels);
+            let cell = cells::shortened(&record.text(self.column));
+            let fault = format!("`{cell}` is not among the levels; correct it, or {}", Phrase::GiveLevels);
             return Err(table.cell_error(record, self.column, fault));
         }
         self.values.push(value);
         let holds_classes = matches!(self.role, Role::Target | Role::Classes);
         let limit = if holds_classes { limits::WIDTH } else { MAX_CATEGORIES };
-        if matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
-            if self.role != Role::Candidate || self.values.len() > 2 * limit {
+        if self.role != Role::Groups && matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
+            if self.role != Role::Candidate {
                 let fault = if holds_classes {
                     format!("there are more than {limit} classes; is this the right column?")
                 } else {
@@ -134,7 +139,7 @@ impl Collector {
                 };
                 return Err(table.cell_error(record, self.column, fault));
             }
-            self.reader = Reader::Identifier;
+            (self.reader, self.values) = (Reader::Identifier, Vec::new());
         }
         Ok(())
     }
@@ -150,6 +155,7 @@ impl Collector {
         match &self.reader {
             Reader::Identifier => true,
             _ if self.role != Role::Candidate => false,
+            Reader::Words(words) if words.len() > MANY_CATEGORIES => 2 * words.len() > present,
             Reader::Words(words) => present >= FEWEST_IDENTIFIED && 10 * words.len() > 9 * present,
             Reader::Values(values) if values.quantity == Quantity::Number && name.is_some_and(names_identifier) => {
                 let mut seen = HashSet::new();
@@ -157,6 +163,19 @@ impl Collector {
             }
             _ => false,
         }
+    }
+
+    /// A few cells in a column that has no name, where the others have.
+    pub fn is_notes(&self, table: &Table) -> bool {
+        let is_unnamed =
+            table.header.as_ref().is_some_and(|header| header.cells.get(self.column).is_none_or(str::is_empty));
+        self.role == Role::Candidate
+            && is_unnamed
+            && (1..=self.values.len() / ROWS_A_NOTE).contains(&(self.values.len() - self.missing()))
+    }
+
+    pub fn holds_words(&self) -> bool {
+        matches!(self.reader, Reader::Words(_))
     }
 
     /// The words in their order, to which the values then refer; `None` for numbers and dates.
@@ -203,5 +222,5 @@ fn names_identifier(name: &str) -> bool {
     matches!(last_word, "id" | "key")
         || name.ends_with("Id")
         || name.ends_with("ID") && name != name.to_uppercase()
-        || ["", "#", "no", "no.", "nr", "row", "index", "rowid", "unnamed: 0"].contains(&&*lower)
+        || ["", "#", "no", "no.", "nr", "row", "index", "rowid", "unnamed: 0", "__index_level_0__"].contains(&&*lower)
 }

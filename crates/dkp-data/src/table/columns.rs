@@ -2,17 +2,24 @@
 
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
+use super::hold_out::HoldOutReader;
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
 use super::values::Values;
 use super::{Table, listed};
 use crate::Dataset;
+use crate::inputs::Inputs;
+use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
 use dkp_core::{Field, Result, RowColumns, Schema};
 use ndarray::Array2;
 
-/// The most numbers that a table may become, with each category's input counted.
+/// The most cells in a table that is held whole.
 const MAX_VALUES: usize = 1 << 29;
+/// About what a cell takes while a table is read and fitted: it is gathered, put in rows, and made into inputs.
+const BYTES_A_VALUE: usize = 32;
+/// Memory is looked at each time that a table has grown by this many cells.
+const VALUES_A_CHECK: usize = 1 << 20;
 
 /// Gives a table's columns their roles; by default, every one that has none is an input. Each is a name or a number from
 /// one.
@@ -107,6 +114,19 @@ impl Columns {
         self
     }
 
+    /// Makes held-out rows whole groups of those that agree in this column; see [`Dataset::with_groups`]. It is no input
+    /// unless it is among the [`features`](Self::features).
+    pub fn group(mut self, column: impl ToString) -> Self {
+        self.row_columns.group = Some(column.to_string());
+        self
+    }
+
+    /// Makes held-out rows the latest by this column of numbers or dates; see [`Dataset::with_order`]. It stays an input.
+    pub fn order_by(mut self, column: impl ToString) -> Self {
+        self.row_columns.order_by = Some(column.to_string());
+        self
+    }
+
     /// Names all the columns that weigh, offset or censor the rows at once.
     #[doc(hidden)]
     pub fn row_columns(self, row_columns: RowColumns) -> Self {
@@ -131,7 +151,11 @@ impl Table {
         for name in slots(&mut row_columns).into_iter().flatten() {
             *name = self.names[self.find(name)?].clone();
         }
-        let mut terms = TermReader::new(&self, &row_columns)?;
+        for name in row_columns.group.iter_mut().chain(&mut row_columns.order_by) {
+            *name = self.names[self.find(name)?].clone();
+        }
+        let (mut terms, mut hold_out) =
+            (TermReader::new(&self, &row_columns)?, HoldOutReader::new(&self, &row_columns)?);
         let kept_columns = self.find_all(&columns.kept)?;
         let (mut record, mut side_values, mut kept) =
             (Record::default(), Vec::new(), vec![Vec::new(); kept_columns.len()]);
@@ -139,7 +163,7 @@ impl Table {
         let mut of_row = Vec::new();
         while self.read(&mut record)? {
             rows += 1;
-            self.check_size(rows, inputs.len() + targets.len())?;
+            self.check_size(rows, inputs.len() + targets.len() + kept.len())?;
             inputs.iter_mut().try_for_each(|input| input.read(&self, &record))?;
             of_row.clear();
             for target in &mut targets {
@@ -150,10 +174,13 @@ impl Table {
                 target.values.push(own.value);
             }
             let is_scored = of_row.iter().any(|target| !target.value.is_nan());
+            hold_out.read(&self, &record, is_scored)?;
             for values in &mut side {
                 side_values.push(if is_scored { values.require(&self, &record)? } else { 0.0 });
             }
-            kept.iter_mut().zip(&kept_columns).for_each(|(cells, &column)| cells.push(record.cells[column].to_owned()));
+            kept.iter_mut()
+                .zip(&kept_columns)
+                .for_each(|(cells, &column)| cells.push(record.text(column).into_owned()));
         }
         if rows == 0 {
             return Err(self.error("it has a header but no rows"));
@@ -176,7 +203,7 @@ impl Table {
             (Some(classes), 1) => schema.with_classes(classes),
             _ => return Err(self.error("a class can only be the sole target; fit one model for each")),
         };
-        let terms = terms.take();
+        let terms = hold_out.add_to(terms.take());
         if terms.bounds.is_some() && schema.classes().is_some() {
             return Err(self.error("a class cannot be censored; leave out the column that censors it"));
         }
@@ -189,13 +216,22 @@ impl Table {
         names.iter().map(|name| self.find(name.as_ref())).collect()
     }
 
+    /// Refuses a table that has outgrown the limit or the memory, with this row.
     pub(super) fn check_size(&self, rows: usize, width: usize) -> Result<()> {
-        if rows.saturating_mul(width) > MAX_VALUES {
-            return Err(self.error(format!(
-                "a table in memory has at most {MAX_VALUES} values; use fewer rows, columns or categories"
-            )));
+        let values = rows.saturating_mul(width);
+        if values > MAX_VALUES {
+            return Err(
+                self.error(format!("a table in memory has at most {MAX_VALUES} values; use fewer rows or columns"))
+            );
         }
-        Ok(())
+        let room = (values % VALUES_A_CHECK < width).then(memory::limit).flatten();
+        match room.filter(|&room| values * BYTES_A_VALUE > room) {
+            Some(room) => Err(self.error(format!(
+                "its first {rows} rows already need all the {:.1} GB of memory that this process may use; use fewer rows or columns",
+                room as f64 / 1e9
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Those of the inputs, and those of the targets.
@@ -209,6 +245,9 @@ impl Table {
                     self.error(format!("column `{}` is named twice; give each column one role", self.names[column]))
                 );
             }
+        }
+        if let Some(group) = &columns.row_columns.group {
+            taken[self.find(group)?] = true;
         }
         let (inputs, role) = match self.find_all(features)? {
             chosen if !chosen.is_empty() => (chosen, Role::Input),
@@ -238,8 +277,9 @@ impl Table {
     }
 
     /// Leaves out the columns that say nothing, and turns the others into inputs.
-    fn encode(&mut self, mut inputs: Vec<Collector>, rows: usize) -> Result<(Vec<Field>, Array2<f64>)> {
+    fn encode(&mut self, mut inputs: Vec<Collector>, rows: usize) -> Result<(Vec<Field>, Inputs)> {
         let identifiers: Vec<_> = inputs.extract_if(.., |input| input.is_identifier(self)).collect();
+        let notes: Vec<_> = inputs.extract_if(.., |input| input.is_notes(self)).collect();
         let empty: Vec<_> = inputs.extract_if(.., |input| input.missing() == rows).collect();
         let gaps: Vec<_> = inputs.iter().filter(|input| input.missing() > 0).collect();
         let filled = format!(
@@ -248,6 +288,7 @@ impl Table {
         );
         let findings = [
             (format!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers.iter().collect()),
+            ("left out as notes, since they have no name and few cells:".to_owned(), notes.iter().collect()),
             ("left out as empty:".to_owned(), empty.iter().collect()),
             (filled, gaps),
         ];
@@ -259,13 +300,9 @@ impl Table {
             return Err(self.error(format!("every input column is empty or an identifier; {}", Phrase::NameFeatures)));
         }
         let fields: Vec<Field> = inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
-        let width = fields.iter().map(Field::width).sum();
-        self.check_size(rows, width)?;
-        let mut x = Array2::zeros((rows, width));
-        for (row, mut into) in x.rows_mut().into_iter().enumerate() {
-            let values = fields.iter().zip(&inputs).flat_map(|(field, input)| field.encode(input.values[row]));
-            into.iter_mut().zip(values).for_each(|(to, value)| *to = value);
-        }
-        Ok((fields, x))
+        let cells = Array2::from_shape_fn((rows, inputs.len()), |(row, column)| inputs[column].values[row]);
+        drop(inputs);
+        let inputs = Inputs::of_cells(cells, &fields);
+        Ok((fields, inputs))
     }
 }

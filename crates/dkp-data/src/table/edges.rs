@@ -32,8 +32,9 @@ impl Format {
         }
         let (mut record, mut edges, mut is_first) = (Record::default(), Vec::new(), true);
         while table.read(&mut record)? {
-            let ends = [0, 1].map(|column| nodes.get(&key(&record.cells[column])).copied());
-            let may_be_header = std::mem::take(&mut is_first) && !record.cells.iter().any(cells::is_number);
+            let ends = [0, 1].map(|column| nodes.get(&key(&record.text(column))).copied());
+            let may_be_header =
+                std::mem::take(&mut is_first) && !(0..2).any(|column| cells::is_number(&record.text(column)));
             match ends {
                 _ if edges.len() == MAX_EDGES => {
                     return Err(table.error(format!("a graph has at most {MAX_EDGES} edges")));
@@ -41,7 +42,7 @@ impl Format {
                 [Some(from), Some(to)] => edges.push((from, to)),
                 [None, None] if may_be_header => {}
                 [from, _] => {
-                    let id = shortened(&record.cells[usize::from(from.is_some())]);
+                    let id = shortened(&record.text(usize::from(from.is_some())));
                     return Err(table.line_error(
                         record.line,
                         format!("no node has the id `{id}`; add the node, or remove the edge"),

@@ -1,7 +1,7 @@
 //! What a caller can say of a table's form, where the file leaves it unclear.
 
 use super::Table;
-use crate::bytes;
+use crate::bytes::Source;
 use dkp_core::{Error, Result};
 use std::io::Read;
 use std::path::Path;
@@ -50,6 +50,7 @@ pub struct Format {
     pub(super) day_first: Option<bool>,
     pub(super) skip: Option<usize>,
     pub(super) sheet: Option<String>,
+    pub(super) encoding: Option<String>,
 }
 
 impl Format {
@@ -83,19 +84,25 @@ impl Format {
         Self { skip: Some(lines), ..self }
     }
 
-    /// Chooses a workbook's sheet by its name. By default it is the first visible one that holds a table.
+    /// Names the encoding of text, such as `windows-1251`. A byte-order mark overrides it.
+    pub fn encoding(self, name: impl Into<String>) -> Self {
+        Self { encoding: Some(name.into()), ..self }
+    }
+
+    /// Chooses a workbook's sheet, or a member of a zip archive, by its name. By default it is the first visible sheet
+    /// that holds a table.
     pub fn sheet(self, name: impl Into<String>) -> Self {
         Self { sheet: Some(name.into()), ..self }
     }
 
-    /// Opens a file of text, an xlsx workbook or a NumPy array, gzipped or not. Its contents say which, not its name.
+    /// Opens text, a workbook, Parquet, Arrow or NumPy's arrays, packed or not. Its contents say which, not its name.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Table> {
-        Table::new(bytes::open(path.as_ref())?, path.as_ref().display().to_string(), self)
+        Table::new(Source::open(path.as_ref())?, path.as_ref().display().to_string(), self)
     }
 
     /// [`open`](Self::open), for any source of bytes; `name` stands for it in errors.
     pub fn read(&self, source: impl Read + Send + 'static, name: &str) -> Result<Table> {
-        let source = bytes::unzipped(Box::new(source)).map_err(|cause| Error::reading(name.as_ref(), cause))?;
+        let source = Source::of_stream(Box::new(source)).map_err(|cause| Error::reading(name.as_ref(), cause))?;
         Table::new(source, name.to_owned(), self)
     }
 }

@@ -45,6 +45,18 @@ impl Table {
             let remedy = Phrase::SkipSettlesTitles;
             self.notes.push(format!("the lines up to {} are taken as titles, and left out ({remedy})", last.line));
         }
+        self.name_columns(header, width)
+    }
+
+    /// For a file that has nothing but rows of data, and perhaps the names of their columns.
+    pub(super) fn take_as_bare(&mut self, names: Option<Vec<String>>) -> Result<()> {
+        self.is_bare = true;
+        let width = names.as_ref().map(Vec::len).or(self.preview.front().map(|first| first.cells.len()));
+        let width = width.filter(|&width| width > 0).ok_or_else(|| self.error("the file is empty"))?;
+        self.name_columns(names.map(|names| Record::of_texts(names, 0)), width)
+    }
+
+    fn name_columns(&mut self, header: Option<Record>, width: usize) -> Result<()> {
         let name = |column: usize| {
             let name = header.as_ref().and_then(|header| header.cells.get(column)).filter(|name| !name.is_empty());
             name.map_or_else(|| (column + 1).to_string(), |name| name.split_whitespace().collect::<Vec<_>>().join(" "))
@@ -130,11 +142,14 @@ impl Table {
         }
         let is_header =
             names.len() == width && !names.iter().any(|name| is_value(name)) && above.filled() == above.cells.len();
-        is_header.then(|| Record { cells: names.into_iter().collect(), line: above.line })
+        is_header.then(|| Record::of_texts(names, above.line))
     }
 
     /// Reads the next row of data into `record`, and says whether there was one.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
+        if self.is_bare {
+            return self.next_record(record);
+        }
         if let Some(held) = self.held.pop_front() {
             *record = held;
             return self.check_length(record).map(|()| true);

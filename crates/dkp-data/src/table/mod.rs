@@ -7,6 +7,7 @@ mod columns;
 mod edges;
 mod format;
 mod frame;
+mod hold_out;
 mod row_terms;
 mod rows;
 mod values;
@@ -15,10 +16,10 @@ pub use blocks::{Block, Blocks};
 pub use columns::Columns;
 pub use format::{Delimiter, Format};
 
-use crate::bytes::Bytes;
+use crate::bytes::Source;
 use cells::{Quantity, is_missing, is_value, shortened};
 use dkp_core::{Error, Result};
-use rows::{Fault, Record, Rows};
+use rows::{Fault, Frame, Record, Rows};
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::path::Path;
@@ -40,6 +41,10 @@ pub struct Table {
     /// Rows that were read past, to see whether they end the table.
     held: VecDeque<Record>,
     has_inner_totals: bool,
+    /// Whether the file itself says that all its rows are data.
+    is_bare: bool,
+    /// The encoding that [`form`](Self::form) names.
+    first_encoding: Option<&'static str>,
     header: Option<Record>,
     names: Vec<String>,
     /// Whether the table as a whole shows decimal commas or points, for a column that shows neither.
@@ -49,32 +54,39 @@ pub struct Table {
 }
 
 impl Table {
-    /// Opens a file of text, an xlsx workbook or a NumPy array, gzipped or not.
+    /// Opens text, a workbook, Parquet, Arrow or NumPy's arrays, packed or not.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Format::new().open(path)
     }
 
-    fn new(source: Bytes, name: String, format: &Format) -> Result<Self> {
+    fn new(source: Source, name: String, format: &Format) -> Result<Self> {
         let rows = rows::open(source, format).map_err(|fault| located(&name, fault))?;
         let mut table = Self {
             name,
             format: format.clone(),
+            notes: rows.notes(),
             rows,
+            is_bare: false,
+            first_encoding: None,
             preview: VecDeque::new(),
             held: VecDeque::new(),
             has_inner_totals: false,
             header: None,
             names: Vec::new(),
             decimal_comma: None,
-            notes: Vec::new(),
         };
         let (mut record, mut size) = (Record::default(), 0);
         let wants_more = |rows, size| rows < FEWEST_PREVIEW_ROWS || (rows < PREVIEW_ROWS && size < PREVIEW_CELLS);
         while wants_more(table.preview.len(), size) && table.next_in_file(&mut record)? {
             size += record.cells.len() + record.cells.as_slice().len() / 32;
-            table.preview.push_back(record.clone());
+            table.preview.push_back(record.spelled_out());
         }
-        table.find_frame()?;
+        match table.rows.frame() {
+            Frame::Unknown => table.find_frame()?,
+            Frame::Named(names) => table.take_as_bare(Some(names))?,
+            Frame::Unnamed => table.take_as_bare(None)?,
+        }
+        table.first_encoding = table.rows.encoding();
         table.has_inner_totals = table.has_totals_inside();
         table.decimal_comma = Quantity::Number.convention(table.preview.iter().flat_map(|record| &record.cells));
         Ok(table)
@@ -90,14 +102,19 @@ impl Table {
         self.header.is_some()
     }
 
-    /// How the file is read, in a few words, such as "split at commas, with a header".
+    /// How the file is read, in a few words, such as "split at commas, with a header, in UTF-8".
     pub fn form(&self) -> String {
         let commas = if self.format.decimal_comma.or(self.decimal_comma) == Some(true) {
             " and with decimal commas"
         } else {
             ""
         };
-        format!("{}, {} a header{commas}", self.rows.form(), if self.has_header() { "with" } else { "without" })
+        let encoding = self.first_encoding.map(|name| format!(", in {name}")).unwrap_or_default();
+        format!(
+            "{}, {} a header{commas}{encoding}",
+            self.rows.form(),
+            if self.has_header() { "with" } else { "without" }
+        )
     }
 
     /// The position of the column with this name or, failing that, this number, counted from one.
@@ -130,6 +147,11 @@ impl Table {
         self.preview.iter().filter_map(move |record| record.cells.get(column)).filter(|cell| !is_missing(cell))
     }
 
+    /// The rows with no value that stand just above a record. A blank line is one only in a table of one column.
+    fn empty_rows_above(&self, record: &Record) -> usize {
+        record.empty_rows_above + if self.names.len() == 1 { record.blank_lines_above } else { 0 }
+    }
+
     /// Whether most of the column's first values are words. One stray word doesn't make a column text.
     fn is_text(&self, column: usize) -> bool {
         2 * self.sample(column).filter(|cell| !is_value(cell)).count() > self.sample(column).count()
@@ -152,7 +174,13 @@ impl Table {
             }
             Ok(false)
         };
-        next().map_err(|fault| located(&self.name, fault))
+        let found = next().map_err(|fault| located(&self.name, fault))?;
+        if let Some(name) = self.rows.encoding().filter(|&name| self.first_encoding.is_some_and(|first| first != name))
+        {
+            self.notes.push(format!("the text turns out to be in {name}"));
+            self.first_encoding = Some(name);
+        }
+        Ok(found)
     }
 
     fn cell_error(&self, record: &Record, column: usize, fault: impl Display) -> Error {

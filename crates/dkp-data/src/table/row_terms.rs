@@ -128,13 +128,14 @@ impl TermReader {
             weights: self.weight.is_some().then(|| column(0)),
             offsets: (self.offset.is_some() || self.exposure.is_some()).then(|| column(1)),
             bounds,
+            ..RowTerms::default()
         }
     }
 }
 
 /// An empty cell is a no.
 fn is_yes(table: &Table, record: &Record, column: usize) -> Result<bool> {
-    let cell = &record.cells[column];
+    let cell = &*record.text(column);
     let answer = cells::word(cell).map_or(Some(false), |word| cells::boolean(&word));
     answer.ok_or_else(|| {
         table.cell_error(record, column, format!("`{}` is neither yes nor no; write 1 or 0", shortened(cell)))

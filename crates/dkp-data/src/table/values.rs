@@ -1,7 +1,7 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
 use super::cells::{Bounds, Quantity, is_missing, shortened};
-use super::rows::Record;
+use super::rows::{Record, Typed};
 use super::{Delimiter, Table};
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
@@ -47,7 +47,13 @@ impl Values {
 
     /// The value of this column's cell; NaN if it is missing.
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<f64> {
-        self.read_text(table, record, &record.cells[self.column])
+        match (record.typed(self.column), self.quantity) {
+            (Some(Typed::Number(value)), Quantity::Number)
+            | (Some(Typed::Date(value) | Typed::Time(value)), Quantity::Date)
+            | (Some(Typed::Span(value)), _) => Ok(value),
+            (Some(Typed::Integer(value)), Quantity::Number) => Ok(value as f64),
+            _ => self.read_text(table, record, &record.text(self.column)),
+        }
     }
 
     /// [`read`](Self::read), for a target, whose cell may give bounds.

@@ -147,8 +147,8 @@ fn input_past_a_limit_is_refused() {
     assert_error(read(vec![b'1'; 17 << 20], "y"), &["16 MB"]);
     assert_error(read(format!("a,y\n{},1\n", "x".repeat(2 << 20)), "y"), &["line 2", "1 MB"]);
     assert_error(read("1,".repeat(100_001), "y"), &["100000 columns"]);
-    let many: String = (0..4_000).map(|row| format!("w{},1\n", row / 3)).collect();
-    assert_error(read(format!("a,y\n{many}"), "y"), &["column `a`", "more than 1000 categories"]);
+    let many: String = (0..31_000).map(|row| format!("w{},1\n", row / 3)).collect();
+    assert_error(read(format!("a,y\n{many}"), "y"), &["column `a`", "more than 10000 categories"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::Prediction;
 use super::prediction::{Distributions, Mixtures};
+use super::ranking::Pairs;
 use crate::row_terms::censoring;
 use dkp_core::{BatchSource, Error, Result};
 use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2, aview1};
@@ -33,6 +34,15 @@ pub struct Metrics {
     /// How many of the rows are censored, if any are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub censored: Option<usize>,
+    /// R², the share of the targets' variance that the predictive mean explains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r2: Option<f64>,
+    /// Spearman's correlation between the predictive mean and the target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spearman: Option<f64>,
+    /// For two classes, the area under the ROC curve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auc: Option<f64>,
 }
 
 /// The true targets of some rows, as far as they are known.
@@ -133,6 +143,10 @@ pub(crate) struct Tally {
     crps: WeightedMean,
     coverage: WeightedMean,
     accuracy: WeightedMean,
+    /// One for each target that is a number.
+    means: Vec<Pairs>,
+    /// The probability of the second of two classes.
+    chances: Pairs,
 }
 
 impl Tally {
@@ -150,7 +164,9 @@ impl Tally {
         if let Distributions::Mixtures(all) = &prediction.0 {
             let (interval, mean) = (prediction.interval(level)?, prediction.mean());
             let crps = truth.crps(all);
+            self.means.resize_with(exact.ncols(), Pairs::default);
             for (at, &y) in known() {
+                self.means[at.1].add(mean[at], y, weights[at.0]);
                 self.squared_error.add((mean[at] - y).powi(2), weights[at.0]);
                 self.crps.add(crps[at], weights[at.0]);
                 self.coverage.add(f64::from(interval.lower[at] <= y && y <= interval.upper[at]), weights[at.0]);
@@ -161,7 +177,15 @@ impl Tally {
                 self.accuracy.add(f64::from(labels[row] as f64 == y), weights[row]);
             }
         }
+        if let Some(probabilities) = prediction.probabilities().filter(|all| all.ncols() == 2) {
+            known().for_each(|((row, _), &y)| self.chances.add(probabilities[[row, 1]], y, weights[row]));
+        }
         Ok(())
+    }
+
+    /// The mean of `score` over the targets that have one.
+    fn over_targets(&self, score: fn(&Pairs) -> Option<f64>) -> Option<f64> {
+        Array1::from_iter(self.means.iter().filter_map(score)).mean()
     }
 
     pub fn metrics(&self) -> Result<Metrics> {
@@ -174,6 +198,9 @@ impl Tally {
             coverage: self.coverage.value(),
             accuracy: self.accuracy.value(),
             censored: Some(self.censored).filter(|&count| count > 0),
+            r2: self.over_targets(Pairs::r2),
+            spearman: self.over_targets(Pairs::spearman),
+            auc: self.chances.auc(),
         })
     }
 }

@@ -1,7 +1,9 @@
 //! The predictive distribution of one target at one row.
 
 use super::bounded::Support;
+use super::normals::Normals;
 use dkp_core::engine::Family;
+use std::cell::OnceCell;
 
 /// A difference of probabilities that is smaller than this has lost too many digits.
 const RESOLVED: f64 = 1e-9;
@@ -17,6 +19,8 @@ pub(super) struct Mixture<'a> {
     pub support: Option<Support>,
     /// The least and the greatest value, each of which may have a probability of its own.
     pub range: (f64, f64),
+    /// The components as Gaussians, if they are such, once a probability has been asked for.
+    pub normals: &'a OnceCell<Option<Normals>>,
 }
 
 impl Mixture<'_> {
@@ -37,7 +41,18 @@ impl Mixture<'_> {
         (mean, scatter / mass)
     }
 
+    fn as_normals(&self) -> Option<Normals> {
+        let mut normals = Normals::default();
+        for (weight, parameters) in self.components() {
+            self.family.normals(parameters, &mut |share, mean, deviation| normals.add(weight * share, mean, deviation));
+        }
+        normals.are_usable().then_some(normals)
+    }
+
     pub fn cdf(&self, y: f64) -> f64 {
+        if let Some(normals) = self.normals.get_or_init(|| self.as_normals()) {
+            return normals.cdf(y);
+        }
         self.components().map(|(weight, parameters)| weight * self.family.cdf(parameters, y)).sum()
     }
 

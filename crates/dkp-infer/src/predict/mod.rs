@@ -4,8 +4,10 @@ mod bounded;
 mod gradients;
 mod metrics;
 mod mixture;
+mod normals;
 mod prediction;
 mod predictor;
+mod ranking;
 mod row_data;
 mod sampler;
 

@@ -60,6 +60,7 @@ impl Mixtures {
                     parameters: &flat[entry * length..][..length],
                     support: self.support,
                     range: (self.to_model_units(self.range.0, target), self.to_model_units(self.range.1, target)),
+                    normals: &Default::default(),
                 };
                 *result = summary(mixture, (row, target));
             }
@@ -73,6 +74,15 @@ impl Mixtures {
             own.into_iter().for_each(|(_, piece)| fill(0, piece));
         });
         results
+    }
+
+    /// The quantile of each (row, target) at its own probability, in the user's units.
+    fn quantiles(&self, probability: impl Fn((usize, usize)) -> f64 + Sync) -> Array2<f64> {
+        self.each(|one, at| {
+            let probability = probability(at);
+            let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * probability - 1.0);
+            self.to_users_units(one.quantile(probability, score.clamp(-8.0, 8.0)), at.1)
+        })
     }
 
     pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
@@ -127,8 +137,43 @@ impl Prediction {
         let Distributions::Mixtures(all) = &self.0 else {
             return Err(Error::Setting("classes have no quantiles or intervals; use their probabilities".into()));
         };
-        let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * checked_share(probability)? - 1.0);
-        Ok(all.each(|one, (_, target)| all.to_users_units(one.quantile(probability, score.clamp(-8.0, 8.0)), target)))
+        let probability = checked_share(probability)?;
+        Ok(all.quantiles(|_| probability))
+    }
+
+    /// The chance P(Y > `limit`), for each row and target.
+    pub fn chance_above(&self, limit: f64) -> Result<Array2<f64>> {
+        let Distributions::Mixtures(all) = &self.0 else {
+            return Err(Error::Setting("classes are not above or below a limit; use their probabilities".into()));
+        };
+        if !limit.is_finite() {
+            return Err(Error::Setting(format!("a limit is a finite number, not {limit}")));
+        }
+        let (lower, upper) = all.range;
+        Ok(all.each(|one, (_, target)| {
+            if limit < lower || limit >= upper {
+                return f64::from(limit < lower);
+            }
+            // A bound may have a probability of its own, which rounding must not count as above it.
+            let y = all.to_model_units(limit, target);
+            let margin = if limit == lower { 1e-12 * (1.0 + y.abs()) } else { 0.0 };
+            (1.0 - one.cdf(y + margin)).clamp(0.0, 1.0)
+        }))
+    }
+
+    /// The value of each row and target, or each row's class, that lies at its own `share` of the probability.
+    pub(super) fn at_shares(&self, share: impl Fn((usize, usize)) -> f64 + Sync) -> Array2<f64> {
+        match &self.0 {
+            Distributions::Mixtures(all) => all.quantiles(share),
+            Distributions::Classes(probabilities) => Array2::from_shape_fn((self.rows(), 1), |at| {
+                let mut left = share(at);
+                let class = probabilities.row(at.0).iter().position(|probability| {
+                    left -= probability;
+                    left <= 0.0
+                });
+                class.unwrap_or(probabilities.ncols() - 1) as f64
+            }),
+        }
     }
 
     /// The central interval that holds `level` of the probability, such as 0.95.

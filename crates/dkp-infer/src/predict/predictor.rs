@@ -271,7 +271,6 @@ impl Predictor {
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Prediction> {
-        let encoding = &fitted.description.encoding;
         let parameters = match fitted.description.kept {
             Some(_) => self.run_by_region(fitted, regions, x, given)?,
             None => self.run(fitted, x, given)?,
@@ -283,35 +282,9 @@ impl Predictor {
             )));
         }
 
-        let Some(family) = self.outcomes.family.clone() else {
-            let mut probabilities = parameters.slice_move(s![.., .., 0, 0]);
-            if !encoding.ranks.is_empty() {
-                probabilities = probabilities.select(ndarray::Axis(1), &encoding.ranks);
-            }
-            return Ok(Prediction(Distributions::Classes(probabilities)));
-        };
         let weights = self.components().map(|(_, weight, _)| weight / self.draws as f64).collect();
-        let is_target = self.purpose.quantity == Quantity::Target;
-        let units = |column| match self.purpose.quantity {
-            Quantity::Target => encoding.target_units(column),
-            Quantity::Latent => encoding.units(column),
-            // The targets' mean belongs to no one term.
-            Quantity::Component(_) => (0.0, encoding.units(column).1),
-        };
-        let (offsets, scales) = (0..self.outcomes.columns).map(units).unzip();
-        // A model of counts keeps the search that goes with its quadrature.
-        let is_plain = encoding.kind == TargetKind::Count && fitted.signature().quadrature() != Quadrature::Adaptive;
-        let support = Support::of(encoding.kind).filter(|_| is_target && !is_plain);
-        Ok(Prediction(Distributions::Mixtures(Mixtures {
-            family,
-            weights,
-            parameters,
-            offsets,
-            scales,
-            support,
-            range: if is_target { fitted.model().likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) },
-            threads: self.threads,
-        })))
+        let family = self.outcomes.family.clone();
+        Ok(distributions(&fitted.description, self.purpose.quantity, family, weights, parameters, self.threads))
     }
 
     /// The draw, the weight within that draw and the parameters of each component of a row's mixture.
@@ -333,4 +306,45 @@ impl Predictor {
         }
         Ok(())
     }
+}
+
+/// The mixtures with these `weights`, whose `parameters` are indexed by row, column, component and parameter.
+pub(super) fn distributions(
+    description: &Description,
+    quantity: Quantity,
+    family: Option<Arc<dyn Family>>,
+    weights: Vec<f64>,
+    parameters: Array4<f64>,
+    threads: usize,
+) -> Prediction {
+    let Description { encoding, signature, model, .. } = description;
+    let Some(family) = family else {
+        let mut probabilities = parameters.slice_move(s![.., .., 0, 0]);
+        if !encoding.ranks.is_empty() {
+            probabilities = probabilities.select(ndarray::Axis(1), &encoding.ranks);
+        }
+        return Prediction(Distributions::Classes(probabilities));
+    };
+    let is_target = quantity == Quantity::Target;
+    let units = |column| match quantity {
+        Quantity::Target => encoding.target_units(column),
+        Quantity::Latent => encoding.units(column),
+        // The targets' mean belongs to no one term.
+        Quantity::Component(_) => (0.0, encoding.units(column).1),
+    };
+    let (offsets, scales) = (0..parameters.dim().1).map(units).unzip();
+    // A model of counts keeps the search that goes with its quadrature.
+    let is_plain = encoding.kind == TargetKind::Count && signature.quadrature() != Quadrature::Adaptive;
+    let support = Support::of(encoding.kind).filter(|_| is_target && !is_plain);
+    let range = if is_target { model.likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) };
+    Prediction(Distributions::Mixtures(Mixtures {
+        family,
+        weights,
+        parameters,
+        offsets,
+        scales,
+        support,
+        range,
+        threads,
+    }))
 }

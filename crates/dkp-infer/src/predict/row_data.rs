@@ -36,7 +36,7 @@ impl<'a> RowData<'a> {
     }
 
     /// Checks that these suit a model and a number of rows.
-    pub(super) fn check(&self, description: &Description, rows: usize, needs_offsets: bool) -> Result<()> {
+    pub(crate) fn check(&self, description: &Description, rows: usize, needs_offsets: bool) -> Result<()> {
         if let Some(side) = self.side {
             let columns = description.schema.side().len();
             if columns == 0 || side.dim() != (rows, columns) || side.iter().any(|x| !x.is_finite()) {

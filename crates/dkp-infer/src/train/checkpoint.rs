@@ -56,6 +56,9 @@ pub(super) fn misfit(name: &str) -> Error {
 pub struct TrainingState {
     pub(super) settings: Settings,
     pub(super) fingerprint: u32,
+    /// The [`checksum`] of the inputs, which a checkpoint of version 1 lacks.
+    #[serde(default)]
+    pub(super) inputs_checksum: Option<u32>,
     pub(super) frozen: Vec<String>,
     pub(super) elapsed: Duration,
     /// What failed steps have left of the learning rate.
@@ -97,13 +100,27 @@ impl Checkpoint {
     pub(super) fn check_data(&self, data: &dyn BatchSource) -> Result<()> {
         let (own, given) = (self.fitted.schema(), data.schema());
         let same_columns = own.inputs() == given.inputs() && own.targets() == given.targets();
-        if same_columns && self.state.fingerprint == fingerprint(data) {
+        let same_inputs = || self.state.inputs_checksum.is_none_or(|saved| saved == checksum(data));
+        if same_columns && self.state.fingerprint == fingerprint(data) && same_inputs() {
             return Ok(());
         }
         Err(Error::Data(
             "the checkpoint is of a run on other data; give it the same data, with the same crops and flips if they are images, or start afresh".into(),
         ))
     }
+}
+
+/// The CRC-32 of every input of every row, as the user gave them.
+pub(super) fn checksum(data: &dyn BatchSource) -> u32 {
+    let (mut hasher, mut inputs) = (crc32fast::Hasher::new(), Array2::zeros((1, data.schema().inputs().len())));
+    let mut bytes = Vec::new();
+    for row in 0..data.rows() {
+        data.inputs(&[row], inputs.view_mut());
+        bytes.clear();
+        inputs.iter().for_each(|value: &f64| bytes.extend(value.to_le_bytes()));
+        hasher.update(&bytes);
+    }
+    hasher.finalize()
 }
 
 /// Tells one data set, with its random augmentation, from another, quickly.

@@ -60,10 +60,10 @@ impl Dkm {
     }
 }
 
-/// The same settings under one type, for code that chooses its engine at run time.
+/// The same settings under one type, for code that chooses its engine at run time. It takes random layers too.
 impl From<Dkm> for Vi {
     fn from(engine: Dkm) -> Self {
-        Self { settings: engine.settings, kind: PhantomData }
+        Self { settings: Settings { point_estimates_only: false, ..engine.settings }, kind: PhantomData }
     }
 }
 
@@ -261,7 +261,9 @@ impl<Kind> Engine<Kind> {
 
     /// Whether a run with these settings would be the one that `checkpoint` belongs to, given its model and data.
     pub fn agrees_with(&self, checkpoint: &Checkpoint) -> bool {
-        self.settings == self.settings.running(checkpoint)
+        // That restriction only decides whether a run may begin.
+        let point_estimates_only = self.settings.point_estimates_only;
+        self.settings == Settings { point_estimates_only, ..self.settings.running(checkpoint) }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {

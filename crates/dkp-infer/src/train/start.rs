@@ -7,7 +7,7 @@ use super::settings::Settings;
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::{Description, Fitted, Summary, row_terms};
-use dkp_core::engine::{Quadrature, Signature, StartRows, describe_columns};
+use dkp_core::engine::{Quadrature, Ranges, Signature, StartRows, describe_columns};
 use dkp_core::wording::BUILT_IN_PREFIX;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
 use ndarray::{Array2, Axis};
@@ -72,6 +72,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     row_terms::check_offset(model.likelihood(), data)?;
     let encoding = Encoding::fit(model.likelihood(), data)?;
     let (columns, schema) = if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
+    let schema = schema.with_ranges(Ranges::of(data));
     let jitter = if settings.precision.is_double() { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
     let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), data.rows_with_targets().len())
         .with_layout(schema.layout())
@@ -129,7 +130,8 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
     let summary = Summary { is_default: fitted.summary().is_default, ..Summary::default() };
-    Ok(Description { signature, seed: settings.seed, summary, ..fitted.description.clone() })
+    let schema = old.clone().with_ranges(Ranges::of(data));
+    Ok(Description { schema, signature, seed: settings.seed, summary, ..fitted.description.clone() })
 }
 
 /// Adds the rows' total weight, and the newest rule by which to predict.

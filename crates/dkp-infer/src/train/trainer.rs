@@ -2,7 +2,7 @@
 
 use super::batches::Batches;
 use super::blocks::{Neighbourhoods, settle_sites};
-use super::checkpoint::fingerprint;
+use super::checkpoint::{checksum, fingerprint};
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
 use super::method::{Estimate, Memory, Method, READABLE, Step};
@@ -16,6 +16,7 @@ use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, Deref};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 /// The failed steps in a row after which a run gives up.
@@ -53,6 +54,8 @@ pub struct Progress {
 /// keeps them alive instead, and is `Send`.
 pub struct Trainer<'a, Data = &'a dyn BatchSource> {
     data: Data,
+    /// Worked out for the first checkpoint.
+    inputs_checksum: OnceLock<u32>,
     setup: Setup,
     method: Box<dyn Method>,
     batches: Batches,
@@ -96,6 +99,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             failures: state.map_or(0, |state| state.failures),
             elapsed: state.map_or(Duration::ZERO, |state| state.elapsed),
             step_limit: settings.step_limit(batches.per_pass()),
+            inputs_checksum: OnceLock::new(),
             neighbourhoods: Neighbourhoods::restore(&setup, start.checkpoint().map(|saved| &saved.matrices))?,
             data,
             setup,
@@ -286,6 +290,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         let state = TrainingState {
             settings: self.setup.settings.clone(),
             fingerprint: fingerprint(&*self.data),
+            inputs_checksum: Some(*self.inputs_checksum.get_or_init(|| checksum(&*self.data))),
             frozen: fitted.parameters().frozen_paths(),
             elapsed: self.elapsed,
             learning_rate_scale: self.learning_rate_scale,

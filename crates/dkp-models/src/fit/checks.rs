@@ -1,8 +1,8 @@
 //! Options that contradict each other, and those that would have no effect.
 
 use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
+use dkp_core::{Result, limits};
 
 impl FitOptions {
     pub(crate) fn refuse_contradictions(&self) -> Result<()> {
@@ -16,6 +16,9 @@ impl FitOptions {
                 "{} goes only with an `ordinal` likelihood that has no levels of its own; leave out one",
                 option("levels")
             )));
+        }
+        if self.depth.is_some_and(|depth| depth > limits::LAYERS) {
+            return Err(Error::Model(format!("a model has at most {} layers", limits::LAYERS)));
         }
         if self.inducing.is_some() && self.stages.is_some() {
             return Err(contradiction("inducing", "stages"));

@@ -1,9 +1,11 @@
 //! A run that can be watched, stopped and taken up again.
 
+use crate::front_end::{inputs, predict};
 use crate::model_file::save_live;
 use crate::prelude::*;
 use crate::search::Search;
-use dkp_core::Result;
+use dkp_core::wording::option;
+use dkp_core::{ErrorKind, Result};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,6 +16,8 @@ const SLOW_SAVE: Duration = Duration::from_secs(2);
 const TRAINING_PER_SAVE: u32 = 20;
 /// An epoch of fewer steps is not worth a checkpoint or an event.
 const SHORTEST_EPOCH: usize = 20;
+/// The training rows that a finished model must be able to predict.
+const CHECKED_ROWS: usize = 16;
 
 /// A [`Trainer`] that keeps its checkpoint up to date. [`FitOptions::start`] makes one.
 pub struct Fit<'a, Data = &'a dyn BatchSource> {
@@ -59,7 +63,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
     }
 
-    /// A line for each option that has no effect on the chosen preset.
+    /// A line for each option that has no effect on the chosen preset, and for an earlier checkpoint that was moved.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -103,7 +107,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         loop {
             let mut is_stopped = self.run_to_checkpoint(least_training, &mut observer)?.is_break();
             if self.trainer.is_finished() {
-                return Ok(());
+                return self.check_usable();
             }
             let started = Instant::now();
             if let Some(path) = &self.checkpoint
@@ -137,6 +141,46 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             }
         }
         Ok(fitted)
+    }
+
+    /// Refuses a model of a table that cannot predict its own rows. A step that diverged can leave one that is finite in
+    /// the few draws of training, but not in the many of prediction.
+    pub(crate) fn check_usable(&self) -> Result<()> {
+        let data = &**self.trainer.data();
+        let fitted = self.trainer.try_fitted()?;
+        // A model that keeps its rows has just been fitted at every one of them.
+        if data.schema().layout() != Layout::Points || fitted.description().kept_rows().is_some() {
+            return Ok(());
+        }
+        let rows = Vec::from_iter((0..data.rows()).step_by(data.rows().div_ceil(CHECKED_ROWS)));
+        match predict(&fitted, data, &rows, &inputs(data, &rows)) {
+            Err(error) if error.kind() == ErrorKind::Numerical => Err(Error::Numerical(format!(
+                "the fit diverged, and its model cannot predict its own rows; lower {}",
+                option("learning_rate")
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Moves an earlier run's checkpoint to the first free name among `PATH.1`, `PATH.2` and so on.
+    pub(super) fn sparing_checkpoint(mut self) -> Result<Self> {
+        let Some(path) = self.checkpoint.as_ref().filter(|path| self.resumed_after.is_none() && path.is_file()) else {
+            return Ok(self);
+        };
+        let mut names = (1..).map(|number| {
+            let mut name = path.clone().into_os_string();
+            name.push(format!(".{number}"));
+            PathBuf::from(name)
+        });
+        let spare = names.find(|name| !name.exists()).unwrap_or_default();
+        std::fs::rename(path, &spare).map_err(|cause| Error::writing(&spare, cause))?;
+        self.warnings.push(format!(
+            "this run starts afresh, so an earlier one's checkpoint is kept as {}; to go on from that, name it {} again and use {}",
+            spare.display(),
+            path.display(),
+            option("resume")
+        ));
+        Ok(self)
     }
 
     pub(super) fn remove_checkpoint(&self) {

@@ -52,14 +52,14 @@ impl FitOptions {
     fn start_afresh<'a, H: Held<'a>>(&self, data: H) -> Result<Fit<'a, H::Data>> {
         self.refuse_contradictions()?;
         if let Some(search) = Search::new(self, data.source()) {
-            return self.start_search(search, data);
+            return self.start_search(search, data)?.sparing_checkpoint();
         }
         let defaults = Defaults::new(data.source());
         let model = self.model_with(&defaults)?;
         let engine = self.engine_from(defaults.engine_for(&model, Stage::Whole, data.source().schema()), &model)?;
         let mut fit = self.start_with(&model, &engine, data)?;
         fit.warnings = self.unused(&defaults);
-        Ok(fit)
+        fit.sparing_checkpoint()
     }
 
     /// The trials are left to [`Fit::run`], where they can be watched and stopped. A checkpoint is of the run after them.
@@ -95,7 +95,7 @@ impl FitOptions {
             None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),
         };
         fit.warnings = warnings;
-        Ok(fit)
+        fit.sparing_checkpoint()
     }
 
     /// A fit of a model and an engine that are chosen already.
@@ -143,7 +143,7 @@ impl FitOptions {
                     option("resume")
                 )));
             }
-            drop(AtomicFile::create(path)?);
+            AtomicFile::check(path)?;
         }
         fit.run(|_| ControlFlow::Continue(()))?;
         fit.remove_checkpoint();

@@ -1,7 +1,8 @@
 //! Cross-validates models beside a linear one and a shallow GP.
 
-use super::verdict::{Comparison, LINEAR, SHALLOW, Trial};
+use super::verdict::{Comparison, DEFAULT, LINEAR, SHALLOW, Trial};
 use super::{Train, Truth, check, inputs, predict};
+use crate::hold_out::{self, Fold};
 use crate::prelude::*;
 use crate::search::DEPTH;
 use dkp_core::Result;
@@ -18,14 +19,15 @@ const LINEAR_LEARNING_RATE: f64 = 0.05;
 #[derive(Debug)]
 pub struct Contest {
     options: FitOptions,
-    /// Each with its name, from the simplest, but for the linear model, which depends on the data.
+    /// Each with its name: any default, and then the others from the simplest. The linear model depends on the data.
     entries: Vec<(String, FitOptions)>,
 }
 
 impl Contest {
     /// Sets the baselines against the spec or the family in `options`, or if it has neither, against each of `families`.
     ///
-    /// If that is `dwp` alone and no option calls for a preset, the shallow and the deep model are both the default.
+    /// If that is `dwp` alone and no option calls for a preset, the shallow and the deep model are both the default,
+    /// and the model that a fit would choose between them is scored too.
     pub fn new(options: &FitOptions, families: &[Family]) -> Result<Self> {
         let mut entries = vec![(SHALLOW.to_owned(), shallow(options))];
         if options.spec.is_some() {
@@ -33,6 +35,7 @@ impl Contest {
         } else if options.leaves_the_model_open() && families == [Family::Dwp] {
             entries[0].1 = options.clone().depth(1);
             entries.push((Family::Dwp.to_string(), options.clone().depth(options.depth.unwrap_or(DEPTH))));
+            entries.insert(0, (DEFAULT.to_owned(), options.clone()));
         } else {
             let families = if options.model.is_some() { options.model.as_slice() } else { families };
             for &family in families.iter().filter(|&&family| family != Family::Gp) {
@@ -46,7 +49,7 @@ impl Contest {
         Ok(Self { options: options.clone(), entries })
     }
 
-    /// Splits the rows of `data` at random into `count` folds.
+    /// Splits the rows of `data` into `count` folds: at random, by their groups, or by their order.
     pub fn folds<'a>(&self, data: &'a Dataset, count: usize) -> Result<Folds<'a>> {
         if data.adjacency().is_some() || data.rows() < 2 * count {
             return Err(Error::Data(format!(
@@ -56,7 +59,13 @@ impl Contest {
         }
         let mut order: Vec<usize> = (0..data.rows()).collect();
         order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0)));
-        Ok(Folds { data, order, count })
+        let folds = hold_out::folds(data, &order, count);
+        if folds.is_empty() {
+            return Err(Error::Data(
+                "no rows can be held out, since nearly all are of one group or one time; choose another column".into(),
+            ));
+        }
+        Ok(Folds { data, folds })
     }
 
     /// Fits each model once for each fold, and scores it on the rows that were held out.
@@ -77,7 +86,7 @@ impl Contest {
         }
         let linear = |training: &Dataset, fold: usize| self.linear(training, chosen[fold].as_ref());
         trials.insert(0, folds.cross_validate(LINEAR, linear, train)?.0);
-        Ok(Comparison::new(trials, folds.data.schema().classes().is_some()))
+        Ok(Comparison::new(trials, folds.data.schema().classes().is_some(), hold_out::clusters(folds.data)))
     }
 
     /// It ignores the limits on the run. Its steps cost next to nothing, and a baseline that a short run had left
@@ -121,12 +130,11 @@ fn shallow(options: &FitOptions) -> FitOptions {
     shallow
 }
 
-/// The rows of a table, in parts that are each held out once.
+/// The rows of a table, in parts that are held out in turn.
 #[derive(Debug)]
 pub struct Folds<'a> {
     data: &'a Dataset,
-    order: Vec<usize>,
-    count: usize,
+    folds: Vec<Fold>,
 }
 
 impl Folds<'_> {
@@ -139,17 +147,14 @@ impl Folds<'_> {
     ) -> Result<(Trial, Vec<Option<Model>>)> {
         let rows = self.data.rows();
         let (mut trial, mut defaults) = (Trial::new(name, rows), Vec::new());
-        for fold in 0..self.count {
-            let start = fold * rows / self.count;
-            let end = (fold + 1) * rows / self.count;
-            let training = self.data.select(&[&self.order[..start], &self.order[end..]].concat())?;
-
+        for (fold, Fold { held_out, training }) in self.folds.iter().enumerate() {
+            let training = self.data.select(training)?;
             let mut fit = options_for(&training, fold)?.start(&training)?;
-            train(&mut fit, &format!("{name}, fold {} of {}", fold + 1, self.count))?;
+            train(&mut fit, &format!("{name}, fold {} of {}", fold + 1, self.folds.len()))?;
             trial.seconds += fit.trainer().elapsed().as_secs_f64();
 
             let fitted = fit.trainer().fitted();
-            for held_out in self.order[start..end].chunks(BLOCK_ROWS) {
+            for held_out in held_out.chunks(BLOCK_ROWS) {
                 self.score(&fitted, held_out, &mut trial)?;
             }
             defaults.push(fitted.summary().is_default.then(|| fitted.model().clone()));

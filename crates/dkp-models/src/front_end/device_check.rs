@@ -42,7 +42,7 @@ impl DeviceCheck {
     pub fn presets(&self) -> impl Iterator<Item = Result<Agreement>> {
         let preset = |family: Family| (family.to_string(), small(family));
         let others = [
-            ("dkm with --skr".into(), small(Family::Dkm).skr(true)),
+            ("dkm with skr".into(), small(Family::Dkm).skr(true)),
             ("the default for a table".into(), FitOptions::new().depth(2)),
         ];
         Family::all().map(preset).into_iter().chain(others).map(|(name, options)| self.compare(name, options))

@@ -15,6 +15,7 @@ pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
 pub use device_check::DeviceCheck;
 pub use dkp_core::wording;
+pub use dkp_data::{Cell, ColumnarFile};
 pub use dkp_infer::Truth;
 pub use dkp_tensor::agreement::Agreement;
 pub use protocol::Protocol;
@@ -72,7 +73,7 @@ pub fn check(options: &FitOptions) -> Result<()> {
 
 /// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.
 pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
-    let Ok(fitted) = fit.trainer().try_fitted() else { return error };
+    let Ok(fitted) = fit.check_usable().and_then(|()| fit.trainer().try_fitted()) else { return error };
     drop(fit);
     if fitted.summary().objective.is_none() {
         return error;

@@ -4,10 +4,12 @@ use super::{DataSource, abridged, column_names};
 use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const TRAINING_SPLIT: &str = "train";
 const MOST_NAMES_SHOWN: usize = 8;
+/// A target with no more whole values than this may be classes.
+const FEW_VALUES: usize = 10;
 
 /// How files become data to train on. Each list of columns is as [`column_names`] takes it.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +24,7 @@ pub struct Preparation {
     pub categorical: Vec<String>,
     /// Columns of the targets' known standard deviations.
     pub error_bars: Vec<String>,
-    /// The columns that weigh, offset or censor the rows.
+    /// The columns that weigh, offset, censor, group or order the rows.
     pub row_columns: RowColumns,
     /// The most pixels by which an image is moved.
     pub crop: usize,
@@ -80,7 +82,10 @@ impl Preparation {
         let form = table.form();
         let columns = options.with_target_kind(self.columns(&table, options)?.keep(source.kept_columns()));
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?;
-        let summary = describe_table(&data, &form);
+        let mut summary = describe_table(&data, &form);
+        if options.spec.is_none() && options.preset_likelihood().is_none() {
+            summary.extend(hint_of_classes(&data));
+        }
         Ok(TrainingData { data, summary })
     }
 
@@ -153,7 +158,13 @@ fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
         None => format!("  target: {targets}"),
     });
     let named = schema.row_columns();
-    for (role, name) in [("weights", &named.weights), ("offset", &named.offset), ("exposure", &named.exposure)] {
+    for (role, name) in [
+        ("weights", &named.weights),
+        ("offset", &named.offset),
+        ("exposure", &named.exposure),
+        ("groups", &named.group),
+        ("order", &named.order_by),
+    ] {
         if let Some(name) = name {
             lines.push(format!("  {role}: {name}"));
         }
@@ -170,6 +181,20 @@ fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
         lines.push(format!("warning: {warning}"));
     }
     lines
+}
+
+fn hint_of_classes(data: &Dataset) -> Option<String> {
+    let [name] = data.schema().targets() else { return None };
+    let mut values = BTreeSet::new();
+    for &value in data.targets().iter().filter(|value| !value.is_nan()) {
+        values.insert(value as i64);
+        if value.fract() != 0.0 || values.len() > FEW_VALUES {
+            return None;
+        }
+    }
+    let (count, remedy) = (values.len(), Phrase::TargetMayBeClasses);
+    (data.schema().classes().is_none() && count > 1 && 2 * count <= data.rows())
+        .then(|| format!("hint: {name} takes only {count} whole values. If they stand for classes, {remedy}."))
 }
 
 fn heading_of(field: &Field) -> &'static str {

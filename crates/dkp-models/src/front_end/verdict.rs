@@ -1,13 +1,14 @@
 //! What held-out scores say about which model to use.
 
 use super::rounded;
-use dkp_core::engine::weighted_mean_and_deviation;
 use dkp_core::ndarray::Array1;
 use serde::Serialize;
 use std::fmt;
 
 pub(super) const LINEAR: &str = "linear";
 pub(super) const SHALLOW: &str = "gp";
+/// What a fit would choose. It is one of the others in each fold, so it is no rival of theirs.
+pub(super) const DEFAULT: &str = "default";
 /// A difference of fewer standard errors is called noise.
 const SIGNIFICANT: f64 = 2.0;
 
@@ -19,10 +20,16 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    fn of(values: &Array1<f64>, weights: &Array1<f64>) -> Self {
-        let (mean, deviation) = weighted_mean_and_deviation(values.view(), weights.view());
-        let effective_rows = weights.sum().powi(2) / weights.dot(weights);
-        Self { mean, se: deviation / effective_rows.sqrt() }
+    /// The error is that of a sum over `clusters` of rows, which are taken as independent of each other.
+    fn of(values: &Array1<f64>, weights: &Array1<f64>, clusters: &[Vec<usize>]) -> Self {
+        let total = weights.sum();
+        let mean = values.dot(weights) / total;
+        let excess = |rows: &Vec<usize>| rows.iter().map(|&row| weights[row] * (values[row] - mean)).sum::<f64>();
+        let scored = || clusters.iter().filter(|rows| rows.iter().any(|&row| weights[row] > 0.0));
+        let count = scored().count() as f64;
+        let scatter: f64 = scored().map(|rows| excess(rows).powi(2)).sum();
+        let se = if count > 1.0 { (scatter * count / (count - 1.0)).sqrt() / total } else { f64::INFINITY };
+        Self { mean, se }
     }
 
     /// The square root, with its error to first order.
@@ -50,6 +57,7 @@ pub(super) struct Trial {
     pub log_densities: Array1<f64>,
     /// The mean squared error over the row's targets, or whether its class was right.
     pub point_scores: Array1<f64>,
+    /// Zero for a row that was never held out.
     pub weights: Array1<f64>,
     /// The weights, but zero for a censored row, which has no point score.
     pub point_weights: Array1<f64>,
@@ -62,16 +70,11 @@ impl Trial {
         Self {
             name: name.to_owned(),
             log_densities: zeros.clone(),
-            point_scores: zeros,
-            weights: Array1::ones(rows),
-            point_weights: Array1::ones(rows),
+            point_scores: zeros.clone(),
+            weights: zeros.clone(),
+            point_weights: zeros,
             seconds: 0.0,
         }
-    }
-
-    /// Row by row, which cancels how hard each row is.
-    fn lead_over(&self, other: &Self) -> Estimate {
-        Estimate::of(&(&self.log_densities - &other.log_densities), &self.weights)
     }
 
     fn title(&self) -> String {
@@ -92,6 +95,8 @@ pub struct Standing<'a> {
     pub test_ll: Estimate,
     /// How far that is behind the best model's.
     pub behind_best: Estimate,
+    /// Whether that gap is more than two standard errors.
+    pub is_beyond_noise: bool,
     /// The score that [`Comparison::point_score_name`] names.
     pub point_score: Estimate,
     /// The time spent in training, over all folds.
@@ -103,12 +108,15 @@ pub struct Standing<'a> {
 pub struct Comparison {
     /// From the simplest. The first two are the linear model and the shallow GP.
     trials: Vec<Trial>,
+    default: Option<Trial>,
     has_classes: bool,
+    clusters: Vec<Vec<usize>>,
 }
 
 impl Comparison {
-    pub(super) fn new(trials: Vec<Trial>, has_classes: bool) -> Self {
-        Self { trials, has_classes }
+    pub(super) fn new(mut trials: Vec<Trial>, has_classes: bool, clusters: Vec<Vec<usize>>) -> Self {
+        let default = trials.extract_if(.., |trial| trial.name == DEFAULT).next();
+        Self { trials, default, has_classes, clusters }
     }
 
     /// `accuracy` or `rmse`.
@@ -118,13 +126,15 @@ impl Comparison {
 
     /// Each model's scores, from the simplest model.
     pub fn standings(&self) -> impl Iterator<Item = Standing<'_>> {
-        let winner = best(&self.trials);
-        self.trials.iter().map(|trial| {
-            let point_score = Estimate::of(&trial.point_scores, &trial.point_weights);
+        let winner = self.best_of(&self.trials);
+        self.trials.iter().chain(&self.default).map(|trial| {
+            let point_score = Estimate::of(&trial.point_scores, &trial.point_weights, &self.clusters);
+            let behind_best = self.lead(winner, trial);
             Standing {
                 name: &trial.name,
-                test_ll: Estimate::of(&trial.log_densities, &trial.weights),
-                behind_best: winner.lead_over(trial),
+                test_ll: Estimate::of(&trial.log_densities, &trial.weights, &self.clusters),
+                behind_best,
+                is_beyond_noise: !behind_best.is_noise(),
                 point_score: if self.has_classes { point_score } else { point_score.root() },
                 seconds: trial.seconds,
             }
@@ -133,38 +143,48 @@ impl Comparison {
 
     /// The name of the model with the highest log-likelihood.
     pub fn best(&self) -> &str {
-        &best(&self.trials).name
+        &self.best_of(&self.trials).name
     }
 
-    /// Which model to use, in a sentence or two: the simplest that is within noise of the best.
+    /// Which model to use, in a few sentences: the simplest that is within noise of the best.
     pub fn verdict(&self) -> String {
-        let winner = best(&self.trials);
+        let Some(default) = &self.default else { return self.choice() };
+        let gap = self.lead(self.best_of(&self.trials), default);
+        let place = if gap.is_noise() {
+            "is as good as the best, to within noise".into()
+        } else {
+            format!("is behind the best by {gap} a row")
+        };
+        format!("{} The model that a fit makes, `{DEFAULT}`, {place}.", self.choice())
+    }
+
+    fn choice(&self) -> String {
+        let winner = self.best_of(&self.trials);
         let baselines = &self.trials[..2];
         let leader = winner.title();
-        let Some(simple) = baselines.iter().find(|baseline| winner.lead_over(baseline).is_noise()) else {
-            let rival = best(baselines);
-            let lead = winner.lead_over(rival);
+        let Some(simple) = baselines.iter().find(|baseline| self.lead(winner, baseline).is_noise()) else {
+            let rival = self.best_of(baselines);
+            let lead = self.lead(winner, rival);
             let rival = rival.title();
             return format!("The deep model wins: {leader} leads {rival} by {lead} a row, which is more than noise.");
         };
         if simple.name == winner.name {
             return format!("The simple model wins: {leader} scores best, and nothing deep is needed here.");
         }
-        let lead = winner.lead_over(simple);
+        let lead = self.lead(winner, simple);
         let simple = simple.title();
         format!("The difference is noise: {leader} leads {simple} by only {lead} a row. Use {simple}.")
     }
-}
 
-/// Of equals, the first.
-fn best(trials: &[Trial]) -> &Trial {
-    let mut best = &trials[0];
-    for trial in trials {
-        if trial.lead_over(best).mean > 0.0 {
-            best = trial;
-        }
+    /// Row by row, which cancels how hard each row is.
+    fn lead(&self, trial: &Trial, other: &Trial) -> Estimate {
+        Estimate::of(&(&trial.log_densities - &other.log_densities), &trial.weights, &self.clusters)
     }
-    best
+
+    /// Of equals, the first.
+    fn best_of<'a>(&self, trials: &'a [Trial]) -> &'a Trial {
+        trials.iter().fold(&trials[0], |best, trial| if self.lead(trial, best).mean > 0.0 { trial } else { best })
+    }
 }
 
 #[cfg(test)]
@@ -175,9 +195,17 @@ mod tests {
         let mut trials = Vec::new();
         for (index, name) in [LINEAR, SHALLOW, "dwp"].into_iter().enumerate() {
             let log_densities = Array1::from_shape_fn(100, |row| means[index] + ((row * (index + 1)) as f64).sin());
-            trials.push(Trial { log_densities, ..Trial::new(name, 100) });
+            trials.push(Trial { log_densities, weights: Array1::ones(100), ..Trial::new(name, 100) });
         }
-        Comparison::new(trials, false).verdict()
+        Comparison::new(trials, false, (0..100).map(|row| vec![row]).collect()).verdict()
+    }
+
+    #[test]
+    fn copies_of_a_row_in_one_cluster_do_not_shrink_the_error() {
+        let values = Array1::from_iter([1.0, 3.0, 8.0].into_iter().flat_map(|value| [value; 4]));
+        let clusters = Vec::from_iter((0..3).map(|cluster| Vec::from_iter(4 * cluster..4 * cluster + 4)));
+        let estimate = Estimate::of(&values, &Array1::ones(12), &clusters);
+        assert!(estimate.mean == 4.0 && (estimate.se - (13.0_f64 / 3.0).sqrt()).abs() < 1e-12);
     }
 
     #[test]

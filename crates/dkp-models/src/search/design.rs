@@ -97,7 +97,7 @@ impl Design {
             last = "metric".to_owned();
             builder = builder.node_from(&last, parts, nodes::Sum::new());
         }
-        for layer in 1..self.depth.min(limits::LAYERS) {
+        for layer in 1..self.depth.min(limits::NODES) {
             let (hidden, sum) = (format!("hidden{layer}"), format!("metric{layer}"));
             builder = self.hidden_layer(builder, &hidden, &last).node_from(&sum, [&last, &hidden], nodes::Sum::new());
             last = sum;

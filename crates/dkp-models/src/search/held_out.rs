@@ -1,6 +1,7 @@
 //! The rows that a search holds out, and a model's scores on them.
 
 use crate::front_end::{Truth, inputs, predict};
+use crate::hold_out::{self, Fold};
 use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::engine::mean_and_deviation;
@@ -24,8 +25,7 @@ pub(super) struct Folds<'a> {
     pub sample: Subset<'a>,
     /// The sample's rows that have a target and a weight, in a random order.
     pub scored: Vec<usize>,
-    /// Each is a range of `scored`.
-    held_out: Vec<std::ops::Range<usize>>,
+    folds: Vec<Fold>,
     /// The deviation of each target, which makes their scores comparable.
     scales: Vec<f64>,
     is_censored: bool,
@@ -44,26 +44,30 @@ impl<'a> Folds<'a> {
         let mut scored = counted_rows(&sample);
         scored.shuffle(&mut generator);
 
-        let fold = |fold: usize| fold * scored.len() / FOLDS..(fold + 1) * scored.len() / FOLDS;
-        let turns = if scored.len() < FEWEST_ROWS { 0 } else { (ENOUGH_HELD_OUT / fold(0).len()).clamp(1, FOLDS) };
-        let held_out = (0..turns).map(fold).map(|rows| rows.start..rows.end.min(rows.start + MOST_HELD_OUT)).collect();
+        let mut folds = if scored.len() < FEWEST_ROWS { Vec::new() } else { hold_out::folds(&sample, &scored, FOLDS) };
+        folds.truncate(folds.first().map_or(0, |first| (ENOUGH_HELD_OUT / first.held_out.len()).max(1)));
+        for fold in &mut folds {
+            let spare = fold.held_out.split_off(fold.held_out.len().min(MOST_HELD_OUT));
+            if !hold_out::has_rule(&sample) {
+                fold.training.splice(..0, spare);
+            }
+        }
         let deviation = |column: dkp_core::ndarray::ArrayView1<'_, f64>| {
             let present = Array1::from_iter(column.iter().copied().filter(|value| !value.is_nan()));
             Some(mean_and_deviation(present.view()).1).filter(|&deviation| deviation > 0.0).unwrap_or(1.0)
         };
         let scales = sample.targets().columns().into_iter().map(deviation).collect();
-        Self { is_censored: super::candidates::is_censored(&sample), sample, scored, held_out, scales }
+        Self { is_censored: super::candidates::is_censored(&sample), sample, scored, folds, scales }
     }
 
     pub fn len(&self) -> usize {
-        self.held_out.len()
+        self.folds.len()
     }
 
     /// The sample, with the targets of at most `most_rows` rows, of which none is held out in this fold.
     pub fn training(&self, fold: usize, most_rows: usize) -> Subset<'_> {
         let mut is_shown = vec![false; self.sample.rows()];
-        let others = (0..self.scored.len()).filter(|place| !self.held_out[fold].contains(place));
-        others.take(most_rows).for_each(|place| is_shown[self.scored[place]] = true);
+        self.folds[fold].training.iter().take(most_rows).for_each(|&row| is_shown[row] = true);
         let targets = self.sample.targets().ncols();
         let hidden = (0..is_shown.len()).filter(|&row| !is_shown[row]);
         let cells = Vec::from_iter(hidden.flat_map(|row| (0..targets).map(move |target| (row, target))));
@@ -72,7 +76,7 @@ impl<'a> Folds<'a> {
 
     /// The scores of the rows that this fold holds out.
     pub fn score(&self, fold: usize, fitted: &Fitted) -> Result<Vec<RowScore>> {
-        let rows = &self.scored[self.held_out[fold].clone()];
+        let rows = &self.folds[fold].held_out[..];
         let prediction = predict(fitted, &self.sample, rows, &inputs(&self.sample, rows))?;
         let truth = Truth::new(&self.sample, rows);
         let losses = truth.losses(&prediction, &self.scales, self.is_censored)?;

@@ -54,12 +54,13 @@ pub(super) fn self_check(
     if kept_rows + wild.iter().filter(|cell| cell.target.is_some()).count() < counted {
         check.doubts.push(format!("It has room for only {kept_rows} of the {counted} rows, which it took at random."));
     }
-    if !design.ordered_columns.is_empty() && !scores.is_empty() {
+    if !design.ordered_columns.is_empty() && !scores.is_empty() && data.row_order().is_none() {
         let axis = &design.ordered_columns[0];
         let doubt = format!("The held-out rows lie among the others, so expect larger errors past the end of {axis}.");
         check.doubts.push(doubt);
     }
-    let sentences = score_sentence(&check).into_iter().chain([choice_sentence(&check)]);
+    let sentences =
+        score_sentence(&check).into_iter().chain(rule_sentence(&check, data)).chain([choice_sentence(&check)]);
     let sentences =
         sentences.chain(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
     check.sentences = sentences.chain(check.doubts.iter().cloned()).collect();
@@ -92,6 +93,16 @@ fn score_sentence(check: &SelfCheck) -> Option<String> {
     let (rmse, linear, coverage) =
         (rounded(check.rmse?), beside(check.linear_rmse.map(rounded)), percent(check.coverage?));
     Some(format!("On {rows} held-out rows, its RMSE is {rmse}{linear}, and its 95% intervals cover {coverage}."))
+}
+
+fn rule_sentence(check: &SelfCheck, data: &dyn BatchSource) -> Option<String> {
+    let rule = match (data.row_groups(), data.row_order()) {
+        (Some(_), Some(_)) => "are the latest whole groups",
+        (Some(_), None) => "are whole groups",
+        (None, Some(_)) => "come after all that it was trained on",
+        (None, None) => return None,
+    };
+    (check.held_out_rows > 0).then(|| format!("Those rows {rule}."))
 }
 
 fn choice_sentence(check: &SelfCheck) -> String {

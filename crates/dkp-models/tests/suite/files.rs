@@ -111,7 +111,7 @@ fn a_file_names_the_adaptive_rule_only_if_its_likelihood_needs_one() {
         let likelihood: Box<dyn Likelihood> = dkp_models::component(likelihood).unwrap();
         let bytes = quick_fit(small(Family::Gp).likelihood(likelihood), &regression(20, 0), 1).to_bytes().unwrap();
         let text = String::from_utf8_lossy(&bytes);
-        assert_eq!([text.contains("adaptive"), text.contains(r#"version\":2"#)], [is_named; 2]);
+        assert_eq!(text.contains("adaptive"), is_named);
     }
 }
 

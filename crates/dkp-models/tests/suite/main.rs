@@ -3,6 +3,7 @@
 mod awkward;
 mod card;
 mod damage;
+mod decisions;
 mod defaults;
 mod files;
 mod hard_cases;

@@ -81,8 +81,9 @@ fn the_frozen_checkpoint_of_version_two_predicts_and_ends_as_it_did() {
 
 #[test]
 fn a_model_that_needs_nothing_newer_is_written_as_version_one() {
+    // A new model of a table records its columns' ranges.
     let fitted = quick_fit(small(Family::Dwp), &regression(30, 1), 5);
-    assert_eq!(version(&fitted.to_bytes().unwrap()), '1');
+    assert_eq!(version(&fitted.to_bytes().unwrap()), '2');
 
     let frozen = include_bytes!("../fixtures/run-adam-ended-v1.dkp");
     assert!(Fitted::from_bytes(frozen).unwrap().to_bytes().unwrap() == frozen);

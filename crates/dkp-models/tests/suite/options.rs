@@ -191,6 +191,7 @@ fn every_option_survives_json_and_toml() {
         .optimiser(Adam::new().betas(0.5, 0.75))
         .entropy_weight(2.0)
         .seed(7)
+        .device(Device::Cuda)
         .precision(Precision::F32)
         .profile(true)
         .checkpoint("run.checkpoint")

@@ -76,10 +76,13 @@ impl HeavyTailed {
             (spread * NODES[3].0).exp(),
             (spread * NODES[4].0).exp(),
         ];
-        Outcome::continuous(parameters, |[mean, base, noise, near, far]| {
-            let variances =
-                [1.0 / far, 1.0 / near, 1.0, near, far, OUTLIER_VARIANCE].map(|factor| base + noise * factor);
-            (variances[0] > 0.0).then_some(ScaleMixture { mean, variances })
+        Outcome::continuous(parameters, ScaleMixture::new).made_of_normals(|parameters, visit| {
+            let Some(mixture) = parameters.try_into().ok().and_then(ScaleMixture::new) else {
+                return visit(1.0, f64::NAN, f64::NAN);
+            };
+            for (component, variance) in mixture.variances.into_iter().enumerate() {
+                visit(weight(component), mixture.mean, variance.sqrt());
+            }
         })
     }
 }
@@ -143,6 +146,12 @@ struct ScaleMixture {
 }
 
 impl ScaleMixture {
+    /// Each variance is `base` plus a multiple of `noise`. `near` and `far` are the factors at the nodes above zero.
+    fn new([mean, base, noise, near, far]: [f64; 5]) -> Option<Self> {
+        let variances = [1.0 / far, 1.0 / near, 1.0, near, far, OUTLIER_VARIANCE].map(|factor| base + noise * factor);
+        (variances[0] > 0.0).then_some(Self { mean, variances })
+    }
+
     fn average(&self, term: impl Fn(f64) -> f64) -> f64 {
         self.variances.iter().enumerate().map(|(component, &variance)| weight(component) * term(variance)).sum()
     }

@@ -59,7 +59,7 @@ pub(crate) fn require_of_first_step(options: &Options) -> Result<()> {
     if let Some(fault) = fault {
         return Err(Error::Device(format!(
             "the {name} disagrees with the processor on a small test step in {precision} ({fault}), so it is not used; \
-             `dkp check --device {device}` shows which ops differ"
+             `dkp check` shows which ops differ"
         )));
     }
     trusted.push((device, precision));

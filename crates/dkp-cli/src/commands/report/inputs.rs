@@ -3,6 +3,7 @@
 use super::chart::{Chart, Mark, bounds};
 use super::page::{Page, escaped};
 use super::{Subject, spread};
+use crate::cells::date;
 use crate::output::{printable, rounded};
 use dkp_models::Result;
 use dkp_models::front_end;
@@ -32,9 +33,9 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
     let ranked = relevance(subject, &columns)?;
     page.section("Input relevance", "How much log-likelihood a row loses when one column is shuffled. Columns that say the same thing share their credit.");
     let bar = |&(column, loss): &(&Column, f64)| {
-        let (name, width) = (escaped(column.field.name()), 400.0 * (loss / ranked[0].1.max(1e-12)).clamp(0.0, 1.0));
+        let (name, width) = (escaped(column.field.name()), 100.0 * (loss / ranked[0].1.max(1e-12)).clamp(0.0, 1.0));
         format!(
-            "<tr><th>{name}</th><td>{}</td><td><div class=\"bar\" style=\"width:{width:.0}px\"></div></td></tr>",
+            "<tr><th>{name}</th><td>{}</td><td><div class=\"bar\" style=\"width:{width:.0}%\"></div></td></tr>",
             rounded(loss)
         )
     };
@@ -46,14 +47,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
 }
 
 fn columns(schema: &Schema) -> Vec<Column> {
-    let plain = || schema.inputs().iter().map(|name| Field::fit(name.clone(), FieldKind::Number, &[0.0])).collect();
-    let (fields, mut end): (Vec<Field>, _) =
-        (if schema.fields().is_empty() { plain() } else { schema.fields().to_vec() }, 0);
-    let place = |field: Field| {
-        end += field.width();
-        Column { inputs: end - field.width()..end, field }
-    };
-    fields.into_iter().map(place).collect()
+    schema.columns().into_iter().map(|(field, inputs)| Column { field, inputs }).collect()
 }
 
 /// The columns with their losses, the largest first.
@@ -145,12 +139,18 @@ fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1
             .filter(|_| (x - x.round()).abs() < 1e-6)
             .map_or(String::new(), |word| printable(word).chars().take(8).collect())
     };
-    let date =
-        |days: &f64| chrono::NaiveDate::from_epoch_days(*days as i32).map(|date| date.to_string()).unwrap_or_default();
-    let chart = Chart::new(column.field.name(), &title);
+    // Over a few days the ticks need their times too.
+    let has_times = values[values.len() - 1] - values[0] < 4.0;
+    let date = |&days: &f64| {
+        date(if has_times { days } else { days.floor() }).chars().take("2000-01-01 00:00".len()).collect()
+    };
+    let chart =
+        Chart::new(column.field.name(), &title).logarithmic(false, interval.is_some() && subject.spans_decades(0));
     let chart = match column.field.kind() {
         _ if !words.is_empty() => chart.ticks(words.len() + 1, &word).with(Mark::Bars(spans)).with(Mark::Dots(points)),
-        FieldKind::Date => chart.ticks(4, &date).with(Mark::Band(spans)).with(Mark::Line(points)),
+        FieldKind::Date => {
+            chart.ticks(if has_times { 2 } else { 3 }, &date).with(Mark::Band(spans)).with(Mark::Line(points))
+        }
         _ => chart.with(Mark::Band(spans)).with(Mark::Line(points)),
     };
     page.figure(&chart.svg()?, "");

@@ -8,7 +8,7 @@ mod page;
 mod regression;
 
 use crate::flags::{DataFlags, FittedFlags, level};
-use crate::output::{check_distinct, note, rounded};
+use crate::output::{check_distinct, destination, note, rounded};
 use chart::{Chart, Mark};
 use dkp_models::Result;
 use dkp_models::front_end;
@@ -49,11 +49,21 @@ struct Subject<'a> {
     level: f64,
 }
 
+impl Subject<'_> {
+    /// Whether a target is positive, and so spread that most of it would crowd into a corner of a linear axis.
+    fn spans_decades(&self, target: usize) -> bool {
+        let mut values = Vec::from_iter(self.y.column(target).into_iter().copied().filter(|y| !y.is_nan()));
+        values.sort_by(f64::total_cmp);
+        let [low, .., high] = values[..] else { return false };
+        low > 0.0 && high > 100.0 * low && high > 5.0 * values[values.len() / 2]
+    }
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        check_distinct(&self.output, &self.data.files([&self.model.model]))?;
-        drop(AtomicFile::create(&self.output)?);
+        check_distinct(destination(&self.output), &self.data.files([&self.model.model]))?;
+        AtomicFile::check(destination(&self.output))?;
         let data = &*self.data.like(&fitted, &self.split)?;
         let metrics = fitted.evaluate(data, self.level)?;
 
@@ -68,6 +78,7 @@ impl Args {
 
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut page = Page::new(&format!("Predicting {}", fitted.schema().targets().join(", ")));
+        page.verdict(&verdict(&metrics, self.level, fitted.summary()));
         page.paragraph(&format!(
             "The model {}, fitted to {} rows, is scored here on {} rows of {}. If it was trained on these, it looks better than it is.",
             name(&self.model.model), fitted.signature().rows(), metrics.rows, name(&self.data.data)
@@ -88,7 +99,7 @@ impl Args {
             grams::add(&mut page, &subject)?;
         }
         training(&mut page, fitted.summary())?;
-        AtomicFile::replace(&self.output, page.finish().as_bytes())?;
+        AtomicFile::replace(destination(&self.output), page.finish().as_bytes())?;
         note(format_args!("Saved {}.", self.output.display()));
         Ok(())
     }
@@ -98,6 +109,29 @@ impl Args {
 fn spread(items: &[usize], most: usize) -> Vec<usize> {
     let count = items.len().min(most);
     (0..count).map(|index| items[index * items.len() / count]).collect()
+}
+
+/// How the model does on these rows, and then what its fit said of itself.
+fn verdict(metrics: &Metrics, level: f64, summary: &Summary) -> Vec<String> {
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    let mut here = Vec::from_iter(
+        metrics.accuracy.map(|share| format!("On these rows, it gets {} of the classes right.", percent(share))),
+    );
+    here.extend(metrics.r2.map(|r2| match r2 > 0.0 {
+        true => format!("On these rows, it explains {} of the variation.", percent(r2)),
+        false => "On these rows, it does no better than their mean would.".to_owned(),
+    }));
+    here.extend(metrics.coverage.map(|coverage| {
+        let noise = 2.0 * (level * (1.0 - level) / metrics.rows as f64).sqrt();
+        let judgement = match coverage - level {
+            gap if gap.abs() <= noise.max(0.02) => "which is about right",
+            gap if gap < 0.0 => "so they are too narrow",
+            _ => "so they are wider than they need be",
+        };
+        format!("Its {} intervals hold {} of them, {judgement}.", percent(level), percent(coverage))
+    }));
+    let of_fit = summary.check.iter().map(|check| format!("The fit's own check: {}", check.sentences.join(" ")));
+    [here.join(" ")].into_iter().chain(of_fit).filter(|text| !text.is_empty()).collect()
 }
 
 fn scores(page: &mut Page, metrics: &Metrics, level: f64) {

@@ -5,13 +5,15 @@ use std::fmt::Write;
 const STYLE: &str = "\
 body{font:15px/1.5 system-ui,sans-serif;color:#1d2733;max-width:1200px;margin:1.5em auto;padding:0 1em;overflow-wrap:anywhere}\
 h1{margin:0}h2{margin:1em 0 0;border-top:1px solid #dde3ea;padding-top:.6em}p{margin:.3em 0 .8em;color:#52606f}\
-figure{display:inline-block;vertical-align:top;margin:0 12px 10px 0;max-width:100%}svg{max-width:100%;height:auto}\
+figure{display:inline-block;vertical-align:top;margin:0 12px 10px 0;max-width:100%;overflow-x:auto}svg{max-width:100%;height:auto}\
 figcaption{font-size:13px;color:#52606f;width:0;min-width:100%}\
-img{width:180px;height:180px;image-rendering:pixelated;margin-right:4px}\
+img{width:min(180px,42vw);aspect-ratio:1;image-rendering:pixelated;margin-right:4px}\
 .card{display:inline-block;background:#f1f5f9;border-radius:8px;padding:.5em 1em;margin:0 8px 8px 0}\
+.verdict{border-left:4px solid #2a6fb0;padding-left:.8em;margin:.8em 0}.verdict p{color:inherit}\
+@media(max-width:500px){h1{font-size:22px}figure{margin-right:0}.card{width:44%;box-sizing:border-box;vertical-align:top;padding:.5em}}\
 .card b{display:block;font-size:24px}\
 table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}\
-td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}";
+td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}td:has(.bar){width:min(400px,35vw)}";
 
 pub struct Page(String);
 
@@ -37,6 +39,12 @@ impl Page {
 
     pub fn paragraph(&mut self, text: &str) {
         let _ = writeln!(self.0, "<p>{}</p>", escaped(text));
+    }
+
+    pub fn verdict(&mut self, paragraphs: &[String]) {
+        self.0.push_str("<div class=\"verdict\">");
+        paragraphs.iter().for_each(|text| self.paragraph(text));
+        self.0.push_str("</div>\n");
     }
 
     pub fn cards(&mut self, cards: impl Iterator<Item = (String, String)>) {

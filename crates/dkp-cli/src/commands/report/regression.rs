@@ -20,7 +20,9 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
         page.section(&format!("Predictions of {name}"), "Grey lines show where a perfect model would lie.");
 
         let (low, high) = bounds(cells.iter().map(|&at| y[at]));
+        let is_wide = subject.spans_decades(target);
         let observed = Chart::new("observed", "predicted")
+            .logarithmic(is_wide, is_wide)
             .with(Mark::Guide([(low, low), (high, high)]))
             .with(Mark::Bars(cells.iter().map(|&at| [y[at], interval.lower[at], interval.upper[at]]).collect()))
             .with(Mark::Dots(cells.iter().map(|&at| (y[at], mean[at])).collect()));
@@ -39,9 +41,12 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
         );
 
         let (low, high) = bounds(cells.iter().map(|&at| mean[at]));
-        let residuals = Chart::new("predicted", "observed − predicted")
-            .with(Mark::Guide([(low, 0.0), (high, 0.0)]))
-            .with(Mark::Dots(cells.iter().map(|&at| (mean[at], y[at] - mean[at])).collect()));
+        let (title, perfect) = if is_wide { ("observed / predicted", 1.0) } else { ("observed − predicted", 0.0) };
+        let residual = |at| if is_wide { y[at] / mean[at] } else { y[at] - mean[at] };
+        let residuals = Chart::new("predicted", title)
+            .logarithmic(is_wide, is_wide)
+            .with(Mark::Guide([(low, perfect), (high, perfect)]))
+            .with(Mark::Dots(cells.iter().map(|&at| (mean[at], residual(at))).collect()));
         page.figure(&residuals.svg()?, "Residuals. A trend is something that the model has missed.");
     }
     Ok(())

@@ -1,33 +1,25 @@
-//! From the bytes of any kind of table file to rows of text cells.
+//! From the bytes of any kind of table file to rows of cells.
 
+mod archive;
+mod arrow;
+mod arrow_cells;
+mod decode;
 mod npy;
+mod record;
+mod sheet;
 mod sniff;
 mod text;
 mod workbook;
 
+pub(super) use record::{Record, Typed};
 pub(super) use sniff::usual_width;
 
 use super::{Delimiter, Format};
-use crate::bytes::{self, Bytes};
-use csv::StringRecord;
+use crate::bytes::Source;
 use std::io;
 
 pub(super) const MAX_COLUMNS: usize = 100_000;
 const MAX_CELL_BYTES: usize = 1 << 20;
-
-/// A row's cells, with the line on which it starts.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Record {
-    pub cells: StringRecord,
-    pub line: usize,
-}
-
-impl Record {
-    /// The number of cells up to the last that is not empty.
-    pub fn filled(&self) -> usize {
-        self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.is_empty()).count()
-    }
-}
 
 /// Why a file cannot be read. The table adds the file's name.
 pub(super) enum Fault {
@@ -42,27 +34,62 @@ impl From<io::Error> for Fault {
     }
 }
 
+/// What a file says of which of its rows are data.
+pub(super) enum Frame {
+    /// Nothing, so there may be titles, a header, comments and totals.
+    Unknown,
+    /// All of them are, and these are their columns' names.
+    Named(Vec<String>),
+    /// All of them are, and their columns have no names.
+    Unnamed,
+}
+
 pub(super) trait Rows: Send {
-    /// Reads the next row that is not blank into `record`, and says whether there was one.
+    /// Reads the next row into `record`, and says whether there was one. Where the frame is unknown, it passes over
+    /// rows that are blank.
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault>;
 
     /// What kind of file this is, in a few words.
     fn form(&self) -> String;
 
+    fn frame(&self) -> Frame {
+        Frame::Unknown
+    }
+
     fn delimiter(&self) -> Option<Delimiter> {
         None
     }
+
+    /// The encoding of text, as far as the rows so far show it.
+    fn encoding(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What a person should know of what the reader has left out.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
-pub(super) fn open(source: Bytes, format: &Format) -> Result<Box<dyn Rows>, Fault> {
-    let (start, source) = bytes::peek(source, 64)?;
+pub(super) fn open(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault> {
+    match source.peek(archive::MAGIC.len())? {
+        (start, source) if start == archive::MAGIC => archive::open(source.into_file()?, format),
+        (_, source) => open_unpacked(source, format),
+    }
+}
+
+/// Any file but a zip archive.
+fn open_unpacked(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault> {
+    let (start, source) = source.peek(64)?;
     Ok(match start[..] {
-        [b'P', b'K', 3, 4, ..] => Box::new(workbook::Sheet::open(source, format.sheet.as_deref())?),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            return Err(Fault::File("this is an old or a locked Excel file; save it as xlsx or CSV".into()));
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Box::new(workbook::open(source.into_file()?, format)?),
+        [b'P', b'A', b'R', b'1', 0..=0x1f, ..] if !matches!(start[4], b'\t' | b'\n' | b'\r') => {
+            Box::new(arrow::Batches::of_parquet(source.into_file()?)?)
         }
-        _ if start.starts_with(npy::MAGIC) => Box::new(npy::Array::open(source)?),
-        _ => Box::new(text::Text::open(source, &start, format)?),
+        _ if start.starts_with(b"ARROW1\0\0") => Box::new(arrow::Batches::of_file(source.into_file()?)?),
+        [0xff, 0xff, 0xff, 0xff, ..] => Box::new(arrow::Batches::of_stream(source.bytes)?),
+        _ if start.starts_with(npy::MAGIC) => Box::new(npy::Arrays::one(source.bytes)?),
+        _ => Box::new(text::Text::open(source.bytes, &start, format)?),
     })
 }
 
@@ -74,4 +101,9 @@ pub(super) fn check_limits(record: &Record) -> Result<(), Fault> {
         return Err(Fault::Line(record.line, "a cell is longer than the limit of 1 MB".into()));
     }
     Ok(())
+}
+
+/// Calls another crate's reader, some of which panic on a damaged file.
+fn guarded<T>(damaged: fn() -> Fault, read: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged()))
 }

@@ -1,113 +1,149 @@
-//! NumPy's .npy format: a header that is a Python dictionary, and then the values.
+//! NumPy's arrays.
 
-use super::{Fault, MAX_COLUMNS, Record, Rows};
-use crate::bytes::{Bytes, read_up_to};
-use std::io::BufReader;
+use super::{Fault, Frame, MAX_COLUMNS, Record, Rows, Typed, guarded};
+use crate::bytes::{self, Bytes};
+use dkp_core::wording::Phrase;
+use npyz::{DType, Deserialize, NpyFile, Order, TypeChar};
+use std::io::{self, BufReader};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
-const MAX_HEADER_BYTES: usize = 1 << 16;
 /// An array in Fortran's order must be held whole.
-const MAX_TRANSPOSED_BYTES: usize = 1 << 31;
+const MAX_TRANSPOSED_VALUES: usize = 1 << 28;
 
-pub(super) struct Array {
-    source: BufReader<Bytes>,
-    element: Element,
-    shape: (usize, usize),
-    /// All the values, if they lie column by column.
-    transposed: Option<Vec<u8>>,
+/// One array, or several with the same rows.
+pub(super) struct Arrays {
+    arrays: Vec<Array>,
+    names: Option<Vec<String>>,
     done: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Element {
-    is_big_endian: bool,
-    kind: u8,
-    size: usize,
+type Values = Box<dyn Iterator<Item = io::Result<Typed>> + Send>;
+
+struct Array {
+    /// Row after row.
+    values: Values,
+    rows: usize,
+    cols: usize,
+}
+
+impl Arrays {
+    pub fn one(source: Bytes) -> Result<Self, Fault> {
+        Ok(Self { arrays: vec![Array::open(source)?], names: None, done: 0 })
+    }
+
+    /// An array of one column gives that its name, and another's are `name_1`, `name_2`, ….
+    pub fn side_by_side(sources: Vec<(String, Bytes)>) -> Result<Self, Fault> {
+        let (mut arrays, mut names) = (Vec::<Array>::new(), Vec::new());
+        for (name, source) in sources {
+            let array = Array::open(source)?;
+            if arrays.first().is_some_and(|first| first.rows != array.rows) {
+                return Err(Fault::File(format!(
+                    "its arrays have different numbers of rows; {}",
+                    Phrase::ChooseMember
+                )));
+            }
+            match array.cols {
+                1 => names.push(name),
+                cols => names.extend((1..=cols).map(|col| format!("{name}_{col}"))),
+            }
+            arrays.push(array);
+        }
+        Ok(Self { arrays, names: Some(names), done: 0 })
+    }
 }
 
 impl Array {
-    pub fn open(source: Bytes) -> Result<Self, Fault> {
-        let mut source = BufReader::new(source);
-        let width = if exactly(&mut source, MAGIC.len() + 2)?[MAGIC.len()] == 1 { 2 } else { 4 };
-        let length = exactly(&mut source, width)?.iter().rev().fold(0, |length, &byte| length << 8 | usize::from(byte));
-        let header =
-            String::from_utf8_lossy(&exactly(&mut source, length.min(MAX_HEADER_BYTES))?).replace([' ', '\'', '"'], "");
-        let entry = |key: &str, end: char| header.split_once(key)?.1.split(end).next();
-        let element = entry("descr:", ',').and_then(Element::new);
-        let element = element.ok_or_else(|| {
-            Fault::File("only arrays of plain numbers or booleans are read; use `astype(float)`".into())
-        })?;
-        let lengths = entry("shape:(", ')').and_then(|text| {
-            text.split_terminator(',').map(|length| length.parse().ok()).collect::<Option<Vec<usize>>>()
-        });
-        let shape = match lengths.as_deref() {
-            Some(&[rows]) => (rows, 1),
-            Some(&[rows, cols @ 1..=MAX_COLUMNS]) => (rows, cols),
+    fn open(source: Bytes) -> Result<Self, Fault> {
+        let (start, source) = bytes::peek(source, 12)?;
+        // From version 2 the header's length has four bytes, and would be allocated on trust.
+        if matches!(start[..], [_, _, _, _, _, _, version, _, _, _, third, fourth] if version >= 2 && (third, fourth) != (0, 0))
+        {
+            return Err(damaged());
+        }
+        let file = guarded(damaged, || NpyFile::new(BufReader::new(source)).map_err(|_| damaged()))?;
+        let (rows, cols) = match *file.shape() {
+            [rows] => (rows as usize, 1),
+            [rows, cols] if (1..=MAX_COLUMNS as u64).contains(&cols) => (rows as usize, cols as usize),
             _ => {
                 return Err(Fault::File(format!(
                     "a table is an array of one or two dimensions, with 1 to {MAX_COLUMNS} columns"
                 )));
             }
         };
-        let bytes = shape.0.saturating_mul(shape.1 * element.size);
-        let transposed = match entry("fortran_order:", ',') {
-            Some("False") => None,
-            Some("True") if bytes <= MAX_TRANSPOSED_BYTES => Some(exactly(&mut source, bytes)?),
-            Some("True") => {
-                return Err(Fault::File("an array in Fortran's order is at most 2 GB; use `ascontiguousarray`".into()));
+        let is_by_column = file.order() == Order::Fortran && cols > 1;
+        let mut values = values(file)?;
+        if is_by_column {
+            if rows.saturating_mul(cols) > MAX_TRANSPOSED_VALUES {
+                let remedy = "use `ascontiguousarray`";
+                return Err(Fault::File(format!("an array in Fortran's order has at most 2²⁸ values; {remedy}")));
             }
-            _ => return Err(damaged()),
-        };
-        Ok(Self { source, element, shape, transposed, done: 0 })
+            let all: Vec<Typed> = values.collect::<io::Result<_>>().map_err(|_| damaged())?;
+            values = Box::new((0..all.len()).map(move |index| Ok(all[index % cols * rows + index / cols])));
+        }
+        Ok(Self { values, rows, cols })
     }
 }
 
-impl Rows for Array {
+fn values(file: NpyFile<BufReader<Bytes>>) -> Result<Values, Fault> {
+    fn of<T: Deserialize + 'static>(file: NpyFile<BufReader<Bytes>>, cell: fn(T) -> Typed) -> Option<Values>
+    where
+        T::TypeReader: Send,
+    {
+        Some(Box::new(file.data::<T>().ok()?.map(move |value| value.map(cell))))
+    }
+    fn integer(value: impl Into<i64>) -> Typed {
+        Typed::Integer(value.into())
+    }
+    fn number(value: impl Into<f64>) -> Typed {
+        Typed::Number(value.into())
+    }
+    let kind = match file.dtype() {
+        DType::Plain(kind) => Some((kind.type_char(), kind.size_field())),
+        _ => None,
+    };
+    let values = match kind {
+        Some((TypeChar::Float, 2)) => of::<npyz::half::f16>(file, number),
+        Some((TypeChar::Float, 4)) => of::<f32>(file, number),
+        Some((TypeChar::Float, 8)) => of::<f64>(file, number),
+        Some((TypeChar::Int, 1)) => of::<i8>(file, integer),
+        Some((TypeChar::Int, 2)) => of::<i16>(file, integer),
+        Some((TypeChar::Int, 4)) => of::<i32>(file, integer),
+        Some((TypeChar::Int, 8)) => of::<i64>(file, integer),
+        Some((TypeChar::Uint, 1)) => of::<u8>(file, integer),
+        Some((TypeChar::Uint, 2)) => of::<u16>(file, integer),
+        Some((TypeChar::Uint, 4)) => of::<u32>(file, integer),
+        Some((TypeChar::Uint, 8)) => of::<u64>(file, |value| Typed::Number(value as f64)),
+        Some((TypeChar::Bool, 1)) => of::<bool>(file, integer),
+        _ => None,
+    };
+    values.ok_or_else(|| Fault::File("only arrays of plain numbers or booleans are read; use `astype(float)`".into()))
+}
+
+impl Rows for Arrays {
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
-        let ((rows, cols), size) = (self.shape, self.element.size);
-        if self.done == rows {
-            return if read_up_to(&mut self.source, 1)?.is_empty() { Ok(false) } else { Err(damaged()) };
+        if self.done == self.arrays[0].rows {
+            return Ok(false);
         }
-        let row = match &self.transposed {
-            Some(all) => (0..cols).flat_map(|col| &all[(col * rows + self.done) * size..][..size]).copied().collect(),
-            None => exactly(&mut self.source, cols * size)?,
-        };
         self.done += 1;
-        *record = Record {
-            cells: row.chunks_exact(size).map(|bytes| self.element.as_text(bytes)).collect(),
-            line: self.done,
-        };
+        record.begin(self.done);
+        for array in &mut self.arrays {
+            for _ in 0..array.cols {
+                match array.values.next().and_then(io::Result::ok).ok_or_else(damaged)? {
+                    Typed::Number(number) => record.push_number(number),
+                    other => record.push_typed(other),
+                }
+            }
+        }
         Ok(true)
     }
 
     fn form(&self) -> String {
-        "from a NumPy array".into()
-    }
-}
-
-impl Element {
-    fn new(description: &str) -> Option<Self> {
-        let &[order @ (b'<' | b'>' | b'|'), kind, size] = description.as_bytes() else { return None };
-        let is_known =
-            matches!((kind, size), (b'f', b'4' | b'8') | (b'i' | b'u', b'1' | b'2' | b'4' | b'8') | (b'b', b'1'));
-        is_known.then(|| Self { is_big_endian: order == b'>', kind, size: usize::from(size - b'0') })
+        if self.arrays.len() == 1 { "from a NumPy array".into() } else { "from NumPy arrays side by side".into() }
     }
 
-    fn as_text(self, bytes: &[u8]) -> String {
-        let append = |bits: u64, byte: &u8| bits << 8 | u64::from(*byte);
-        let bits = if self.is_big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) };
-        let spare = 64 - 8 * self.size;
-        match (self.kind, self.size) {
-            (b'f', 4) => format!("{:?}", f64::from(f32::from_bits(bits as u32))),
-            (b'f', _) => format!("{:?}", f64::from_bits(bits)),
-            (b'i', _) => (((bits << spare) as i64) >> spare).to_string(),
-            _ => bits.to_string(),
-        }
+    fn frame(&self) -> Frame {
+        self.names.clone().map_or(Frame::Unnamed, Frame::Named)
     }
-}
-
-fn exactly(source: &mut BufReader<Bytes>, count: usize) -> Result<Vec<u8>, Fault> {
-    Some(read_up_to(source, count)?).filter(|bytes| bytes.len() == count).ok_or_else(damaged)
 }
 
 fn damaged() -> Fault {

@@ -1,10 +1,10 @@
 //! Splits text into rows of cells.
 
+use super::decode::{Found, decoded};
 use super::{Delimiter, Fault, Format, Record, Rows, sniff};
 use crate::bytes::{self, Bytes};
-use encoding_rs::{UTF_16BE, UTF_16LE, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use std::borrow::Cow;
+use dkp_core::wording::Phrase;
+use encoding_rs::Encoding;
 use std::io::{BufRead, BufReader};
 
 const MAX_ROW_BYTES: usize = 1 << 24;
@@ -19,29 +19,37 @@ pub(super) struct Text {
     skip: usize,
     after_carriage_return: bool,
     row: Vec<u8>,
+    encoding: Found,
 }
 
 impl Text {
     /// `start` is the first few bytes of `source`.
     pub fn open(source: Bytes, start: &[u8], format: &Format) -> Result<Self, Fault> {
-        // UTF-16 with no byte-order mark has a zero beside each Latin letter.
-        let unmarked = match start {
-            [1..=255, 0, 1..=255, 0, ..] => Some(UTF_16LE),
-            [0, 1..=255, 0, 1..=255, ..] => Some(UTF_16BE),
-            _ => None,
+        let named = |name: &String| {
+            let unknown =
+                || format!("`{name}` is not an encoding; use a name such as utf-8, windows-1252 or shift_jis");
+            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| Fault::File(unknown()))
         };
-        let decoded =
-            DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).strip_bom(true).build(source);
-        let (sample, source) = bytes::peek(Box::new(decoded), SAMPLE_BYTES)?;
+        let (source, encoding) = decoded(source, start, format.encoding.as_ref().map(named).transpose()?);
+        let (sample, source) = bytes::peek(source, SAMPLE_BYTES)?;
         let (hint, skip) = (sniff::hint(&sample), format.skip.unwrap_or(0));
         let delimiter = format.delimiter.or(hint).unwrap_or_else(|| sniff::delimiter(&sample, skip));
-        Ok(Self::new(source, delimiter, skip.max(usize::from(hint.is_some()))))
+        Ok(Self { encoding, ..Self::new(source, delimiter, skip.max(usize::from(hint.is_some()))) })
     }
 
     pub fn new(source: Bytes, delimiter: Delimiter, skip: usize) -> Self {
         let splitter = csv_core::ReaderBuilder::new().delimiter(delimiter.byte()).build();
         let source = BufReader::with_capacity(1 << 16, source);
-        Self { source, delimiter, splitter, lines: 0, skip, after_carriage_return: false, row: Vec::new() }
+        Self {
+            source,
+            delimiter,
+            splitter,
+            lines: 0,
+            skip,
+            after_carriage_return: false,
+            row: Vec::new(),
+            encoding: Found::default(),
+        }
     }
 
     /// Splits the row, and reads on while a quoted cell is open.
@@ -75,7 +83,7 @@ impl Text {
             let (outcome, read, written) = self.splitter.read_field(&self.row[position..], &mut cell[length..]);
             (position, length, is_new) = (position + read, length + written, false);
             if let csv_core::ReadFieldResult::Field { record_end } = outcome {
-                record.cells.push_field(trimmed(&self.decode(&cell[..std::mem::take(&mut length)])?));
+                record.cells.push_field(trimmed(self.decode(&cell[..std::mem::take(&mut length)])?));
                 is_new = true;
                 if record_end {
                     return Ok(());
@@ -112,12 +120,12 @@ impl Text {
         }
     }
 
-    /// As UTF-8 if it is that, and otherwise as Windows-1252.
-    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>, Fault> {
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, Fault> {
         if bytes.contains(&0) {
             return Err(Fault::Line(self.lines, "this is not text; save the table as CSV or xlsx".into()));
         }
-        Ok(std::str::from_utf8(bytes).map_or_else(|_| WINDOWS_1252.decode_without_bom_handling(bytes).0, Cow::from))
+        std::str::from_utf8(bytes)
+            .map_err(|_| Fault::Line(self.lines, format!("this is not valid UTF-8; {}", Phrase::SayEncoding)))
     }
 }
 
@@ -128,19 +136,21 @@ pub(super) fn trimmed(cell: &str) -> &str {
 
 impl Rows for Text {
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
+        let (mut empty_rows, mut blank_lines) = (0, 0);
         loop {
             self.row.clear();
             if !self.append_line()? {
                 return Ok(false);
             }
-            record.line = self.lines;
-            record.cells.clear();
+            record.begin(self.lines);
             if self.lines > self.skip {
                 self.split(record)?;
             }
             if record.filled() > 0 {
+                (record.empty_rows_above, record.blank_lines_above) = (empty_rows, blank_lines);
                 return Ok(true);
             }
+            *if record.cells.len() > 1 { &mut empty_rows } else { &mut blank_lines } += 1;
         }
     }
 
@@ -150,5 +160,9 @@ impl Rows for Text {
 
     fn delimiter(&self) -> Option<Delimiter> {
         Some(self.delimiter)
+    }
+
+    fn encoding(&self) -> Option<&'static str> {
+        Some(self.encoding.get().unwrap_or(&encoding_rs::UTF_8).name())
     }
 }

@@ -1,79 +1,63 @@
-//! A sheet of an xlsx workbook.
+//! Finds the table in an xlsx, xls or ods workbook.
 
+use super::record::MILLISECONDS_A_DAY;
+use super::sheet::{Cell, Grid, Sheet};
 use super::text::trimmed;
-use super::{Fault, MAX_COLUMNS, Record, Rows};
-use crate::bytes::{Bytes, read_up_to};
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
-use dkp_core::wording::Phrase;
-use std::io::{self, Cursor, Read};
+use super::{Fault, Format, Typed, guarded};
+use crate::bytes::read_up_to;
+use calamine::{Data, ExcelDateTime, ExcelDateTimeType, Reader, SheetType, SheetVisible, Sheets};
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek};
 
-/// The most bytes in a workbook, packed or not; and the most cells in a sheet, with the gaps in its rows.
+/// The most bytes in a workbook, packed or not.
 const MAX_BYTES: usize = 1 << 30;
-const MAX_CELLS: usize = 1 << 26;
+/// The start of 1970, as each of Excel's calendars counts it.
+const EPOCH_FROM_1900: f64 = 25_569.0;
+const EPOCH_FROM_1904: f64 = 24_107.0;
 
-pub(super) struct Sheet {
-    name: String,
-    sheets: usize,
-    records: std::vec::IntoIter<Record>,
-    width: usize,
-    /// The empty columns to the left of the table.
-    margin: usize,
+type Book<'a> = Sheets<Cursor<&'a [u8]>>;
+
+pub(super) fn open(mut file: File, format: &Format) -> Result<Sheet, Fault> {
+    file.rewind()?;
+    let bytes = read_up_to(&mut file, MAX_BYTES + 1)?;
+    verify(&bytes)?;
+    guarded(
+        || damaged(()),
+        || {
+            let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])).map_err(damaged)?;
+            choose(&mut book, format.sheet.as_deref())
+        },
+    )
 }
 
-type Book = Xlsx<Cursor<Vec<u8>>>;
-
-impl Sheet {
-    pub fn open(mut source: Bytes, wanted: Option<&str>) -> Result<Self, Fault> {
-        let bytes = read_up_to(&mut source, MAX_BYTES + 1)?;
-        verify(&bytes)?;
-        let mut book = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
-        let is_chosen = |sheet: &&calamine::Sheet| {
-            sheet.typ == SheetType::WorkSheet
-                && wanted.map_or(sheet.visible == SheetVisible::Visible, |name| sheet.name == name)
-        };
-        let names: Vec<String> =
-            book.sheets_metadata().iter().filter(is_chosen).map(|sheet| sheet.name.clone()).collect();
-        let all = book.sheet_names();
-        if let Some(wanted) = wanted.filter(|_| names.is_empty()) {
-            return Err(Fault::File(format!("there is no sheet `{wanted}`; its sheets are `{}`", all.join("`, `"))));
+fn choose(book: &mut Book<'_>, wanted: Option<&str>) -> Result<Sheet, Fault> {
+    let is_chosen = |sheet: &&calamine::Sheet| {
+        sheet.typ == SheetType::WorkSheet
+            && wanted.map_or(sheet.visible == SheetVisible::Visible, |name| sheet.name == name)
+    };
+    let names: Vec<String> = book.sheets_metadata().iter().filter(is_chosen).map(|sheet| sheet.name.clone()).collect();
+    let all = book.sheet_names();
+    if let Some(wanted) = wanted.filter(|_| names.is_empty()) {
+        return Err(Fault::File(format!("there is no sheet `{wanted}`; its sheets are `{}`", all.join("`, `"))));
+    }
+    let mut chosen = None;
+    for name in names {
+        let Some(sheet) = Sheet::new(grid(book, &name)?, name, all.len()) else { continue };
+        if sheet.is_table() {
+            return Ok(sheet);
         }
-        let mut chosen = None;
-        for name in names {
-            let records = records(&mut book, &name)?;
-            let empty_cells = |record: &Record| record.cells.iter().take_while(|cell| cell.is_empty()).count();
-            let Some(margin) = records.iter().map(empty_cells).min() else { continue };
-            let width = records.iter().map(|record| record.cells.len()).max().unwrap_or(0);
-            // A cover sheet has a single row or a single column.
-            let is_table = records.len() > 1 && width > margin + 1;
-            let sheet = Self { name, sheets: all.len(), records: records.into_iter(), width, margin };
-            if is_table {
-                return Ok(sheet);
-            }
-            chosen.get_or_insert(sheet);
-        }
-        chosen.ok_or_else(|| Fault::File("the sheet is empty".into()))
+        chosen.get_or_insert(sheet);
     }
-}
-
-impl Rows for Sheet {
-    fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
-        let Some(next) = self.records.next() else { return Ok(false) };
-        let cells = (self.margin..self.width).map(|column| next.cells.get(column).unwrap_or_default());
-        *record = Record { cells: cells.collect(), line: next.line };
-        Ok(true)
-    }
-
-    fn form(&self) -> String {
-        let others =
-            if self.sheets > 1 { format!(" of {} ({})", self.sheets, Phrase::ChooseSheet) } else { String::new() };
-        format!("from the sheet `{}`{others}", self.name)
-    }
+    chosen.ok_or_else(|| Fault::File("the sheet is empty".into()))
 }
 
 /// Unpacks every part once, since a reader that stops early never reaches the checksum, and nothing else bounds its size.
 fn verify(bytes: &[u8]) -> Result<(), Fault> {
     let too_large = || Fault::File("a workbook is at most 1 GB, unpacked; save the sheet as CSV".into());
     let mut left = MAX_BYTES.checked_sub(bytes.len()).ok_or_else(too_large)? as u64;
+    if !bytes.starts_with(super::archive::MAGIC) {
+        return Ok(());
+    }
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(damaged)?;
@@ -86,54 +70,78 @@ fn verify(bytes: &[u8]) -> Result<(), Fault> {
     Ok(())
 }
 
-fn records(book: &mut Book, name: &str) -> Result<Vec<Record>, Fault> {
-    let (mut cells, mut records, mut total) =
-        (book.worksheet_cells_reader(name).map_err(damaged)?, Vec::<Record>::new(), 0);
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let ((row, column), text) = (cell.get_position(), as_text(cell.get_value()));
-        let (line, column) = (row as usize + 1, column as usize);
-        if text.is_empty() {
-            continue;
+fn grid(book: &mut Book<'_>, name: &str) -> Result<Grid, Fault> {
+    let mut grid = Grid::default();
+    if let Sheets::Xlsx(book) = book {
+        // One cell at a time, since a whole range would take memory for all that lies between two stray cells.
+        let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
+        while let Some(found) = cells.next_cell().map_err(damaged)? {
+            let (row, column) = found.get_position();
+            grid.set(row as usize, column as usize, cell(&found.get_value().clone().into()))?;
         }
-        if records.last().is_none_or(|last| last.line != line) {
-            records.push(Record { line, ..Record::default() });
+    } else {
+        let range = book.worksheet_range(name).map_err(damaged)?;
+        let (top, left) = range.start().unwrap_or_default();
+        for (row, column, value) in range.used_cells() {
+            grid.set(top as usize + row, left as usize + column, cell(value))?;
         }
-        let last = records.len() - 1;
-        let cells = &mut records[last].cells;
-        let gap = column.checked_sub(cells.len()).ok_or_else(|| damaged(()))?;
-        total += 1 + gap + text.len() / 16;
-        if column >= MAX_COLUMNS || total > MAX_CELLS {
-            return Err(Fault::Line(line, format!("a sheet has at most {MAX_CELLS} cells; save it as CSV")));
-        }
-        cells.extend(std::iter::repeat_n("", gap).chain([text.as_str()]));
     }
-    Ok(records)
+    let merged = match book {
+        Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
+        _ => Vec::new(),
+    };
+    for range in merged {
+        grid.fill(range.start.0 as usize..=range.end.0 as usize, range.start.1 as usize..=range.end.1 as usize)?;
+    }
+    Ok(grid)
 }
 
-fn as_text(value: &DataRef<'_>) -> String {
+fn cell(value: &Data) -> Cell {
+    let text = |text: &str| {
+        Some(trimmed(text)).filter(|text| !text.is_empty()).map_or(Cell::Empty, |text| Cell::Text(text.into()))
+    };
     match value {
-        DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => unmistakable(*number),
-        DataRef::Bool(truth) => truth.to_string().to_uppercase(),
-        DataRef::DateTime(time) if time.is_datetime() => {
-            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
-            let date = format!("{year:04}-{month:02}-{day:02}");
-            if (hour, minute, second) == (0, 0, 0) { date } else { format!("{date} {hour:02}:{minute:02}:{second:02}") }
-        }
-        DataRef::DateTime(span) => unmistakable(span.as_f64()),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => trimmed(text).to_owned(),
-        DataRef::SharedString(text) => trimmed(text).to_owned(),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::Empty => String::new(),
+        Data::Int(integer) => Cell::Typed(Typed::Integer(*integer)),
+        Data::Float(number) if number.is_finite() => Cell::Typed(Typed::Number(*number)),
+        Data::Float(number) => text(&number.to_string()),
+        Data::Bool(truth) => text(&truth.to_string().to_uppercase()),
+        Data::DateTime(time) if time.as_f64().is_finite() => Cell::Typed(moment(time)),
+        Data::DateTime(time) => text(&time.as_f64().to_string()),
+        Data::DurationIso(span) => iso_span(span).map_or_else(|| text(span), Cell::Typed),
+        Data::String(words) | Data::DateTimeIso(words) => text(words),
+        Data::Error(error) => text(&error.to_string()),
+        Data::Empty => Cell::Empty,
     }
 }
 
-/// Never with exactly three decimals, which text cells with decimal commas beside it could turn into thousands.
-fn unmistakable(number: f64) -> String {
-    let text = number.to_string();
-    if text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3) { text + "0" } else { text }
+/// A workbook's dates are exact to the millisecond.
+fn moment(time: &ExcelDateTime) -> Typed {
+    let serial = time.as_f64();
+    let days = |epoch: f64| ((serial - epoch) * MILLISECONDS_A_DAY).round() / MILLISECONDS_A_DAY;
+    match serial {
+        _ if time.is_duration() => Typed::Span(serial),
+        0.0..1.0 => Typed::Time(days(0.0)),
+        _ if *time == ExcelDateTime::new(serial, ExcelDateTimeType::DateTime, true) => {
+            Typed::Date(days(EPOCH_FROM_1904))
+        }
+        // Excel counts a 29 February 1900, which never was.
+        1.0..60.0 => Typed::Date(days(EPOCH_FROM_1900 - 1.0)),
+        _ => Typed::Date(days(EPOCH_FROM_1900)),
+    }
+}
+
+/// An ods file's time, such as `PT01H20M00S`.
+fn iso_span(text: &str) -> Option<Typed> {
+    let (hours, rest) = text.strip_prefix("PT")?.split_once('H')?;
+    let (minutes, seconds) = rest.strip_suffix('S')?.split_once('M')?;
+    let [hours, minutes, seconds] =
+        [hours, minutes, seconds].map(|part| part.parse::<f64>().ok().filter(|part| part.is_finite()));
+    let days = ((hours? * 60.0 + minutes?) * 60.0 + seconds?) * 1e3 / MILLISECONDS_A_DAY;
+    Some(if (0.0..1.0).contains(&days) { Typed::Time(days) } else { Typed::Span(days) })
 }
 
 fn damaged<Cause>(_: Cause) -> Fault {
-    Fault::File("this is not an xlsx workbook, or it is damaged; save it again as xlsx or CSV".into())
+    Fault::File("this workbook is damaged or locked, or is no workbook; save it as xlsx or CSV".into())
 }

@@ -75,8 +75,8 @@ impl Card {
 
 /// Machine code for a card of this capability.
 fn compile(source: String, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
-    let (source, architecture) = (c_string(source), c_string(format!("--gpu-architecture=sm_{major}{minor}")));
-    let options = [architecture.as_ptr(), c"--std=c++17".as_ptr()];
+    let (source, architecture) = (c_string(source), c_string(format!("-arch=sm_{major}{minor}")));
+    let options = [architecture.as_ptr(), c"-std=c++17".as_ptr()];
     let (mut program, mut size) = (null_mut(), 0);
     // SAFETY: NVRTC is loaded and thread-safe. The strings outlive the program, and each buffer has the size that NVRTC
     // has just asked for. A program that could not be made is null, which every later call refuses.

@@ -14,11 +14,9 @@ unsafe impl Send for Stream {}
 impl Stream {
     pub fn new() -> Result<Self> {
         let mut stream = std::ptr::null_mut();
+        let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: it writes one handle.
-        check(
-            unsafe { sys::cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32) },
-            "make a stream",
-        )?;
+        check(unsafe { sys::cuStreamCreate(&mut stream, flags) }, "make a stream")?;
         Ok(Self(stream))
     }
 }

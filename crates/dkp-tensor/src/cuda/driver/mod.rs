@@ -27,5 +27,5 @@ fn check(result: CUresult, what: &str) -> Result<()> {
 }
 
 fn failure(code: impl std::fmt::Debug, what: &str) -> Error {
-    Error::Device(format!("the card could not {what} ({code:?}); test it with `dkp check --device cuda`"))
+    Error::Device(format!("the card could not {what} ({code:?}); test it with `dkp check`"))
 }

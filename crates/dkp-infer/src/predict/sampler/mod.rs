@@ -1,5 +1,7 @@
 //! Joint draws over some rows: of the functions, and of every layer's Gram matrix.
 
+mod targets;
+
 use crate::encoding::Encoding;
 use crate::kept::{Group, Regions};
 use crate::session::{Recorder, Request, Rows, Session};
@@ -233,18 +235,33 @@ impl Sampler {
         copies: usize,
         choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
     ) -> Result<JointProgram> {
-        let description = &self.description;
+        self.record_with(part, self.request(part, mode, copies), copies, |recorder| {
+            choose(&recorder.signal(&self.description), &recorder.cx.trace())
+        })
+    }
+
+    fn request(&self, part: &Part, mode: Mode, copies: usize) -> Request<'static> {
         // One run for all draws lets them share the factorisation at the kept rows.
-        let draws = if description.kept.is_some() && self.is_at_centre { copies } else { 1 };
-        let request = Request {
+        let draws = if self.description.kept.is_some() && self.is_at_centre { copies } else { 1 };
+        Request {
             draws,
             from_prior: self.from_prior,
             block_rows: part.block.len(),
             is_at_centre: self.is_at_centre,
             ..Request::new(mode, Rows::together(part.x.nrows()))
-        };
+        }
+    }
+
+    fn record_with(
+        &self,
+        part: &Part,
+        request: Request<'_>,
+        copies: usize,
+        choose: impl FnOnce(&Recorder) -> Vec<(String, Var)>,
+    ) -> Result<JointProgram> {
+        let (description, draws) = (&self.description, request.draws);
         let recorder = Recorder::new(description, request);
-        let chosen = choose(&recorder.signal(description), &recorder.cx.trace());
+        let chosen = choose(&recorder);
         let outputs: Vec<_> = chosen.into_iter().map(|(path, var)| Output { path, var, shape: var.shape() }).collect();
         let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var)))?;
 

@@ -1,0 +1,179 @@
+//! `dkp predict`
+
+mod columns;
+
+use crate::flags::{DataFlags, FittedFlags};
+use crate::output::{abridged, warn};
+use crate::sheet::{Cell, Sheet, copied};
+use columns::{Columns, Values, Wanted};
+use dkp_models::front_end::{self, column_names};
+use dkp_models::ndarray::{ArrayView1, s};
+use dkp_models::prelude::*;
+use dkp_models::{ErrorKind, Result};
+use std::ops::Range;
+use std::path::PathBuf;
+
+/// The rows in memory at a time, and the most input values.
+const BLOCK_ROWS: usize = 1024;
+const BLOCK_VALUES: usize = 1 << 20;
+/// If this many rows fail before any is predicted, it is the model that is at fault.
+const MOST_LEADING_FAILURES: usize = 32;
+const NAMED_ROWS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dkp predict model.dkp new.csv --keep sample_id -o predictions.csv
+  dkp predict model.dkp new.xlsx --quantiles 0.1,0.9 --above 5 --novelty
+  dkp predict model.dkp nodes.csv --edges edges.csv --id id --keep id")]
+pub struct Args {
+    #[command(flatten)]
+    model: FittedFlags,
+    /// Where to write: CSV, or Parquet or Arrow if the name ends so [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Columns of DATA to copy after the predictions, with commas between them
+    #[arg(long, value_name = "COLUMNS")]
+    keep: Vec<String>,
+    #[command(flatten)]
+    wanted: Wanted,
+    #[command(flatten)]
+    data: DataFlags,
+}
+
+/// Some rows to predict.
+struct Rows<'a> {
+    inputs: &'a Array2<f64>,
+    offsets: Option<ArrayView1<'a, f64>>,
+    side: Option<&'a Array2<f64>>,
+    edges: Option<&'a Adjacency>,
+    kept: &'a [Vec<String>],
+}
+
+/// Writes a line for each row, with empty cells for one that cannot be predicted.
+struct Writer<'a> {
+    sheet: Sheet,
+    columns: Columns<'a>,
+    rows: usize,
+    /// The numbers of the rows that failed.
+    failed: Vec<String>,
+    /// The copied cells of those that are not written yet, because no row has been predicted since.
+    waiting: Vec<Vec<String>>,
+    first_failure: Option<Error>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let fitted = self.model.load()?;
+        let columns = Columns::new(&self.wanted, &fitted)?;
+        let sheet = Sheet::create(self.output.as_deref(), &self.data.files([&self.model.model]), columns.header())?;
+        let mut writer =
+            Writer { sheet, columns, rows: 0, failed: Vec::new(), waiting: Vec::new(), first_failure: None };
+        let most_rows = fitted.rows_at_a_time().unwrap_or(BLOCK_ROWS);
+        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, most_rows);
+        if self.data.source().are_images() {
+            self.images(&fitted, &mut writer, length)
+        } else {
+            self.table(&fitted, &mut writer, length)
+        }?;
+        writer.finish()
+    }
+
+    fn table(&self, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
+        let source = self.data.source();
+        source.check_layout(fitted.schema())?;
+        let table = source.table()?;
+        let mut kept = column_names(&self.keep, &table);
+        let shown = kept.len();
+        kept.extend(self.data.id.as_deref());
+        let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
+        blocks.kept_names()[..shown].iter().for_each(|name| writer.sheet.add_column(name));
+        while let Some(block) = blocks.read(if self.data.edges.is_some() { usize::MAX } else { length })? {
+            let edges =
+                self.data.edges.as_ref().map(|edges| Format::new().edges(edges, &block.kept[shown])).transpose()?;
+            let (inputs, offsets, side) = (&block.inputs, block.offsets(), block.side.as_ref());
+            let rows = Rows { inputs, offsets, side, edges: edges.as_ref(), kept: &block.kept[..shown] };
+            writer.write(&rows, 0..inputs.nrows())?;
+        }
+        blocks.warnings().iter().for_each(warn);
+        Ok(())
+    }
+
+    fn images(&self, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
+        let images = self.data.source().images()?.unlabelled().like(fitted.schema())?;
+        if !images.files().is_empty() {
+            writer.sheet.add_column("file");
+        }
+        for start in (0..images.rows()).step_by(length) {
+            let part = start..images.rows().min(start + length);
+            let inputs = &front_end::inputs(&images, &Vec::from_iter(part.clone()));
+            let files = images.files().get(part).map(<[String]>::to_vec);
+            let rows = Rows { inputs, offsets: None, side: None, edges: None, kept: files.as_slice() };
+            writer.write(&rows, 0..inputs.nrows())?;
+        }
+        Ok(())
+    }
+}
+
+impl Writer<'_> {
+    /// A part that fails is halved, until the rows at fault stand alone. A graph's nodes cannot be taken apart.
+    fn write(&mut self, rows: &Rows<'_>, part: Range<usize>) -> Result<()> {
+        let offsets = rows.offsets.map(|offsets| offsets.slice_move(s![part.clone()]));
+        let side = rows.side.map(|side| side.slice(s![part.clone(), ..]).to_owned());
+        let given = front_end::row_data(offsets.as_ref().map(|offsets| offsets.view()), side.as_ref(), rows.edges);
+        match self.columns.values(rows.inputs.slice(s![part.clone(), ..]), given) {
+            Ok(values) => self.write_values(&values, rows.kept, part),
+            Err(error) if error.kind() != ErrorKind::Numerical || rows.edges.is_some() => Err(error),
+            Err(error) if part.len() > 1 => {
+                self.first_failure.get_or_insert(error);
+                let middle = part.start + part.len() / 2;
+                self.write(rows, part.start..middle)?;
+                self.write(rows, middle..part.end)
+            }
+            Err(error) => {
+                self.first_failure.get_or_insert(error);
+                self.rows += 1;
+                self.failed.push(self.rows.to_string());
+                self.waiting.push(rows.kept.iter().map(|cells| cells[part.start].clone()).collect());
+                if self.rows == MOST_LEADING_FAILURES { self.refuse_if_all_failed() } else { Ok(()) }
+            }
+        }
+    }
+
+    fn write_values(&mut self, values: &Values, kept: &[Vec<String>], part: Range<usize>) -> Result<()> {
+        self.write_waiting()?;
+        self.rows += part.len();
+        let labels = values.labels.as_ref().zip(self.columns.classes());
+        for (at, row) in part.enumerate() {
+            let label = labels.map(|(labels, classes)| Cell::Text(&classes[labels[at]]));
+            let numbers = values.numbers[at].iter().copied().map(Cell::Number);
+            self.sheet.row(label.into_iter().chain(numbers).chain(copied(kept, row)))?;
+        }
+        Ok(())
+    }
+
+    fn write_waiting(&mut self) -> Result<()> {
+        for kept in std::mem::take(&mut self.waiting) {
+            let mut cells = vec![Cell::Number(f64::NAN); self.columns.header().len()];
+            if self.columns.classes().is_some() {
+                cells[0] = Cell::Text("");
+            }
+            self.sheet.row(cells.into_iter().chain(kept.iter().map(|text| Cell::Text(text))))?;
+        }
+        Ok(())
+    }
+
+    fn refuse_if_all_failed(&mut self) -> Result<()> {
+        self.first_failure.take_if(|_| self.failed.len() == self.rows).map_or(Ok(()), Err)
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.refuse_if_all_failed()?;
+        self.write_waiting()?;
+        if !self.failed.is_empty() {
+            let rows = abridged(&self.failed, NAMED_ROWS);
+            warn(format_args!("row(s) {rows} cannot be predicted, and are left empty; check them for extreme values"));
+        }
+        self.sheet.finish()
+    }
+}

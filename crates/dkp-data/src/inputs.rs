@@ -1,0 +1,176 @@
+//! The inputs of rows in memory.
+
+use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
+use dkp_core::{Field, FieldKind};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, s};
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+/// Below this many values, or this many inputs a column, holding them all costs little and is faster.
+const FEW_VALUES: usize = 1 << 22;
+const FEW_INPUTS_A_COLUMN: usize = 4;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Inputs {
+    Whole(Array2<f64>),
+    /// One number for each cell of a table, since a category has an input for each of its levels.
+    Coded {
+        /// As [`Field::encode`] takes them.
+        cells: Array2<f64>,
+        fields: Vec<Field>,
+        /// Made only if a caller asks for all of it at once.
+        whole: OnceLock<Array2<f64>>,
+    },
+}
+
+impl Inputs {
+    pub fn of_cells(cells: Array2<f64>, fields: &[Field]) -> Self {
+        let width = width(fields);
+        if cells.nrows().saturating_mul(width) <= FEW_VALUES || width <= FEW_INPUTS_A_COLUMN * fields.len() {
+            return Self::Whole(encoded(cells.view(), fields));
+        }
+        Self::Coded { cells, fields: fields.to_vec(), whole: OnceLock::new() }
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Whole(values) | Self::Coded { cells: values, .. } => values.nrows(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Whole(values) => values.ncols(),
+            Self::Coded { fields, .. } => width(fields),
+        }
+    }
+
+    pub fn view(&self) -> ArrayView2<'_, f64> {
+        match self {
+            Self::Whole(values) => values.view(),
+            Self::Coded { cells, fields, whole } => whole.get_or_init(|| encoded(cells.view(), fields)).view(),
+        }
+    }
+
+    pub fn write_row(&self, row: usize, mut into: ArrayViewMut1<'_, f64>) {
+        match self {
+            Self::Whole(values) => into.assign(&values.row(row)),
+            Self::Coded { cells, fields, .. } => encode_row(cells.row(row), fields, into),
+        }
+    }
+
+    /// Each input's mean and deviation, with each row repeated as often as its weight says, if it has one.
+    pub fn moments(&self, weights: Option<ArrayView1<'_, f64>>) -> Vec<(f64, f64)> {
+        let of_rows = |column: ArrayView1<'_, f64>| match weights {
+            Some(weights) => weighted_mean_and_deviation(column, weights),
+            None => mean_and_deviation(column),
+        };
+        let Self::Coded { cells, fields, .. } = self else {
+            return self.view().columns().into_iter().map(of_rows).collect();
+        };
+        let mut moments = Vec::new();
+        for (field, cells) in fields.iter().zip(cells.columns()) {
+            let (values, totals) = tally(cells, weights);
+            moments.extend((0..field.width()).map(|position| {
+                weighted_mean_and_deviation(values.mapv(|cell| field.input(position, cell)).view(), totals.view())
+            }));
+        }
+        moments
+    }
+
+    /// Whether each input has one value in every row.
+    pub fn are_constant(&self) -> Vec<bool> {
+        let is_constant = |column: ArrayView1<'_, f64>| column.iter().all(|&x| x == column[0]);
+        let Self::Coded { cells, fields, .. } = self else {
+            return self.view().columns().into_iter().map(is_constant).collect();
+        };
+        let of_field = |(field, cells): (&Field, _)| {
+            let (values, _) = tally(cells, None);
+            Vec::from_iter(
+                (0..field.width()).map(|position| is_constant(values.mapv(|cell| field.input(position, cell)).view())),
+            )
+        };
+        fields.iter().zip(cells.columns()).flat_map(of_field).collect()
+    }
+
+    pub fn count_non_zero(&self) -> usize {
+        let mut values = Array1::zeros(self.width());
+        let of_row = |row| {
+            self.write_row(row, values.view_mut());
+            values.iter().filter(|&&x| x != 0.0).count()
+        };
+        (0..self.rows()).map(of_row).sum()
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Whole(values) => Self::Whole(values.select(Axis(0), rows)),
+            Self::Coded { cells, fields, .. } => Self::of_cells(cells.select(Axis(0), rows), fields),
+        }
+    }
+}
+
+/// The distinct cells of a column and the total weight of each, so that work for each level need not pass over every row.
+fn tally(cells: ArrayView1<'_, f64>, weights: Option<ArrayView1<'_, f64>>) -> (Array1<f64>, Array1<f64>) {
+    let mut totals = BTreeMap::new();
+    for (row, cell) in cells.iter().enumerate() {
+        *totals.entry(cell.to_bits()).or_insert(0.0) += weights.map_or(1.0, |weights| weights[row]);
+    }
+    (totals.keys().copied().map(f64::from_bits).collect(), totals.into_values().collect())
+}
+
+fn width(fields: &[Field]) -> usize {
+    fields.iter().map(Field::width).sum()
+}
+
+/// The inputs for a table's cells.
+pub(crate) fn encoded(cells: ArrayView2<'_, f64>, fields: &[Field]) -> Array2<f64> {
+    let mut inputs = Array2::zeros((cells.nrows(), width(fields)));
+    for (cells, into) in cells.rows().into_iter().zip(inputs.rows_mut()) {
+        encode_row(cells, fields, into);
+    }
+    inputs
+}
+
+fn encode_row(cells: ArrayView1<'_, f64>, fields: &[Field], mut into: ArrayViewMut1<'_, f64>) {
+    let mut start = 0;
+    for (field, &cell) in fields.iter().zip(cells) {
+        match field.kind() {
+            // Nearly all the inputs of a long category are zero.
+            FieldKind::Categories(words) if words.len() > 2 && cell < words.len() as f64 => {
+                into.slice_mut(s![start..start + field.width()]).fill(0.0);
+                into[start + cell as usize] = 1.0;
+            }
+            _ => field.encode(cell).enumerate().for_each(|(position, value)| into[start + position] = value),
+        }
+        start += field.width();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn codes_act_as_the_whole_matrix_does() {
+        let cells = Array2::from_shape_fn((40, 2), |(row, column)| match column {
+            _ if row == 7 => f64::NAN,
+            0 => (row * row % 5) as f64,
+            _ => (row as f64).sin(),
+        });
+        let kinds = [FieldKind::Categories(["a", "b", "c", "d", "e"].map(String::from).to_vec()), FieldKind::Number];
+        let field = |(kind, cells): (_, ArrayView1<'_, f64>)| Field::fit("x".into(), kind, &cells.to_vec());
+        let fields = Vec::from_iter(kinds.into_iter().zip(cells.columns()).map(field));
+        let values = cells.rows().into_iter().flat_map(|row| fields[0].encode(row[0]).chain(fields[1].encode(row[1])));
+        let whole = Inputs::Whole(Array2::from_shape_vec((40, 8), values.collect()).unwrap());
+        let coded = Inputs::Coded { cells, fields, whole: OnceLock::new() };
+
+        assert_eq!((coded.view(), coded.are_constant()), (whole.view(), whole.are_constant()));
+        let weights = Array1::from_shape_fn(40, |row| (row % 3) as f64);
+        for weights in [None, Some(weights.view())] {
+            for (own, theirs) in coded.moments(weights).into_iter().zip(whole.moments(weights)) {
+                assert!((own.0 - theirs.0).abs() < 1e-12 && (own.1 - theirs.1).abs() < 1e-12, "{own:?}, {theirs:?}");
+            }
+        }
+    }
+}
