@@ -118,3 +118,15 @@ fn steps_that_are_not_finite_are_reported_and_the_last_good_state_is_saved() {
     assert!(notes.contains("last good state is saved") || notes.contains("were rolled back"), "{notes}");
     assert!(!desk.ok("predict model.dkp numbers.csv").contains("NaN"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_table_too_large_for_a_memory_cap_is_refused() {
+    let desk = Desk::new();
+    desk.write("large.csv", (vec!["1"; 100].join(",") + "\n").repeat(200_000));
+    let script = "ulimit -v 400000; exec \"$0\" fit large.csv --header no --target 1 -o model.dkp";
+    let mut shell = Command::new("sh");
+    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_dkp")]).current_dir(desk.0.path()).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && message.contains("of memory that this process may use"), "{message}");
+}

@@ -131,7 +131,7 @@ impl Collector {
         let holds_classes = matches!(self.role, Role::Target | Role::Classes);
         let limit = if holds_classes { limits::WIDTH } else { MAX_CATEGORIES };
         if self.role != Role::Groups && matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
-            if self.role != Role::Candidate {
+            if !self.is_identifier(table) {
                 let fault = if holds_classes {
                     format!("there are more than {limit} classes; is this the right column?")
                 } else {

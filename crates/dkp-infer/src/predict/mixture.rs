@@ -125,6 +125,7 @@ impl Mixture<'_> {
     /// The continuous ranked probability score, ∫ (F(z) − \[z ≥ y\])² dz.
     pub fn crps(&self, y: f64) -> f64 {
         const PIECES: i32 = 24;
+        const NEGLIGIBLE: f64 = 1e-10;
         const QUARTILE: f64 = 0.674_489_750_196;
         if let Some(support) = self.support {
             return support.crps(self, y);
@@ -141,8 +142,18 @@ impl Mixture<'_> {
         // Where much of the probability lies on a bound, the quartiles say nothing of the spread of the rest.
         let width = if low > lower && high < upper { high - low } else { (high - low).max(self.moments().1.sqrt()) };
         let edge = |piece: i32| (0.5 * (low + high) + width * (f64::from(piece) * 0.25).sinh()).clamp(lower, upper);
-        let pieces = (-PIECES..PIECES).map(|piece| (edge(piece), edge(piece + 1))).filter(|(from, to)| from < to);
-        let inside: f64 = pieces.map(|(from, to)| self.crps_piece(from, to, y)).sum();
+        let mut inside = 0.0;
+        for direction in [-1, 1] {
+            for piece in 0..PIECES {
+                let (near, far) = (edge(direction * piece), edge(direction * (piece + 1)));
+                let score = if near == far { 0.0 } else { self.crps_piece(near.min(far), near.max(far), y) };
+                inside += score;
+                // Past y, the integrand only falls.
+                if f64::from(direction) * (near - y) > 0.0 && score < NEGLIGIBLE * (far - near).abs() {
+                    break;
+                }
+            }
+        }
         inside + (edge(-PIECES) - y).max(0.0) + (y - edge(PIECES)).max(0.0)
     }
 
