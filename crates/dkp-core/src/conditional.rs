@@ -1,8 +1,9 @@
 //! What a kernel matrix says of the data rows, given the inducing points.
 
-use crate::engine::Mode;
-use crate::{Context, Gram, Latent, Var};
+use crate::engine::{Mode, Sampled};
+use crate::{Context, Gram, Latent, Task, Var};
 use dkp_tensor::Axis;
+use std::f64::consts::TAU;
 
 /// The least that jitter is relative to, for a kernel whose diagonal is all zero.
 const SMALLEST_SCALE: f64 = 1e-8;
@@ -31,6 +32,10 @@ impl Conditional {
             .with_joint(kernel.joint().map(on_diagonal))
             .with_layout(kernel.layout());
         let factor = kernel.ii().cholesky();
+        if cx.is_density() && kernel.rows() == kernel.size() {
+            let residual = Var::full((kernel.rows(), 1), SMALLEST_RESIDUAL);
+            return Self { kernel, factor, whitened: factor, residual, joint_residual: None };
+        }
         let whitened = factor.solve_lower_rows(kernel.ti());
         let residual = (kernel.tt() - whitened.square().row_sums()).max(SMALLEST_RESIDUAL);
         let joint_residual = kernel.joint().map(|block| block - whitened.dot(whitened.t()));
@@ -78,6 +83,42 @@ impl Conditional {
     ///
     /// u is integrated out, except when rows are drawn jointly, where the result is a draw with no variance.
     pub fn latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
+        let is_sampled = cx.takes_draws() && cx.signature().sampled() == Some(Sampled::All);
+        // An exact read-out has charged no KL, and outputs that share a root have charged one for all of them.
+        let is_weighed = cx.weighs_draws && root.rows() == root.cols() && !cx.trace.borrow().stores_targets;
+        if is_sampled || is_weighed {
+            let drawn = cx.unknown(|cx| cx.gaussian_draw("inducing", mean, root));
+            return cx.scope("given", |cx| self.integrated(drawn, Var::full((mean.rows(), 1), 0.0), cx));
+        }
+        self.integrated(mean, root, cx)
+    }
+
+    /// The functions under their prior, in which each has this kernel.
+    pub(crate) fn prior_latent(&self, task: &Task, cx: &Context) -> Latent {
+        self.latent(Var::full(task.start.shape(), 0.0), Var::identity(task.start.rows()), cx)
+    }
+
+    /// The exact posterior under Gaussian noise, with log N(y; 0, K + σ² I) as its evidence. Every row must be inducing.
+    #[doc(hidden)]
+    pub fn exact_latent(&self, task: &Task, cx: &Context) -> Latent {
+        let (kernel, targets) = (self.kernel(), cx.training_targets("targets"));
+        let noise = task.noise_variance().unwrap_or_else(|| {
+            Var::invalid("the exact read-out needs Gaussian noise that is the same in every row; use `global-inducing`")
+        });
+        let size = kernel.size();
+        let of_target = |target: usize| {
+            let ii = kernel.ii() + noise.columns(target..target + 1).on_diagonal((size, size));
+            let noisy = Self::new(&Gram::new(ii, kernel.ti(), kernel.tt()).with_joint(kernel.joint()), cx);
+            let whitened = noisy.factor().solve_lower(targets.columns(target..target + 1));
+            let evidence =
+                -0.5 * (whitened.square().sum() + size as f64 * TAU.ln()) - noisy.factor().ln_det_triangular();
+            let latent = cx.scope(&target.to_string(), |cx| noisy.integrated(whitened, Var::full((size, 1), 0.0), cx));
+            latent.with_log_evidence(evidence)
+        };
+        (1..task.width()).fold(of_target(0), |earlier, target| earlier.beside(&of_target(target)))
+    }
+
+    fn integrated(&self, mean: Var, root: Var, cx: &Context) -> Latent {
         let (centre, count, spread) = (self.whitened.dot(mean), mean.cols(), self.whitened.dot(root));
         if cx.mode() == Mode::Joint {
             let drawn = self.whitened.dot(mean + offset(mean, root, cx)) + self.scatter("rows", count, cx);
@@ -92,7 +133,7 @@ impl Conditional {
     /// [`latent`](Self::latent), but in training a model that is random anyway, u is an antithetic pair of draws. That is
     /// much cheaper, and its gradients are noisier.
     pub fn drawn_latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
-        if !cx.is_training() || !self.factor.axes().contains(Axis::Draw) {
+        if !cx.is_training() || cx.weighs_draws || !self.factor.axes().contains(Axis::Draw) {
             return self.latent(mean, root, cx);
         }
         let (offset, count) = (offset(mean, root, cx), mean.cols());

@@ -4,6 +4,7 @@ use crate::engine::{Block, Mode, Signature, StartRows, Trace};
 use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
+use crate::weighing::Repeat;
 use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Task, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
@@ -41,6 +42,10 @@ pub struct Context {
     pub(crate) counting: Cell<Counting>,
     /// Set while a model is tried out on example data, whose sizes are not those of the real data.
     pub(crate) is_trial: bool,
+    /// Set while a sampled model records a draw from a prior.
+    pub(crate) is_noise_unknown: Cell<bool>,
+    pub(crate) weighs_draws: bool,
+    pub(crate) repeat: Option<Repeat>,
 }
 
 impl Context {
@@ -118,12 +123,22 @@ impl Context {
 
     /// Standard normal noise, fresh for each draw and step.
     pub fn normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
-        if self.is_at_centre { Var::full(shape, 0.0) } else { Var::normal(&self.path_to(name), shape, self.draw_axes) }
+        if self.is_noise_unknown.get() {
+            return self.unknown_normal(name, shape.into());
+        }
+        if self.is_at_centre {
+            Var::full(shape, 0.0)
+        } else {
+            Var::normal(&self.noise_name(name), shape, self.draw_axes)
+        }
     }
 
     /// Gamma(α, 1) noise with the entries of `shape` as α, and an implicit gradient with respect to them.
     pub fn gamma(&self, name: &str, shape: Var) -> Var {
-        if self.is_at_centre { shape } else { shape.gamma(&self.path_to(name), self.draw_axes) }
+        if self.is_noise_unknown.get() {
+            return self.unknown_gamma(name, shape);
+        }
+        if self.is_at_centre { shape } else { shape.gamma(&self.noise_name(name), self.draw_axes) }
     }
 
     /// Standard normal noise with a row for each data row.
@@ -132,15 +147,21 @@ impl Context {
     /// position, and curves are smooth.
     pub fn row_normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
         let shape = shape.into();
+        if self.is_density() {
+            return Var::full(shape, 0.0);
+        }
         let (rows, axes) = self.row_noise(shape.rows);
-        Var::normal(&self.path_to(name), (rows, shape.cols), axes).broadcast(shape)
+        Var::normal(&self.noise_name(name), (rows, shape.cols), axes).broadcast(shape)
     }
 
     /// A column of Gamma(α, 1) noise for `rows` data rows, with the scalar `shape` as α; see
     /// [`row_normal`](Self::row_normal).
     pub fn row_gamma(&self, name: &str, shape: Var, rows: usize) -> Var {
+        if self.is_density() {
+            return shape.broadcast((rows, 1));
+        }
         let (distinct, axes) = self.row_noise(rows);
-        shape.broadcast((distinct, 1)).gamma(&self.path_to(name), axes).broadcast((rows, 1))
+        shape.broadcast((distinct, 1)).gamma(&self.noise_name(name), axes).broadcast((rows, 1))
     }
 
     /// Refuses the model, naming this component, unless `condition` holds. Returns `condition`.
@@ -199,12 +220,12 @@ impl Context {
 
     /// Whether rows are drawn jointly, so that Gram matrices must carry [`Gram::joint`].
     pub fn is_joint(&self) -> bool {
-        matches!(self.mode, Mode::Joint | Mode::Covariance)
+        matches!(self.mode, Mode::Joint | Mode::Covariance) || self.weighs_draws
     }
 
     /// Whether layers are to draw from their priors, and ignore their posteriors.
     pub fn is_prior(&self) -> bool {
-        self.from_prior
+        self.from_prior || self.is_sampled()
     }
 
     /// The model's first Gram matrix, for a skip connection.

@@ -34,7 +34,11 @@ impl Context {
         let prior = spec.prior.as_deref().or(default_prior);
         let value = self.at(&path, |cx| match (spec.inferred, prior) {
             (Inferred::Fixed, _) | (Inferred::Point, None) => constraint.constrain(raw),
+            (_, Some(prior)) if cx.takes_draws() => cx.sampled_value(raw, constraint, prior),
             (Inferred::Point, Some(prior)) => cx.point_estimate(raw, constraint, prior),
+            (Inferred::Variational, Some(prior)) if cx.is_sampled() => {
+                cx.scope("prior", |cx| prior.draw(raw.shape(), cx))
+            }
             (Inferred::Variational, Some(prior)) => cx.variational_draw(raw, constraint, prior),
             (Inferred::Variational, None) => {
                 cx.require(false, "a variational parameter needs a prior; give it a `prior`");
@@ -44,6 +48,7 @@ impl Context {
         let declared = &mut self.trace.borrow_mut().parameters[position];
         declared.value = value;
         declared.is_variational = spec.inferred == Inferred::Variational;
+        declared.has_prior = prior.is_some();
         declared.names.push(own_path);
         value
     }
@@ -109,7 +114,7 @@ impl Context {
     }
 
     /// Adds a parameter to the trace, and gives its position there, unless there are too many.
-    fn store(&self, path: &str, constraint: Constraint, start: Var, role: Role) -> Option<usize> {
+    pub(crate) fn store(&self, path: &str, constraint: Constraint, start: Var, role: Role) -> Option<usize> {
         let mut trace = self.trace.borrow_mut();
         let position = trace.parameters.len();
         let message = format_args!("a model has at most {} parameter matrices", limits::PARAMETERS);
@@ -117,12 +122,15 @@ impl Context {
             return None;
         }
         let is_state = role == Role::Learned && self.frozen.as_ref().is_some_and(|frozen| !frozen.contains(path));
+        let axes = if self.is_sampled() && role == Role::Learned { self.draw_axes } else { Axes::NONE };
         let raw = if self.start_rows.is_some() {
             constraint.unconstrain(start)
+        } else if let Some(&raw) = self.repeat.as_ref().and_then(|repeat| repeat.raw_values.get(position)) {
+            raw
         } else if is_state {
             Var::state(path, start.shape())
         } else {
-            Var::input(start.shape(), Axes::NONE)
+            Var::input(start.shape(), axes)
         };
         trace.parameters.push(Declared {
             path: path.to_owned(),
@@ -133,7 +141,10 @@ impl Context {
             constraint,
             role,
             is_state,
+            varies_by_draw: axes != Axes::NONE,
             is_variational: false,
+            has_prior: false,
+            is_noise: false,
         });
         Some(position)
     }
@@ -148,6 +159,13 @@ impl Context {
     fn point_estimate(&self, raw: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
         let value = constraint.constrain(raw);
         self.charge(-self.log_prior(value, constraint, prior));
+        value
+    }
+
+    /// θ = constrain(z), with −log p(θ) − log|∂θ/∂z| as a penalty, since a sampler moves z.
+    fn sampled_value(&self, raw: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
+        let value = constraint.constrain(raw);
+        self.charge(-self.log_prior(value, constraint, prior) - constraint.log_jacobian(raw));
         value
     }
 

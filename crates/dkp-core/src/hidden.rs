@@ -1,7 +1,7 @@
 //! The layer that joins a kernel, a prior and a posterior.
 
 use crate::wording::short_name;
-use crate::{ApproxPosterior, Conditional, Context, Draw, Gram, Kernel, Layer, LayerPrior, Var};
+use crate::{ApproxPosterior, Conditional, Context, Draw, Gram, Kernel, Layer, LayerPrior, Support, Var};
 use serde::{Deserialize, Serialize};
 
 /// G ~ prior(K(G_previous)), with G_ii from the posterior and the data rows from the prior's conditional.
@@ -76,7 +76,14 @@ pub(crate) fn draw(
 ) -> Draw {
     let centre = cx.scope("prior", |cx| prior.centre(mean, factor, cx));
     if cx.is_prior() {
-        return cx.scope("prior", |cx| prior.draw(&centre, cx));
+        cx.require(
+            !cx.is_sampled() || centre.support() != Support::Point,
+            format_args!(
+                "the `{}` prior has no density, so it cannot be sampled; use `wishart`, whose limit it is",
+                short_name(prior.typetag_name())
+            ),
+        );
+        return cx.scope("prior", |cx| cx.unknown(|cx| prior.draw(&centre, cx)));
     }
     let draw = cx.scope("posterior", |cx| posterior.draw(&centre, cx));
     cx.require(

@@ -42,6 +42,7 @@ mod mean;
 mod model;
 mod normal_prior;
 mod outcome;
+mod parameter_draws;
 mod parameter_prior;
 mod parameter_spec;
 mod parameters;
@@ -50,6 +51,8 @@ mod quadrature;
 mod ranges;
 mod readout;
 mod row_columns;
+mod sampling;
+mod weighing;
 #[doc(hidden)]
 pub mod wording;
 
@@ -101,6 +104,10 @@ pub mod limits {
     pub const DRAWS: usize = 10_000;
     /// The most rows in a joint sample or a Gram matrix that is read out.
     pub const JOINT_ROWS: usize = 5_000;
+    /// The most training rows of a model that is sampled.
+    pub const SAMPLED_ROWS: usize = 500;
+    /// The most unknowns in a model that is sampled.
+    pub const UNKNOWNS: usize = 5_000;
 }
 
 /// Lets a builder take either a component or an already boxed one.

@@ -147,7 +147,13 @@ impl Model {
             let readout = &self.output.readout;
             let read_out = |task: &Task| {
                 cx.scope("readout", |cx| {
-                    if cx.is_prior() { readout.prior(&kernel, task, cx) } else { readout.forward(&kernel, task, cx) }
+                    if cx.takes_draws() {
+                        cx.sampled_output(&**readout, &kernel, task)
+                    } else if cx.is_prior() {
+                        readout.prior(&kernel, task, cx)
+                    } else {
+                        readout.forward(&kernel, task, cx)
+                    }
                 })
             };
             let latent = match &self.output.mean {
@@ -167,7 +173,10 @@ impl Model {
     #[doc(hidden)]
     pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
         cx.scope("likelihood", |cx| {
-            let expected = |latent: &Latent| self.likelihood.expected_log_density(latent, targets, cx);
+            let expected = |latent: &Latent| match cx.is_density() {
+                true => self.likelihood.log_density(latent.mean(), targets, cx),
+                false => self.likelihood.expected_log_density(latent, targets, cx),
+            };
             let mut fit = cx.with_distinct_penalties(|_| expected(latent));
             if let Some(mean) = latent.mirrored {
                 fit = (fit + cx.without_penalties(|_| expected(&Latent::new(mean, latent.variance())))) * 0.5;
@@ -204,7 +213,17 @@ impl Model {
         let recording = Recording::new();
         self.declare(&cx);
         recording.check()?;
-        self.parameters.check(&cx)?;
+        if cx.is_sampled() {
+            // The specs of its posteriors' parameters have nothing to apply to.
+            if !cx.every_row_induces.get() {
+                let remedy = "make it take `training_inputs` where the context `is_sampled`";
+                return Err(Error::Model(format!(
+                    "input: a sampled model needs every row as an inducing point; {remedy}"
+                )));
+            }
+        } else {
+            self.parameters.check(&cx)?;
+        }
         Ok(cx.into_trace())
     }
 

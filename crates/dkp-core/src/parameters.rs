@@ -4,6 +4,7 @@ use crate::engine::Role;
 use crate::{Error, Result, Shape, Var};
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// The set in which a parameter lies. It is optimised through an unconstrained, raw value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ impl Constraint {
         if self == Self::CholeskyFactor { matrix.lower() } else { matrix }
     }
 
-    fn value(self, (i, j): (usize, usize), raw: f64) -> f64 {
+    pub(crate) fn value(self, (i, j): (usize, usize), raw: f64) -> f64 {
         match self {
             Self::Share => 1.0 / (1.0 + (-raw).exp()),
             Self::CholeskyFactor if i < j => 0.0,
@@ -102,6 +103,8 @@ pub(crate) struct Entry {
     pub range: Range<usize>,
     pub frozen: bool,
     pub role: Role,
+    /// The raw values in each of a sampler's draws, a row for each.
+    pub draws: Option<Arc<Array2<f64>>>,
 }
 
 impl Entry {
@@ -120,7 +123,7 @@ impl Parameters {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
-    /// A parameter's value, as the model sees it; a scalar is 1×1. For a variational one it is the posterior's median.
+    /// A parameter's value, as the model sees it; a scalar is 1×1. For a variational or sampled one it is the posterior's median.
     pub fn get(&self, path: &str) -> Result<Array2<f64>> {
         let entry = self.entry(path)?;
         let raw = self.view(entry);
@@ -139,6 +142,7 @@ impl Parameters {
         }
         let range = entry.range.clone();
         self.raw[range].copy_from_slice(&raw);
+        self.entry_mut(path)?.draws = None;
         Ok(())
     }
 
@@ -250,6 +254,13 @@ impl Parameters {
             .iter()
             .find(|entry| entry.names().any(|name| name == path))
             .ok_or_else(|| unknown_path(path, self.paths()))
+    }
+
+    pub(crate) fn entry_mut(&mut self, path: &str) -> Result<&mut Entry> {
+        match self.entries.iter().position(|entry| entry.names().any(|name| name == path)) {
+            Some(position) => Ok(&mut self.entries[position]),
+            None => Err(unknown_path(path, self.paths())),
+        }
     }
 
     fn set_frozen(&mut self, pattern: &str, frozen: bool) -> Result<()> {

@@ -14,7 +14,7 @@ pub trait Readout: Debug + DynClone + Send + Sync {
 
     /// The latent functions under their prior, which by default gives each the output kernel.
     fn prior(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
-        kernel.latent(Var::full(task.start.shape(), 0.0), Var::identity(task.start.rows()), cx)
+        kernel.prior_latent(task, cx)
     }
 
     /// How many training rows it conditions on at a time, if it takes them in place of a learned posterior.

@@ -86,6 +86,7 @@ impl Description {
         use TargetKind::{Binary, Class, Count, Real};
         !matches!(self.encoding.kind, Real | Count | Binary | Class)
             || !self.encoding.ranks.is_empty()
+            || self.signature.sampled().is_some()
             || !self.schema.row_columns().is_empty()
             || !self.schema.ranges().is_empty()
             || self.signature.quadrature() != Quadrature::GaussHermite

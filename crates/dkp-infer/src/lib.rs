@@ -1,13 +1,15 @@
 //! Training and prediction. Everything here sees the component traits only, never a concrete component.
 //!
 //! [`Vi`] and [`Dkm`] hold the settings of a fit, and share one loop, the [`Trainer`]. It gives a [`Fitted`] model,
-//! which makes [`Prediction`]s and, through a [`Sampler`], joint draws and Gram matrices.
+//! which makes [`Prediction`]s and, through a [`Sampler`], joint draws and Gram matrices. [`Nuts`] samples the exact
+//! posterior instead, through the [`LogJoint`] density that any other engine can use too.
 
 #![warn(unnameable_types)]
 
 mod encoding;
 mod fitted;
 mod kept;
+mod objectives;
 mod predict;
 mod row_terms;
 mod self_check;
@@ -18,11 +20,13 @@ mod train;
 
 pub use dkp_tensor::{InstructionSet, OpProfile, Parallelism};
 pub use fitted::{Description, Fitted};
+pub use objectives::{DkmObjective, Elbo, ImportanceWeighted, TrainingObjective};
 pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, Sampler, Truth};
 pub use self_check::SelfCheck;
 pub use subset::Subset;
 pub use summary::{ExtraJitter, Summary};
 pub use train::{
-    Adam, Checkpoint, Dkm, Engine, LiveCheckpoint, LiveMatrix, Machine, Objective, Optimiser, OptimiserStep, OwnedData,
-    Progress, Schedule, Trainer, TrainingState, Variational, Vi, check_optimiser,
+    Adam, Chains, Checkpoint, Convergence, Dkm, Engine, Evidence, LiveCheckpoint, LiveMatrix, LogJoint, Machine, Nuts,
+    Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule, Trainer, TrainingState, Variational, Vi,
+    check_optimiser,
 };

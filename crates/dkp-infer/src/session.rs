@@ -79,6 +79,8 @@ pub(crate) struct Request<'a> {
     pub is_at_centre: bool,
     /// Whether the noise is that of training on a card. Saved models predict with the other kind, on every device.
     pub noise_by_entry: bool,
+    /// Whether each draw's penalties are its own log q − log p, with all rows drawn together.
+    pub weighs_draws: bool,
 }
 
 impl Request<'_> {
@@ -97,6 +99,7 @@ impl Request<'_> {
             block_rows: 0,
             is_at_centre: false,
             noise_by_entry: false,
+            weighs_draws: false,
         }
     }
 
@@ -104,6 +107,20 @@ impl Request<'_> {
     pub fn predicting(description: &Description, mode: Mode, rows: Rows) -> Self {
         let (block_rows, is_at_centre) = (description.rows_at_once(), description.is_at_centre());
         Self { draws: description.draws, block_rows, is_at_centre, ..Self::new(mode, rows) }
+    }
+
+    fn context(&self, description: &Description, side: Option<Var>) -> Context {
+        let cx = Context::new(description.signature.clone(), self.mode)
+            .repeated(self.draws, self.rows.chunks)
+            .with_side(side)
+            .at_centre(self.is_at_centre)
+            .with_adjacency(self.adjacency)
+            .drawing_from_prior(self.from_prior)
+            .weighing_draws(self.weighs_draws);
+        match self.learning_all_but {
+            Some(frozen) => cx.learning_all_but(frozen),
+            None => cx,
+        }
     }
 }
 
@@ -119,6 +136,14 @@ pub(crate) struct Batch {
     pub block: Option<BlockInput>,
 }
 
+impl Batch {
+    /// `latent`, with each row's offset added.
+    pub fn with_offsets(&self, description: &Description, latent: Latent) -> Latent {
+        let Some(offsets) = self.offsets else { return latent };
+        latent.with_row_offset(row_terms::latent_offsets(description, offsets, latent.mean().cols()))
+    }
+}
+
 /// An open recording, which holds a model as far as its latent function.
 pub(crate) struct Recorder {
     recording: Recording,
@@ -130,7 +155,10 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub fn new(description: &Description, request: Request<'_>) -> Self {
         let Request { rows, draws, .. } = request;
-        let recording = Recording::new().repeated(draws, rows.chunks).noise_by_entry(request.noise_by_entry);
+        let recording = Recording::new()
+            .repeated(draws, rows.chunks)
+            .noise_by_entry(request.noise_by_entry)
+            .ignoring_detach(request.weighs_draws);
         let inputs = rows.input(description.signature.inputs());
         let side = request.with_side.then(|| rows.input(description.schema.side().len()));
         let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
@@ -138,21 +166,19 @@ impl Recorder {
         let kept = description.kept.as_ref();
         let (block_input, block) = kept.map(|kept| BlockInput::record(description, kept, request.block_rows)).unzip();
 
-        let mut cx = Context::new(description.signature.clone(), request.mode)
-            .repeated(draws, rows.chunks)
-            .with_side(side)
-            .with_block(block)
-            .at_centre(request.is_at_centre)
-            .with_adjacency(request.adjacency)
-            .drawing_from_prior(request.from_prior);
-        if let Some(frozen) = request.learning_all_but {
-            cx = cx.learning_all_but(frozen);
-        }
+        let cx = request.context(description, side).with_block(block);
         let latent = match request.component {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
         Self { recording, cx, batch: Batch { rows, inputs, side, offsets, block: block_input }, latent }
+    }
+
+    /// Records the model again, on the same rows and parameters, with the noise numbered `index`.
+    pub fn repeat(&self, description: &Description, request: Request<'_>, index: usize) -> (Context, Latent) {
+        let cx = request.context(description, self.batch.side).repeating(&self.cx.trace(), index);
+        let latent = description.model.latent(self.batch.inputs, &cx);
+        (cx, latent)
     }
 
     /// The latent functions as a user sees them. Under a read-out that conditions on rows, each target's first one is its
@@ -171,8 +197,7 @@ impl Recorder {
 
     /// The latent function as the likelihood takes it, with each row's offset added.
     pub fn offset_latent(&self, description: &Description) -> Latent {
-        let Some(offsets) = self.batch.offsets else { return self.latent };
-        self.latent.with_row_offset(row_terms::latent_offsets(description, offsets, self.latent.mean().cols()))
+        self.batch.with_offsets(description, self.latent)
     }
 
     /// Closes the recording, and plans the computation of `outputs` and of any states.

@@ -1,6 +1,6 @@
 //! How a fit went.
 
-use crate::SelfCheck;
+use crate::{Convergence, SelfCheck};
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -29,6 +29,9 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[doc(hidden)]
     pub is_default: bool,
+    /// How well a sampler's chains agree. The `objective` is then the log joint density of a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub convergence: Option<Convergence>,
 }
 
 /// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.

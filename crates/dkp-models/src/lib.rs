@@ -37,7 +37,7 @@ pub use defaults::Defaults;
 pub use dkp_core::{ErrorKind, Mode, engine, limits, ndarray, statrs, tensor};
 pub use dkp_data::{Block, Blocks};
 pub use dkp_infer::{Description, Machine, TrainingState, Variational};
-pub use fit::{Fit, FitEvent, FitOptions};
+pub use fit::{Fit, FitEvent, FitOptions, Inference};
 pub use model_file::ModelFile;
 pub use novelty::Novelty;
 pub use preset::{Family, Preset};
@@ -52,7 +52,7 @@ pub mod conformance {
 
 /// Everything needed to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, FitOptions, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
+    pub use crate::{Defaults, Family, FitOptions, Inference, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Device, Draw,
@@ -63,9 +63,10 @@ pub mod prelude {
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{
-        Adam, Checkpoint, Dkm, Engine, ExtraJitter, Fitted, InputGradients, InstructionSet, Interval, JointMoments,
-        LayerGrams, Metrics, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction,
-        Progress, RowData, Sampler, Schedule, SelfCheck, Summary, Trainer, Vi,
+        Adam, Chains, Checkpoint, Convergence, Dkm, DkmObjective, Elbo, Engine, Evidence, ExtraJitter, Fitted,
+        ImportanceWeighted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, LogJoint, Metrics,
+        Nuts, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction, Progress, RowData,
+        Sampler, Schedule, SelfCheck, Summary, Trainer, TrainingObjective, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

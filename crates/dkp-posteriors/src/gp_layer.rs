@@ -35,14 +35,15 @@ impl Layer for GpLayer {
         let (size, inputs) = (gram.size(), cx.signature().inputs());
         let width = cx.size("width", self.width.unwrap_or(inputs), limits::WIDTH);
         let kernel = Conditional::new(&gram.apply(&*self.kernel, cx), cx);
-        let mut whitened = cx.normal("inducing", (size, width));
-        if !cx.is_prior() {
+        let whitened = if cx.is_prior() {
+            cx.unknown(|cx| cx.normal("inducing", (size, width)))
+        } else {
             // The pseudo-targets start as the inducing inputs, so that the layer starts near the identity map.
             let start = input_features(size, width, cx);
             let posterior = cx.scope("posterior", |cx| GlobalInducing::new().posterior(kernel.factor(), start, cx));
             cx.penalise(posterior.divergence());
-            whitened = posterior.mean + posterior.root.dot(whitened);
-        }
+            cx.gaussian_draw("inducing", posterior.mean, posterior.root)
+        };
         let rows = kernel.whitened().dot(whitened) + kernel.scatter("rows", width, cx);
         let root = (width as f64).sqrt();
         Gram::from_features(kernel.factor().dot(whitened) / root, rows / root, cx).with_layout(gram.layout())

@@ -11,7 +11,7 @@ pub(crate) trait Executor: Send {
     fn program(&self) -> &Program;
 
     /// Sets an input or a state. Both start at zero.
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()>;
+    fn write(&mut self, id: Id, draw: usize, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()>;
 
     /// Copies an output, a requirement's check or a state. An index is ignored where the node does not vary.
     fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>) -> Result<()>;

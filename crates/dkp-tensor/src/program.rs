@@ -55,6 +55,11 @@ pub(crate) enum Work {
 }
 
 impl Program {
+    /// The draws in a run.
+    pub fn draws(&self) -> usize {
+        self.extents.draws
+    }
+
     /// Whether any output depends on noise.
     pub fn is_random(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.work, Work::Single(Op::Normal(_) | Op::Gamma(_))))

@@ -65,6 +65,13 @@ impl Recording {
         self
     }
 
+    /// Makes [`Var::detach`] do nothing. The terms that it drops have mean zero only under the ELBO.
+    #[doc(hidden)]
+    pub fn ignoring_detach(self, is_ignored: bool) -> Self {
+        with_graph(|graph| graph.ignores_detach = is_ignored);
+        self
+    }
+
     /// Gives each random entry a stream of its own, so that a card can draw them all at once. The noise is then another
     /// than it would have been, and is still the same on every device.
     #[doc(hidden)]

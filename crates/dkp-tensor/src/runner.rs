@@ -52,13 +52,22 @@ impl Runner {
 
     /// Sets a state or an input, for one chunk if it varies by chunk. An input keeps its value until it is set again.
     pub fn set(&mut self, input: Var, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+        self.write(input, 0, chunk, values)
+    }
+
+    /// Sets an input that varies by draw, for one draw.
+    pub fn set_draw(&mut self, input: Var, draw: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+        self.write(input, draw, 0, values)
+    }
+
+    fn write(&mut self, input: Var, draw: usize, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
         let node = self.program().node(input).filter(|node| matches!(node.op, Op::Input(_) | Op::State(_)));
         let node = node.ok_or_else(|| Error::Unavailable("the Var to set is not an input of this program".into()))?;
-        self.check(input.id, values.dim().into(), 0, chunk)?;
+        self.check(input.id, values.dim().into(), draw, chunk)?;
         if !node.axes.contains(Axis::Chunk) {
             self.current_key = None;
         }
-        self.executor.write(input.id, chunk, values)
+        self.executor.write(input.id, draw, chunk, values)
     }
 
     /// Runs the whole program with the noise of `key`, and then replaces its states.

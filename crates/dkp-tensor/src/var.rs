@@ -24,10 +24,11 @@ impl Var {
     /// What ops return when no recording is open.
     const ORPHAN: Self = Self { serial: 0, id: 0 };
 
-    /// A value that the caller [sets](crate::Runner::set) before a run: once, or once a chunk for [`Axes::CHUNK`].
+    /// A value that the caller [sets](crate::Runner::set) before a run: once, once a chunk for [`Axes::CHUNK`], or
+    /// [once a draw](crate::Runner::set_draw) for [`Axes::DRAW`].
     pub fn input(shape: impl Into<Shape>, axes: Axes) -> Self {
-        if axes != Axes::NONE && axes != Axes::CHUNK {
-            return Self::invalid("an input cannot vary between draws");
+        if axes == Axes::DRAW | Axes::CHUNK {
+            return Self::invalid("an input cannot vary between both draws and chunks");
         }
         let number = with_graph(|graph| graph.nodes.len()).unwrap_or_default();
         Self::record_varying(Op::Input(number), &[], shape.into(), Band::FULL, axes)

@@ -35,7 +35,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let options = self.model.apply(self.run.options())?;
+        let options = self.model.apply(self.run.options()?)?;
         let families = self.models.iter().map(|name| name.parse()).collect::<Result<Vec<Family>>>()?;
         let contest = Contest::new(&options, &families)?;
 

@@ -101,6 +101,7 @@ impl Args {
     fn save(&self, fit: Fit<'_>) -> Result<()> {
         let seconds = fit.trainer().elapsed().as_secs_f64();
         let is_finished = fit.trainer().is_finished();
+        let draws_path = fit.draws_path(destination(&self.output));
         let fitted = fit.save(destination(&self.output))?;
 
         let summary = fitted.summary();
@@ -117,14 +118,25 @@ impl Args {
         let path = self.output.display();
         note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {path}.", summary.steps));
         summary.check.iter().flat_map(|check| &check.sentences).for_each(note);
-        if !is_finished {
+        summary.convergence.iter().flat_map(Convergence::sentences).for_each(note);
+        if let Some(path) = draws_path {
+            note(format_args!("The draws are in {}, which `arviz.from_json` opens.", path.display()));
+        }
+        if !is_finished && summary.convergence.is_some() {
+            note("The sampler was interrupted, and the model holds its draws so far.");
+        } else if !is_finished {
             note("The fit was interrupted. To go on with it, give the same command with --resume.");
         }
         if self.json {
-            let Summary { steps, objective, check, .. } = summary;
-            print(json!({
+            let Summary { steps, objective, check, convergence, .. } = summary;
+            let mut all = json!({
                 "finished": is_finished, "steps": steps, "seconds": seconds, "objective": objective, "check": check,
-            }))?;
+            });
+            if let Some(convergence) = convergence {
+                all["convergence"] = json!(convergence);
+                all["converged"] = convergence.has_converged().into();
+            }
+            print(all)?;
         }
         Ok(())
     }

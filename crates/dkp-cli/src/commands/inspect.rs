@@ -42,6 +42,7 @@ impl Args {
                 "error_bars": schema.side(),
                 "columns": columns(&fitted),
                 "check": summary.check,
+                "convergence": summary.convergence,
                 "rows": fitted.signature().rows(),
                 "steps": summary.steps,
                 "objective": summary.objective,
@@ -73,6 +74,9 @@ impl Args {
         }
         for sentence in summary.check.iter().flat_map(|check| &check.sentences) {
             print(printable(sentence))?;
+        }
+        for sentence in summary.convergence.iter().flat_map(Convergence::sentences) {
+            print(printable(&sentence))?;
         }
         print_columns(&columns(&fitted))?;
         print(format_args!("\n{}\n{} parameter values:", fitted.model().to_toml()?, parameters.raw().len()))?;

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 /// The options that the flags stand for. An impossible model is refused here, before any data are read.
 pub fn options(model: &ModelFlags, run: &RunFlags) -> Result<FitOptions> {
-    let options = model.apply(run.options())?;
+    let options = model.apply(run.options()?)?;
     front_end::check(&options)?;
     Ok(options)
 }

@@ -23,10 +23,10 @@ pub struct ModelFlags {
     /// Inducing points; for conv-dkm, those of each stage, as in 16/32/64 [default: by the data]
     #[arg(long, value_name = "N", conflicts_with = "full_rank")]
     inducing: Option<String>,
-    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16]
+    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16; in dkm, 16]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
-    /// How strongly each dkm layer is held to its kernel; inf learns no Gram matrix [default: --width, or by the preset]
+    /// Make each dkm layer a point estimate, held this strongly to its kernel; inf learns no Gram matrix [default: --width, or by the preset]
     #[arg(long, value_name = "NU")]
     strength: Option<f64>,
     /// A kernel's type, with any settings: squared-exponential, matern:smoothness=1.5, arc-cosine, …
@@ -38,7 +38,7 @@ pub struct ModelFlags {
     /// The classes of an ordinal target, from the lowest, with commas between them
     #[arg(long, value_name = "LEVELS")]
     levels: Option<String>,
-    /// gw, a-gw, ab-gw, inverse-wishart or gaussian-dkm [default: by the preset]
+    /// gw, a-gw, ab-gw, wishart-dkm, inverse-wishart or gaussian-dkm [default: by the preset]
     #[arg(long, value_name = "TYPE")]
     pub posterior: Option<String>,
     /// Train dkm layers with stochastic kernel regularisation and its Taylor objective
@@ -92,7 +92,7 @@ fn with_inducing(options: FitOptions, text: &str) -> Result<FitOptions> {
 }
 
 /// The component that a flag names, if it was given.
-fn named<T: Serialize + DeserializeOwned>(flag: &str, text: &Option<String>) -> Result<Option<T>> {
+pub(super) fn named<T: Serialize + DeserializeOwned>(flag: &str, text: &Option<String>) -> Result<Option<T>> {
     let Some(text) = text else { return Ok(None) };
     let (component, warnings) =
         component_with_warnings(text).map_err(|error| Error::Model(format!("--{flag}: {error}")))?;

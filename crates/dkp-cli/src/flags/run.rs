@@ -1,12 +1,26 @@
 //! The flags that shape a run.
 
+use super::model::named;
 use super::span;
+use dkp_models::Result;
 use dkp_models::prelude::*;
 use std::time::Duration;
 
 #[derive(clap::Args, Clone, Default, serde::Serialize)]
 #[command(next_help_heading = "Run")]
 pub struct RunFlags {
+    /// Variational inference; the DKM objective, for point estimates; or exact sampling, for up to 500 rows [default: vi]
+    #[arg(long, value_name = "vi|dkm|nuts")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<Inference>,
+    /// What vi maximises: elbo, or importance-weighted:draws=8 [default: elbo]
+    #[arg(long, value_name = "TYPE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objective: Option<String>,
+    /// The chains that nuts runs [default: 4]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chains: Option<usize>,
     /// Stop after this many steps [default: by the number of rows]
     #[arg(long, value_name = "N")]
     pub steps: Option<usize>,
@@ -50,8 +64,11 @@ pub struct RunFlags {
 
 impl RunFlags {
     /// Options with these flags, and no others.
-    pub fn options(&self) -> FitOptions {
+    pub fn options(&self) -> Result<FitOptions> {
         let mut options = FitOptions::default();
+        options.engine = self.engine;
+        options.objective = named("objective", &self.objective)?;
+        options.chains = self.chains;
         options.steps = self.steps;
         options.epochs = self.epochs;
         options.time = self.time;
@@ -64,6 +81,6 @@ impl RunFlags {
         options.device = self.device;
         options.precision = self.precision;
         options.profile = self.profile;
-        options
+        Ok(options)
     }
 }

@@ -6,6 +6,7 @@ mod decisions;
 mod desk;
 #[cfg(unix)]
 mod destinations;
+mod engines;
 mod explaining;
 mod modelling;
 mod options;

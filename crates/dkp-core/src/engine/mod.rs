@@ -18,11 +18,12 @@ pub use crate::outcome::Family;
 pub use crate::parameters::covers;
 #[doc(hidden)]
 pub use crate::ranges::{Ranges, ValueRange};
+pub use crate::sampling::Sampled;
 pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;
 pub use signature::Signature;
 pub(crate) use trace::{Declared, Role};
-pub use trace::{Learned, Trace};
+pub use trace::{Learned, Trace, Unknown};
 
 use crate::{Adjacency, Context, Error, Outcome, Parameters, Result, Var};
 use dkp_tensor::{Axes, NoiseKey, Options, Recording, Runner};
@@ -85,6 +86,9 @@ impl Context {
             mean: Default::default(),
             counting: Default::default(),
             is_trial: false,
+            is_noise_unknown: Default::default(),
+            weighs_draws: false,
+            repeat: None,
         }
     }
 

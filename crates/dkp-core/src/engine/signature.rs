@@ -1,6 +1,6 @@
 //! The facts about the data that shape a recorded model.
 
-use super::Quadrature;
+use super::{Quadrature, Sampled};
 use crate::{InputColumn, Layout};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub struct Signature {
     quadrature: Quadrature,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     total_weight: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sampled: Option<Sampled>,
 }
 
 impl Signature {
@@ -43,6 +45,7 @@ impl Signature {
             columns: Vec::new(),
             quadrature: Quadrature::default(),
             total_weight: None,
+            sampled: None,
         }
     }
 
@@ -88,6 +91,18 @@ impl Signature {
     #[doc(hidden)]
     pub fn with_total_weight(self, total_weight: Option<f64>) -> Self {
         Self { total_weight, ..self }
+    }
+
+    /// Says that the model's unknowns come from a sampler.
+    #[doc(hidden)]
+    pub fn with_sampled(self, sampled: Sampled) -> Self {
+        Self { sampled: Some(sampled), ..self }
+    }
+
+    /// Which of the model's unknowns come from a sampler, if any do.
+    #[doc(hidden)]
+    pub fn sampled(&self) -> Option<Sampled> {
+        self.sampled
     }
 
     /// How predictions integrate over the latent function.

@@ -18,7 +18,12 @@ pub(crate) struct Declared {
     pub role: Role,
     /// Whether `raw` is a state of the program, and not an input.
     pub is_state: bool,
+    /// Whether `raw` is an input for each draw, as in the predictions of a sampled model.
+    pub varies_by_draw: bool,
     pub is_variational: bool,
+    pub has_prior: bool,
+    /// Whether it is the noise of a prior's draw, in a sampled model.
+    pub is_noise: bool,
 }
 
 /// Where a stored matrix gets its values from.
@@ -42,6 +47,38 @@ pub struct Learned<'a> {
     pub path: &'a str,
     /// Its raw value.
     pub raw: Var,
+}
+
+/// One number that a sampler moves.
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    /// The parameter's path, with the entry's index unless it is a scalar.
+    pub name: String,
+    /// Its place in [`Parameters::raw`].
+    pub place: usize,
+    /// Whether the model's penalties hold its prior.
+    pub has_prior: bool,
+    /// Whether it is the noise of a prior's draw, which means nothing by itself.
+    pub is_noise: bool,
+    constraint: Constraint,
+    at: (usize, usize),
+}
+
+impl Unknown {
+    /// The value that its component sees.
+    pub fn value(&self, raw: f64) -> f64 {
+        self.constraint.value(self.at, raw)
+    }
+
+    /// The name of its raw value, as in `ln likelihood.variance`.
+    pub fn raw_name(&self) -> String {
+        match self.constraint {
+            Constraint::Positive => format!("ln {}", self.name),
+            Constraint::CholeskyFactor if self.at.0 == self.at.1 => format!("ln {}", self.name),
+            Constraint::Share => format!("logit {}", self.name),
+            Constraint::Real | Constraint::CholeskyFactor => self.name.clone(),
+        }
+    }
 }
 
 /// What the components declared while they were recorded.
@@ -97,6 +134,12 @@ impl Trace {
         self.parameters.iter().map(|declared| declared.shape.size()).sum()
     }
 
+    /// The number of raw values in the parameters that are learned.
+    pub fn learned_count(&self) -> usize {
+        let learned = self.parameters.iter().filter(|declared| declared.role == Role::Learned);
+        learned.map(|declared| declared.shape.size()).sum()
+    }
+
     /// A store for these parameters, with every raw value zero.
     pub fn zeroed_parameters(&self) -> Parameters {
         let mut parameters = Parameters::default();
@@ -112,6 +155,7 @@ impl Trace {
                 range,
                 frozen: false,
                 role,
+                draws: None,
             });
         }
         parameters
@@ -119,10 +163,40 @@ impl Trace {
 
     /// Sets each declared parameter in `runner` to its stored value.
     pub fn feed(&self, parameters: &Parameters, runner: &mut Runner) -> Result<()> {
+        self.feed_draws(parameters, runner, 0, runner.program().draws())
+    }
+
+    /// [`feed`](Self::feed), for a run whose draws begin with number `first` of `total`. Only a sampled model tells them apart.
+    pub fn feed_draws(&self, parameters: &Parameters, runner: &mut Runner, first: usize, total: usize) -> Result<()> {
         for (position, declared) in self.parameters.iter().enumerate() {
-            runner.set(declared.raw, 0, parameters.view(find(parameters, position, declared)?))?;
+            let entry = find(parameters, position, declared)?;
+            let draws = if declared.varies_by_draw { runner.program().draws() } else { 1 };
+            for draw in 0..draws {
+                runner.set_draw(declared.raw, draw, parameters.view_in_draw(entry, first + draw, total))?;
+            }
         }
         Ok(())
+    }
+
+    /// Each entry of a parameter that is neither fixed nor without effect, in the order of [`Parameters::raw`].
+    pub fn unknowns(&self) -> Vec<Unknown> {
+        let (mut unknowns, mut first) = (Vec::new(), 0);
+        for declared in &self.parameters {
+            let &Declared { ref path, shape, constraint, role, has_prior, is_noise, .. } = declared;
+            for place in (0..shape.size()).filter(|_| role == Role::Learned) {
+                let at = (place % shape.rows, place / shape.rows);
+                let name = match shape {
+                    Shape::SCALAR => path.clone(),
+                    Shape { rows: 1, .. } | Shape { cols: 1, .. } => format!("{path}[{place}]"),
+                    _ => format!("{path}[{},{}]", at.0, at.1),
+                };
+                if constraint != Constraint::CholeskyFactor || at.0 >= at.1 {
+                    unknowns.push(Unknown { name, place: first + place, has_prior, is_noise, constraint, at });
+                }
+            }
+            first += shape.size();
+        }
+        unknowns
     }
 
     /// Copies `outputs`, one for each of [`raw_values`](Self::raw_values), to where their parameters lie in

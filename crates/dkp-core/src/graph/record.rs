@@ -102,7 +102,7 @@ impl Model {
 
     /// The rows that all branches share, in standardised units.
     fn inducing_rows(&self, steps: &[f64], cx: &Context) -> Var {
-        if self.every_row {
+        if self.every_row || cx.is_sampled() {
             return cx.training_inputs("inducing");
         }
         let learned = |count: usize| {

@@ -1,10 +1,11 @@
 //! The settings of a fit.
 
+use super::chosen::Chosen;
 use super::optimiser::ChosenOptimiser;
 use super::settings::Settings;
 use super::start::Start;
-use super::{Adam, Checkpoint, Optimiser, OwnedData, Schedule, Trainer};
-use crate::Fitted;
+use super::{Adam, Checkpoint, Nuts, Optimiser, OwnedData, Schedule, Trainer};
+use crate::{Fitted, TrainingObjective};
 use dkp_core::{BatchSource, Device, Model, Precision, Result};
 use dkp_tensor::{InstructionSet, Options};
 use std::marker::PhantomData;
@@ -64,6 +65,13 @@ impl Dkm {
 impl From<Dkm> for Vi {
     fn from(engine: Dkm) -> Self {
         Self { settings: Settings { point_estimates_only: false, ..engine.settings }, kind: PhantomData }
+    }
+}
+
+/// The same settings under one type, for code that chooses its engine at run time.
+impl From<Nuts> for Vi {
+    fn from(engine: Nuts) -> Self {
+        Self { settings: engine.settings(), kind: PhantomData }
     }
 }
 
@@ -171,6 +179,11 @@ impl<Kind> Engine<Kind> {
     /// Sets how the learning rate changes.
     pub fn schedule(self, schedule: Schedule) -> Self {
         self.with(|settings| settings.schedule = schedule)
+    }
+
+    /// Sets what is maximised, in place of the engine's own [`Elbo`](crate::Elbo) or [`DkmObjective`](crate::DkmObjective).
+    pub fn objective(self, objective: impl Into<Box<dyn TrainingObjective>>) -> Self {
+        self.with(|settings| settings.objective = Some(Chosen(objective.into())))
     }
 
     /// Sets the optimiser. The default is [`Adam`].

@@ -3,13 +3,13 @@
 use super::loader::Selection;
 use super::objective::{Draft, Purpose};
 use super::setup::Setup;
-use dkp_core::{BatchSource, Parameters, Result};
+use dkp_core::{BatchSource, Error, Parameters, Result};
 use dkp_tensor::NoiseKey;
 
 /// The most draws in one run of [`evaluate`].
-const EVALUATION_DRAWS: usize = 10;
+pub(super) const EVALUATION_DRAWS: usize = 10;
 /// The noise of [`evaluate`] is counted down from here, far from that of any training step.
-const EVALUATION_STEP: u64 = u64::MAX - 1;
+pub(super) const EVALUATION_STEP: u64 = u64::MAX - 1;
 
 /// The objective per training row, in standardised units, and its parts.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,9 @@ pub(super) fn evaluate(
     draws: usize,
     seed: u64,
 ) -> Result<Objective> {
+    if setup.settings.sampling.is_some() {
+        return Err(Error::Setting("a sampled model has no objective; read its summary's `convergence`".into()));
+    }
     let draws_per_run = draws.min(EVALUATION_DRAWS);
     let planned = Draft::new(setup, data.adjacency(), draws_per_run, Purpose::Value)?.finish(setup)?;
     let runs_per_batch = if planned.plan.program.is_random() { draws.div_ceil(draws_per_run) } else { 1 };

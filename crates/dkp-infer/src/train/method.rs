@@ -4,6 +4,7 @@ use super::checkpoint::Matrices;
 use super::objective_program::ObjectiveProgram;
 use super::settings::Settings;
 use super::setup::Setup;
+use crate::{Chains, Description};
 use dkp_core::{BatchSource, Parameters, Result, Var};
 use dkp_tensor::NoiseKey;
 
@@ -69,6 +70,14 @@ pub(super) trait Method: Send {
     fn program(&self) -> Option<&ObjectiveProgram>;
 
     fn has_converged(&self) -> bool;
+
+    /// Ends the run, and adds what it found to the model's description.
+    fn conclude(&mut self, _description: &mut Description) {}
+
+    /// What it has drawn, if it is a sampler.
+    fn chains(&self) -> Option<&Chains> {
+        None
+    }
 
     fn memory(&self) -> Memory;
 }

@@ -42,6 +42,10 @@ pub(super) struct Terms {
     pub sites: Option<Var>,
 
     pub kl_weight: Var,
+    /// The objective per row, with its KL terms at full weight.
+    pub value: Var,
+    /// The same, in one draw, if the objective weighs its draws.
+    pub value_in_draw: Option<Var>,
     pub fit: Var,
     /// Each KL term per row, with the path of its layer.
     pub divergences: Vec<(String, Var)>,
@@ -56,31 +60,36 @@ pub(super) struct Draft {
     pub terms: Terms,
 }
 
+/// The inputs that say what the rows' targets are.
+#[derive(Clone, Copy)]
+struct Observed {
+    targets: Var,
+    bounds: Option<Var>,
+}
+
+impl Observed {
+    /// The expected log-likelihood of each row: a column for each target, or a single one.
+    fn row_fit(self, setup: &Setup, latent: &Latent, cx: &Context) -> Result<Var> {
+        let Description { model, schema, .. } = &setup.description;
+        let mut row_fit = model.row_fit(latent, self.targets, cx);
+        if row_fit.cols() != schema.targets().len() {
+            row_fit = row_fit.row_sums();
+        }
+        let Some(bounds) = self.bounds else { return Ok(row_fit) };
+        let censored_fit = model.censored_fit(latent, bounds, setup.has_intervals, cx);
+        let censored_fit = censored_fit.ok_or_else(|| cannot_censor(model))?;
+        Ok(bounds.columns(BOUND_COLUMNS..BOUND_COLUMNS + 1).select(censored_fit, row_fit))
+    }
+}
+
 impl Draft {
     /// Records the objective with `draws` draws, or with one if it turns out to have no noise.
     pub fn new(setup: &Setup, adjacency: Option<&Adjacency>, draws: usize, purpose: Purpose<'_>) -> Result<Self> {
-        let Description { model, signature, schema, .. } = &setup.description;
-        // A read-out that conditions on rows takes the batch as its block, and has no other rows.
-        let is_conditioned = setup.description.kept.is_some();
-        let rows = if is_conditioned { Rows::together(1) } else { chunking(setup, draws) };
-        let learning_all_but = match purpose {
-            Purpose::Update { frozen } => Some(frozen),
-            Purpose::Value | Purpose::Gradient => None,
-        };
-        let with_side = !schema.side().is_empty();
-        let request = Request {
-            draws,
-            with_side,
-            with_offsets: true,
-            adjacency,
-            learning_all_but,
-            block_rows: setup.batch_rows,
-            noise_by_entry: setup.settings.device.is_card(),
-            ..Request::new(Mode::Train, rows)
-        };
-        let recorder = Recorder::new(&setup.description, request);
+        let description @ Description { model, signature, .. } = &setup.description;
+        let request = request(setup, adjacency, draws, purpose);
+        let (recorder, rows) = (Recorder::new(description, request), request.rows);
         let Recorder { cx, latent, .. } = &recorder;
-        let offset_latent = recorder.offset_latent(&setup.description);
+        let offset_latent = recorder.offset_latent(description);
 
         if latent.has_lost_evidence() {
             return Err(Error::Model(
@@ -91,16 +100,9 @@ impl Draft {
         }
 
         let targets = rows.input(signature.targets());
-        let mut row_fit = model.row_fit(&offset_latent, targets, cx);
-        if row_fit.cols() != schema.targets().len() {
-            row_fit = row_fit.row_sums();
-        }
         let bounds = setup.is_censored.then(|| rows.input(BOUND_COLUMNS + 1));
-        if let Some(bounds) = bounds {
-            let censored_fit = model.censored_fit(&offset_latent, bounds, setup.has_intervals, cx);
-            let censored_fit = censored_fit.ok_or_else(|| cannot_censor(model))?;
-            row_fit = bounds.columns(BOUND_COLUMNS..BOUND_COLUMNS + 1).select(censored_fit, row_fit);
-        }
+        let observed = Observed { targets, bounds };
+        let row_fit = observed.row_fit(setup, &offset_latent, cx)?;
         let weights = rows.input(row_fit.cols());
         let expected_fit = (row_fit * weights).sum().total(Axis::Chunk);
 
@@ -110,7 +112,7 @@ impl Draft {
         let mean_entropy =
             unlabelled.map(|shares| (entropy(model, &offset_latent, cx) * shares).sum().total(Axis::Chunk));
 
-        let block_fit = is_conditioned.then(|| model.block_fit(extra_rounds(setup), cx));
+        let block_fit = description.kept.is_some().then(|| model.block_fit(extra_rounds(setup), cx));
         let of_block = signature.rows() as f64 / setup.batch_rows as f64;
         let log_evidence = block_fit.map(|fit| fit.log_evidence * of_block).or(latent.log_evidence());
 
@@ -130,7 +132,17 @@ impl Draft {
         let fit = log_evidence.map_or_else(|| over_draws(expected_fit), per_row);
         let divergences: Vec<_> = trace.penalties().iter().map(|(path, term)| (path.clone(), per_row(*term))).collect();
         let kl_weight = Var::input(Shape::SCALAR, Axes::NONE);
-        let mut maximised = fit - kl_weight * divergences.iter().map(|&(_, term)| term).sum::<Var>();
+
+        let objective = setup.settings.objective();
+        let (value, value_in_draw, mut maximised) = if let Some(count) = objective.joint_draws() {
+            let (fits, divergences) = joint_terms(setup, &recorder, request, observed, weights, count)?;
+            let in_draw = objective.value(fits, divergences);
+            (per_row(in_draw), Some(in_draw), per_row(objective.value(fits, kl_weight * divergences)))
+        } else {
+            let divergence: Var = divergences.iter().map(|&(_, term)| term).sum();
+            (objective.value(fit, divergence), None, objective.value(fit, kl_weight * divergence))
+        };
+        cx.require(value.shape() == Shape::SCALAR, format_args!("an objective is 1×1, not {}", value.shape()));
         if let Some(mean_entropy) = mean_entropy {
             maximised -= over_draws(mean_entropy) * entropy_weight;
         }
@@ -149,6 +161,8 @@ impl Draft {
             weight_columns,
             sites,
             kl_weight,
+            value,
+            value_in_draw: value_in_draw.filter(|_| !needs_gradient),
             fit,
             divergences,
             gradients,
@@ -161,7 +175,7 @@ impl Draft {
     pub fn finish(self, setup: &Setup) -> Result<PlannedObjective> {
         let Self { recorder, terms, .. } = self;
         let mut outputs: Vec<Var> = terms.named().map(|(_, term)| term).collect();
-        outputs.extend(terms.gradients.iter().chain(&terms.sites));
+        outputs.extend(terms.gradients.iter().chain(&terms.sites).chain(&terms.value_in_draw));
         let plan = recorder.finish(&outputs)?;
         let reads_side = |side: Var| match setup.description.kept {
             Some(_) => {
@@ -183,7 +197,7 @@ impl Terms {
     /// Each term of the objective, with the path of the component that it comes from.
     pub fn named(&self) -> impl Iterator<Item = (&str, Var)> {
         let divergences = self.divergences.iter().map(|(path, term)| (path.as_str(), *term));
-        divergences.chain([("likelihood", self.fit)])
+        divergences.chain([("likelihood", self.fit), ("objective", self.value)])
     }
 
     /// Makes a run fail, and so change no state, unless every term and every gradient is finite.
@@ -197,6 +211,57 @@ impl Terms {
             gradient.require_finite(&format!("{path}: its gradient"));
         }
     }
+}
+
+/// How to record the model for its objective.
+fn request<'a>(setup: &Setup, adjacency: Option<&'a Adjacency>, draws: usize, purpose: Purpose<'a>) -> Request<'a> {
+    let weighs_draws = setup.settings.objective().joint_draws().is_some();
+    let rows = if setup.description.kept.is_some() {
+        // A read-out that conditions on rows takes the batch as its block, and has no other rows.
+        Rows::together(1)
+    } else if weighs_draws || setup.settings.sampling.is_some() {
+        Rows::together(setup.batch_rows)
+    } else {
+        chunking(setup, draws)
+    };
+    let learning_all_but = match purpose {
+        Purpose::Update { frozen } => Some(frozen),
+        Purpose::Value | Purpose::Gradient => None,
+    };
+    Request {
+        draws,
+        with_side: !setup.description.schema.side().is_empty(),
+        with_offsets: true,
+        adjacency,
+        learning_all_but,
+        block_rows: setup.batch_rows,
+        noise_by_entry: setup.settings.device.is_card(),
+        weighs_draws,
+        ..Request::new(Mode::Train, rows)
+    }
+}
+
+/// log p(Y | f) and log q − log p in each of `count` draws, side by side. Draws along a program's own axis meet only in sums,
+/// so each of these is a recording of the model by itself.
+fn joint_terms(
+    setup: &Setup,
+    recorder: &Recorder,
+    request: Request<'_>,
+    observed: Observed,
+    weights: Var,
+    count: usize,
+) -> Result<(Var, Var)> {
+    let description = &setup.description;
+    let of_draw = |index: usize| -> Result<(Var, Var)> {
+        let (cx, latent) = recorder.repeat(description, request, index);
+        let row_fit = observed.row_fit(setup, &recorder.batch.with_offsets(description, latent), &cx)?;
+        let fit = latent.log_evidence().unwrap_or((row_fit * weights).sum() * description.signature.total_weight());
+        Ok((fit, cx.into_trace().penalties().iter().map(|&(_, term)| term).sum()))
+    };
+    (1..count).try_fold(of_draw(0)?, |(fits, divergences), index| {
+        let (fit, divergence) = of_draw(index)?;
+        Ok((fits.beside(fit), divergences.beside(divergence)))
+    })
 }
 
 /// The rounds of fitting a block's sites before the step, whose gradient is right only once they have settled. The sites of

@@ -73,12 +73,7 @@ impl ObjectiveProgram {
             Err(other) => return Err(other.into()),
         }
         let runner = &self.session.runner;
-        let fit = runner.scalar(self.terms.fit)?;
-        let mut divergence = 0.0;
-        for &(_, term) in &self.terms.divergences {
-            divergence += runner.scalar(term)?;
-        }
-        Ok(Estimate { fit, objective: fit - divergence })
+        Ok(Estimate { fit: runner.scalar(self.terms.fit)?, objective: runner.scalar(self.terms.value)? })
     }
 
     /// The last run's gradient, laid out like [`Parameters::raw`].

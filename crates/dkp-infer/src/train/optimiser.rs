@@ -1,13 +1,12 @@
 //! The trait for a rule that moves one parameter along its gradient.
 
 use super::checkpoint::state_name;
+use super::chosen::Chosen;
 use dkp_core::{Precision, Result, Shape, Var};
 use dkp_tensor::{Axes, Runner};
 use dyn_clone::DynClone;
-use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::fmt::Debug;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 
 /// A rule that takes one parameter uphill. It is recorded into the training step, once for each learned parameter.
 ///
@@ -147,10 +146,8 @@ fn scalar_input() -> Var {
     Var::input(Shape::SCALAR, Axes::NONE)
 }
 
-/// The optimiser among a fit's settings. Two are equal when a checkpoint would hold the same text for them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(super) struct ChosenOptimiser(Box<dyn Optimiser>);
+/// The optimiser among a fit's settings.
+pub(super) type ChosenOptimiser = Chosen<Box<dyn Optimiser>>;
 
 impl ChosenOptimiser {
     pub fn new(optimiser: impl Into<Box<dyn Optimiser>>) -> Self {
@@ -166,16 +163,3 @@ impl ChosenOptimiser {
         self.0.typetag_name() == super::Adam::new().typetag_name()
     }
 }
-
-impl PartialEq for ChosenOptimiser {
-    fn eq(&self, other: &Self) -> bool {
-        match (serde_json::to_value(self), serde_json::to_value(other)) {
-            (Ok(own), Ok(other)) => own == other,
-            _ => false,
-        }
-    }
-}
-
-// An optimiser holds only settings, so a panic cannot leave it half changed, and an engine can cross `catch_unwind`.
-impl UnwindSafe for ChosenOptimiser {}
-impl RefUnwindSafe for ChosenOptimiser {}

@@ -1,13 +1,18 @@
 //! The settings of a fit, as the trainer reads them and a checkpoint keeps them.
 
+use super::chosen::Chosen;
+use super::nuts::Sampling;
 use super::optimiser::ChosenOptimiser;
 use super::{Adam, Checkpoint, Schedule, checked_draws};
-use crate::Description;
+use crate::{Description, DkmObjective, Elbo, TrainingObjective};
 use dkp_core::engine::covers;
 use dkp_core::{Device, Error, Precision, Result};
 use dkp_tensor::{InstructionSet, Options};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+/// Each is a recording of the whole model.
+const MOST_JOINT_DRAWS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +34,14 @@ pub(super) struct Settings {
     pub warm_up: f64,
     #[serde(default)]
     pub entropy_weight: f64,
+    /// The objective, if it is not the engine's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objective: Option<Chosen<Box<dyn TrainingObjective>>>,
+    /// Whether the engine's own objective is the DKM's, and not the ELBO.
     pub point_estimates_only: bool,
+    /// Set if the model is sampled, and not optimised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Sampling>,
     pub quasi_newton: bool,
     /// The (row, column) of each target that is taken as missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,7 +77,9 @@ impl Default for Settings {
             optimiser: ChosenOptimiser::new(Adam::new()),
             warm_up: 0.05,
             entropy_weight: 0.0,
+            objective: None,
             point_estimates_only: false,
+            sampling: None,
             quasi_newton: false,
             set_aside: Vec::new(),
             device: Device::Cpu,
@@ -78,6 +92,14 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn objective(&self) -> &dyn TrainingObjective {
+        match &self.objective {
+            Some(chosen) => &*chosen.0,
+            None if self.point_estimates_only => &DkmObjective {},
+            None => &Elbo {},
+        }
+    }
+
     /// How a step runs.
     pub fn options(&self) -> Options {
         self.hardware().precision(self.precision).instructions(self.instructions).profile(self.profile)
@@ -125,6 +147,16 @@ impl Settings {
             (0.0..f64::INFINITY).contains(&self.entropy_weight),
             "the entropy weight must be finite and at least 0",
         )?;
+        if let Some(draws) = self.objective().joint_draws() {
+            let rule = format!("an objective weighs 1 to {MOST_JOINT_DRAWS} draws against each other, not {draws}");
+            require((1..=MOST_JOINT_DRAWS).contains(&draws), &rule)?;
+            require(self.entropy_weight == 0.0, "an objective that weighs its draws takes no entropy weight")?;
+        }
+        if let Some(sampling) = &self.sampling {
+            sampling.check()?;
+            require(self.precision.is_double(), "NUTS needs double precision; leave the precision out")?;
+            require(!self.device.is_card(), "NUTS runs on the processor; leave the device out")?;
+        }
         if self.quasi_newton {
             require(self.warm_up == 0.0, "L-BFGS needs a fixed objective, so it takes no warm-up")?;
             require(self.learning_rates.is_empty(), "L-BFGS finds its own step lengths, so it takes no rates by path")?;

@@ -5,7 +5,7 @@ use super::start::Start;
 use crate::Description;
 use crate::kept::KeptRows;
 use crate::row_terms::censoring;
-use dkp_core::{BatchSource, Error, Result, limits};
+use dkp_core::{BatchSource, Error, Layout, Result, limits};
 
 /// The settings and the model of a run, known to suit each other and the data.
 pub(super) struct Setup {
@@ -28,6 +28,11 @@ impl Setup {
         settings.check()?;
         settings.hardware().chosen_device().open()?;
         let description = start.description(&settings, data)?;
+        Self::of(settings, description, data)
+    }
+
+    /// The setup of a model that is known to suit the data.
+    pub fn of(settings: Settings, description: Description, data: &dyn BatchSource) -> Result<Self> {
         if settings.entropy_weight > 0.0 && (settings.quasi_newton || description.schema.classes().is_none()) {
             return Err(Error::Setting("an entropy weight needs a target of classes, and Adam; set it to 0".into()));
         }
@@ -44,14 +49,35 @@ impl Setup {
             ));
         }
 
-        let needs_all_rows = settings.quasi_newton || !description.signature.layout().can_split_rows();
-        let rows = description.kept.as_ref().map_or(data.rows(), KeptRows::len);
+        let weighs_draws = settings.objective().joint_draws().is_some();
+        if weighs_draws {
+            check_weighing(&description, data.rows())?;
+        }
+        let is_sampled = settings.sampling.is_some();
+        let needs_all_rows =
+            settings.quasi_newton || weighs_draws || is_sampled || !description.signature.layout().can_split_rows();
+        let rows = if is_sampled { description.signature.rows() } else { data.rows() };
+        let rows = description.kept.as_ref().map_or(rows, KeptRows::len);
         let batch_rows = if needs_all_rows { rows } else { settings.batch.min(rows) };
         if description.kept.is_some() {
             check_conditioning(&settings, batch_rows)?;
         }
         Ok(Self { settings, description, rows, batch_rows, inducing: trace.inducing(), is_censored, has_intervals })
     }
+}
+
+/// Refuses a model whose draws cannot be weighed.
+fn check_weighing(description: &Description, rows: usize) -> Result<()> {
+    let fault = if description.kept.is_some() || description.signature.sampled().is_some() {
+        "needs a model with an approximate posterior, such as a preset".to_owned()
+    } else if description.signature.layout() != Layout::Points {
+        "is for tables; use the ELBO".to_owned()
+    } else if rows > limits::JOINT_ROWS {
+        format!("draws all rows together, so it takes at most {}, not {rows}; use the ELBO", limits::JOINT_ROWS)
+    } else {
+        return Ok(());
+    };
+    Err(Error::Setting(format!("importance weighting {fault}")))
 }
 
 /// Refuses the settings that a read-out which conditions on rows cannot follow.

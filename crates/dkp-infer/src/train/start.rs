@@ -3,6 +3,7 @@
 use super::Checkpoint;
 use super::batches::shuffled;
 use super::blocks::first_sites;
+use super::nuts::for_sampling;
 use super::settings::Settings;
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
@@ -33,6 +34,12 @@ impl<'a> Start<'a> {
     /// The model on its data, once they are known to suit each other.
     pub fn description(self, settings: &Settings, data: &dyn BatchSource) -> Result<Description> {
         match self {
+            Self::Warm(fitted) if settings.sampling.is_some() || fitted.signature().sampled().is_some() => {
+                Err(Error::Setting("sampling has no warm start, and gives none; fit the model afresh".into()))
+            }
+            Self::Resume(_) if settings.sampling.is_some() => {
+                Err(Error::Setting("sampling cannot be resumed; start afresh".into()))
+            }
             Self::Fresh(model) => keeping_rows(fresh(settings, model, data)?, data),
             Self::Warm(fitted) => keeping_rows(warm(settings, fitted, data)?, data),
             Self::Resume(checkpoint) => {
@@ -62,11 +69,7 @@ impl<'a> Start<'a> {
 }
 
 fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<Description> {
-    if settings.point_estimates_only
-        && let Some(path) = model.random_layer()?
-    {
-        return Err(Error::Model(format!("{path}: it is random, which the DKM objective has no place for; use Vi")));
-    }
+    settings.objective().check(model)?;
     model.validate()?;
     check(data)?;
     row_terms::check_offset(model.likelihood(), data)?;
@@ -82,6 +85,9 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     let mut signature = completed(signature, model, data);
     if model.is_graph() || model.likelihood().typetag_name().starts_with(BUILT_IN_PREFIX) {
         signature = signature.with_target_offsets(encoding.offsets.clone());
+    }
+    if settings.sampling.is_some() {
+        signature = for_sampling(signature, model, data)?;
     }
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
     Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary, kept: None })
@@ -165,7 +171,7 @@ fn check(data: &dyn BatchSource) -> Result<()> {
 
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
 fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
-    let Description { model, signature, encoding, seed, .. } = description;
+    let Description { model, signature, seed, .. } = description;
     let all_targets = data.targets();
     let trace = model.trace(signature)?;
     if trace.stores_targets() && all_targets.iter().any(|y| y.is_nan()) {
@@ -191,15 +197,25 @@ fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameter
     let is_new = |&position: &usize| seen.insert(inputs.row(position).map(|x| (x + 0.0).to_bits()));
     let (mut positions, repeats): (Vec<_>, Vec<_>) = (0..order.len()).partition(is_new);
     positions.extend(repeats);
-    let mut targets = Array2::zeros((order.len(), signature.targets()));
     let rows: Vec<usize> = positions.iter().map(|&position| order[position]).collect();
-    encoding.encode(all_targets, &rows, targets.view_mut());
+    model.start(
+        signature,
+        StartRows::new(inputs.select(Axis(0), &positions), start_targets(description, data, &rows)),
+        *seed,
+    )
+}
+
+/// The encoded targets of some rows, less their offsets.
+pub(super) fn start_targets(description: &Description, data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
+    let encoding = &description.encoding;
+    let mut targets = Array2::zeros((rows.len(), description.signature.targets()));
+    encoding.encode(data.targets(), rows, targets.view_mut());
     if let Some(offsets) = data.row_offsets() {
         for ((place, target), value) in targets.indexed_iter_mut() {
             *value = encoding.without_offset(*value, target, offsets[rows[place]]);
         }
     }
-    model.start(signature, StartRows::new(inputs.select(Axis(0), &positions), targets), *seed)
+    targets
 }
 
 /// An inducing point is a node with no edges, so to stand for a real one it must start with that node's surroundings.

@@ -1,4 +1,4 @@
-//! The training loop that both engines share.
+//! The training loop that all engines share.
 
 use super::batches::Batches;
 use super::blocks::{Neighbourhoods, settle_sites};
@@ -6,11 +6,12 @@ use super::checkpoint::{checksum, fingerprint};
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
 use super::method::{Estimate, Memory, Method, READABLE, Step};
+use super::nuts::NutsMethod;
 use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
 use super::setup::Setup;
 use super::start::Start;
-use super::{Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
+use super::{Chains, Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
 use crate::{Fitted, OpProfile, Parallelism, SelfCheck, Subset};
 use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
@@ -81,7 +82,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         };
         let setup = Setup::new(settings, start, source)?;
         let settings = &setup.settings;
-        let (method, bytes): (Box<dyn Method>, usize) = if settings.quasi_newton {
+        let (method, bytes): (Box<dyn Method>, usize) = if let Some(sampling) = settings.sampling {
+            let (method, bytes) = NutsMethod::new(&setup, sampling, source)?;
+            (Box::new(method), bytes)
+        } else if settings.quasi_newton {
             let (method, bytes) = QuasiNewton::new(&setup, source, start)?;
             (Box::new(method), bytes)
         } else {
@@ -144,9 +148,11 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         (summary.check, summary.is_default) = (Some(check), true);
     }
 
-    /// Fits each kept row's sites among the rows that its predictions condition on, as the last step of a run does.
+    /// Does what the last step of a run does: judges a sampler's chains, or fits each kept row's sites among the rows that
+    /// its predictions condition on.
     #[doc(hidden)]
     pub fn settle(&mut self) -> Result<()> {
+        self.method.conclude(&mut self.setup.description);
         if self.setup.description.kept.is_some() {
             let started = Instant::now();
             settle_sites(&mut self.setup, self.method.parameters())?;
@@ -242,6 +248,11 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     pub fn gradient(&self) -> Result<Vec<f64>> {
         let no_step = || Error::Setting("the last step could not be started, so it has no gradient".into());
         self.method.program().ok_or_else(no_step)?.gradient(self.parameters())
+    }
+
+    /// The draws so far, if the engine is [`Nuts`](super::Nuts).
+    pub fn chains(&self) -> Option<&Chains> {
+        self.method.chains()
     }
 
     /// The cost of each op in a step. Times need [`Engine::profile`](super::Engine::profile).

@@ -1,5 +1,7 @@
 //! The crate's tests, as one program, so that it is linked once.
 
+mod bounds;
+mod calibration;
 mod checkpoints;
 mod design;
 mod entropy;
@@ -10,6 +12,7 @@ mod penalties;
 mod prediction;
 mod rollback;
 mod row_terms;
+mod sampling;
 mod sources;
 mod structured;
 mod training;

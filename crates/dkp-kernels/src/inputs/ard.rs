@@ -68,7 +68,7 @@ impl Ard {
 impl Input for Ard {
     fn forward(&self, batch: Var, cx: &Context) -> Gram {
         let (columns, layout) = (batch.cols(), cx.signature().layout());
-        let inducing = if self.every_row {
+        let inducing = if self.every_row || cx.is_sampled() {
             cx.training_inputs("inducing")
         } else {
             let count = cx.size("inducing", self.inducing, limits::INDUCING);

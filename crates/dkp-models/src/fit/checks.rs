@@ -26,6 +26,7 @@ impl FitOptions {
         if self.full_rank && self.inducing.is_some() {
             return Err(contradiction("full_rank", "inducing"));
         }
+        self.refuse_other_engines_options()?;
         if self.checkpoint.is_none() && self.resume {
             return Err(needs_checkpoint("resume"));
         }
@@ -35,9 +36,36 @@ impl FitOptions {
         Ok(())
     }
 
+    fn refuse_other_engines_options(&self) -> Result<()> {
+        let (engine, name) = match self.engine {
+            Some(Inference::Nuts) => {
+                let of_optimisers = first_given([
+                    ("objective", self.objective.is_some()),
+                    ("optimiser", self.optimiser.is_some()),
+                    ("learning_rate", self.learning_rate.is_some() || !self.learning_rates.is_empty()),
+                    ("batch", self.batch.is_some()),
+                    ("samples", self.samples.is_some()),
+                    ("entropy_weight", self.entropy_weight.is_some()),
+                    ("resume", self.resume),
+                ]);
+                ("nuts", of_optimisers)
+            }
+            Some(Inference::Dkm) => {
+                ("dkm", first_given([("chains", self.chains.is_some()), ("objective", self.objective.is_some())]))
+            }
+            Some(Inference::Vi) | None => ("vi", first_given([("chains", self.chains.is_some())])),
+        };
+        match name {
+            Some(name) => {
+                Err(Error::Setting(format!("the {engine} engine has no use for {}; leave it out", option(name))))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// A refit has its model already.
     pub(super) fn refuse_model_options(&self) -> Result<()> {
-        let others = [("spec", self.spec.is_some()), ("full_rank", self.full_rank)];
+        let others = [("spec", self.spec.is_some()), ("full_rank", self.full_rank), ("engine", self.engine.is_some())];
         match self.first_preset_option().or(first_given(others)) {
             Some(name) => Err(Error::Setting(format!("a refit keeps the earlier model; leave out {}", option(name)))),
             None => Ok(()),
@@ -66,6 +94,12 @@ impl FitOptions {
         let mut warnings = Vec::new();
         if self.spec.is_some() {
             return warnings;
+        }
+        if self.samples_exactly()
+            && let Some(name) =
+                first_given([("inducing", self.inducing.is_some()), ("posterior", self.posterior.is_some())])
+        {
+            warnings.push(format!("{} has no effect on NUTS, which samples the exact posterior", option(name)));
         }
         let family = self.family(defaults);
         let has_edges = defaults.family() == Family::GraphDkm;

@@ -26,19 +26,37 @@ impl FitOptions {
         let parts = [self.inducing.is_some(), self.stages.is_some(), self.kernel.is_some(), self.posterior.is_some()];
         let settings = [self.strength.is_some(), self.entropy_weight.is_some(), !self.learning_rates.is_empty()];
         let names = [self.spec.is_some(), self.model.is_some(), self.plain, self.full_rank, self.skr];
-        ![&parts[..], &settings, &names].concat().contains(&true) && self.likelihood.as_deref().is_none_or(suits_sites)
+        let engines = [self.engine.is_some_and(|engine| engine != Inference::Vi), self.objective.is_some()];
+        ![&parts[..], &settings, &names, &engines].concat().contains(&true)
+            && self.likelihood.as_deref().is_none_or(suits_sites)
     }
 
     /// The model, with `defaults` for whatever the options leave open.
     pub(crate) fn model_with(&self, defaults: &Defaults) -> Result<Model> {
         let family = self.family(defaults);
-        let is_plain = self.plain || self.full_rank;
+        let is_plain = self.plain || self.full_rank || self.samples_exactly();
         let base = if is_plain { defaults.plain(family) } else { defaults.preset(family) };
-        self.model_from(base)
+        // Each of these asks for a point estimate, or for something that only one has.
+        let of_points = [
+            is_plain,
+            self.engine == Some(Inference::Dkm),
+            self.strength.is_some(),
+            self.posterior.is_some(),
+            self.skr,
+        ];
+        self.model_from(if family == Family::Dkm && !of_points.contains(&true) { base.finite_width() } else { base })
     }
 
     pub(crate) fn family(&self, defaults: &Defaults) -> Family {
-        self.model.unwrap_or(defaults.family())
+        match (self.model, defaults.family()) {
+            (Some(family), _) => family,
+            (None, Family::Dwp) if self.engine == Some(Inference::Dkm) => Family::Dkm,
+            (None, usual) => usual,
+        }
+    }
+
+    pub(crate) fn samples_exactly(&self) -> bool {
+        self.engine == Some(Inference::Nuts)
     }
 
     /// The spec if there is one, and otherwise `preset` with the options that were given.
@@ -87,6 +105,13 @@ impl FitOptions {
 
     /// L-BFGS for a full-rank model with no random layer, and otherwise `usual`; with the options that were given.
     pub(crate) fn engine_from(&self, usual: Vi, model: &Model) -> Result<Vi> {
+        if self.samples_exactly() {
+            let nuts = self.chains.map_or_else(Nuts::new, |chains| Nuts::new().chains(chains));
+            return Ok(self.configure(nuts.into()));
+        }
+        if self.engine == Some(Inference::Dkm) {
+            DkmObjective::new().check(model)?;
+        }
         if self.full_rank && model.random_layer()?.is_none() {
             return Ok(self.configure(Dkm::new().full_rank().into()));
         }
@@ -118,6 +143,9 @@ impl FitOptions {
         }
         if let Some(optimiser) = &self.optimiser {
             engine = engine.optimiser(optimiser.clone());
+        }
+        if let Some(objective) = &self.objective {
+            engine = engine.objective(objective.clone());
         }
         if let Some(weight) = self.entropy_weight {
             engine = engine.entropy_weight(weight);

@@ -3,10 +3,12 @@
 mod checks;
 mod choose;
 mod held;
+mod inference;
 mod options;
 mod run;
 mod serde_forms;
 mod start;
 
+pub use inference::Inference;
 pub use options::FitOptions;
 pub use run::{Fit, FitEvent};

@@ -64,6 +64,13 @@ pub struct FitOptions {
     /// Whether the architecture is the papers', with no warps, skips or noise model.
     pub plain: bool,
 
+    /// The engine. The default is variational inference. NUTS samples the papers' architecture, by default a deep Wishart process.
+    pub engine: Option<Inference>,
+    /// What variational inference maximises, in place of the [`Elbo`].
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub objective: Option<Box<dyn TrainingObjective>>,
+    /// The number of chains that NUTS runs. The default is 4.
+    pub chains: Option<usize>,
     /// The most steps, of the run and of any trial. Of several limits, the first to be reached ends the run.
     pub steps: Option<usize>,
     /// The most passes over the rows.
@@ -150,6 +157,8 @@ impl FitOptions {
         skr: bool,
         full_rank: bool,
         plain: bool,
+        engine: Inference,
+        chains: usize,
         steps: usize,
         epochs: usize,
         time: Duration,
@@ -171,6 +180,7 @@ impl FitOptions {
         likelihood: Box<dyn Likelihood>,
         posterior: Box<dyn ApproxPosterior>,
         optimiser: Box<dyn Optimiser>,
+        objective: Box<dyn TrainingObjective>,
         checkpoint: PathBuf,
     }
 

@@ -53,7 +53,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         let marks_epochs = matches!(schema.layout(), Layout::Image { .. }) && steps >= SHORTEST_EPOCH;
         Self {
             trainer,
-            checkpoint: options.checkpoint.clone(),
+            checkpoint: options.checkpoint.clone().filter(|_| !options.samples_exactly()),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
             epoch_steps: marks_epochs.then_some(steps),
             search: None,
@@ -125,7 +125,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
     }
 
-    /// Saves the model as it stands. Once that is safe, the checkpoint of a finished run is removed.
+    /// Saves the model as it stands, and a sampler's [chains](Trainer::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
     pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
         let is_finished = self.trainer.is_finished();
         if !is_finished {
@@ -134,6 +134,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
         let fitted = self.trainer.try_fitted()?;
         fitted.save(&path)?;
+        if let Some((chains, path)) = self.trainer.chains().zip(self.draws_path(&path)) {
+            AtomicFile::replace(path, chains.to_json().as_bytes())?;
+        }
         if is_finished && let Some(checkpoint) = self.checkpoint {
             let holds_the_model = checkpoint.canonicalize().ok() == path.as_ref().canonicalize().ok();
             if !holds_the_model {
@@ -141,6 +144,13 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             }
         }
         Ok(fitted)
+    }
+
+    /// `MODEL.draws.json`, if the fit is a sampler's and the model goes to a file.
+    pub fn draws_path(&self, model: impl AsRef<Path>) -> Option<PathBuf> {
+        let mut path = model.as_ref().as_os_str().to_owned();
+        path.push(".draws.json");
+        (self.trainer.chains().is_some() && !AtomicFile::is_stream(model.as_ref())).then(|| path.into())
     }
 
     /// Refuses a model of a table that cannot predict its own rows. A step that diverged can leave one that is finite in

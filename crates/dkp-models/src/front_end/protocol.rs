@@ -41,6 +41,9 @@ impl Protocol {
         let model = options.model_from(Preset::new(family).lengthscale(lengthscale))?;
 
         let mut engine = options.engine_from(papers_engine(&model)?, &model)?;
+        if options.samples_exactly() {
+            return options.start_with(&model, &engine, data as &dyn BatchSource);
+        }
         if options.batch.is_none() {
             engine = engine.full_batch();
         }

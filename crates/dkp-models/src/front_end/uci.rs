@@ -70,7 +70,7 @@ impl Split {
         let draws = (ELBO_DRAWS / trainer.steps_per_epoch()).max(10);
         Ok(Some(Scores {
             split: self.number,
-            elbo: trainer.objective(draws)?.total(),
+            elbo: if trainer.chains().is_some() { f64::NAN } else { trainer.objective(draws)?.total() },
             test_ll: metrics.test_ll,
             rmse: metrics.rmse.unwrap_or(f64::NAN),
             coverage: metrics.coverage.unwrap_or(f64::NAN),

@@ -22,6 +22,8 @@ const FIRST_VERSION: u64 = 1;
 const KEY: &str = "dkp";
 /// What the names of a checkpoint's own tensors start with. No parameter's path has a slash before its first dot.
 const OPTIMISER: &str = "optimiser/";
+/// What the names of a sampled parameter's draws start with.
+const DRAWS: &str = "draws/";
 /// The names of the training rows that a model keeps, and of their sites.
 const KEPT: [&str; 2] = ["rows/table", "rows/sites"];
 

@@ -1,6 +1,6 @@
 //! Reads a model file, and refuses one that is damaged.
 
-use super::{Checksum, Envelope, FIRST_VERSION, KEPT, KEY, Matrices, OPTIMISER, VERSION};
+use super::{Checksum, DRAWS, Envelope, FIRST_VERSION, KEPT, KEY, Matrices, OPTIMISER, VERSION};
 use crate::spec::decode_exactly;
 use dkp_core::ndarray::{Array2, ShapeBuilder};
 use dkp_core::{Error, Parameters, Result};
@@ -42,7 +42,8 @@ impl<'a> Contents<'a> {
         if let [Ok(table), Ok(sites)] = KEPT.map(|name| self.file.tensor(name)) {
             description = description.with_kept_rows(matrix(&table)?, matrix(&sites)?)?;
         }
-        let parameters = self.file.iter().filter(|(name, _)| !name.starts_with(OPTIMISER) && !KEPT.contains(name));
+        let is_other = |name: &str| name.starts_with(OPTIMISER) || name.starts_with(DRAWS) || KEPT.contains(&name);
+        let parameters = self.file.iter().filter(|(name, _)| !is_other(name));
         let count = parameters.map(|(_, tensor)| tensor.data().len() / size_of::<f64>()).sum();
         Fitted::assemble(description, count, |parameters| self.fill(parameters))
     }
@@ -57,6 +58,9 @@ impl<'a> Contents<'a> {
             }
             for (raw, value) in parameters.raw_mut()[range].iter_mut().zip(values(&tensor)?) {
                 *raw = value;
+            }
+            if let Ok(draws) = self.file.tensor(&format!("{DRAWS}{path}")) {
+                parameters.set_raw_draws(&path, matrix(&draws)?.view()).map_err(damaged)?;
             }
         }
         Ok(())

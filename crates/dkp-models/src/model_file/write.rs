@@ -1,6 +1,6 @@
 //! Writes a model file one tensor at a time, so that a large one is never whole in memory.
 
-use super::{Checksum, Envelope, FIRST_VERSION, KEPT, KEY, OPTIMISER, VERSION};
+use super::{Checksum, DRAWS, Envelope, FIRST_VERSION, KEPT, KEY, OPTIMISER, VERSION};
 use crate::spec::needs_second_version;
 use dkp_core::ndarray::{ArrayView2, ShapeBuilder};
 use dkp_core::{Error, Result};
@@ -47,7 +47,9 @@ impl<'a> Writer<'a> {
         let parameters = fitted.parameters().paths().map(|path| (path.to_owned(), Source::Parameter(path)));
         let kept = KEPT.into_iter().zip(fitted.description().kept_rows().into_iter().flatten());
         let kept = kept.map(|(name, matrix)| (name.to_owned(), Source::Matrix(matrix.view())));
-        Self { fitted, training: None, tensors: parameters.chain(kept).collect() }
+        let draws = fitted.parameters().raw_draws();
+        let draws = draws.map(|(path, matrix)| (format!("{DRAWS}{path}"), Source::Matrix(matrix.view())));
+        Self { fitted, training: None, tensors: parameters.chain(kept).chain(draws).collect() }
     }
 
     pub fn of_checkpoint(checkpoint: &'a Checkpoint, live: &'a [LiveMatrix<'a>]) -> Self {

@@ -33,6 +33,7 @@ pub struct Preset {
     width: Option<usize>,
     strength: Option<f64>,
     stochastic: bool,
+    finite_width: bool,
     full_rank: bool,
     parts: Parts,
     kernel: Option<Box<dyn Kernel>>,
@@ -57,6 +58,7 @@ impl Preset {
             width: None,
             strength: None,
             stochastic: false,
+            finite_width: false,
             full_rank: false,
             parts: Parts::PAPERS,
             kernel: None,
@@ -84,6 +86,12 @@ impl Preset {
     /// Gives a deep kernel machine's layers the [`StochasticPenalty`], with its Taylor objective.
     pub fn stochastic(self) -> Self {
         Self { stochastic: true, ..self }
+    }
+
+    /// Gives a table's deep kernel machine Wishart layers with the [`WishartDkm`] posterior, so that it is no surer of its Gram
+    /// matrices than the data allow. Their [`width`](Self::width), by default 16, takes the place of the strength.
+    pub fn finite_width(self) -> Self {
+        Self { finite_width: true, ..self }
     }
 
     /// Sets where the input's lengthscales start.

@@ -3,10 +3,12 @@
 mod gaussian_dkm;
 pub(crate) mod generalised_wishart;
 mod inverse_wishart;
+mod wishart_dkm;
 
 pub use gaussian_dkm::GaussianDkm;
 pub use generalised_wishart::{AGw, AbGw, Gw};
 pub use inverse_wishart::InverseWishartPosterior;
+pub use wishart_dkm::WishartDkm;
 
 use dkp_core::{Constraint, Context, Var};
 

@@ -49,8 +49,13 @@ impl LayerPrior for Wishart {
     }
 
     fn draw(&self, centre: &Centre, cx: &Context) -> Draw {
-        let bartlett = standard_factor(centre.size(), centre.rank(), centre.dof(), cx);
-        Draw::new(centre.factor().dot(bartlett) / centre.dof().sqrt())
+        // Bartlett's triangle fixes the features' signs, which would cut a sampler's posterior into separate pieces.
+        let standard = if cx.is_sampled() && self.width(cx) <= centre.size() {
+            cx.normal("features", (centre.size(), centre.rank()))
+        } else {
+            standard_factor(centre.size(), centre.rank(), centre.dof(), cx)
+        };
+        Draw::new(centre.factor().dot(standard) / centre.dof().sqrt())
     }
 
     fn extend(&self, kernel: &Conditional, draw: &Draw, cx: &Context) -> Gram {

@@ -93,7 +93,7 @@ fn mixing(task: &Task, cx: &Context) -> Var {
 fn mixed(kernel: &Conditional, mixing: Var, stacked: &Whitened, cx: &Context) -> Latent {
     let (size, outputs) = (kernel.factor().rows(), mixing.rows());
     if cx.mode() == Mode::Joint {
-        let drawn = stacked.mean + stacked.root.dot(cx.normal("inducing", stacked.mean.shape()));
+        let drawn = stacked.mean + stacked.root.dot(cx.unknown(|cx| cx.normal("inducing", stacked.mean.shape())));
         let independent = kernel.whitened().dot(drawn.reshape((size, outputs))) + kernel.scatter("rows", outputs, cx);
         return Latent::new(independent.dot(mixing.t()), Var::scalar(0.0));
     }

@@ -42,8 +42,8 @@ impl TwoHeads {
         if split == width {
             return main;
         }
-        let task =
-            task.part(split..width, cx.size("inducing", self.inducing.unwrap_or(size), limits::INDUCING).min(size));
+        let inducing = self.inducing.filter(|_| !cx.is_sampled()).unwrap_or(size);
+        let task = task.part(split..width, cx.size("inducing", inducing, limits::INDUCING).min(size));
         let kernel = Conditional::new(&task.gram().apply(&*self.kernel, cx), cx);
         let second = cx.scope("second", |cx| method(&*self.second, &kernel, &task, cx));
         main.beside(&second)

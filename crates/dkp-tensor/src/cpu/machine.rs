@@ -74,8 +74,8 @@ impl<T: Real> Machine<T> {
 
         for id in 0..machine.shared.program.nodes.len() {
             match machine.shared.program.nodes[id].op {
-                Op::Constant(bits) => machine.write(id, 0, aview2(&[[f64::from_bits(bits)]]))?,
-                Op::Table(index) => machine.write(id, 0, tables[index].view())?,
+                Op::Constant(bits) => machine.write(id, 0, 0, aview2(&[[f64::from_bits(bits)]]))?,
+                Op::Table(index) => machine.write(id, 0, 0, tables[index].view())?,
                 _ => {}
             }
         }
@@ -175,8 +175,8 @@ impl<T: Real> Executor for Machine<T> {
         &self.shared.program
     }
 
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
-        let Some(matrix) = self.kept(id, Instance { draw: 0, chunk }) else { return Ok(()) };
+    fn write(&mut self, id: Id, draw: usize, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+        let Some(matrix) = self.kept(id, Instance { draw, chunk }) else { return Ok(()) };
         for (col, from) in values.columns().into_iter().enumerate().take(matrix.cols) {
             // SAFETY: the matrix lies in the arena, and `&mut self` means that no thread is running.
             aview_mut1(unsafe { matrix.column_mut(col) }).zip_mut_with(&from, |to, &from| *to = T::narrow(from));

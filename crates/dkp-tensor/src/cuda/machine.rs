@@ -65,8 +65,8 @@ impl Machine {
         };
         for id in 0..machine.program.nodes.len() {
             match machine.program.nodes[id].op {
-                Op::Constant(bits) => machine.write(id, 0, aview2(&[[f64::from_bits(bits)]]))?,
-                Op::Table(index) => machine.write(id, 0, tables[index].view())?,
+                Op::Constant(bits) => machine.write(id, 0, 0, aview2(&[[f64::from_bits(bits)]]))?,
+                Op::Table(index) => machine.write(id, 0, 0, tables[index].view())?,
                 _ => {}
             }
         }
@@ -108,10 +108,10 @@ impl Executor for Machine {
         &self.program
     }
 
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+    fn write(&mut self, id: Id, draw: usize, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
         let Some(value) = self.plan.values[id] else { return Ok(()) };
         self.fetched.get_mut().remove(&id);
-        let (buffer, instance) = self.locate(value, 0, chunk);
+        let (buffer, instance) = self.locate(value, draw, chunk);
         self.memory.upload(buffer.start + instance.start, &encode(values, self.precision))
     }
 

@@ -179,7 +179,7 @@ impl Var {
 
     /// The same value, held constant under differentiation.
     pub fn detach(self) -> Self {
-        if with_graph(|graph| graph.exact_gradients) == Some(true) {
+        if with_graph(|graph| graph.exact_gradients || graph.ignores_detach) == Some(true) {
             return self;
         }
         Self::record(Op::Detach, &[self], self.shape(), self.band())

@@ -89,8 +89,8 @@ impl Executor for Reference {
         &self.program
     }
 
-    fn write(&mut self, id: Id, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
-        self.store(id, Instance { draw: 0, chunk }, values.to_owned());
+    fn write(&mut self, id: Id, draw: usize, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+        self.store(id, Instance { draw, chunk }, values.to_owned());
         Ok(())
     }
 

@@ -57,7 +57,7 @@ impl Args {
         // A wrong flag, a missing set and a file that cannot be written are all found before any training.
         let variants = self.variants();
         for variant in &variants {
-            check(&variant.apply(self.run.options())?)?;
+            check(&variant.apply(self.run.options()?)?)?;
         }
         let mut sets = Vec::new();
         for name in &self.sets {

@@ -131,7 +131,8 @@ fn verdict(metrics: &Metrics, level: f64, summary: &Summary) -> Vec<String> {
         format!("Its {} intervals hold {} of them, {judgement}.", percent(level), percent(coverage))
     }));
     let of_fit = summary.check.iter().map(|check| format!("The fit's own check: {}", check.sentences.join(" ")));
-    [here.join(" ")].into_iter().chain(of_fit).filter(|text| !text.is_empty()).collect()
+    let of_sampler = summary.convergence.iter().map(|convergence| convergence.sentences().join(" "));
+    [here.join(" ")].into_iter().chain(of_fit).chain(of_sampler).filter(|text| !text.is_empty()).collect()
 }
 
 fn scores(page: &mut Page, metrics: &Metrics, level: f64) {
@@ -148,13 +149,14 @@ fn scores(page: &mut Page, metrics: &Metrics, level: f64) {
 
 fn training(page: &mut Page, summary: &Summary) -> Result<()> {
     let curve: Vec<(f64, f64)> = summary.curve.iter().map(|&(step, objective)| (step as f64, objective)).collect();
-    page.section(
-        "Training",
-        &format!(
-            "{} steps, of which {} were rolled back. A curve that still climbs asks for more steps.",
-            summary.steps, summary.rolled_back
+    let Summary { steps, rolled_back, .. } = summary;
+    let account = match summary.convergence {
+        Some(_) => format!("{steps} steps of each chain. The curve is their mean log density, and should be level."),
+        None => format!(
+            "{steps} steps, of which {rolled_back} were rolled back. A curve that still climbs asks for more steps."
         ),
-    );
+    };
+    page.section("Training", &account);
     // The first steps are so far below the rest that they would flatten it.
     let chart = Chart::new("step", "objective a row").with(Mark::Line(curve[curve.len() / 10..].to_vec()));
     page.figure(&chart.svg()?, "The training curve, after its first tenth.");

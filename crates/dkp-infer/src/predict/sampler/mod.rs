@@ -159,6 +159,10 @@ impl Sampler {
         Ok(JointMoments { mean, covariance })
     }
 
+    fn is_sampled(&self) -> bool {
+        self.description.signature.sampled().is_some()
+    }
+
     /// Checks the rows and the number of draws, and preprocesses the rows.
     fn prepare(&self, x: ArrayView2<'_, f64>) -> Result<Array2<f64>> {
         checked_draws(self.description.draws)?;
@@ -192,11 +196,12 @@ impl Sampler {
                 (0..latent.mean().cols()).map(|function| latent.covariance(function).unwrap_or_else(dropped));
             [latent.mean()].into_iter().chain(covariances).map(|output| (String::new(), output)).collect()
         })?;
-        let draws = if program.session.runner.program().is_random() { self.description.draws } else { 1 };
+        let is_random = program.session.runner.program().is_random() || self.is_sampled();
+        let draws = if is_random { self.description.draws } else { 1 };
         let Shape { rows, cols: width } = program.outputs[0].shape;
         let (mut means, mut covariance) = (Array3::zeros((width, draws, rows)), Array3::zeros((width, rows, rows)));
         for draw in 0..draws {
-            let values = program.draw(self.description.seed, draw)?;
+            let values = program.draw(self, draw)?;
             means.slice_mut(s![.., draw, ..]).assign(&values[0].t());
             covariance.outer_iter_mut().zip(&values[1..]).for_each(|(mut sum, term)| sum += term);
         }
@@ -220,7 +225,7 @@ impl Sampler {
         };
         let mut results: Vec<LayerGrams> = program.outputs.iter().map(empty).collect();
         for draw in 0..draws {
-            for (result, values) in results.iter_mut().zip(program.draw(self.description.seed, draw)?) {
+            for (result, values) in results.iter_mut().zip(program.draw(self, draw)?) {
                 result.draws.index_axis_mut(Axis(0), draw).assign(&values);
             }
         }
@@ -308,9 +313,13 @@ struct JointProgram {
 
 impl JointProgram {
     /// The value of each output in the draw numbered `draw`. They must be asked for in order.
-    fn draw(&mut self, seed: u64, draw: usize) -> Result<Vec<Array2<f64>>> {
+    fn draw(&mut self, sampler: &Sampler, draw: usize) -> Result<Vec<Array2<f64>>> {
+        let Session { runner, trace, .. } = &mut self.session;
         if draw.is_multiple_of(self.draws) {
-            self.session.runner.run(NoiseKey::new(seed, self.first_key + draw as u64))?;
+            if sampler.is_sampled() {
+                trace.feed_draws(&sampler.parameters, runner, draw, sampler.description.draws)?;
+            }
+            runner.run(NoiseKey::new(sampler.description.seed, self.first_key + draw as u64))?;
         }
         let read = |output: &Output| {
             let values = self.session.runner.array(output.var, draw % self.draws, 0)?;

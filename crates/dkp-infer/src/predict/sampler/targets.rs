@@ -45,7 +45,7 @@ impl Sampler {
             }
 
             for draw in 0..draws {
-                let outputs = program.draw(description.seed, draw)?;
+                let outputs = program.draw(self, draw)?;
                 let shape = (rows.len(), outputs.first().map_or(0, Array2::ncols), 1, outputs.len());
                 let parameters = Array4::from_shape_fn(shape, |(row, column, _, index)| outputs[index][[row, column]]);
                 let outcomes = distributions(description, Quantity::Target, family.clone(), vec![1.0], parameters, 1);

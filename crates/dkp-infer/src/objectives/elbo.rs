@@ -1,0 +1,44 @@
+//! The evidence lower bound, and its limit for point estimates.
+
+use super::TrainingObjective;
+use dkp_core::{Error, Model, Result, Var};
+use serde::{Deserialize, Serialize};
+
+/// E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), the objective of [`Vi`](crate::Vi).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Elbo {}
+
+dkp_core::settings!(Elbo {});
+
+#[typetag::serde(name = "dkp.elbo")]
+impl TrainingObjective for Elbo {
+    fn value(&self, fit: Var, divergence: Var) -> Var {
+        fit - divergence
+    }
+}
+
+/// log p(Y | G_L) − Σₗ νₗ KL(N(0, Gₗ) ‖ N(0, Kₗ)), the objective of [`Dkm`](crate::Dkm). No Gram matrix may be random.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DkmObjective {}
+
+dkp_core::settings!(DkmObjective {});
+
+#[typetag::serde(name = "dkp.dkm")]
+impl TrainingObjective for DkmObjective {
+    fn value(&self, fit: Var, divergence: Var) -> Var {
+        fit - divergence
+    }
+
+    fn check(&self, model: &Model) -> Result<()> {
+        match model.random_layer()? {
+            Some(path) => {
+                Err(Error::Model(format!("{path}: it is random, which the DKM objective has no place for; use Vi")))
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! A model's log joint density, as a function of one flat vector.
+
+use super::Nuts;
+use super::rows::farthest_first;
+use crate::train::loader::Selection;
+use crate::train::objective::{Draft, Purpose};
+use crate::train::objective_program::ObjectiveProgram;
+use crate::train::setup::Setup;
+use crate::train::start::{Start, start_targets};
+use crate::{Description, Fitted, Subset};
+use dkp_core::engine::{StartRows, Unknown};
+use dkp_core::{BatchSource, Error, Model, Parameters, Result, limits};
+use dkp_tensor::{NoiseKey, Options};
+use ndarray::{Array2, s};
+use std::f64::consts::TAU;
+use std::fmt;
+
+/// The standard deviation, about its start, of the raw value of a parameter that has no prior. A scale is then within a
+/// factor of 20 of its start.
+const PRIOR_DEVIATION: f64 = 1.5;
+
+/// log p(Y, z), for one flat vector z of all a model's unknowns, each of which may be any real number.
+///
+/// z holds the parameters, through their logarithms or logits, and the standard noise from which each layer's prior makes
+/// its draw, as in F = chol(K / ν) Z. Every training row is an inducing point, so no approximation is made. Under
+/// Gaussian noise, the output functions are integrated out.
+///
+/// The density is normalised, holds the Jacobians, and is that of the standardised targets. A parameter with no
+/// [prior](dkp_core::ParameterSpec::prior) has a normal one on its raw value, about its start and with a deviation of 1.5.
+///
+/// ```
+/// use dkp_models::prelude::*;
+///
+/// let data = Dataset::from_slices(&[0.0, 1.0, 2.0, 3.0], &[0.0, 1.0, 0.5, 0.0])?;
+/// let mut joint = LogJoint::new(&Preset::new(Family::Gp).build()?, &data)?;
+/// assert_eq!(joint.names()[0], "ln input.lengthscales");
+///
+/// let (mut position, mut gradient) = (joint.start(0)?, vec![0.0; joint.dimension()]);
+/// for _ in 0..200 {
+///     joint.evaluate(&position, &mut gradient)?;
+///     position.iter_mut().zip(&gradient).for_each(|(z, slope)| *z += 0.05 * slope);
+/// }
+/// let at_the_mode = joint.fitted(&[position])?;
+/// # Ok::<(), Error>(())
+/// ```
+pub struct LogJoint {
+    pub(super) description: Description,
+    pub(super) unknowns: Vec<Unknown>,
+    /// The training rows, in the order of the inducing points.
+    pub(super) rows: Vec<usize>,
+    pub(super) inputs: Array2<f64>,
+    start_rows: StartRows,
+    /// The starts, which are the centres of the default priors.
+    starts: Parameters,
+    /// The values at the last position.
+    parameters: Parameters,
+    program: ObjectiveProgram,
+}
+
+impl LogJoint {
+    /// The density of `model` on a table of at most 500 rows. It may have 5,000 unknowns, and is evaluated on one thread.
+    pub fn new(model: &Model, data: &dyn BatchSource) -> Result<Self> {
+        Self::of(&Setup::new(Nuts::new().settings(), Start::Fresh(model), data)?, data)
+    }
+
+    pub(super) fn of(setup: &Setup, data: &dyn BatchSource) -> Result<Self> {
+        let description = setup.description.clone();
+        let planned = Draft::new(setup, None, 1, Purpose::Gradient)?.finish(setup)?;
+        if planned.plan.program.is_random() {
+            return Err(Error::Model(
+                "a component draws noise that a sampler cannot move; record its draw within `Context::unknown`".into(),
+            ));
+        }
+        let options = Options::new().threads(1);
+        planned.plan.check_memory(&options, 0)?;
+        let mut program = planned.allocate(setup, &options)?;
+
+        let (rows, inputs) = farthest_first(&description, data)?;
+        let ordered = Subset::new(data, rows.clone());
+        let selection = Selection { data: &ordered, rows: &Vec::from_iter(0..rows.len()), noise: None };
+        program.load(&description, selection, |_, _| Ok(()))?;
+
+        let start_rows = StartRows::new(inputs.clone(), start_targets(&description, data, &rows));
+        let starts = description.model.start(&description.signature, start_rows.clone(), description.seed)?;
+        let unknowns = description.model.trace(&description.signature)?.unknowns();
+        Ok(Self { description, unknowns, rows, inputs, start_rows, parameters: starts.clone(), starts, program })
+    }
+
+    /// The length of z.
+    pub fn dimension(&self) -> usize {
+        self.unknowns.len()
+    }
+
+    /// The name of each entry of z, such as `ln likelihood.variance` or `layers.0.prior.features[3,1]`.
+    pub fn names(&self) -> Vec<String> {
+        self.unknowns.iter().map(Unknown::raw_name).collect()
+    }
+
+    /// A place to begin: the parameters' starts, with the layers drawn from their priors by `seed`.
+    pub fn start(&self, seed: u64) -> Result<Vec<f64>> {
+        let starts = self.description.model.start(&self.description.signature, self.start_rows.clone(), seed)?;
+        Ok(self.unknowns.iter().map(|unknown| starts.raw()[unknown.place]).collect())
+    }
+
+    /// log p(Y, z) at z = `position`. Its gradient is written to `gradient`, which is as long.
+    ///
+    /// Where either is not finite, the error is [`Error::Numerical`], and the density can be evaluated elsewhere again.
+    pub fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64> {
+        self.check_length(gradient)?;
+        self.move_to(position)?;
+        self.program.session.set_parameters(&self.parameters)?;
+        let estimate = self.program.run(1.0, NoiseKey::new(0, 0)).map_err(|error| match error {
+            Error::Numerical(_) => {
+                Error::Numerical("the log density or its gradient is not finite at this position".into())
+            }
+            other => other,
+        })?;
+
+        // The program's objective is that of one row.
+        let rows = self.description.signature.total_weight();
+        let (mut log_density, slopes) = (estimate.objective * rows, self.program.gradient(&self.parameters)?);
+        for ((unknown, raw), slope) in self.unknowns.iter().zip(position).zip(gradient) {
+            *slope = slopes[unknown.place] * rows;
+            if !unknown.has_prior {
+                let score = (raw - self.starts.raw()[unknown.place]) / PRIOR_DEVIATION;
+                log_density -= 0.5 * (score * score + TAU.ln()) + PRIOR_DEVIATION.ln();
+                *slope -= score / PRIOR_DEVIATION;
+            }
+        }
+        Ok(log_density)
+    }
+
+    /// The model that predicts by an equal mixture of these positions. It is saved and used like any other.
+    pub fn fitted(&self, draws: &[impl AsRef<[f64]>]) -> Result<Fitted> {
+        if !(1..=limits::DRAWS).contains(&draws.len()) {
+            let (count, most) = (draws.len(), limits::DRAWS);
+            return Err(Error::Setting(format!("a model keeps 1 to {most} draws, not {count}; thin them")));
+        }
+        let description = Description { draws: draws.len(), ..self.description.clone() };
+        Ok(Fitted::new(description, self.parameters_of(draws)?, Options::new()))
+    }
+
+    pub(super) fn parameters_of(&self, draws: &[impl AsRef<[f64]>]) -> Result<Parameters> {
+        let mut raw = Array2::from_shape_fn((draws.len(), self.starts.raw().len()), |(_, at)| self.starts.raw()[at]);
+        for (mut row, position) in raw.rows_mut().into_iter().zip(draws) {
+            self.check_length(position.as_ref())?;
+            self.unknowns.iter().zip(position.as_ref()).for_each(|(unknown, &value)| row[unknown.place] = value);
+        }
+        let mut parameters = self.starts.clone();
+        for (path, _) in self.starts.learned_matrices() {
+            parameters.set_raw_draws(path, raw.slice(s![.., self.starts.locate(path)?.0]))?;
+        }
+        Ok(parameters)
+    }
+
+    /// The parameters at `position`.
+    pub(super) fn move_to(&mut self, position: &[f64]) -> Result<&Parameters> {
+        self.check_length(position)?;
+        let raw = self.parameters.raw_mut();
+        self.unknowns.iter().zip(position).for_each(|(unknown, &value)| raw[unknown.place] = value);
+        Ok(&self.parameters)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.program.session.runner.bytes()
+    }
+
+    fn check_length(&self, values: &[f64]) -> Result<()> {
+        if values.len() == self.dimension() {
+            return Ok(());
+        }
+        Err(Error::Setting(format!("the model has {} unknowns, not {}", self.dimension(), values.len())))
+    }
+}
+
+impl fmt::Debug for LogJoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LogJoint").field("dimension", &self.dimension()).finish_non_exhaustive()
+    }
+}
