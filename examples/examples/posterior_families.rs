@@ -10,8 +10,10 @@ use plotters::prelude::*;
 const ROWS: usize = 12;
 const DRAWS: usize = 4_000;
 const BINS: usize = 30;
-/// Each panel's title, with the entries of G whose weighted sum it shows.
-const PANELS: [(&str, &[(usize, usize, f64)]); 3] = [
+/// A row and a column of G, with that entry's weight in a sum.
+type Term = (usize, usize, f64);
+/// Each panel's title, with the sum that it shows.
+const PANELS: [(&str, &[Term]); 3] = [
     ("squared distance along the flat", &[(0, 0, 1.0), (5, 5, 1.0), (0, 5, -2.0)]),
     ("squared distance across the step", &[(5, 5, 1.0), (6, 6, 1.0), (5, 6, -2.0)]),
     ("inner product of the two ends", &[(0, 11, 1.0)]),

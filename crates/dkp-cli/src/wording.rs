@@ -21,6 +21,7 @@ fn words(phrase: Phrase) -> &'static str {
         Phrase::SkipSettlesTitles => "--skip settles that",
         Phrase::ChooseSheet => "--sheet chooses another",
         Phrase::ChooseMember => "name the one to read with --sheet",
+        Phrase::NameSequence => "--sequence reads one as text",
         Phrase::SayEncoding => "name its encoding with --encoding",
         Phrase::TargetMayBeClasses => "use --likelihood categorical, or ordinal if they have an order",
         Phrase::NameTarget => "with --target COLUMN",

@@ -25,7 +25,8 @@ pub struct Conditional {
 impl Conditional {
     /// Adds jitter, relative to the mean of the inducing diagonal, and factorises.
     pub fn new(kernel: &Gram, cx: &Context) -> Self {
-        cx.require(kernel.joint().is_some() == cx.is_joint(), "a layer dropped the joint block; see Gram::with_joint");
+        let needs_joint = cx.is_joint() && kernel.layout().token_columns().is_none();
+        cx.require(kernel.joint().is_some() == needs_joint, "a layer dropped the joint block; see Gram::with_joint");
         let jitter = (kernel.ii().diagonal().mean() + SMALLEST_SCALE) * cx.signature().jitter();
         let on_diagonal = |block: Var| block + jitter.broadcast(block.shape()).only_diagonal();
         let kernel = Gram::new(on_diagonal(kernel.ii()), kernel.ti(), kernel.tt() + jitter)

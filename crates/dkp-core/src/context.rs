@@ -5,7 +5,7 @@ use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
 use crate::weighing::Repeat;
-use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Task, Var, limits};
+use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Task, TokenRows, Var, limits};
 use dkp_tensor::Axes;
 use ndarray::Array2;
 use std::cell::{Cell, RefCell};
@@ -44,6 +44,8 @@ pub struct Context {
     pub(crate) is_trial: bool,
     /// Set while a sampled model records a draw from a prior.
     pub(crate) is_noise_unknown: Cell<bool>,
+    pub(crate) token_rows: Cell<Option<TokenRows>>,
+    pub(crate) reads_tokens: Cell<bool>,
     pub(crate) weighs_draws: bool,
     pub(crate) repeat: Option<Repeat>,
 }

@@ -1,7 +1,7 @@
 //! The interfaces between data and the engines.
 
 use crate::ranges::Ranges;
-use crate::{Adjacency, Field, FieldKind, Layout, RowColumns};
+use crate::{Adjacency, Field, FieldKind, Layout, RowColumns, Vocabulary};
 use dyn_clone::DynClone;
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -192,6 +192,12 @@ impl Schema {
     /// The columns of a table that the inputs come from, in their order; none if the inputs were given as an array.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    /// The name and the vocabulary of the column of sequences, if there is one.
+    pub fn sequence(&self) -> Option<(&str, &Vocabulary)> {
+        let field = self.fields.last()?;
+        if let FieldKind::Sequence(vocabulary) = field.kind() { Some((field.name(), vocabulary)) } else { None }
     }
 
     /// Each column of the table, with the places of its inputs. An array's inputs are each a column of numbers.

@@ -122,7 +122,8 @@ impl Context {
             return None;
         }
         let is_state = role == Role::Learned && self.frozen.as_ref().is_some_and(|frozen| !frozen.contains(path));
-        let axes = if self.is_sampled() && role == Role::Learned { self.draw_axes } else { Axes::NONE };
+        let has_draws = self.signature.has_draws() && !self.is_training();
+        let axes = if has_draws && role == Role::Learned { self.draw_axes } else { Axes::NONE };
         let raw = if self.start_rows.is_some() {
             constraint.unconstrain(start)
         } else if let Some(&raw) = self.repeat.as_ref().and_then(|repeat| repeat.raw_values.get(position)) {

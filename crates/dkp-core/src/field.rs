@@ -1,5 +1,6 @@
 //! How a column of a table becomes inputs.
 
+use crate::Vocabulary;
 use serde::{Deserialize, Serialize};
 
 /// What the cells of a column are.
@@ -15,6 +16,8 @@ pub enum FieldKind {
     Date,
     /// Words. Each has an input that is one where it stands, except that two need only the second's.
     Categories(Vec<String>),
+    /// Text, as the numbers of its tokens and then zeros. It is the last field of its table.
+    Sequence(Vocabulary),
 }
 
 /// A column of a table, and the inputs that it becomes: its values, and then, if some training cells were missing, an
@@ -42,6 +45,7 @@ impl Field {
                 }
                 shares[first_with_input(words)..].iter().map(|count| count / present.len().max(1) as f64).collect()
             }
+            FieldKind::Sequence(_) => Vec::new(),
             _ => vec![crate::engine::mean_and_deviation(present.view()).0],
         };
         Self { name, kind, fill, has_indicator: present.len() < values.len() }
@@ -64,7 +68,10 @@ impl Field {
 
     /// The number of its inputs.
     pub fn width(&self) -> usize {
-        self.fill.len() + usize::from(self.has_indicator)
+        match &self.kind {
+            FieldKind::Sequence(vocabulary) => vocabulary.longest(),
+            _ => self.fill.len() + usize::from(self.has_indicator),
+        }
     }
 
     /// The names of its inputs, such as `colour=red` and `colour is missing`.
@@ -73,6 +80,7 @@ impl Field {
             FieldKind::Categories(words) => {
                 words[first_with_input(words)..].iter().map(|word| format!("{}={word}", self.name)).collect()
             }
+            FieldKind::Sequence(_) => (1..=self.width()).map(|place| format!("{}[{place}]", self.name)).collect(),
             _ => vec![self.name.clone()],
         };
         names.extend(self.has_indicator.then(|| format!("{} is missing", self.name)));

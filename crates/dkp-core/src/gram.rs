@@ -21,6 +21,14 @@ pub enum Layout {
     },
     /// The nodes of one graph, which depend on each other and so are never split into chunks or minibatches.
     Graph,
+    /// Sequences of tokens. A batch has a row for each, which ends with the numbers of its tokens and then zeros. A Gram matrix
+    /// has a row for each token; see [`TokenRows`](crate::TokenRows).
+    Sequences {
+        /// The columns of a batch that are for tokens, and so the longest sequence.
+        length: usize,
+        /// The numbers that a token can have; see [`Vocabulary`](crate::Vocabulary).
+        vocabulary: usize,
+    },
 }
 
 impl Layout {
@@ -34,11 +42,20 @@ impl Layout {
         self == Self::Graph
     }
 
-    /// The positions in one item, each of which has a row of its own in a Gram matrix; `None` if an item is a single point.
+    /// The positions in one item, each of which has a row of its own in a Gram matrix; `None` if an item is a single point,
+    /// or if their number varies.
     pub fn positions(self) -> Option<usize> {
         match self {
             Self::Image { height, width } => Some(height.saturating_mul(width)),
-            Self::Points | Self::Graph => None,
+            Self::Points | Self::Graph | Self::Sequences { .. } => None,
+        }
+    }
+
+    /// How many of a batch's last columns are for tokens, if its items are sequences.
+    pub fn token_columns(self) -> Option<usize> {
+        match self {
+            Self::Sequences { length, .. } => Some(length),
+            Self::Points | Self::Image { .. } | Self::Graph => None,
         }
     }
 }
@@ -74,9 +91,9 @@ impl Gram {
         Self { joint: joint.map(|block| block.broadcast((self.rows(), self.rows()))), ..self }
     }
 
-    /// Says what the rows stand for.
+    /// Says what the rows stand for. Tokens keep no joint block, since pooling makes that of their sequences.
     pub fn with_layout(self, layout: Layout) -> Self {
-        Self { layout, ..self }
+        Self { layout, joint: self.joint.filter(|_| layout.token_columns().is_none()), ..self }
     }
 
     /// The block between inducing points, P×P.

@@ -18,6 +18,7 @@
 
 mod adjacency;
 mod builder;
+mod calibration;
 mod censoring;
 mod conditional;
 mod conditioning;
@@ -52,6 +53,8 @@ mod ranges;
 mod readout;
 mod row_columns;
 mod sampling;
+mod token_rows;
+mod vocabulary;
 mod weighing;
 #[doc(hidden)]
 pub mod wording;
@@ -85,6 +88,8 @@ pub use parameters::{Constraint, Parameters};
 pub use readout::{Latent, Readout, Task};
 pub use row_columns::RowColumns;
 pub use statrs;
+pub use token_rows::TokenRows;
+pub use vocabulary::{TokenKind, Vocabulary};
 
 /// Stated limits. Input beyond one is refused before any work is done.
 pub mod limits {
@@ -104,6 +109,10 @@ pub mod limits {
     pub const DRAWS: usize = 10_000;
     /// The most rows in a joint sample or a Gram matrix that is read out.
     pub const JOINT_ROWS: usize = 5_000;
+    /// The most tokens in a sequence.
+    pub const TOKENS: usize = 4_096;
+    /// The most members of a model.
+    pub const MEMBERS: usize = 100;
     /// The most training rows of a model that is sampled.
     pub const SAMPLED_ROWS: usize = 500;
     /// The most unknowns in a model that is sampled.

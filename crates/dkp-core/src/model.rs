@@ -142,6 +142,11 @@ impl Model {
                 !matches!(gram.layout(), Layout::Image { .. }),
                 "images must be pooled or flattened before the output",
             );
+            cx.require(gram.layout().token_columns().is_none(), "sequences must be pooled before the output");
+            cx.require(
+                cx.reads_tokens.get() || cx.signature().layout().token_columns().is_none(),
+                "the data are sequences, which this model would take as numbers; use the `transformer-dkm` preset",
+            );
             let kernel = Conditional::new(&covariance.apply(&*self.output.kernel, cx), cx);
             cx.last_task.set(Some((*kernel.kernel(), task)));
             let readout = &self.output.readout;
@@ -165,7 +170,7 @@ impl Model {
                 found == (rows, width).into(),
                 format_args!("the read-out's mean is {found}, not {rows}×{width}"),
             );
-            latent
+            self.calibrated(latent, cx)
         })
     }
 

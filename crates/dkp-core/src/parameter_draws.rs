@@ -1,13 +1,14 @@
-//! The parameters of a sampled model, which have a value in each draw.
+//! The parameters of a sampled model or of one with members, which have a value in each draw.
 
+use crate::engine::Role;
 use crate::parameters::Entry;
 use crate::{Error, Parameters, Result};
-use ndarray::{Array2, Array3, ArrayView2, ShapeBuilder};
+use ndarray::{Array2, Array3, ArrayView2, ShapeBuilder, aview_mut1, s};
 use std::sync::Arc;
 
 impl Parameters {
-    /// A parameter's value in each of a sampler's draws, indexed by draw, row and column. One that was not sampled has a
-    /// single draw.
+    /// A parameter's value in each of a sampler's draws or in each member, indexed by draw, row and column. Any other
+    /// parameter has a single draw.
     pub fn draws(&self, path: &str) -> Result<Array3<f64>> {
         let entry = self.entry(path)?;
         let count = entry.draws.as_ref().map_or(1, |draws| draws.nrows());
@@ -29,6 +30,28 @@ impl Parameters {
         }
         self.entry_mut(path)?.draws = Some(Arc::new(draws.as_standard_layout().into_owned()));
         Ok(())
+    }
+
+    /// Gives each learned parameter its draws, from rows that are laid out like [`raw`](Self::raw).
+    #[doc(hidden)]
+    pub fn set_all_draws(&mut self, rows: ArrayView2<'_, f64>) -> Result<()> {
+        let learned = self.entries.iter().filter(|entry| entry.role == Role::Learned);
+        for (path, range) in Vec::from_iter(learned.map(|entry| (entry.path.clone(), entry.range.clone()))) {
+            self.set_raw_draws(&path, rows.slice(s![.., range]))?;
+        }
+        Ok(())
+    }
+
+    /// The parameters in one of the draws that are held.
+    #[doc(hidden)]
+    pub fn in_draw(&self, draw: usize) -> Self {
+        let mut one = self.clone();
+        for entry in &mut one.entries {
+            if let Some(draws) = entry.draws.take() {
+                aview_mut1(&mut one.raw[entry.range.clone()]).assign(&draws.row(draw % draws.nrows()));
+            }
+        }
+        one
     }
 
     /// The path and the raw draws of each parameter that has any.

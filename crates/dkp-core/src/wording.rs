@@ -47,6 +47,7 @@ phrases! {
     MakeCategorical = "name it in `Columns::categorical`",
     KeepIdentifier = "`Columns::features` keeps one",
     NameFeatures = "name those to use with `Columns::features`",
+    NameSequence = "`Columns::sequence` reads one as text",
     GiveLevels = "name them all from the lowest, with `Ordinal::levels`",
     GiveOffsets = "give the offsets to `predict_with`",
     GiveLabels = "give `Images::open` a file of labels",

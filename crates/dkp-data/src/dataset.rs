@@ -88,6 +88,9 @@ impl Dataset {
     /// Makes the rows the nodes of a graph. Inputs that are mostly zeros, such as word counts, are then not standardised,
     /// which would let the rarest words outweigh the rest.
     pub fn with_adjacency(self, adjacency: Adjacency) -> Result<Self> {
+        if self.schema.sequence().is_some() {
+            return Err(Error::Data("sequences cannot be the nodes of a graph; leave out one or the other".into()));
+        }
         if adjacency.nodes() != self.x.rows() {
             return Err(Error::Data(format!(
                 "the graph has {} nodes, but there are {} rows",
@@ -192,6 +195,13 @@ impl Dataset {
     #[doc(hidden)]
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// The same rows with other inputs, which are standardised unless the old ones were not.
+    pub(crate) fn with_inputs(self, x: Inputs, schema: Schema) -> Self {
+        let weights = self.terms.weights.as_ref().map(|weights| weights.view());
+        let transform = self.schema.transform().map(|_| Standardise::of_inputs(&x, weights).into());
+        Self { x, schema: schema.with_transform(transform), ..self }
     }
 
     pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<String>) -> Self {

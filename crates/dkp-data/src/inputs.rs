@@ -1,5 +1,6 @@
 //! The inputs of rows in memory.
 
+use crate::sequences::Numbers;
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::{Field, FieldKind};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, s};
@@ -21,6 +22,13 @@ pub(crate) enum Inputs {
         /// Made only if a caller asks for all of it at once.
         whole: OnceLock<Array2<f64>>,
     },
+    /// Other inputs, and then `length` columns for each row's tokens, of which only those before the padding are held.
+    Sequences {
+        others: Box<Self>,
+        sequences: Vec<Numbers>,
+        length: usize,
+        whole: OnceLock<Array2<f64>>,
+    },
 }
 
 impl Inputs {
@@ -32,8 +40,13 @@ impl Inputs {
         Self::Coded { cells, fields: fields.to_vec(), whole: OnceLock::new() }
     }
 
+    pub fn with_sequences(self, sequences: Vec<Numbers>, length: usize) -> Self {
+        Self::Sequences { others: Box::new(self), sequences, length, whole: OnceLock::new() }
+    }
+
     pub fn rows(&self) -> usize {
         match self {
+            Self::Sequences { sequences, .. } => sequences.len(),
             Self::Whole(values) | Self::Coded { cells: values, .. } => values.nrows(),
         }
     }
@@ -42,6 +55,7 @@ impl Inputs {
         match self {
             Self::Whole(values) => values.ncols(),
             Self::Coded { fields, .. } => width(fields),
+            Self::Sequences { others, length, .. } => others.width() + length,
         }
     }
 
@@ -49,18 +63,35 @@ impl Inputs {
         match self {
             Self::Whole(values) => values.view(),
             Self::Coded { cells, fields, whole } => whole.get_or_init(|| encoded(cells.view(), fields)).view(),
+            Self::Sequences { whole, .. } => whole.get_or_init(|| self.written_out()).view(),
         }
+    }
+
+    pub fn written_out(&self) -> Array2<f64> {
+        let mut whole = Array2::zeros((self.rows(), self.width()));
+        whole.rows_mut().into_iter().enumerate().for_each(|(row, into)| self.write_row(row, into));
+        whole
     }
 
     pub fn write_row(&self, row: usize, mut into: ArrayViewMut1<'_, f64>) {
         match self {
             Self::Whole(values) => into.assign(&values.row(row)),
             Self::Coded { cells, fields, .. } => encode_row(cells.row(row), fields, into),
+            Self::Sequences { others, sequences, .. } => {
+                let (beside, mut tokens) = into.split_at(Axis(0), others.width());
+                others.write_row(row, beside);
+                tokens.fill(0.0);
+                tokens.iter_mut().zip(&*sequences[row]).for_each(|(to, &number)| *to = number.into());
+            }
         }
     }
 
     /// Each input's mean and deviation, with each row repeated as often as its weight says, if it has one.
     pub fn moments(&self, weights: Option<ArrayView1<'_, f64>>) -> Vec<(f64, f64)> {
+        if let Self::Sequences { others, length, .. } = self {
+            // These leave the numbers of tokens as they are.
+            return [others.moments(weights), vec![(0.0, 1.0); *length]].concat();
+        }
         let of_rows = |column: ArrayView1<'_, f64>| match weights {
             Some(weights) => weighted_mean_and_deviation(column, weights),
             None => mean_and_deviation(column),
@@ -80,6 +111,9 @@ impl Inputs {
 
     /// Whether each input has one value in every row.
     pub fn are_constant(&self) -> Vec<bool> {
+        if let Self::Sequences { others, length, .. } = self {
+            return [others.are_constant(), vec![false; *length]].concat();
+        }
         let is_constant = |column: ArrayView1<'_, f64>| column.iter().all(|&x| x == column[0]);
         let Self::Coded { cells, fields, .. } = self else {
             return self.view().columns().into_iter().map(is_constant).collect();
@@ -106,6 +140,9 @@ impl Inputs {
         match self {
             Self::Whole(values) => Self::Whole(values.select(Axis(0), rows)),
             Self::Coded { cells, fields, .. } => Self::of_cells(cells.select(Axis(0), rows), fields),
+            Self::Sequences { others, sequences, length, .. } => {
+                others.select(rows).with_sequences(rows.iter().map(|&row| sequences[row].clone()).collect(), *length)
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ mod dataset;
 mod images;
 mod inputs;
 mod row_terms;
+mod sequences;
 mod standardise;
 mod table;
 

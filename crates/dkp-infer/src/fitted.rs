@@ -3,7 +3,7 @@
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::predict::{Predictors, Quantity, Tally};
-use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, row_terms};
+use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, packing, row_terms};
 use dkp_core::engine::{Quadrature, Signature};
 use dkp_core::{Adjacency, BatchSource, Device, Error, Field, Model, Parameters, Result, Schema, TargetKind, limits};
 use dkp_tensor::Options;
@@ -50,7 +50,13 @@ impl Description {
         }
         let mut x = x.to_owned();
         self.schema.transform().inspect(|transform| transform.apply(x.view_mut()));
+        packing::check_tokens(x.view(), self.signature.layout())?;
         Ok(x)
+    }
+
+    /// The tokens in each row of `x`; nothing if they are not sequences.
+    pub(crate) fn lengths(&self, x: ArrayView2<'_, f64>) -> Vec<usize> {
+        self.signature.layout().token_columns().map(|columns| packing::lengths(x, columns)).unwrap_or_default()
     }
 
     /// The kept rows that one prediction conditions on.
@@ -86,7 +92,7 @@ impl Description {
         use TargetKind::{Binary, Class, Count, Real};
         !matches!(self.encoding.kind, Real | Count | Binary | Class)
             || !self.encoding.ranks.is_empty()
-            || self.signature.sampled().is_some()
+            || self.signature.has_draws()
             || !self.schema.row_columns().is_empty()
             || !self.schema.ranges().is_empty()
             || self.signature.quadrature() != Quadrature::GaussHermite
@@ -102,6 +108,7 @@ impl Description {
             && (fields.is_empty() || fields.iter().map(Field::width).sum::<usize>() == inputs)
             && self.encoding.kind == self.model.likelihood().targets()
             && self.encoding.suits(&self.schema)
+            && self.signature.layout().token_columns().is_none_or(|columns| (1..=inputs).contains(&columns))
             && self.kept.is_some() == self.model.conditioning().is_some()
             && (1..=limits::DRAWS).contains(&self.draws))
     }
@@ -247,6 +254,11 @@ impl Fitted {
     pub fn evaluate(&self, data: &dyn BatchSource, level: f64) -> Result<Metrics> {
         if data.schema().classes() != self.schema().classes() {
             return Err(Error::Data("the data's classes are not those of the model, in its order".into()));
+        }
+        if data.schema().sequence().map(|(_, words)| words) != self.schema().sequence().map(|(_, words)| words) {
+            return Err(Error::Data(
+                "the data's vocabulary is not the model's; read them with `Table::dataset_like`".into(),
+            ));
         }
         row_terms::check(data)?;
         // A likelihood that was chosen for the user must not refuse a value that their training rows happened to lack.

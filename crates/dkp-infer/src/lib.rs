@@ -10,6 +10,7 @@ mod encoding;
 mod fitted;
 mod kept;
 mod objectives;
+mod packing;
 mod predict;
 mod row_terms;
 mod self_check;

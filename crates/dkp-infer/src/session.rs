@@ -5,9 +5,9 @@
 //! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
 
 use crate::kept::BlockInput;
-use crate::{Description, row_terms};
+use crate::{Description, packing, row_terms};
 use dkp_core::engine::{Mode, Trace, memory};
-use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, Var};
+use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 use std::ops::Range;
@@ -20,17 +20,19 @@ pub(crate) struct Rows {
     /// The axes of an input that has a row for each data row.
     axes: Axes,
     is_streamed: bool,
+    /// The tokens that a chunk has room for, if the rows are sequences.
+    tokens: Option<usize>,
 }
 
 impl Rows {
     /// One matrix, so that a result can join its rows, or be differentiated with respect to them.
     pub fn together(rows: usize) -> Self {
-        Self { chunks: 1, per_chunk: rows, axes: Axes::NONE, is_streamed: false }
+        Self { chunks: 1, per_chunk: rows, axes: Axes::NONE, is_streamed: false, tokens: None }
     }
 
     /// Chunks that are all computed in every run, and that results can be totalled over.
     pub fn in_chunks(chunks: usize, per_chunk: usize) -> Self {
-        Self { chunks, per_chunk, axes: Axes::CHUNK, is_streamed: false }
+        Self { chunks, per_chunk, axes: Axes::CHUNK, is_streamed: false, tokens: None }
     }
 
     /// Chunks that stream past the work at the inducing points, which is kept from one run to the next.
@@ -43,19 +45,37 @@ impl Rows {
         Var::input((self.per_chunk, columns), self.axes)
     }
 
-    /// Splits `total` rows into those of each run.
+    /// Gives each chunk room for this many tokens.
+    pub fn with_tokens(self, tokens: Option<usize>) -> Self {
+        Self { tokens, ..self }
+    }
+
+    /// Splits `total` rows, which are not sequences, into those of each run.
     pub fn runs(self, total: usize) -> impl Iterator<Item = Range<usize>> {
-        split(total, self.chunks * self.per_chunk)
+        Self::together(self.chunks * self.per_chunk).chunks_of(total)
     }
 
-    /// Splits the `total` rows of one run into those of each chunk.
+    /// Splits the `total` rows of one such run into those of each chunk.
     pub fn chunks_of(self, total: usize) -> impl Iterator<Item = Range<usize>> {
-        split(total, self.per_chunk)
+        self.split(total, |_| 0)
     }
-}
 
-fn split(total: usize, length: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..total).step_by(length).map(move |start| start..total.min(start + length))
+    /// Splits `count` rows into chunks that each take as many as they have room for. Only sequences are asked their `length`.
+    pub fn split(self, count: usize, length: impl Fn(usize) -> usize) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let mut end = count.min(start + self.per_chunk);
+            if let Some(room) = self.tokens {
+                let mut taken = 0;
+                let overflows = |&row: &usize| {
+                    taken += length(row);
+                    taken > room
+                };
+                end = (start..end).find(overflows).unwrap_or(end);
+            }
+            (start < end).then(|| std::mem::replace(&mut start, end)..end)
+        })
+    }
 }
 
 /// How to record a model.
@@ -134,6 +154,8 @@ pub(crate) struct Batch {
     /// Centred on the training rows' mean.
     pub offsets: Option<Var>,
     pub block: Option<BlockInput>,
+    /// The packed tokens of sequences, and how many of the inputs' last columns they come from.
+    tokens: Option<(Var, usize)>,
 }
 
 impl Batch {
@@ -166,12 +188,16 @@ impl Recorder {
         let kept = description.kept.as_ref();
         let (block_input, block) = kept.map(|kept| BlockInput::record(description, kept, request.block_rows)).unzip();
 
-        let cx = request.context(description, side).with_block(block);
+        let room = rows.tokens.zip(description.signature.layout().token_columns());
+        let tokens = room.map(|(room, columns)| (Var::input((room, 3), rows.axes), columns));
+
+        let token_rows = tokens.map(|(packed, _)| TokenRows::packed(packed, inputs));
+        let cx = request.context(description, side).with_block(block).with_token_rows(token_rows);
         let latent = match request.component {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        Self { recording, cx, batch: Batch { rows, inputs, side, offsets, block: block_input }, latent }
+        Self { recording, cx, batch: Batch { rows, inputs, side, offsets, block: block_input, tokens }, latent }
     }
 
     /// Records the model again, on the same rows and parameters, with the noise numbered `index`.
@@ -276,6 +302,9 @@ impl Session {
         side: Option<ArrayView2<'_, f64>>,
     ) -> Result<()> {
         self.set_padded(self.batch.inputs, chunk, inputs)?;
+        if let Some(((input, columns), room)) = self.batch.tokens.zip(self.batch.rows.tokens) {
+            self.runner.set(input, chunk, packing::packed(inputs, columns, room).view())?;
+        }
         if let Some((input, side)) = self.batch.side.zip(side) {
             self.set_padded(input, chunk, side)?;
         }

@@ -9,7 +9,9 @@ mod inputs;
 mod kernels;
 mod layers;
 pub mod nodes;
+mod sequences;
 
 pub use inputs::*;
 pub use kernels::*;
 pub use layers::*;
+pub use sequences::*;

@@ -1,6 +1,7 @@
 //! The presets and their runs, from the shape of the data alone.
 
 use crate::prelude::*;
+use crate::preset::{Reading, SequenceForm};
 use crate::search::{Effort, Stage};
 
 /// With fewer rows there is too little to learn a warp, an amplitude or the noise's shape from.
@@ -20,6 +21,9 @@ const ENTROPY_WEIGHT: f64 = 2.0;
 const WARM_STEPS: usize = 400;
 const IMAGE_BATCH: usize = 64;
 const IMAGE_EPOCHS: usize = 10;
+const SEQUENCE_BATCH: usize = 64;
+const SEQUENCE_MEMBERS: usize = 8;
+const DKM_MEMBERS: usize = 4;
 
 /// General rules for a preset and its training. They read the numbers of rows, inputs and classes, never a value.
 ///
@@ -64,11 +68,12 @@ impl Defaults {
         Self { rows, all_rows: rows, inputs, classes: None, has_side: false, layout: Layout::Points }
     }
 
-    /// The convolutional DKM for images, the graph DKM for graphs, and otherwise the deep Wishart process.
+    /// The convolutional DKM for images, the graph DKM for graphs, the transformer DKM for sequences, and otherwise the deep Wishart process.
     pub fn family(&self) -> Family {
         match self.layout {
             Layout::Image { .. } => Family::ConvDkm,
             Layout::Graph => Family::GraphDkm,
+            Layout::Sequences { .. } => Family::TransformerDkm,
             _ => Family::Dwp,
         }
     }
@@ -92,6 +97,7 @@ impl Defaults {
     pub fn preset(&self, family: Family) -> Preset {
         match family {
             Family::ConvDkm => self.plain(family),
+            Family::TransformerDkm => self.sequence_preset(Reading::Anywhere),
             Family::GraphDkm => self.graph_preset(),
             _ => self.table_preset(family),
         }
@@ -102,6 +108,7 @@ impl Defaults {
         match self.layout {
             Layout::Image { .. } => self.image_engine(),
             Layout::Graph => self.graph_engine(),
+            Layout::Sequences { .. } => self.sequence_engine(),
             _ => self.table_engine(),
         }
     }
@@ -118,6 +125,30 @@ impl Defaults {
             None if stage == Stage::Finish => self.warm_engine(),
             None => self.engine(),
         }
+    }
+
+    /// The members of a fit of `family`, with the steps of each, if it has any.
+    pub(crate) fn members(&self, family: Family) -> Option<(usize, usize)> {
+        match (family, self.layout) {
+            (_, Layout::Sequences { .. }) => Some((SEQUENCE_MEMBERS, self.sequence_steps())),
+            (Family::Dkm, Layout::Points) => Some((DKM_MEMBERS, if self.rows > MANY_ROWS { 3_000 } else { 700 })),
+            _ => None,
+        }
+    }
+
+    /// The rows in a step, for a table or for sequences.
+    pub(crate) fn batch(&self) -> usize {
+        // Equal batches leave no rows over at the end of a pass.
+        let of_table = (self.rows / self.rows.div_ceil(512).max(1)).max(1);
+        if self.layout.token_columns().is_some() { SEQUENCE_BATCH } else { of_table }
+    }
+
+    pub(crate) fn sequence_preset(&self, reading: Reading) -> Preset {
+        let tokens = match self.layout {
+            Layout::Sequences { vocabulary, .. } => Some(vocabulary.saturating_sub(Vocabulary::FIRST as usize)),
+            _ => None,
+        };
+        self.plain(Family::TransformerDkm).sequence_form(SequenceForm { reading, tokens })
     }
 
     fn table_preset(&self, family: Family) -> Preset {
@@ -149,6 +180,15 @@ impl Defaults {
         machine_engine().batch(IMAGE_BATCH).default_steps(steps)
     }
 
+    fn sequence_engine(&self) -> Vi {
+        machine_engine().batch(SEQUENCE_BATCH).default_steps(self.sequence_steps())
+    }
+
+    /// Twenty passes, within bounds, and at least four.
+    fn sequence_steps(&self) -> usize {
+        (20 * self.rows / SEQUENCE_BATCH).clamp(800, 2_000).max(4 * self.rows / SEQUENCE_BATCH)
+    }
+
     fn graph_engine(&self) -> Vi {
         let has_few_labels = self.classes.is_some() && self.rows <= INDUCING;
         let entropy_weight = if has_few_labels { ENTROPY_WEIGHT } else { 0.0 };
@@ -157,9 +197,7 @@ impl Defaults {
 
     fn table_engine(&self) -> Vi {
         let steps = if self.rows > MANY_ROWS { 6_000 } else { 2_000 };
-        // Equal batches leave no rows over at the end of a pass.
-        let batch = self.rows / self.rows.div_ceil(512).max(1);
-        let engine = Vi::new().default_steps(steps).batch(batch.max(1)).samples(2).prediction_draws(32);
+        let engine = Vi::new().default_steps(steps).batch(self.batch()).samples(2).prediction_draws(32);
         engine.learning_rate(0.02).schedule(Schedule::Cosine).betas(0.9, 0.99).warm_up(0.1)
     }
 }

@@ -59,7 +59,7 @@ pub mod prelude {
         Error, Field, FieldKind, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout,
         Likelihood, LogTails, MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior,
         ParameterSpec, Parameters, Precision, RandomGram, Readout, RowColumns, Schema, Shape, Signature, Sparse,
-        Support, TargetKind, Task, Transform, Var, Window,
+        Support, TargetKind, Task, TokenKind, TokenRows, Transform, Var, Vocabulary, Window,
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{

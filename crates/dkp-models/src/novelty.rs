@@ -80,7 +80,8 @@ fn known_rows(fitted: &Fitted) -> Option<Array2<f64>> {
         return Some(first(table));
     }
     let inducing = parameters.paths().filter(|path| path.rsplit('.').next() == Some("inducing"));
-    inducing.filter_map(|path| parameters.get(path).ok()).find(|rows| rows.ncols() == width).map(|rows| first(&rows))
+    let of_one_member = |path| parameters.draws(path).ok().map(|all| all.index_axis_move(Axis(0), 0));
+    inducing.filter_map(of_one_member).find(|rows| rows.ncols() == width).map(|rows| first(&rows))
 }
 
 fn squared_distances<'a>(rows: &'a Array2<f64>, to: ArrayView1<'_, f64>) -> impl Iterator<Item = f64> + use<'a> {

@@ -3,7 +3,7 @@
 //!
 //! | Prior | Support | Posteriors |
 //! |---|---|---|
-//! | [`Wishart`] | rank min(ν, P) | [`Gw`], [`AGw`], [`AbGw`]; [`InverseWishartPosterior`] if ν ≥ P |
+//! | [`Wishart`] | rank min(ν, P) | [`Gw`], [`AGw`], [`AbGw`], [`WishartDkm`]; [`InverseWishartPosterior`] if ν ≥ P |
 //! | [`InverseWishart`] | rank P | [`InverseWishartPosterior`], [`Gw`], [`AGw`], [`AbGw`] |
 //! | [`KlPenalty`], [`StochasticPenalty`] | a point | [`GaussianDkm`] |
 //!

@@ -50,6 +50,14 @@ pub(crate) enum Op {
     Correlate(Window, usize),
     /// X Sᵀ, where S is this matrix of [`Graph::sparse`].
     Sparse(usize),
+    /// The rows of operand 0 that operand 1 names.
+    Gather,
+    /// The sums of the rows of operand 0 into those that operand 1 names.
+    Scatter,
+    /// Of queries, keys, values, biases and runs.
+    Attend,
+    /// The adjoints of the first four of those side by side, from all five and the adjoint of the result.
+    AttendAdjoint,
     Cholesky,
     InverseLower,
     Normal(u64),
@@ -81,6 +89,8 @@ impl Op {
             Self::Detach | Self::RowMax | Self::FiniteCheck | Self::Binary(Binary::Less) => false,
             Self::Slope | Self::Guard => position == 1,
             Self::Select | Self::Solve(_) => position > 0,
+            Self::Gather | Self::Scatter => position == 0,
+            Self::Attend => position < 4,
             _ => true,
         }
     }

@@ -97,6 +97,13 @@ pub(crate) fn flops(program: &Program, step: &Step) -> f64 {
             2.0 * entries * window.pairs(tap).count() as f64 * images as f64
         }
         Work::Single(Op::Sparse(index)) => 2.0 * program.sparse[index].stored() as f64 * result.shape.rows as f64,
+        Work::Single(op @ (Op::Attend | Op::AttendAdjoint)) => {
+            // The runs are not known until the program runs.
+            const USUAL_RUN: usize = 64;
+            let (rows, width, values) = (result.shape.rows, operand(0).shape.cols, operand(2).shape.cols);
+            let a_pair = if op == Op::Attend { width + values } else { 3 * width + 2 * values };
+            2.0 * (rows * rows.min(USUAL_RUN) * a_pair) as f64
+        }
         Work::Single(Op::Total(axis)) => entries * program.extents.of(axis) as f64,
         Work::Single(_) => 0.0,
     }

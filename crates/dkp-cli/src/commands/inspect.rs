@@ -54,7 +54,7 @@ impl Args {
         }
 
         let lists = [
-            ("inputs", schema.inputs()),
+            ("inputs", &schema.inputs()[..schema.inputs().len() - schema.layout().token_columns().unwrap_or(0)]),
             ("targets", schema.targets()),
             ("classes", schema.classes().unwrap_or_default()),
             ("error bars", schema.side()),
@@ -110,6 +110,7 @@ fn columns(fitted: &Fitted) -> Vec<Column> {
     let column = |(index, (field, places)): (usize, (Field, std::ops::Range<usize>))| {
         let values = match field.kind() {
             FieldKind::Categories(words) => Some(abridged(words, SHOWN / 2)),
+            FieldKind::Sequence(vocabulary) => Some(dkp_models::front_end::describe_vocabulary(vocabulary)),
             FieldKind::Boolean => Some("yes or no".to_owned()),
             _ => schema
                 .ranges()

@@ -43,7 +43,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        if fitted.schema().layout() != Layout::Points {
+        if fitted.schema().layout() != Layout::Points && fitted.schema().sequence().is_none() {
             return Err(Error::Model("joint draws are for tables, not for images or graphs; use `predict`".into()));
         }
         let table = self.data.source().table()?;

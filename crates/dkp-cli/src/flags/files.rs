@@ -65,6 +65,12 @@ pub struct ColumnFlags {
     /// Inputs that are categories, although they hold numbers
     #[arg(long, value_name = "COLUMNS")]
     categorical: Vec<String>,
+    /// A column of text, DNA, proteins or SMILES, for the transformer-dkm preset; FASTA needs none
+    #[arg(long, value_name = "COLUMN")]
+    sequence: Option<String>,
+    /// What the sequences are cut into [default: words if most have spaces]
+    #[arg(long, value_name = "characters|words")]
+    tokens: Option<TokenKind>,
     /// A column of known standard deviations of the target; one for all targets, or one for each
     #[arg(long, value_name = "COLUMN")]
     error_bars: Vec<String>,
@@ -110,6 +116,8 @@ impl ColumnFlags {
             features: self.features.clone(),
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
+            sequence: self.sequence.clone(),
+            tokens: self.tokens,
             error_bars: self.error_bars.clone(),
             row_columns,
             ..Preparation::default()

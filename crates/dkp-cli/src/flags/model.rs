@@ -11,7 +11,7 @@ use std::path::PathBuf;
 #[derive(clap::Args, Clone, Default, Serialize)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// gp, nngp, dgp, dwp, diwp, dkm, conv-dkm or graph-dkm [default: none for a table, whose model is chosen on held-out rows; the last two for images and graphs]
+    /// gp, nngp, dgp, dwp, diwp, dkm, conv-dkm, graph-dkm or transformer-dkm [default: none for a table, whose model is chosen on held-out rows; the last three for images, graphs and sequences]
     #[arg(long, value_name = "PRESET")]
     pub model: Option<String>,
     /// A TOML or JSON spec, in place of a preset and its flags
@@ -23,10 +23,10 @@ pub struct ModelFlags {
     /// Inducing points; for conv-dkm, those of each stage, as in 16/32/64 [default: by the data]
     #[arg(long, value_name = "N", conflicts_with = "full_rank")]
     inducing: Option<String>,
-    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16; in dkm, 16]
+    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
-    /// Make each dkm layer a point estimate, held this strongly to its kernel; inf learns no Gram matrix [default: --width, or by the preset]
+    /// How strongly each dkm layer is held to its kernel; inf learns no Gram matrix [default: --width, or by the preset]
     #[arg(long, value_name = "NU")]
     strength: Option<f64>,
     /// A kernel's type, with any settings: squared-exponential, matern:smoothness=1.5, arc-cosine, …

@@ -17,6 +17,10 @@ pub struct RunFlags {
     #[arg(long, value_name = "TYPE")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<String>,
+    /// Mix this many fits, which share the steps, and calibrate them on held-out rows [default: 4 for dkm, and 8 for sequences]
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<usize>,
     /// The chains that nuts runs [default: 4]
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,6 +72,7 @@ impl RunFlags {
         let mut options = FitOptions::default();
         options.engine = self.engine;
         options.objective = named("objective", &self.objective)?;
+        options.members = self.members;
         options.chains = self.chains;
         options.steps = self.steps;
         options.epochs = self.epochs;

@@ -11,6 +11,7 @@ mod explaining;
 mod modelling;
 mod options;
 mod real_files;
+mod sequences;
 mod structured;
 #[cfg(unix)]
 mod survival;

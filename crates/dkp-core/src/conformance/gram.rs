@@ -21,7 +21,7 @@ type Maker<'a> = &'a dyn Fn(&[usize], &Context) -> Gram;
 pub fn check_input(input: &(dyn Input + 'static)) -> Result<(), Violation> {
     let signature = input.example();
     let forward = |input: &dyn Input, items: &[usize], cx: &Context| {
-        cx.scope("input", |cx| input.forward(rows::inputs(items, signature.inputs()), cx))
+        cx.scope("input", |cx| input.forward(rows::batch(items, cx), cx))
     };
     let loaded = reloaded(input)?;
     check(&signature, &|items, cx| forward(input, items, cx), &|items, cx| forward(&*loaded, items, cx))
@@ -32,13 +32,13 @@ pub fn check_layer(layer: &(dyn Layer + 'static)) -> Result<(), Violation> {
     check_layer_on(layer, Layout::Points)
 }
 
-/// [`check_layer`], on three images or on a graph of three nodes.
+/// [`check_layer`], on three images, on three sequences or on a graph of three nodes.
 pub fn check_layer_on(layer: &(dyn Layer + 'static), layout: Layout) -> Result<(), Violation> {
     let forward = |layer: &dyn Layer, items: &[usize], cx: &Context| {
         let gram = cx.scope("input", |cx| cx.expose(made_up_gram(items, 0, cx)));
         cx.scope("layer", |cx| layer.forward(&gram, cx))
     };
-    let signature = Signature::new(2, 1, INDUCING).with_layout(layout);
+    let signature = Signature::new(2 + layout.token_columns().unwrap_or(0), 1, INDUCING).with_layout(layout);
     let loaded = reloaded(layer)?;
     check(&signature, &|items, cx| forward(layer, items, cx), &|items, cx| forward(&*loaded, items, cx))
 }
@@ -72,9 +72,14 @@ pub(super) fn made_up_gram(items: &[usize], variant: usize, cx: &Context) -> Gra
     let layout = cx.signature().layout();
     let entry = |point: usize, feature: usize| 0.5 * scatter(point, variant * FEATURES + feature);
     let inducing = Var::from_fn((INDUCING, FEATURES), |i, j| entry(i, j) + f64::from(i == j));
-    let count = items.len().saturating_mul(layout.positions().unwrap_or(1));
-    let rows =
-        Var::from_fn((count, FEATURES), |row, j| entry(100 + 10 * (row / items.len()) + items[row % items.len()], j));
+    let count = items.len().saturating_mul(layout.positions().or(layout.token_columns()).unwrap_or(1));
+    let rows = Var::from_fn((count, FEATURES), |row, j| match layout.token_columns() {
+        // What the padding holds depends on the batch, and so must have no effect.
+        Some(length) if row % length >= rows::tokens_in(items[row / length], length) => entry(900 + row, j),
+        Some(length) => entry(100 + 10 * (row % length) + items[row / length], j),
+        None => entry(100 + 10 * (row / items.len()) + items[row % items.len()], j),
+    });
+    rows::batch(items, cx);
     Gram::from_features(cx.parameter("features", Constraint::Real, inducing), rows, cx).with_layout(layout)
 }
 
@@ -97,11 +102,15 @@ fn check(signature: &Signature, make: Maker<'_>, loaded: Maker<'_>) -> Checked {
     if layout.can_split_rows() {
         rows::check_independence(bench(Mode::Marginal), &|items, cx| {
             let gram = make(items, cx);
+            let by_item = |values: Var| match cx.token_rows().filter(|_| gram.layout().token_columns().is_some()) {
+                Some(tokens) => tokens.sum(values * (tokens.positions() + 1.0)),
+                None => values,
+            };
             // The inducing block must not depend on the rows at all.
-            vec![gram.ti(), gram.tt(), gram.ii().column_sums().broadcast((items.len(), gram.size()))]
+            vec![by_item(gram.ti()), by_item(gram.tt()), gram.ii().column_sums().broadcast((items.len(), gram.size()))]
         })?;
     }
-    // Images and graphs are never drawn jointly.
+    // Images, tokens and graphs are never drawn jointly.
     if layout == Layout::Points {
         check_joint(bench(Mode::Joint), make)?;
     }

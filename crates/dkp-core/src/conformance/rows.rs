@@ -2,7 +2,7 @@
 
 use super::probe::{Bench, disagreement, scatter};
 use super::{Checked, Property, ensure};
-use crate::{Context, Mode, Var};
+use crate::{Context, Layout, Mode, Var};
 use ndarray::{Array2, s};
 
 /// The items of a batch, by number.
@@ -13,6 +13,24 @@ const OTHER_BATCH: [usize; 3] = [2, 3, 4];
 /// A row of ordinary values for each of `items`.
 pub(super) fn inputs(items: &[usize], columns: usize) -> Var {
     Var::from_fn((items.len(), columns), |row, col| scatter(100 + items[row], col))
+}
+
+/// The [`inputs`] that suit the signature. Sequences differ in length, and are laid out in `cx`.
+pub(super) fn batch(items: &[usize], cx: &Context) -> Var {
+    let columns = cx.signature().inputs();
+    let Layout::Sequences { length, vocabulary } = cx.signature().layout() else { return inputs(items, columns) };
+    let batch = Var::from_fn((items.len(), columns), |row, col| match (col + length).checked_sub(columns) {
+        Some(position) if position >= tokens_in(items[row], length) => 0.0,
+        Some(position) => (1 + (items[row] + position * position) % (vocabulary.max(2) - 1)) as f64,
+        None => scatter(100 + items[row], col),
+    });
+    cx.lay_out_tokens(batch);
+    batch
+}
+
+/// The length of an item's sequence, which is at most `longest`.
+pub(super) fn tokens_in(item: usize, longest: usize) -> usize {
+    [longest, 1, longest.div_ceil(2)][item % 3]
 }
 
 /// Checks that an item's results depend on neither its place in the batch nor the other items.

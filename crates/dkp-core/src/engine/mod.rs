@@ -87,6 +87,8 @@ impl Context {
             counting: Default::default(),
             is_trial: false,
             is_noise_unknown: Default::default(),
+            token_rows: Default::default(),
+            reads_tokens: Default::default(),
             weighs_draws: false,
             repeat: None,
         }

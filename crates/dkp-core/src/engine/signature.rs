@@ -26,6 +26,8 @@ pub struct Signature {
     total_weight: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sampled: Option<Sampled>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    members: Option<usize>,
 }
 
 impl Signature {
@@ -46,6 +48,7 @@ impl Signature {
             quadrature: Quadrature::default(),
             total_weight: None,
             sampled: None,
+            members: None,
         }
     }
 
@@ -97,6 +100,23 @@ impl Signature {
     #[doc(hidden)]
     pub fn with_sampled(self, sampled: Sampled) -> Self {
         Self { sampled: Some(sampled), ..self }
+    }
+
+    /// Says that the model is a calibrated mixture of this many fits.
+    #[doc(hidden)]
+    pub fn with_members(self, members: Option<usize>) -> Self {
+        Self { members, ..self }
+    }
+
+    /// The number of fits that the model is a mixture of, if it was trained so.
+    pub fn members(&self) -> Option<usize> {
+        self.members
+    }
+
+    /// Whether the parameters have a value in each draw.
+    #[doc(hidden)]
+    pub fn has_draws(&self) -> bool {
+        self.sampled.is_some() || self.members.is_some()
     }
 
     /// Which of the model's unknowns come from a sampler, if any do.

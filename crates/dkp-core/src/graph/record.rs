@@ -17,6 +17,7 @@ impl Model {
     /// The Gram matrix at the end of the chain or the graph.
     pub(crate) fn last_gram(&self, batch: Var, cx: &Context) -> Gram {
         cx.parameter_specs.replace(self.parameters.clone());
+        cx.lay_out_tokens(batch);
         let recorded = self.check_form().and_then(|()| match &self.input {
             Some(input) => Ok(cx.scope("input", |cx| cx.expose(input.forward(batch, cx))).through(&self.layers, cx)),
             None => self.record_graph(batch, cx),

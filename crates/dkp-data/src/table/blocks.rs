@@ -3,6 +3,7 @@
 use super::cells::{self, Quantity, shortened};
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
+use super::sequence::SequenceReader;
 use super::values::{Target, Values};
 use super::{Table, listed};
 use crate::Dataset;
@@ -138,8 +139,10 @@ pub struct Blocks {
     side: Vec<Values>,
     terms: TermReader,
     kept: Vec<usize>,
-    /// Empty if the model was fitted to an array.
+    /// Those of `inputs`. There are none if the model was fitted to an array.
     fields: Vec<Field>,
+    /// With the number of its columns.
+    sequence: Option<(SequenceReader, usize)>,
     /// The next row of data, once it has been read, with the empty rows that are still to come before it.
     ahead: Record,
     waiting: usize,
@@ -155,7 +158,8 @@ impl Blocks {
     #[doc(hidden)]
     #[must_use]
     pub fn keeping_inputs_first(mut self) -> Self {
-        self.kept.splice(..0, self.inputs.iter().map(|input| input.values.column));
+        let sequence = self.sequence.as_ref().map(|(reader, _)| reader.column);
+        self.kept.splice(..0, self.inputs.iter().map(|input| input.values.column).chain(sequence));
         self
     }
 
@@ -173,6 +177,12 @@ impl Blocks {
             self.table.check_size(block.inputs.nrows(), self.fields.iter().map(Field::width).sum())?;
             block.inputs = encoded(block.inputs.view(), &self.fields);
         }
+        if let Some((reader, length)) = &mut self.sequence {
+            self.table.check_size(block.inputs.nrows(), block.inputs.ncols() + *length)?;
+            block.inputs = Inputs::Whole(block.inputs)
+                .with_sequences(std::mem::take(&mut reader.sequences), *length)
+                .written_out();
+        }
         Ok(Some(block))
     }
 
@@ -182,7 +192,7 @@ impl Blocks {
             self.waiting -= 1;
         } else if !self.table.read(&mut self.ahead)? {
             return Ok(false);
-        } else if self.targets.is_empty() && !self.fields.is_empty() {
+        } else if self.targets.is_empty() && (!self.fields.is_empty() || self.sequence.is_some()) {
             self.waiting = self.table.empty_rows_above(&self.ahead);
         }
         Ok(true)
@@ -198,6 +208,7 @@ impl Blocks {
                 .then(|| Record::of_texts(vec![""; table.names.len()], self.ahead.line.saturating_sub(self.waiting)));
             let record = empty.as_ref().unwrap_or(&self.ahead);
             self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
+            self.sequence.iter_mut().try_for_each(|(reader, _)| reader.read(table, record))?;
             let of_row = self.targets.iter_mut().map(|target| target.read_target(table, record));
             let mut of_row = of_row.collect::<Result<Vec<_>>>()?;
             self.terms.read(table, record, &mut of_row)?;
@@ -234,6 +245,7 @@ impl Blocks {
     /// What a person should know of the rows read so far: titles left out, cells filled in, unseen categories, and values outside the training range.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.table.notes.clone();
+        warnings.extend(self.sequence.iter().flat_map(|(reader, _)| reader.warnings(&self.table)));
         let name = |input: &Known| shortened(&self.table.names[input.values.column]);
         for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
             let unseen = listed(&Vec::from_iter(&input.unseen), 5);
@@ -272,16 +284,24 @@ impl Table {
     /// model's number of columns is taken in order.
     pub fn inputs(self, schema: &Schema) -> Result<Blocks> {
         let fields = schema.fields();
-        let names = if fields.is_empty() {
+        let mut names = if fields.is_empty() {
             schema.inputs().to_vec()
         } else {
             fields.iter().map(|field| field.name().to_owned()).collect()
         };
+        if let (Some(column), Some(_), Some(name)) = (self.own_sequence(), schema.sequence(), names.last_mut()) {
+            name.clone_from(&self.names[column]);
+        }
         let unnamed = !self.has_header() || names.iter().all(|name| name.parse::<usize>().is_ok());
-        let (inputs, side) = match self.positions(&names) {
+        let (mut inputs, side) = match self.positions(&names) {
             Err(_) if unnamed && self.names.len() == names.len() => ((0..names.len()).collect(), Vec::new()),
             by_name => (by_name?, self.positions(schema.side()).unwrap_or_default()),
         };
+        let reader = |(_, vocabulary): (_, &dkp_core::Vocabulary)| {
+            Some((SequenceReader::of(inputs.pop()?, vocabulary), vocabulary.longest()))
+        };
+        let sequence = schema.sequence().and_then(reader);
+        let fields = fields[..fields.len() - usize::from(sequence.is_some())].to_vec();
         let inputs = inputs
             .into_iter()
             .enumerate()
@@ -296,7 +316,7 @@ impl Table {
         offsets.exposure = schema.row_columns().exposure.clone();
         let terms = TermReader::new(&self, &offsets).unwrap_or_default();
         let (targets, kept, ahead) = (Vec::new(), Vec::new(), Record::default());
-        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields: fields.to_vec(), ahead, waiting: 0 })
+        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields, sequence, ahead, waiting: 0 })
     }
 
     /// Reads all rows, with the columns and classes of a fitted model, to score it on or to go on training. The columns
@@ -320,10 +340,13 @@ impl Table {
             .collect();
         let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
         let all = blocks.read_cells(usize::MAX)?.ok_or_else(|| blocks.no_rows())?;
-        let inputs = match schema.fields() {
+        let mut inputs = match &blocks.fields[..] {
             [] => Inputs::Whole(all.inputs),
             fields => Inputs::of_cells(all.inputs, fields),
         };
+        if let Some((reader, length)) = &mut blocks.sequence {
+            inputs = inputs.with_sequences(std::mem::take(&mut reader.sequences), *length);
+        }
         Ok(Dataset::assemble(inputs, all.targets, all.side, schema.clone())?
             .with_terms(all.terms)
             .with_origin(all.kept, blocks.warnings()))

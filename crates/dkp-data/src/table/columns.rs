@@ -5,13 +5,15 @@ use super::collect::{Collector, Role};
 use super::hold_out::HoldOutReader;
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
+use super::sequence::SequenceReader;
 use super::values::Values;
 use super::{Table, listed};
 use crate::Dataset;
 use crate::inputs::Inputs;
+use crate::sequences::with_sequence_last;
 use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
-use dkp_core::{Field, Result, RowColumns, Schema};
+use dkp_core::{Field, Result, RowColumns, Schema, TokenKind};
 use ndarray::Array2;
 
 /// The most cells in a table that is held whole.
@@ -34,6 +36,8 @@ pub struct Columns {
     kept: Vec<String>,
     classes: Option<bool>,
     levels: Vec<String>,
+    sequence: Option<String>,
+    tokens: Option<TokenKind>,
     row_columns: RowColumns,
 }
 
@@ -76,6 +80,16 @@ impl Columns {
     /// Makes the target a class that must be one of these, and keeps them in this order, even those that no row has.
     pub fn levels(self, levels: impl IntoIterator<Item = impl ToString>) -> Self {
         Self { levels: strings(levels), ..self.classes(true) }
+    }
+
+    /// Reads this column as sequences of tokens, such as text, DNA or SMILES. A FASTA file needs no such name.
+    pub fn sequence(self, column: impl ToString) -> Self {
+        Self { sequence: Some(column.to_string()), ..self }
+    }
+
+    /// Says what the sequences are cut into. By default that is words if most have spaces, and otherwise characters.
+    pub fn tokens(self, kind: TokenKind) -> Self {
+        Self { tokens: Some(kind), ..self }
     }
 
     /// Says how many rows each one counts as; see [`Dataset::with_weights`].
@@ -141,7 +155,15 @@ fn strings(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
 impl Table {
     /// Reads all rows, to train on. [`Dataset::warnings`] says what was filled in or left out.
     pub fn dataset(mut self, columns: &Columns) -> Result<Dataset> {
-        let (mut inputs, mut targets) = self.collectors(columns)?;
+        let sequence_column =
+            columns.sequence.as_ref().map(|name| self.find(name)).transpose()?.or(self.own_sequence());
+        let mut sequence = sequence_column.map(|column| SequenceReader::learning(&self, column, columns.tokens));
+        if sequence.is_none() && columns.tokens.is_some() {
+            return Err(
+                self.error(format!("no column is read as sequences, so there are no tokens; {}", Phrase::NameSequence))
+            );
+        }
+        let (mut inputs, mut targets) = self.collectors(columns, sequence_column)?;
         let mut side: Vec<_> = self
             .find_all(&columns.side)?
             .into_iter()
@@ -165,6 +187,7 @@ impl Table {
             rows += 1;
             self.check_size(rows, inputs.len() + targets.len() + kept.len())?;
             inputs.iter_mut().try_for_each(|input| input.read(&self, &record))?;
+            sequence.iter_mut().try_for_each(|sequence| sequence.read(&self, &record))?;
             of_row.clear();
             for target in &mut targets {
                 of_row.push(target.read_target(&self, &record)?);
@@ -191,11 +214,11 @@ impl Table {
                 self.names[empty.column]
             )));
         }
-        let (fields, x) = self.encode(inputs, rows)?;
+        let (fields, x) = self.encode(inputs, sequence, rows)?;
         let names =
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
-        let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)))
-            .with_fields(fields)
+        let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)));
+        let schema = with_sequence_last(schema, fields)
             .with_row_columns(row_columns)
             .with_side(names(&mut side.iter().map(|values| values.column)));
         let schema = match (targets.iter_mut().find_map(Collector::sort_words), targets.len()) {
@@ -209,7 +232,7 @@ impl Table {
         }
         let y = Array2::from_shape_fn((rows, targets.len()), |(row, target)| targets[target].values[row]);
         let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
-        Ok(Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes))
+        Ok(Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes).trimming_vocabulary())
     }
 
     pub(super) fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
@@ -235,11 +258,13 @@ impl Table {
     }
 
     /// Those of the inputs, and those of the targets.
-    fn collectors(&self, columns: &Columns) -> Result<(Vec<Collector>, Vec<Collector>)> {
+    fn collectors(&self, columns: &Columns, sequence: Option<usize>) -> Result<(Vec<Collector>, Vec<Collector>)> {
         let mut taken = vec![false; self.names.len()];
         let Columns { targets, features, ignored, side, kept, .. } = columns;
         let terms: Vec<String> = slots(&mut columns.row_columns.clone()).into_iter().filter_map(Option::take).collect();
-        for column in self.find_all(&[&targets[..], features, ignored, side, kept, &terms].concat())? {
+        let chosen = Vec::from_iter(self.find_all(features)?.into_iter().filter(|&column| Some(column) != sequence));
+        let named = self.find_all(&[&targets[..], ignored, side, kept, &terms].concat())?;
+        for column in named.into_iter().chain(chosen.iter().copied()).chain(sequence) {
             if std::mem::replace(&mut taken[column], true) {
                 return Err(
                     self.error(format!("column `{}` is named twice; give each column one role", self.names[column]))
@@ -249,11 +274,13 @@ impl Table {
         if let Some(group) = &columns.row_columns.group {
             taken[self.find(group)?] = true;
         }
-        let (inputs, role) = match self.find_all(features)? {
-            chosen if !chosen.is_empty() => (chosen, Role::Input),
-            _ => ((0..taken.len()).filter(|&column| !taken[column]).collect(), Role::Candidate),
+        // The titles of FASTA tell of a sequence and of its measurement alike, so none is an input unless it is named.
+        let (inputs, role) = if features.is_empty() && self.own_sequence().is_none() {
+            ((0..taken.len()).filter(|&column| !taken[column]).collect(), Role::Candidate)
+        } else {
+            (chosen, Role::Input)
         };
-        if inputs.is_empty() || targets.is_empty() {
+        if (inputs.is_empty() && sequence.is_none()) || targets.is_empty() {
             return Err(self.error(format!(
                 "training needs at least one input column and one target column (read as {})",
                 self.form()
@@ -277,7 +304,12 @@ impl Table {
     }
 
     /// Leaves out the columns that say nothing, and turns the others into inputs.
-    fn encode(&mut self, mut inputs: Vec<Collector>, rows: usize) -> Result<(Vec<Field>, Inputs)> {
+    fn encode(
+        &mut self,
+        mut inputs: Vec<Collector>,
+        sequence: Option<SequenceReader>,
+        rows: usize,
+    ) -> Result<(Vec<Field>, Inputs)> {
         let identifiers: Vec<_> = inputs.extract_if(.., |input| input.is_identifier(self)).collect();
         let notes: Vec<_> = inputs.extract_if(.., |input| input.is_notes(self)).collect();
         let empty: Vec<_> = inputs.extract_if(.., |input| input.missing() == rows).collect();
@@ -296,13 +328,20 @@ impl Table {
             let names: Vec<&String> = found.iter().map(|input| &self.names[input.column]).collect();
             self.notes.push(format!("{finding} {}", listed(&names, 8)));
         }
-        if inputs.is_empty() {
-            return Err(self.error(format!("every input column is empty or an identifier; {}", Phrase::NameFeatures)));
+        if inputs.is_empty() && sequence.is_none() {
+            let (features, sequence) = (Phrase::NameFeatures, Phrase::NameSequence);
+            return Err(self.error(format!("every input column is empty or an identifier; {features}, or {sequence}")));
         }
-        let fields: Vec<Field> = inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
+        let mut fields: Vec<Field> =
+            inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
         let cells = Array2::from_shape_fn((rows, inputs.len()), |(row, column)| inputs[column].values[row]);
         drop(inputs);
         let inputs = Inputs::of_cells(cells, &fields);
+        let Some(sequence) = sequence else { return Ok((fields, inputs)) };
+        self.notes.extend(sequence.warnings(self));
+        let field = sequence.field(self);
+        let inputs = inputs.with_sequences(sequence.sequences, field.width());
+        fields.push(field);
         Ok((fields, inputs))
     }
 }

@@ -10,6 +10,7 @@ mod frame;
 mod hold_out;
 mod row_terms;
 mod rows;
+mod sequence;
 mod values;
 
 pub use blocks::{Block, Blocks};
@@ -121,6 +122,11 @@ impl Table {
     pub fn find(&self, column: &str) -> Result<usize> {
         let numbered = column.parse::<usize>().ok().filter(|number| (1..=self.names.len()).contains(number));
         self.named(column).or(numbered.map(|number| number - 1)).ok_or_else(|| self.no_column(column))
+    }
+
+    /// The column that holds sequences, if the kind of file says so.
+    fn own_sequence(&self) -> Option<usize> {
+        self.rows.is_fasta().then(|| self.named(rows::fasta::SEQUENCE)).flatten()
     }
 
     /// An exact match, or the only one that differs in nothing but case, spacing and the encoding of accents.

@@ -28,8 +28,10 @@ impl Fitted {
         let x = x.into();
         let description = &self.description;
         let layout = description.signature.layout();
-        if !layout.can_split_rows() || layout.positions().is_some() {
-            return Err(Error::Model("input gradients are for tables, not for images or graphs".into()));
+        if layout != dkp_core::Layout::Points {
+            return Err(Error::Model(
+                "input gradients are for tables, not for images or graphs, nor for sequences".into(),
+            ));
         }
         let prepared = description.prepare(x)?;
 

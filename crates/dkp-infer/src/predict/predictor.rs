@@ -4,6 +4,7 @@ use super::bounded::Support;
 use super::prediction::{Distributions, Mixtures};
 use super::{Prediction, RowData};
 use crate::kept::{Group, Regions};
+use crate::packing::CHUNK_TOKENS;
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::{Description, Fitted};
 use dkp_core::engine::{Family, Mode, Quadrature};
@@ -49,11 +50,15 @@ struct Purpose {
     /// Whether there are enough rows for all threads.
     is_shared: bool,
     with_side: bool,
+    /// The tokens in a chunk, if the rows are sequences.
+    tokens: Option<usize>,
 }
 
 impl Purpose {
-    fn new(quantity: Quantity, fitted: &Fitted, rows: usize, with_side: bool) -> Self {
-        let layout = fitted.signature().layout();
+    fn new(quantity: Quantity, fitted: &Fitted, x: ArrayView2<'_, f64>, with_side: bool) -> Self {
+        let (layout, rows) = (fitted.signature().layout(), x.nrows());
+        let longest = fitted.description.lengths(x).into_iter().max();
+        let tokens = layout.token_columns().map(|_| longest.unwrap_or(0).next_power_of_two().max(CHUNK_TOKENS));
         let (chunk_rows, is_shared) = if !layout.can_split_rows() {
             (rows.max(1), false)
         } else if fitted.options.chosen_device().is_card() {
@@ -61,12 +66,14 @@ impl Purpose {
         } else if layout.positions().is_some() {
             // Eight images fill a cache line at each position, as a convolution needs.
             (FEW_ROWS, rows > FEW_ROWS)
+        } else if tokens.is_some() {
+            (MANY_ROWS, rows > FEW_ROWS)
         } else if rows <= 2 * FEW_ROWS {
             (FEW_ROWS, false)
         } else {
             (MANY_ROWS, true)
         };
-        Self { quantity, chunk_rows, is_shared, with_side }
+        Self { quantity, chunk_rows, is_shared, with_side, tokens }
     }
 }
 
@@ -89,7 +96,7 @@ impl Predictors {
         given.check(&fitted.description, x.nrows(), quantity == Quantity::Target)?;
 
         let adjacency = given.adjacency;
-        let purpose = Purpose::new(quantity, fitted, x.nrows(), given.side.is_some());
+        let purpose = Purpose::new(quantity, fitted, x.view(), given.side.is_some());
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
@@ -195,7 +202,11 @@ impl Predictor {
             component: purpose.quantity.component(),
             with_offsets: purpose.quantity == Quantity::Target,
             adjacency,
-            ..Request::predicting(description, Mode::Marginal, Rows::streamed(chunks, purpose.chunk_rows))
+            ..Request::predicting(
+                description,
+                Mode::Marginal,
+                Rows::streamed(chunks, purpose.chunk_rows).with_tokens(purpose.tokens),
+            )
         };
 
         let recorder = Recorder::new(description, request);
@@ -211,20 +222,18 @@ impl Predictor {
     fn run(&mut self, fitted: &Fitted, x: ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Array4<f64>> {
         let row_offsets = given.offsets.map(|offsets| offsets.mapv(|it| fitted.description.encoding.centred(it)));
         let mut parameters = self.zeros(x.nrows());
-        let chunking = self.session.batch.rows;
-        for rows in chunking.runs(x.nrows()) {
-            let block = s![rows.clone(), ..];
-            let chunks = self.session.set_rows(x.slice(block), given.side.map(|side| side.slice_move(block)))?;
-            if let Some(row_offsets) = &row_offsets {
-                for (chunk, chunk_rows) in chunking.chunks_of(rows.len()).enumerate() {
-                    self.session.set_offsets(chunk, row_offsets.slice(s![rows.clone()]).slice_move(s![chunk_rows]))?;
+        let (chunking, lengths) = (self.session.batch.rows, fitted.description.lengths(x));
+        for run in Vec::from_iter(chunking.split(x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
+            for (chunk, rows) in run.iter().enumerate() {
+                let part = s![rows.clone(), ..];
+                self.session.set_chunk(chunk, x.slice(part), given.side.map(|side| side.slice_move(part)))?;
+                if let Some(row_offsets) = &row_offsets {
+                    self.session.set_offsets(chunk, row_offsets.slice(s![rows.clone()]))?;
                 }
             }
-            self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), chunks)?;
-
-            let mut of_run = parameters.slice_mut(s![rows.clone(), .., .., ..]);
-            for (chunk, chunk_rows) in chunking.chunks_of(rows.len()).enumerate() {
-                self.collect(chunk, of_run.slice_mut(s![chunk_rows, .., .., ..]))?;
+            self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), run.len())?;
+            for (chunk, rows) in run.iter().enumerate() {
+                self.collect(chunk, parameters.slice_mut(s![rows.clone(), .., .., ..]))?;
             }
         }
         Ok(parameters)

@@ -1,6 +1,7 @@
 //! The settings of a fit.
 
 use super::chosen::Chosen;
+use super::members::Mixing;
 use super::optimiser::ChosenOptimiser;
 use super::settings::Settings;
 use super::start::Start;
@@ -127,6 +128,22 @@ impl<Kind> Engine<Kind> {
     /// Sets the seed of the starts, the batches, the noise and the fitted model's predictions.
     pub fn seed(self, seed: u64) -> Self {
         self.with(|settings| settings.seed = seed)
+    }
+
+    /// Makes the model an equal mixture of this many fits from different starts, calibrated on held-out rows. That suits
+    /// point estimates, which are too sure of themselves.
+    ///
+    /// The members are trained in turn. They share any limit of steps, passes or time, and otherwise each takes the
+    /// [default steps](Self::default_steps). The first half never see a seventh of the rows, up to 1,000. Those choose a scale
+    /// for the logits of classes, or else a variance to add to f.
+    pub fn members(self, count: usize) -> Self {
+        self.with(|settings| settings.members.get_or_insert(Mixing { count, held_out: None }).count = count)
+    }
+
+    /// Names the rows on which any members are calibrated.
+    #[doc(hidden)]
+    pub fn holding_out(self, rows: Vec<usize>) -> Self {
+        self.with(|settings| settings.members.iter_mut().for_each(|members| members.held_out = Some(rows.clone())))
     }
 
     /// Sets the number of threads, which never changes the result; zero means one for each core.

@@ -51,7 +51,11 @@ pub(super) fn evaluate(
     let mut total = Objective { fit: 0.0, divergences: zeros.collect() };
     let all_rows: Vec<usize> = (0..setup.rows).collect();
     let mut step = EVALUATION_STEP;
-    for rows in all_rows.chunks(setup.batch_rows) {
+    let batches = match &setup.packing {
+        Some(packing) => packing.pass(0),
+        None => all_rows.chunks(setup.batch_rows).map(<[usize]>::to_vec).collect(),
+    };
+    for rows in &batches {
         program.load(&setup.description, Selection { data, rows, noise: None }, |_, _| Ok(()))?;
         let share = rows.len() as f64 / (all_rows.len() * runs_per_batch) as f64;
         // A block's evidence is scaled as if it were full, where a batch's weights allow for its length.

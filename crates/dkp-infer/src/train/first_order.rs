@@ -46,6 +46,7 @@ impl FirstOrder {
         let holder = Holder::Host(start.parameters(&setup.description, data)?);
         let mut saved = checkpoint.map(|checkpoint| checkpoint.matrices.clone()).unwrap_or_default();
         saved.remove(NEIGHBOURHOODS);
+        saved.remove(super::members::FINISHED);
         let program = Some(planned.allocate(setup, &mut saved)?);
 
         // A state that the optimiser no longer declares must not be dropped in silence.

@@ -52,11 +52,14 @@ impl Chunk {
         }
     }
 
-    /// Reads the chunk of `selection` numbered `index`, with weights that make the fit an estimate of the mean over all
+    /// Reads the `part` of `selection` that is one chunk, with weights that make the fit an estimate of the mean over all
     /// training rows that have a target. Places with no row of their own keep whatever finite values they held.
-    pub fn read(&mut self, description: &Description, selection: Selection<'_>, index: usize) {
-        let data = selection.data;
-        let rows = selection.rows.chunks(self.inputs.nrows()).nth(index).unwrap_or_default();
+    pub fn read(&mut self, description: &Description, selection: Selection<'_>, part: std::ops::Range<usize>) {
+        let (data, rows) = (selection.data, &selection.rows[part]);
+        if description.signature.layout().token_columns().is_some() {
+            // An earlier sequence's tokens would take up room.
+            self.inputs.slice_mut(s![rows.len().., ..]).fill(0.0);
+        }
         if !rows.is_empty() {
             data.batch(rows, &description.schema, selection.noise, self.inputs.slice_mut(s![..rows.len(), ..]));
         }

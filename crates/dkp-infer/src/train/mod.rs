@@ -13,6 +13,7 @@ mod first_order;
 mod line_search;
 mod live_checkpoint;
 mod loader;
+mod members;
 mod method;
 mod migration;
 mod nuts;

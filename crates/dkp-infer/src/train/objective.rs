@@ -282,6 +282,9 @@ fn cannot_censor(model: &Model) -> Error {
 /// How a batch is cut into chunks. That never depends on the threads, so no result does.
 fn chunking(setup: &Setup, draws: usize) -> Rows {
     let batch = setup.batch_rows;
+    if let Some(packing) = &setup.packing {
+        return Rows::in_chunks(packing.chunks, packing.most_rows).with_tokens(Some(packing.most_tokens));
+    }
     if setup.settings.device.is_card() {
         return Rows::in_chunks(1, batch);
     }

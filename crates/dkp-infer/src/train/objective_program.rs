@@ -5,9 +5,11 @@ use super::method::Estimate;
 use super::objective::Terms;
 use super::setup::Setup;
 use crate::Description;
+use crate::packing::Packing;
 use crate::session::{Plan, Session};
 use dkp_core::{Error, Parameters, Result};
 use dkp_tensor::{NoiseKey, Options};
+use std::sync::Arc;
 
 /// The objective, planned but with no memory taken yet.
 pub(super) struct PlannedObjective {
@@ -21,7 +23,13 @@ impl PlannedObjective {
         let Self { plan, terms } = self;
         let rows = plan.batch.rows.per_chunk;
         let chunk = Chunk::new(&setup.description, rows, &terms);
-        Ok(ObjectiveProgram { session: plan.allocate(options)?, terms, chunk, has_batch: false })
+        Ok(ObjectiveProgram {
+            session: plan.allocate(options)?,
+            terms,
+            chunk,
+            packing: setup.packing.clone(),
+            has_batch: false,
+        })
     }
 }
 
@@ -30,6 +38,7 @@ pub(super) struct ObjectiveProgram {
     pub session: Session,
     pub terms: Terms,
     chunk: Chunk,
+    packing: Option<Arc<Packing>>,
     has_batch: bool,
 }
 
@@ -50,8 +59,10 @@ impl ObjectiveProgram {
         if description.kept.is_some() {
             return self.session.set_block(description, selection.rows);
         }
+        let length = |place: usize| self.packing.as_ref().map_or(0, |packing| packing.lengths[selection.rows[place]]);
+        let mut parts = self.session.batch.rows.split(selection.rows.len(), length);
         for index in 0..self.session.batch.rows.chunks {
-            self.chunk.read(description, selection, index);
+            self.chunk.read(description, selection, parts.next().unwrap_or_default());
             feed(&mut self.session, &self.terms, index, &self.chunk)?;
             observer(index, &self.chunk)?;
         }

@@ -1,12 +1,13 @@
 //! The settings of a fit, as the trainer reads them and a checkpoint keeps them.
 
 use super::chosen::Chosen;
+use super::members::Mixing;
 use super::nuts::Sampling;
 use super::optimiser::ChosenOptimiser;
 use super::{Adam, Checkpoint, Schedule, checked_draws};
 use crate::{Description, DkmObjective, Elbo, TrainingObjective};
 use dkp_core::engine::covers;
-use dkp_core::{Device, Error, Precision, Result};
+use dkp_core::{Device, Error, Precision, Result, limits};
 use dkp_tensor::{InstructionSet, Options};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -42,6 +43,9 @@ pub(super) struct Settings {
     /// Set if the model is sampled, and not optimised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sampling: Option<Sampling>,
+    /// Set if the model is a mixture of several fits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<Mixing>,
     pub quasi_newton: bool,
     /// The (row, column) of each target that is taken as missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -80,6 +84,7 @@ impl Default for Settings {
             objective: None,
             point_estimates_only: false,
             sampling: None,
+            members: None,
             quasi_newton: false,
             set_aside: Vec::new(),
             device: Device::Cpu,
@@ -119,7 +124,8 @@ impl Settings {
     /// The steps after which the run ends, if its time has not run out before.
     pub fn step_limit(&self, steps_per_epoch: usize) -> usize {
         let of_epochs = self.epochs.map(|epochs| epochs.saturating_mul(steps_per_epoch));
-        let otherwise = if self.time.is_some() { usize::MAX } else { self.default_steps };
+        let members = self.members.as_ref().map_or(1, |members| members.count);
+        let otherwise = if self.time.is_some() { usize::MAX } else { self.default_steps.saturating_mul(members) };
         [self.steps, of_epochs].into_iter().flatten().min().unwrap_or(otherwise)
     }
 
@@ -151,6 +157,12 @@ impl Settings {
             let rule = format!("an objective weighs 1 to {MOST_JOINT_DRAWS} draws against each other, not {draws}");
             require((1..=MOST_JOINT_DRAWS).contains(&draws), &rule)?;
             require(self.entropy_weight == 0.0, "an objective that weighs its draws takes no entropy weight")?;
+        }
+        if let Some(Mixing { count, .. }) = self.members {
+            require(
+                (1..=limits::MEMBERS).contains(&count),
+                &format!("a model has 1 to {} members, not {count}", limits::MEMBERS),
+            )?;
         }
         if let Some(sampling) = &self.sampling {
             sampling.check()?;

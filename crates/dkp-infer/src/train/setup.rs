@@ -4,8 +4,10 @@ use super::settings::Settings;
 use super::start::Start;
 use crate::Description;
 use crate::kept::KeptRows;
+use crate::packing::Packing;
 use crate::row_terms::censoring;
 use dkp_core::{BatchSource, Error, Layout, Result, limits};
+use std::sync::Arc;
 
 /// The settings and the model of a run, known to suit each other and the data.
 pub(super) struct Setup {
@@ -15,6 +17,8 @@ pub(super) struct Setup {
     pub rows: usize,
     /// The rows in a step.
     pub batch_rows: usize,
+    /// How the rows fill a batch's chunks, if they are sequences.
+    pub packing: Option<Arc<Packing>>,
     /// The most inducing points in any layer.
     pub inducing: usize,
     /// Whether any row is censored.
@@ -62,14 +66,32 @@ impl Setup {
         if description.kept.is_some() {
             check_conditioning(&settings, batch_rows)?;
         }
-        Ok(Self { settings, description, rows, batch_rows, inducing: trace.inducing(), is_censored, has_intervals })
+        let packing = Packing::new(data, batch_rows, settings.device.is_card())?.map(Arc::new);
+        if packing.is_some() && (settings.quasi_newton || description.kept.is_some() || trace.stores_targets()) {
+            return Err(Error::Setting("sequences need Adam, and a read-out with inducing points of its own".into()));
+        }
+        if settings.members.is_some() && (needs_all_rows || description.kept.is_some() || trace.stores_targets()) {
+            return Err(Error::Setting(
+                "members need a preset or a spec that trains on minibatches; leave them out".into(),
+            ));
+        }
+        Ok(Self {
+            settings,
+            description,
+            rows,
+            batch_rows,
+            packing,
+            inducing: trace.inducing(),
+            is_censored,
+            has_intervals,
+        })
     }
 }
 
 /// Refuses a model whose draws cannot be weighed.
 fn check_weighing(description: &Description, rows: usize) -> Result<()> {
-    let fault = if description.kept.is_some() || description.signature.sampled().is_some() {
-        "needs a model with an approximate posterior, such as a preset".to_owned()
+    let fault = if description.kept.is_some() || description.signature.has_draws() {
+        "needs a model with one approximate posterior, such as a preset".to_owned()
     } else if description.signature.layout() != Layout::Points {
         "is for tables; use the ELBO".to_owned()
     } else if rows > limits::JOINT_ROWS {

@@ -86,6 +86,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     if model.is_graph() || model.likelihood().typetag_name().starts_with(BUILT_IN_PREFIX) {
         signature = signature.with_target_offsets(encoding.offsets.clone());
     }
+    signature = signature.with_members(settings.members.as_ref().map(|members| members.count));
     if settings.sampling.is_some() {
         signature = for_sampling(signature, model, data)?;
     }
@@ -132,6 +133,11 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     {
         return Err(Error::Data("a warm start needs the model's own columns and classes, in its order".into()));
     }
+    if old.sequence() != new.sequence() {
+        return Err(Error::Data(
+            "a warm start needs the model's own vocabulary; read the rows with `Table::dataset_like`".into(),
+        ));
+    }
     fitted.description.encoding.check(data, old)?;
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
@@ -149,7 +155,7 @@ fn completed(signature: Signature, model: &Model, data: &dyn BatchSource) -> Sig
 /// Keeps every value whose shape doesn't depend on the number of rows, and keeps frozen what was.
 fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let mut parameters = starts(description, data)?;
-    parameters.carry_over(&fitted.parameters)?;
+    parameters.carry_over(&fitted.parameters.in_draw(0))?;
     Ok(parameters)
 }
 
@@ -170,7 +176,7 @@ fn check(data: &dyn BatchSource) -> Result<()> {
 }
 
 /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.
-fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+pub(super) fn starts(description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let Description { model, signature, seed, .. } = description;
     let all_targets = data.targets();
     let trace = model.trace(signature)?;

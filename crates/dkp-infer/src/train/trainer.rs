@@ -5,14 +5,15 @@ use super::blocks::{Neighbourhoods, settle_sites};
 use super::checkpoint::{checksum, fingerprint};
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
+use super::members::{Members, Mixing};
 use super::method::{Estimate, Memory, Method, READABLE, Step};
 use super::nuts::NutsMethod;
 use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
 use super::setup::Setup;
-use super::start::Start;
+use super::start::{Start, starts};
 use super::{Chains, Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
-use crate::{Fitted, OpProfile, Parallelism, SelfCheck, Subset};
+use crate::{Description, Fitted, OpProfile, Parallelism, SelfCheck, Subset};
 use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
 use std::marker::PhantomData;
@@ -61,6 +62,7 @@ pub struct Trainer<'a, Data = &'a dyn BatchSource> {
     method: Box<dyn Method>,
     batches: Batches,
     neighbourhoods: Neighbourhoods,
+    members: Option<Members>,
     /// What failed steps have left of the learning rate.
     learning_rate_scale: f64,
     /// The failed steps since the last good one.
@@ -72,7 +74,11 @@ pub struct Trainer<'a, Data = &'a dyn BatchSource> {
 }
 
 impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
-    pub(super) fn new(settings: Settings, start: Start<'_>, data: Data) -> Result<Self> {
+    pub(super) fn new(mut settings: Settings, start: Start<'_>, data: Data) -> Result<Self> {
+        if let Start::Warm(fitted) = start {
+            // Its members have seen the old rows, so none is held out, and the calibration stands.
+            settings.members = fitted.signature().members().map(|count| Mixing { count, held_out: Some(Vec::new()) });
+        }
         // A checkpoint has the rows that its model keeps, and is checked against the data as they were given.
         let hides = !settings.set_aside.is_empty() && start.checkpoint().is_none();
         let shown = hides.then(|| Subset::new(&*data, Vec::from_iter(0..data.rows())).hiding(&settings.set_aside));
@@ -82,7 +88,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         };
         let setup = Setup::new(settings, start, source)?;
         let settings = &setup.settings;
-        let (method, bytes): (Box<dyn Method>, usize) = if let Some(sampling) = settings.sampling {
+        let (mut method, bytes): (Box<dyn Method>, usize) = if let Some(sampling) = settings.sampling {
             let (method, bytes) = NutsMethod::new(&setup, sampling, source)?;
             (Box::new(method), bytes)
         } else if settings.quasi_newton {
@@ -92,11 +98,19 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             let (method, bytes) = FirstOrder::new(&setup, source, start)?;
             (Box::new(method), bytes)
         };
+        let saved = start.checkpoint().map(|saved| &saved.matrices);
+        let mut members =
+            settings.members.as_ref().map(|mixing| Members::new(mixing, &setup, source, saved)).transpose()?;
+        if let (Some(members), Start::Warm(fitted)) = (&mut members, start) {
+            members.earlier = Some(fitted.parameters().clone());
+            method.parameters_mut().set(Model::CALIBRATION, fitted.parameters().get(Model::CALIBRATION)?.view())?;
+        }
         drop(shown);
 
         // Images are loaded afresh for each step in any case, with new crops and flips.
         let always_shuffles = setup.description.signature.layout().positions().is_some() && !settings.quasi_newton;
-        let batches = Batches::new(setup.rows, setup.batch_rows, settings.seed, always_shuffles);
+        let batches =
+            Batches::new(setup.rows, setup.batch_rows, settings.seed, always_shuffles).packed(setup.packing.clone());
         let state = start.checkpoint().map(|checkpoint| &checkpoint.state);
         Ok(Self {
             learning_rate_scale: state.map_or(1.0, |state| state.learning_rate_scale),
@@ -104,7 +118,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             elapsed: state.map_or(Duration::ZERO, |state| state.elapsed),
             step_limit: settings.step_limit(batches.per_pass()),
             inputs_checksum: OnceLock::new(),
-            neighbourhoods: Neighbourhoods::restore(&setup, start.checkpoint().map(|saved| &saved.matrices))?,
+            neighbourhoods: Neighbourhoods::restore(&setup, saved)?,
+            members,
             data,
             setup,
             method,
@@ -136,7 +151,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         }
         (self.setup, self.method, self.batches, self.neighbourhoods) =
             (new.setup, new.method, new.batches, new.neighbourhoods);
-        (self.step_limit, self.bytes) = (new.step_limit, new.bytes);
+        (self.step_limit, self.bytes, self.members) = (new.step_limit, new.bytes, new.members);
         (self.learning_rate_scale, self.failures, self.elapsed) = (1.0, 0, elapsed);
         Ok(())
     }
@@ -181,10 +196,38 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     pub fn step(&mut self) -> Result<Progress> {
         let was_finished = self.is_finished();
         let result = self.take_step();
+        if !was_finished && self.members.as_ref().is_some_and(|members| members.own_share(self.done()) >= 1.0) {
+            self.end_member()?;
+        }
         if self.is_finished() && !was_finished {
             self.settle()?;
         }
         result
+    }
+
+    /// Calibrates the mixture if that is due, and begins the next member unless the run is over.
+    fn end_member(&mut self) -> Result<()> {
+        let (started, is_over) = (Instant::now(), self.is_finished());
+        let Some(members) = &mut self.members else { return Ok(()) };
+        let mut parameters = self.method.copy_parameters()?;
+        if let Some(check) = members.calibrate(&self.setup, &mut parameters, &*self.data)? {
+            self.setup.description.summary.check = Some(check);
+        }
+        if !is_over && !members.is_last() {
+            members.finish(&parameters);
+            let description = &self.setup.description;
+            let seed = description.seed ^ (members.current() as u64).rotate_right(16);
+            let next = match &members.earlier {
+                Some(earlier) => earlier.in_draw(members.current()),
+                None => starts(&Description { seed, ..description.clone() }, &*self.data)?,
+            };
+            parameters.for_each_learned(|range, raw| raw.copy_from_slice(&next.raw()[range]));
+            self.method = Box::new(FirstOrder::new(&self.setup, &*self.data, Start::Fresh(&description.model))?.0);
+            self.learning_rate_scale = 1.0;
+        }
+        *self.method.parameters_mut() = parameters;
+        self.elapsed += started.elapsed();
+        Ok(())
     }
 
     fn take_step(&mut self) -> Result<Progress> {
@@ -284,6 +327,16 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     /// [`fitted`](Self::fitted), or the failure of the card that holds the parameters.
     #[doc(hidden)]
     pub fn try_fitted(&self) -> Result<Fitted> {
+        match &self.members {
+            Some(members) => {
+                members.mixture(&self.setup, self.method.copy_parameters()?, members.own_share(self.done()) >= 1.0)
+            }
+            None => self.as_trained(),
+        }
+    }
+
+    /// The model with the parameters that are being trained, which are those of one member if it has any.
+    fn as_trained(&self) -> Result<Fitted> {
         Ok(Fitted::new(self.setup.description.clone(), self.method.copy_parameters()?, self.setup.settings.hardware()))
     }
 
@@ -295,9 +348,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     /// The run as it stands, with no copy of the optimiser's state.
     #[doc(hidden)]
     pub fn live_checkpoint(&self) -> Result<LiveCheckpoint<'_>> {
-        let fitted = self.try_fitted()?;
+        let fitted = self.as_trained()?;
         let Memory { updates, stalls, mut matrices, states } = self.method.memory();
         self.neighbourhoods.save(&mut matrices);
+        self.members.iter().for_each(|members| members.save(&mut matrices));
         let state = TrainingState {
             settings: self.setup.settings.clone(),
             fingerprint: fingerprint(&*self.data),
@@ -341,11 +395,12 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     }
 
     fn try_step(&mut self) -> Result<Estimate> {
-        let done = self.done();
+        let done = self.members.as_ref().map_or(self.done(), |members| members.own_share(self.done()));
         let settings = &self.setup.settings;
         let index = self.setup.description.summary.steps;
-        let is_batch_constant = self.batches.are_all_alike() && self.data.is_constant();
+        let is_batch_constant = self.batches.are_all_alike() && self.data.is_constant() && self.members.is_none();
         let random = self.batches.rows(index);
+        let random = self.members.as_mut().map_or(random, |members| members.shown(random));
         let neighbours = self.neighbourhoods.rows(&self.setup, index, random, || self.method.copy_parameters())?;
         let step = Step {
             index,

@@ -19,7 +19,7 @@ pub use skip::{InputSkip, Residual};
 use dkp_core::{Conditional, Context, Gram, Var};
 
 /// L, and the diagonal of S without the rows' jitter, which the next factorisation would add a second time.
-fn residual_variances(gram: &Gram, cx: &Context) -> (Var, Var) {
+pub(crate) fn residual_variances(gram: &Gram, cx: &Context) -> (Var, Var) {
     let conditional = Conditional::new(gram, cx);
     (conditional.factor(), (gram.tt() - conditional.whitened().square().row_sums()).max(0.0))
 }

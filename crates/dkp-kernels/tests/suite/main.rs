@@ -5,3 +5,4 @@ mod dropout;
 mod graphs;
 mod images;
 mod kernels;
+mod sequences;

@@ -46,6 +46,7 @@ impl FitOptions {
                     ("batch", self.batch.is_some()),
                     ("samples", self.samples.is_some()),
                     ("entropy_weight", self.entropy_weight.is_some()),
+                    ("members", self.members.is_some()),
                     ("resume", self.resume),
                 ]);
                 ("nuts", of_optimisers)
@@ -65,7 +66,12 @@ impl FitOptions {
 
     /// A refit has its model already.
     pub(super) fn refuse_model_options(&self) -> Result<()> {
-        let others = [("spec", self.spec.is_some()), ("full_rank", self.full_rank), ("engine", self.engine.is_some())];
+        let others = [
+            ("spec", self.spec.is_some()),
+            ("full_rank", self.full_rank),
+            ("engine", self.engine.is_some()),
+            ("members", self.members.is_some()),
+        ];
         match self.first_preset_option().or(first_given(others)) {
             Some(name) => Err(Error::Setting(format!("a refit keeps the earlier model; leave out {}", option(name)))),
             None => Ok(()),
@@ -111,7 +117,7 @@ impl FitOptions {
             warnings.push(format!("the {family} preset makes no use of {}", Phrase::TheEdges));
         }
 
-        let is_machine = matches!(family, Family::Dkm | Family::ConvDkm | Family::GraphDkm);
+        let is_machine = matches!(family, Family::Dkm | Family::ConvDkm | Family::GraphDkm | Family::TransformerDkm);
         let has_width = is_machine || matches!(family, Family::Dwp | Family::Dgp);
         let has_posterior = !matches!(family, Family::Gp | Family::Nngp | Family::Dgp);
         let options = [

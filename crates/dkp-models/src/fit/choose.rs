@@ -1,9 +1,13 @@
 //! The model and the engine that the options choose.
 
+use crate::hold_out;
 use crate::prelude::*;
-use crate::search::Search;
+use crate::search::{Search, Stage};
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
+
+/// Members are calibrated on the first of this many folds, where rows have groups or an order.
+const CALIBRATION_FOLDS: usize = 5;
 
 impl FitOptions {
     /// The model that a fit to `data` would train. For the default of a table, it is the one that stands in until trials
@@ -26,7 +30,11 @@ impl FitOptions {
         let parts = [self.inducing.is_some(), self.stages.is_some(), self.kernel.is_some(), self.posterior.is_some()];
         let settings = [self.strength.is_some(), self.entropy_weight.is_some(), !self.learning_rates.is_empty()];
         let names = [self.spec.is_some(), self.model.is_some(), self.plain, self.full_rank, self.skr];
-        let engines = [self.engine.is_some_and(|engine| engine != Inference::Vi), self.objective.is_some()];
+        let engines = [
+            self.engine.is_some_and(|engine| engine != Inference::Vi),
+            self.objective.is_some(),
+            self.members.is_some(),
+        ];
         ![&parts[..], &settings, &names, &engines].concat().contains(&true)
             && self.likelihood.as_deref().is_none_or(suits_sites)
     }
@@ -36,15 +44,7 @@ impl FitOptions {
         let family = self.family(defaults);
         let is_plain = self.plain || self.full_rank || self.samples_exactly();
         let base = if is_plain { defaults.plain(family) } else { defaults.preset(family) };
-        // Each of these asks for a point estimate, or for something that only one has.
-        let of_points = [
-            is_plain,
-            self.engine == Some(Inference::Dkm),
-            self.strength.is_some(),
-            self.posterior.is_some(),
-            self.skr,
-        ];
-        self.model_from(if family == Family::Dkm && !of_points.contains(&true) { base.finite_width() } else { base })
+        self.model_from(base)
     }
 
     pub(crate) fn family(&self, defaults: &Defaults) -> Family {
@@ -103,6 +103,27 @@ impl FitOptions {
         preset.build()
     }
 
+    /// The run of `model`. A deep kernel machine is too sure of itself, so by default it is a calibrated mixture of fits.
+    pub(crate) fn engine_with(&self, defaults: &Defaults, model: &Model, data: &dyn BatchSource) -> Result<Vi> {
+        let mut engine = defaults.engine_for(model, Stage::Whole, data.schema());
+        let is_papers = self.plain || self.full_rank || self.spec.is_some() && data.schema().sequence().is_none();
+        let takes_members = !is_papers && !self.samples_exactly() && self.objective.is_none();
+        if let Some((usual, steps)) = defaults.members(self.family(defaults)).filter(|_| takes_members) {
+            // A short run is not shared so thinly that no member learns anything.
+            let of_epochs = self.epochs.map(|epochs| {
+                epochs.saturating_mul(data.rows() / self.batch.unwrap_or(defaults.batch()).clamp(1, data.rows().max(1)))
+            });
+            let affordable = self.steps.into_iter().chain(of_epochs).min().map_or(usual, |all| all / steps);
+            engine = engine.default_steps(steps).members(affordable.clamp(1, usual));
+        }
+        engine = self.engine_from(engine, model)?;
+        if hold_out::has_rule(data) {
+            let fold = hold_out::folds(data, &data.rows_with_targets(), CALIBRATION_FOLDS).into_iter().next();
+            engine = engine.holding_out(fold.map(|fold| fold.held_out).unwrap_or_default());
+        }
+        Ok(engine)
+    }
+
     /// L-BFGS for a full-rank model with no random layer, and otherwise `usual`; with the options that were given.
     pub(crate) fn engine_from(&self, usual: Vi, model: &Model) -> Result<Vi> {
         if self.samples_exactly() {
@@ -143,6 +164,9 @@ impl FitOptions {
         }
         if let Some(optimiser) = &self.optimiser {
             engine = engine.optimiser(optimiser.clone());
+        }
+        if let Some(count) = self.members {
+            engine = engine.members(count);
         }
         if let Some(objective) = &self.objective {
             engine = engine.objective(objective.clone());

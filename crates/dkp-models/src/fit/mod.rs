@@ -2,6 +2,7 @@
 
 mod checks;
 mod choose;
+mod forms;
 mod held;
 mod inference;
 mod options;

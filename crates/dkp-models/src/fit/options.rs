@@ -69,6 +69,9 @@ pub struct FitOptions {
     /// What variational inference maximises, in place of the [`Elbo`].
     #[serde(deserialize_with = "serde_forms::component")]
     pub objective: Option<Box<dyn TrainingObjective>>,
+    /// The number of fits that the model is a calibrated mixture of; see [`Engine::members`]. By default the `dkm` preset has
+    /// four and sequences have eight, or fewer in a short run.
+    pub members: Option<usize>,
     /// The number of chains that NUTS runs. The default is 4.
     pub chains: Option<usize>,
     /// The most steps, of the run and of any trial. Of several limits, the first to be reached ends the run.
@@ -159,6 +162,7 @@ impl FitOptions {
         plain: bool,
         engine: Inference,
         chains: usize,
+        members: usize,
         steps: usize,
         epochs: usize,
         time: Duration,

@@ -1,5 +1,6 @@
 //! A run that can be watched, stopped and taken up again.
 
+use super::forms::Forms;
 use crate::front_end::{inputs, predict};
 use crate::model_file::save_live;
 use crate::prelude::*;
@@ -26,11 +27,16 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     checkpoint_every: Duration,
     /// The steps in an epoch, if epochs are marked.
     epoch_steps: Option<usize>,
-    /// The trials that are still to choose the model.
-    pub(super) search: Option<Box<Search>>,
+    /// Those that are still to choose the model.
+    pub(super) trials: Option<Trials>,
     pub(super) warnings: Vec<String>,
     pub(super) resumed_after: Option<usize>,
     pub(super) checkpoint_warning: Option<String>,
+}
+
+pub(super) enum Trials {
+    Table(Box<Search>),
+    Sequences(Box<Forms>),
 }
 
 /// What [`Fit::run`] tells its observer.
@@ -39,7 +45,7 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
 pub enum FitEvent<'a> {
     /// A step was taken.
     Step(&'a Progress),
-    /// A step was taken in the trial with this title. The default of a table runs a few, to choose its model.
+    /// A step was taken in the trial with this title. The defaults of tables and of sequences run a few, to choose their models.
     Trial(&'a str, &'a Progress),
     /// That step ended the pass over the images with this number. Passes of under 20 steps are not reported.
     Epoch(usize, &'a Progress),
@@ -56,7 +62,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             checkpoint: options.checkpoint.clone().filter(|_| !options.samples_exactly()),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
             epoch_steps: marks_epochs.then_some(steps),
-            search: None,
+            trials: None,
             warnings: Vec::new(),
             resumed_after: None,
             checkpoint_warning: None,
@@ -87,7 +93,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     ///
     /// If trials were still to choose the model, there will be none, and the run trains the one that stood in.
     pub fn trainer_mut(&mut self) -> &mut Trainer<'a, Data> {
-        self.search = None;
+        self.trials = None;
         &mut self.trainer
     }
 
@@ -96,12 +102,16 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// A break during the trials leaves the trainer with the best model so far, and no checkpoint. They begin again with
     /// the next run.
     pub fn run(&mut self, mut observer: impl FnMut(FitEvent<'_>) -> ControlFlow<()>) -> Result<()> {
-        if let Some(search) = &self.search {
+        if let Some(trials) = &self.trials {
             let mut of_trials = |title: &str, progress: &Progress| observer(FitEvent::Trial(title, progress));
-            if search.run(&mut self.trainer, &mut of_trials)?.is_break() {
+            let flow = match trials {
+                Trials::Table(search) => search.run(&mut self.trainer, &mut of_trials)?,
+                Trials::Sequences(forms) => forms.run(&mut self.trainer, &mut of_trials)?,
+            };
+            if flow.is_break() {
                 return Ok(());
             }
-            self.search = None;
+            self.trials = None;
         }
         let (mut has_reported_failure, mut least_training) = (false, Duration::ZERO);
         loop {

@@ -1,7 +1,9 @@
 //! The ways in which a fit begins: afresh, from an earlier model, or from its checkpoint.
 
 use super::Fit;
+use super::forms::Forms;
 use super::held::Held;
+use super::run::Trials;
 use crate::prelude::*;
 use crate::search::{Search, Stage, screening_targets};
 use dkp_core::Result;
@@ -55,9 +57,13 @@ impl FitOptions {
             return self.start_search(search, data)?.sparing_checkpoint();
         }
         let defaults = Defaults::new(data.source());
-        let model = self.model_with(&defaults)?;
-        let engine = self.engine_from(defaults.engine_for(&model, Stage::Whole, data.source().schema()), &model)?;
+        let (mut model, mut forms) = (self.model_with(&defaults)?, Forms::new(self, &defaults, data.source())?);
+        let engine = self.engine_with(&defaults, &model, data.source())?;
+        if let Some((path, forms)) = self.checkpoint_to_resume().and_then(|path| Some((path, forms.take()?))) {
+            model = Some(Fitted::load(path)?.model().clone()).filter(|saved| forms.holds(saved)).unwrap_or(model);
+        }
         let mut fit = self.start_with(&model, &engine, data)?;
+        fit.trials = forms.map(Trials::Sequences);
         fit.warnings = self.unused(&defaults);
         fit.sparing_checkpoint()
     }
@@ -69,7 +75,7 @@ impl FitOptions {
         let engine = search.engine(&model, Stage::Whole, schema);
         let Some(path) = self.checkpoint_to_resume() else {
             let mut fit = Fit::new(self, data.clone().trainer(&engine, &model)?, schema);
-            fit.search = Some(Box::new(search));
+            fit.trials = Some(Trials::Table(Box::new(search)));
             return Ok(fit);
         };
         let checkpoint = Checkpoint::load(path)?;

@@ -57,6 +57,11 @@ impl Contest {
                 2 * count
             )));
         }
+        if data.schema().sequence().is_some() {
+            return Err(Error::Data(
+                "the baselines take no sequences; fit the model, which checks itself on held-out rows".into(),
+            ));
+        }
         let mut order: Vec<usize> = (0..data.rows()).collect();
         order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0)));
         let folds = hold_out::folds(data, &order, count);

@@ -52,6 +52,7 @@ impl DeviceCheck {
         let data: Box<dyn BatchSource> = match options.model {
             Some(Family::ConvDkm) => Box::new(IMAGES.images(8)?),
             Some(Family::GraphDkm) => Box::new(NODES.graph(3 * NODES.rows, NODES.rows / 2)?),
+            Some(Family::TransformerDkm) => Box::new(Synthetic { rows: 24, columns: 9 }.sequences()?),
             _ => Box::new(TABLE.table()?),
         };
         let mut options = options.device(self.device).precision(self.precision).steps(PLANNED_STEPS);

@@ -64,7 +64,7 @@ impl DataSource {
             Layout::Graph if self.edges.is_none() => {
                 Err(self.fault(format_args!("the model takes a graph; {}", Phrase::GiveEdges)))
             }
-            Layout::Points if self.edges.is_some() => {
+            Layout::Points | Layout::Sequences { .. } if self.edges.is_some() => {
                 Err(self.fault(format_args!("the model was not fitted to a graph; {}", Phrase::LeaveOutEdges)))
             }
             _ => Ok(()),

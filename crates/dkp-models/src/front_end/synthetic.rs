@@ -34,6 +34,15 @@ impl Synthetic {
         Images::new(pixels, self.labels())
     }
 
+    /// Sequences of up to `columns` letters, in ten classes.
+    pub fn sequences(self) -> Result<Dataset> {
+        let letter = |index: usize| char::from(b'd' + (3.0 * (1.0 + scatter(index))) as u8);
+        let text =
+            |row: usize| String::from_iter((0..=row % self.columns).map(|place| letter(row * self.columns + place)));
+        let beside = Self { columns: 1, ..self }.inputs()?;
+        Dataset::with_labels(beside, self.labels())?.with_sequences((0..self.rows).map(text), None)
+    }
+
     /// A graph with random edges, whose first `labelled` nodes are in ten classes.
     pub fn graph(self, edges: usize, labelled: usize) -> Result<Dataset> {
         if edges > MAX_CELLS {

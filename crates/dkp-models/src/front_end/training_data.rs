@@ -22,6 +22,10 @@ pub struct Preparation {
     pub ignore: Vec<String>,
     /// Inputs that are categories, although they hold numbers.
     pub categorical: Vec<String>,
+    /// The column of sequences.
+    pub sequence: Option<String>,
+    /// See [`Columns::tokens`].
+    pub tokens: Option<TokenKind>,
     /// Columns of the targets' known standard deviations.
     pub error_bars: Vec<String>,
     /// The columns that weigh, offset, censor, group or order the rows.
@@ -81,7 +85,7 @@ impl Preparation {
         let table = source.table()?;
         let form = table.form();
         let columns = options.with_target_kind(self.columns(&table, options)?.keep(source.kept_columns()));
-        let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?;
+        let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?.trimming_vocabulary();
         let mut summary = describe_table(&data, &form);
         if options.spec.is_none() && options.preset_likelihood().is_none() {
             summary.extend(hint_of_classes(&data));
@@ -99,7 +103,12 @@ impl Preparation {
             features =
                 options.spec.as_ref().and_then(|model| columns_of_graph(model, table, &others)).unwrap_or_default();
         }
-        Ok(Columns::targets(column_names(&self.targets, table))
+        let columns =
+            self.sequence.iter().fold(Columns::targets(column_names(&self.targets, table)), Columns::sequence);
+        Ok(self
+            .tokens
+            .into_iter()
+            .fold(columns, Columns::tokens)
             .features(features)
             .ignore(column_names(&self.ignore, table))
             .categorical(column_names(&self.categorical, table))
@@ -145,7 +154,7 @@ fn describe_images(images: &Images) -> String {
 fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
     let schema = data.schema();
     let mut lines = vec![format!("Read {} row(s), {form}.", data.rows())];
-    for heading in ["numbers", "categories", "yes or no", "dates"] {
+    for heading in ["numbers", "categories", "yes or no", "dates", "sequence"] {
         let fields = schema.fields().iter().filter(|field| heading_of(field) == heading);
         let titles: Vec<String> = fields.map(title_of).collect();
         if !titles.is_empty() {
@@ -202,6 +211,7 @@ fn heading_of(field: &Field) -> &'static str {
         FieldKind::Categories(_) => "categories",
         FieldKind::Boolean => "yes or no",
         FieldKind::Date => "dates",
+        FieldKind::Sequence(_) => "sequence",
         _ => "numbers",
     }
 }
@@ -209,6 +219,7 @@ fn heading_of(field: &Field) -> &'static str {
 fn title_of(field: &Field) -> String {
     match field.kind() {
         FieldKind::Categories(words) => format!("{} ({})", field.name(), words.len()),
+        FieldKind::Sequence(vocabulary) => format!("{} ({})", field.name(), super::describe_vocabulary(vocabulary)),
         _ => field.name().to_owned(),
     }
 }

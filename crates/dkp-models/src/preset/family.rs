@@ -24,9 +24,11 @@ pub enum Family {
     ConvDkm,
     /// `graph-dkm`: a deep kernel machine with graph convolutions, for the nodes of a graph.
     GraphDkm,
+    /// `transformer-dkm`: a deep kernel machine with attention, for sequences.
+    TransformerDkm,
 }
 
-const NAMES: [(&str, Family); 8] = [
+const NAMES: [(&str, Family); 9] = [
     ("gp", Family::Gp),
     ("nngp", Family::Nngp),
     ("dgp", Family::Dgp),
@@ -35,10 +37,11 @@ const NAMES: [(&str, Family); 8] = [
     ("dkm", Family::Dkm),
     ("conv-dkm", Family::ConvDkm),
     ("graph-dkm", Family::GraphDkm),
+    ("transformer-dkm", Family::TransformerDkm),
 ];
 
 impl Family {
-    pub(crate) fn all() -> [Self; 8] {
+    pub(crate) fn all() -> [Self; 9] {
         NAMES.map(|(_, family)| family)
     }
 }

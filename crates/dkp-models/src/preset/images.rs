@@ -64,12 +64,12 @@ impl Preset {
         block
     }
 
-    fn nonlinearity(&self) -> Fixed {
+    pub(super) fn nonlinearity(&self) -> Fixed {
         Fixed::new(self.kernel_or(NormalisedPolynomial::new().offset(0.1)))
     }
 
     /// A Gram matrix that is learned about the one before it, unless ν is infinite, and then normalised.
-    fn learned_and_normalised(&self) -> Vec<Box<dyn Layer>> {
+    pub(super) fn learned_and_normalised(&self) -> Vec<Box<dyn Layer>> {
         let mut layers: Vec<Box<dyn Layer>> = Vec::new();
         if let Some(penalty) = self.penalty(STRENGTH) {
             let posterior = self.posterior_or(GaussianDkm::new().gain(GAIN));

@@ -4,9 +4,11 @@ mod family;
 mod graphs;
 mod images;
 mod parts;
+mod sequences;
 mod tables;
 
 pub use family::Family;
+pub(crate) use sequences::{Reading, SequenceForm};
 
 use crate::prelude::*;
 use dkp_core::Result;
@@ -33,7 +35,7 @@ pub struct Preset {
     width: Option<usize>,
     strength: Option<f64>,
     stochastic: bool,
-    finite_width: bool,
+    sequence_form: SequenceForm,
     full_rank: bool,
     parts: Parts,
     kernel: Option<Box<dyn Kernel>>,
@@ -45,7 +47,7 @@ impl Preset {
     /// Depth 2, 100 inducing points, squared exponential kernels (arc-cosine for the NNGP) and Gaussian noise.
     ///
     /// A convolutional DKM has depth 20, stages of 16, 32 and 64 points, normalised polynomial kernels and ν = 0.01. It and
-    /// the graph DKM predict classes.
+    /// the graph DKM predict classes. A transformer DKM has 32 points, and one block of attention.
     pub fn new(family: Family) -> Self {
         let is_classifier = matches!(family, Family::ConvDkm | Family::GraphDkm);
         let likelihood = if is_classifier { Categorical::new().into() } else { Gaussian::new().into() };
@@ -58,7 +60,7 @@ impl Preset {
             width: None,
             strength: None,
             stochastic: false,
-            finite_width: false,
+            sequence_form: SequenceForm::default(),
             full_rank: false,
             parts: Parts::PAPERS,
             kernel: None,
@@ -86,12 +88,6 @@ impl Preset {
     /// Gives a deep kernel machine's layers the [`StochasticPenalty`], with its Taylor objective.
     pub fn stochastic(self) -> Self {
         Self { stochastic: true, ..self }
-    }
-
-    /// Gives a table's deep kernel machine Wishart layers with the [`WishartDkm`] posterior, so that it is no surer of its Gram
-    /// matrices than the data allow. Their [`width`](Self::width), by default 16, takes the place of the strength.
-    pub fn finite_width(self) -> Self {
-        Self { finite_width: true, ..self }
     }
 
     /// Sets where the input's lengthscales start.
@@ -158,7 +154,7 @@ impl Preset {
     /// The model.
     pub fn build(self) -> Result<Model> {
         self.depth.map_or(Ok(()), check_depth)?;
-        if self.full_rank && matches!(self.family, Family::ConvDkm | Family::GraphDkm) {
+        if self.full_rank && matches!(self.family, Family::ConvDkm | Family::GraphDkm | Family::TransformerDkm) {
             return Err(Error::Model(format!("a {} has no full-rank form", self.family)));
         }
         let builder = match self.family {
@@ -170,6 +166,7 @@ impl Preset {
             Family::Dkm => self.dkm(),
             Family::ConvDkm => self.conv_dkm()?,
             Family::GraphDkm => self.graph_dkm(),
+            Family::TransformerDkm => self.transformer_dkm(),
         };
         builder.likelihood(self.likelihood).build()
     }

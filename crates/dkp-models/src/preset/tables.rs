@@ -6,7 +6,6 @@ use crate::prelude::*;
 /// The inducing points of the noise function, which is smooth.
 const NOISE_INDUCING: usize = 24;
 const DKM_STRENGTH: f64 = 1.0;
-const DKM_WIDTH: usize = 16;
 
 impl Preset {
     pub(super) fn gp(&self) -> ModelBuilder {
@@ -47,10 +46,6 @@ impl Preset {
     pub(super) fn dkm(&self) -> ModelBuilder {
         let kernel = self.hidden_kernel();
         let layers = match self.penalty(DKM_STRENGTH) {
-            _ if self.finite_width => {
-                let prior = Wishart::new(self.width.unwrap_or(DKM_WIDTH));
-                self.stack(Hidden::new(kernel, prior, self.posterior_or(WishartDkm::new())))
-            }
             Some(penalty) => self.stack(Hidden::new(kernel, penalty, self.posterior_or(GaussianDkm::new()))),
             None => self.stack(Fixed::new(kernel)),
         };

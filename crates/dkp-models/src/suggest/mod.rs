@@ -110,6 +110,9 @@ impl Suggest {
     /// that were seen.
     pub fn in_ranges(&self, fitted: &Fitted) -> Result<Suggestions> {
         let target = self.check(fitted)?;
+        if fitted.schema().sequence().is_some() {
+            return Err(Error::Model("sequences have no range to choose from; give a table of candidates".into()));
+        }
         let mut space = Space::new(fitted.schema(), self.seed)?;
         let mut settings = Vec::from_iter((0..SETTINGS).map(|_| space.anywhere()));
         let mut beliefs = Beliefs::default();
@@ -127,7 +130,7 @@ impl Suggest {
     /// The place of the target, if the model and the settings allow suggestions.
     fn check(&self, fitted: &Fitted) -> Result<usize> {
         let schema = fitted.schema();
-        if schema.layout() != Layout::Points || schema.classes().is_some() {
+        if (schema.layout() != Layout::Points && schema.sequence().is_none()) || schema.classes().is_some() {
             return Err(Error::Model(
                 "suggestions need a model of a table whose target is a number; for classes, predict the candidates' probabilities".into(),
             ));

@@ -14,5 +14,6 @@ mod options;
 mod presets;
 mod random_graphs;
 mod search;
+mod sequences;
 mod specs;
 mod structured;

@@ -5,7 +5,9 @@ use dkp_models::prelude::*;
 
 #[test]
 fn built_in_pairs_conform() {
-    let generalised = || -> [Box<dyn ApproxPosterior>; 3] { [Gw::new().into(), AGw::new().into(), AbGw::new().into()] };
+    let generalised = || -> [Box<dyn ApproxPosterior>; 4] {
+        [Gw::new().into(), AGw::new().into(), AbGw::new().into(), WishartDkm::new().into()]
+    };
     let full_rank = || generalised().into_iter().chain([InverseWishartPosterior::new().into()]).collect();
     let cases: [(Box<dyn LayerPrior>, Vec<_>); 8] = [
         (Wishart::new(1).into(), generalised().into()),

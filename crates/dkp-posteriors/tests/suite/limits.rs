@@ -99,3 +99,31 @@ fn the_dkm_becomes_the_nngp_as_its_strength_grows() {
     // The gap is of order 1/ν.
     assert!(gaps[0] > 0.01 && gaps.windows(2).all(|pair| pair[1] < 0.3 * pair[0]) && gaps[3] < 2e-3, "{gaps:?}");
 }
+
+#[test]
+fn a_wishart_about_a_dkms_gram_matrix_has_its_mean_and_its_penalty() {
+    let data = dkp_test_support::regression(20, 0);
+    let model = |layer: Hidden| {
+        let layers = Model::builder().input(Ard::new().inducing(5)).layer(layer);
+        layers.output(Linear::new(), SparseGaussian::new()).likelihood(Gaussian::new()).build().unwrap()
+    };
+    for width in [2, 9] {
+        let machine = model(Hidden::new(Matern::new(), KlPenalty::new(width as f64), GaussianDkm::new()));
+        let mut machine = Dkm::new().learning_rate(0.05).steps(60).trainer(&machine, &data).unwrap();
+        machine.run(|_| std::ops::ControlFlow::Continue(())).unwrap();
+        let finite = model(Hidden::new(Matern::new(), Wishart::new(width), WishartDkm::new()));
+        let mut finite = Vi::new().trainer(&finite, &data).unwrap();
+        finite.parameters_mut().borrow_from(machine.parameters());
+
+        let penalty = machine.objective(1).unwrap().divergences[0].1;
+        let estimates = (0..40).map(|seed| finite.objective_with_seed(200, seed).unwrap().divergences[0].1);
+        assert!(penalty > 0.005, "{penalty}");
+        dkp_test_support::assert_mean(Array1::from_iter(estimates).view(), penalty, "the KL");
+        let entries = |fitted: Fitted, draws: usize| {
+            let grams = fitted.sampler().draws(draws).grams(data.x()).unwrap();
+            let hidden = grams.iter().find(|layer| layer.path == "layers.0").unwrap();
+            Array1::from_iter(hidden.draws.outer_iter().map(|gram| gram[[3, 7]]))
+        };
+        dkp_test_support::assert_mean(entries(finite.fitted(), 4_000).view(), entries(machine.fitted(), 1)[0], "G");
+    }
+}

@@ -41,6 +41,14 @@ const CASES: &[Case] = &[
     ("thin product", (70, 3), Axes::NONE, |x| (x.dot(x.sin().t()) * 0.5).exp()),
     ("total of products", (90, 17), Axes::NONE, |x| noisy(x).dot(noisy(x).sin().t()).total(Axis::Draw)),
     small("sparse product", |x| three_in_each_row(29, SMALL.0).dot(x)),
+    small("gather, scatter", |x| {
+        let indices = |rows: usize| Var::from_fn((rows, 1), |row, _| (row * row % 41) as f64 - 1.0);
+        x.gather(indices(50)).sin().scatter(indices(50), 29)
+    }),
+    ("attention", (300, 19), Axes::CHUNK, |x| {
+        let runs = Var::from_fn((300, 1), |row, _| if row % 50 == 7 { -1.0 } else { (row * row / 3_000) as f64 });
+        x.columns(0..5).attend(noisy(x).columns(5..10), x, x.block(0..7, 11..12), runs)
+    }),
     ("convolution", (5 * 7 * 3, 6), Axes::CHUNK, |x| convolved(x, 1)),
     ("convolution with a stride", (5 * 7 * 3, 6), Axes::CHUNK, |x| convolved(x, 2)),
     small("Cholesky factor", |x| definite(x).cholesky()),

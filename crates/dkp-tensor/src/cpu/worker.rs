@@ -2,13 +2,14 @@
 
 use super::arena::Arena;
 use super::grid::{Block, Grid};
+use super::kernels::attention::Attention;
 use super::kernels::chain::{self, Operands};
 use super::kernels::convolution::{self, Routes};
 use super::kernels::factoriser::{Factoriser, Indefinite};
 use super::kernels::product::{self, Multiply, Operand, Update};
 use super::kernels::sparse::SparseProduct;
 use super::kernels::total::AddUp;
-use super::kernels::{Tiling, copy, random};
+use super::kernels::{Tiling, copy, gather, random};
 use super::matrix::Matrix;
 use super::schedule::{Job, Position, Schedule, ScheduledStep};
 use super::simd::{Isa, Real};
@@ -42,6 +43,9 @@ pub(super) struct Worker<T> {
     pub scratch: Arena<T>,
     pub factoriser: Factoriser,
     workspace: chain::Workspace<T>,
+    /// For the ops on sequences, whose needs depend on their values. They grow in the first runs.
+    named_rows: Vec<usize>,
+    attention_scratch: Vec<T>,
     /// The time spent in each tile of each stage; empty unless profiling.
     pub times: Vec<Duration>,
     /// What this thread's factorisations have needed in this run.
@@ -137,6 +141,8 @@ impl<T: Real> Worker<T> {
             scratch: Arena::new(scratch_entries)?,
             factoriser: Factoriser::new::<T>(shared.isa, options, largest_side)?,
             workspace: chain::Workspace::new(),
+            named_rows: Vec::new(),
+            attention_scratch: Vec::new(),
             times: vec![Duration::ZERO; timed_tiles],
             jitter: Jitter::default(),
         })
@@ -245,6 +251,14 @@ impl<T: Real> Worker<T> {
                 Op::Sparse(index) => {
                     let sparse = &program.sparse[index];
                     SparseProduct { dense: call.read(0), sparse, result, cols: block.cols }.execute(isa);
+                }
+                Op::Gather => gather::gather([call.read(0), call.read(1), result], block.cols, &mut self.named_rows),
+                Op::Scatter => gather::scatter([call.read(0), call.read(1), result], block.cols, &mut self.named_rows),
+                Op::Attend | Op::AttendAdjoint => {
+                    let [queries, keys, values, biases, runs] = [0, 1, 2, 3, 4].map(|index| call.read(index));
+                    let adjoint = (op == Op::AttendAdjoint).then(|| call.read(5));
+                    let attention = Attention { queries, keys, values, biases, runs, adjoint, result };
+                    attention.execute(isa, &mut self.attention_scratch);
                 }
                 Op::Cholesky => {
                     let outcome = self.factoriser.cholesky(call.read(0), result);

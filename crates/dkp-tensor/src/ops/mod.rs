@@ -4,9 +4,11 @@
 //! backward pass and a plug-in's expressions get the same treatment as built-in ones.
 
 mod arithmetic;
+pub(crate) mod attention;
 mod convolution;
 mod factor;
 mod function;
+pub(crate) mod gather;
 mod layout;
 mod low_rank;
 mod product;
@@ -44,6 +46,10 @@ pub(crate) fn adjoint(node: Var, adjoint: Var, position: usize) -> Var {
         Op::Convolve(window, direction) => convolution::adjoint(window, direction, node, adjoint, position),
         Op::Correlate(..) => Var::invalid("the gradient of a convolution's taps cannot be differentiated again"),
         Op::Sparse(index) => sparse::adjoint(index, adjoint),
+        Op::Gather => adjoint.scatter(node.operand(1), operand.rows()),
+        Op::Scatter => adjoint.gather(node.operand(1)),
+        Op::Attend => attention::adjoint(node, adjoint, position),
+        Op::AttendAdjoint => Var::invalid("the gradient of attention cannot be differentiated again"),
         Op::Cholesky => cholesky_adjoint(node, whitened::of_adjoint(node, adjoint)),
         Op::InverseLower => factor::inverse_adjoint(node, adjoint),
         Op::Solve(solve) => solve.adjoint(node, adjoint, position),

@@ -4,7 +4,7 @@
 //! recording makes about its zeros, so nothing here reads it, and every entry is computed. It follows that such a zero
 //! times infinity is NaN here, where an executor that skips it may give zero; no program may rely on either.
 
-use super::{Instance, Reference, convolution, factor};
+use super::{Instance, Reference, convolution, factor, sequences};
 use crate::band::Band;
 use crate::graph::{Id, Op};
 use crate::noise::NoiseStream;
@@ -81,6 +81,10 @@ impl Reference {
                 masked(&left.dot(&right), product.keep, shape)
             }
             Op::Sparse(index) => sparse_product(&x[0], &program.sparse[index], shape),
+            Op::Gather => sequences::selection(&x[1], x[0].nrows()).dot(&x[0]),
+            Op::Scatter => sequences::selection(&x[1], shape.0).t().dot(&x[0]),
+            Op::Attend => sequences::attend(&x),
+            Op::AttendAdjoint => sequences::attend_adjoint(&x),
             Op::Convolve(window, Direction::Forward) => convolution::forward(window, &x[0], &x[1..]),
             Op::Convolve(window, Direction::Transposed) => convolution::transposed(window, &x[0], &x[1..]),
             Op::Correlate(window, tap) => convolution::correlate(window, tap, &x[0], &x[1]),

@@ -7,6 +7,7 @@
 mod convolution;
 mod factor;
 mod meaning;
+mod sequences;
 
 use crate::executor::{Executor, Run};
 use crate::graph::Id;

@@ -5,6 +5,7 @@ mod classes;
 mod grams;
 mod inputs;
 mod page;
+mod positions;
 mod regression;
 
 use crate::flags::{DataFlags, FittedFlags, level};
@@ -98,6 +99,7 @@ impl Args {
             inputs::add(&mut page, &subject)?;
             grams::add(&mut page, &subject)?;
         }
+        positions::add(&mut page, &subject)?;
         training(&mut page, fitted.summary())?;
         AtomicFile::replace(destination(&self.output), page.finish().as_bytes())?;
         note(format_args!("Saved {}.", self.output.display()));

@@ -11,7 +11,7 @@ img{width:min(180px,42vw);aspect-ratio:1;image-rendering:pixelated;margin-right:
 .card{display:inline-block;background:#f1f5f9;border-radius:8px;padding:.5em 1em;margin:0 8px 8px 0}\
 .verdict{border-left:4px solid #2a6fb0;padding-left:.8em;margin:.8em 0}.verdict p{color:inherit}\
 @media(max-width:500px){h1{font-size:22px}figure{margin-right:0}.card{width:44%;box-sizing:border-box;vertical-align:top;padding:.5em}}\
-.card b{display:block;font-size:24px}\
+.sequence{font-family:monospace;margin:-.6em 0 1em}.card b{display:block;font-size:24px}\
 table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}\
 td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}td:has(.bar){width:min(400px,35vw)}";
 
@@ -56,6 +56,11 @@ impl Page {
     /// `markup` is taken as it is.
     pub fn figure(&mut self, markup: &str, caption: &str) {
         let _ = writeln!(self.0, "<figure>{markup}<figcaption>{}</figcaption></figure>", escaped(caption));
+    }
+
+    /// `markup` is taken as it is.
+    pub fn sequence(&mut self, markup: &str) {
+        let _ = writeln!(self.0, "<div class=\"sequence\">{markup}</div>");
     }
 
     pub fn finish(self) -> String {

@@ -4,6 +4,7 @@ mod archive;
 mod arrow;
 mod arrow_cells;
 mod decode;
+pub(super) mod fasta;
 mod npy;
 mod record;
 mod sheet;
@@ -60,6 +61,10 @@ pub(super) trait Rows: Send {
         None
     }
 
+    fn is_fasta(&self) -> bool {
+        false
+    }
+
     /// The encoding of text, as far as the rows so far show it.
     fn encoding(&self) -> Option<&'static str> {
         None
@@ -89,7 +94,7 @@ fn open_unpacked(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault
         _ if start.starts_with(b"ARROW1\0\0") => Box::new(arrow::Batches::of_file(source.into_file()?)?),
         [0xff, 0xff, 0xff, 0xff, ..] => Box::new(arrow::Batches::of_stream(source.bytes)?),
         _ if start.starts_with(npy::MAGIC) => Box::new(npy::Arrays::one(source.bytes)?),
-        _ => Box::new(text::Text::open(source.bytes, &start, format)?),
+        _ => text::open(source.bytes, &start, format)?,
     })
 }
 

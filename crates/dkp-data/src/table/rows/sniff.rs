@@ -47,7 +47,19 @@ pub(super) fn delimiter(sample: &[u8], skip: usize) -> Delimiter {
                     || (mark == Delimiter::Comma && row.cells.iter().any(|cell| cell.contains(' ') && is_number(cell)))
             })
     };
-    best.filter(|&mark| !is_spaced(mark)).unwrap_or(Delimiter::Space)
+    // A tab stands for no mark at all, since there is none in such a file.
+    let unmarked = || {
+        if is_prose(&rows(Delimiter::Space)) && !sample.contains(&b'\t') { Delimiter::Tab } else { Delimiter::Space }
+    };
+    best.filter(|&mark| !is_spaced(mark)).unwrap_or_else(unmarked)
+}
+
+/// Whether rows that were split at white space are one column of sentences: a single name, and then hardly any numbers.
+fn is_prose(rows: &[Record]) -> bool {
+    let cells = || rows.iter().flat_map(|row| &row.cells);
+    rows.first().is_some_and(|header| header.cells.len() == 1)
+        && rows.iter().any(|row| row.cells.len() > 1)
+        && 5 * cells().filter(|cell| is_number(cell)).count() < cells().count()
 }
 
 /// The commonest of the rows' widths. Later rows count for more, since titles come first.

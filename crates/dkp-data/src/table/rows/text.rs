@@ -1,6 +1,7 @@
 //! Splits text into rows of cells.
 
 use super::decode::{Found, decoded};
+use super::fasta::{Fasta, is_fasta};
 use super::{Delimiter, Fault, Format, Record, Rows, sniff};
 use crate::bytes::{self, Bytes};
 use dkp_core::wording::Phrase;
@@ -22,21 +23,21 @@ pub(super) struct Text {
     encoding: Found,
 }
 
-impl Text {
-    /// `start` is the first few bytes of `source`.
-    pub fn open(source: Bytes, start: &[u8], format: &Format) -> Result<Self, Fault> {
-        let named = |name: &String| {
-            let unknown =
-                || format!("`{name}` is not an encoding; use a name such as utf-8, windows-1252 or shift_jis");
-            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| Fault::File(unknown()))
-        };
-        let (source, encoding) = decoded(source, start, format.encoding.as_ref().map(named).transpose()?);
-        let (sample, source) = bytes::peek(source, SAMPLE_BYTES)?;
-        let (hint, skip) = (sniff::hint(&sample), format.skip.unwrap_or(0));
-        let delimiter = format.delimiter.or(hint).unwrap_or_else(|| sniff::delimiter(&sample, skip));
-        Ok(Self { encoding, ..Self::new(source, delimiter, skip.max(usize::from(hint.is_some()))) })
-    }
+/// A table, or FASTA. `start` is the first few bytes of `source`.
+pub(super) fn open(source: Bytes, start: &[u8], format: &Format) -> Result<Box<dyn Rows>, Fault> {
+    let named = |name: &String| {
+        let unknown = || format!("`{name}` is not an encoding; use a name such as utf-8, windows-1252 or shift_jis");
+        Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| Fault::File(unknown()))
+    };
+    let (source, encoding) = decoded(source, start, format.encoding.as_ref().map(named).transpose()?);
+    let (sample, source) = bytes::peek(source, SAMPLE_BYTES)?;
+    let (hint, skip) = (sniff::hint(&sample), format.skip.unwrap_or(0));
+    let delimiter = format.delimiter.or(hint).unwrap_or_else(|| sniff::delimiter(&sample, skip));
+    let text = Text { encoding, ..Text::new(source, delimiter, skip.max(usize::from(hint.is_some()))) };
+    Ok(if format.delimiter.is_none() && is_fasta(&sample) { Box::new(Fasta::new(text)?) } else { Box::new(text) })
+}
 
+impl Text {
     pub fn new(source: Bytes, delimiter: Delimiter, skip: usize) -> Self {
         let splitter = csv_core::ReaderBuilder::new().delimiter(delimiter.byte()).build();
         let source = BufReader::with_capacity(1 << 16, source);
@@ -50,6 +51,12 @@ impl Text {
             row: Vec::new(),
             encoding: Found::default(),
         }
+    }
+
+    /// The next line as it is, with its number.
+    pub fn next_line(&mut self) -> Result<Option<(&str, usize)>, Fault> {
+        self.row.clear();
+        if self.append_line()? { Ok(Some((self.decode(&self.row)?, self.lines))) } else { Ok(None) }
     }
 
     /// Splits the row, and reads on while a quoted cell is open.

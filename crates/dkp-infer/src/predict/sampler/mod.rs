@@ -159,8 +159,8 @@ impl Sampler {
         Ok(JointMoments { mean, covariance })
     }
 
-    fn is_sampled(&self) -> bool {
-        self.description.signature.sampled().is_some()
+    fn has_draws(&self) -> bool {
+        self.description.signature.has_draws()
     }
 
     /// Checks the rows and the number of draws, and preprocesses the rows.
@@ -196,7 +196,7 @@ impl Sampler {
                 (0..latent.mean().cols()).map(|function| latent.covariance(function).unwrap_or_else(dropped));
             [latent.mean()].into_iter().chain(covariances).map(|output| (String::new(), output)).collect()
         })?;
-        let is_random = program.session.runner.program().is_random() || self.is_sampled();
+        let is_random = program.session.runner.program().is_random() || self.has_draws();
         let draws = if is_random { self.description.draws } else { 1 };
         let Shape { rows, cols: width } = program.outputs[0].shape;
         let (mut means, mut covariance) = (Array3::zeros((width, draws, rows)), Array3::zeros((width, rows, rows)));
@@ -248,12 +248,13 @@ impl Sampler {
     fn request(&self, part: &Part, mode: Mode, copies: usize) -> Request<'static> {
         // One run for all draws lets them share the factorisation at the kept rows.
         let draws = if self.description.kept.is_some() && self.is_at_centre { copies } else { 1 };
+        let tokens = Some(self.description.lengths(part.x.view()).iter().sum()).filter(|&tokens| tokens > 0);
         Request {
             draws,
             from_prior: self.from_prior,
             block_rows: part.block.len(),
             is_at_centre: self.is_at_centre,
-            ..Request::new(mode, Rows::together(part.x.nrows()))
+            ..Request::new(mode, Rows::together(part.x.nrows()).with_tokens(tokens))
         }
     }
 
@@ -316,7 +317,7 @@ impl JointProgram {
     fn draw(&mut self, sampler: &Sampler, draw: usize) -> Result<Vec<Array2<f64>>> {
         let Session { runner, trace, .. } = &mut self.session;
         if draw.is_multiple_of(self.draws) {
-            if sampler.is_sampled() {
+            if sampler.has_draws() {
                 trace.feed_draws(&sampler.parameters, runner, draw, sampler.description.draws)?;
             }
             runner.run(NoiseKey::new(sampler.description.seed, self.first_key + draw as u64))?;

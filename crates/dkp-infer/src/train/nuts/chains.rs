@@ -1,6 +1,6 @@
 //! What the chains drew after their warm-up.
 
-use super::workers::Transition;
+use super::chain::Transition;
 use ndarray::Array2;
 use serde_json::{Map, Value, json};
 

@@ -11,7 +11,7 @@ use crate::{Description, Fitted, Subset};
 use dkp_core::engine::{StartRows, Unknown};
 use dkp_core::{BatchSource, Error, Model, Parameters, Result, limits};
 use dkp_tensor::{NoiseKey, Options};
-use ndarray::{Array2, s};
+use ndarray::Array2;
 use std::f64::consts::TAU;
 use std::fmt;
 
@@ -106,21 +106,27 @@ impl LogJoint {
     ///
     /// Where either is not finite, the error is [`Error::Numerical`], and the density can be evaluated elsewhere again.
     pub fn evaluate(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64> {
+        self.tempered(position, 1.0, gradient)
+    }
+
+    /// [`evaluate`](Self::evaluate), with the likelihood raised to `power`.
+    pub(super) fn tempered(&mut self, position: &[f64], power: f64, gradient: &mut [f64]) -> Result<f64> {
         self.check_length(gradient)?;
         self.move_to(position)?;
         self.program.session.set_parameters(&self.parameters)?;
-        let estimate = self.program.run(1.0, NoiseKey::new(0, 0)).map_err(|error| match error {
+        let estimate = self.program.run(1.0 / power, NoiseKey::new(0, 0)).map_err(|error| match error {
             Error::Numerical(_) => {
                 Error::Numerical("the log density or its gradient is not finite at this position".into())
             }
             other => other,
         })?;
 
-        // The program's objective is that of one row.
+        // The program has the fit of one row, less its share of the prior's penalties divided by `power`.
         let rows = self.description.signature.total_weight();
-        let (mut log_density, slopes) = (estimate.objective * rows, self.program.gradient(&self.parameters)?);
+        let mut log_density = (estimate.objective - (1.0 - power) * estimate.fit) * rows;
+        let slopes = self.program.gradient(&self.parameters)?;
         for ((unknown, raw), slope) in self.unknowns.iter().zip(position).zip(gradient) {
-            *slope = slopes[unknown.place] * rows;
+            *slope = slopes[unknown.place] * rows * power;
             if !unknown.has_prior {
                 let score = (raw - self.starts.raw()[unknown.place]) / PRIOR_DEVIATION;
                 log_density -= 0.5 * (score * score + TAU.ln()) + PRIOR_DEVIATION.ln();
@@ -147,9 +153,7 @@ impl LogJoint {
             self.unknowns.iter().zip(position.as_ref()).for_each(|(unknown, &value)| row[unknown.place] = value);
         }
         let mut parameters = self.starts.clone();
-        for (path, _) in self.starts.learned_matrices() {
-            parameters.set_raw_draws(path, raw.slice(s![.., self.starts.locate(path)?.0]))?;
-        }
+        parameters.set_all_draws(raw.view())?;
         Ok(parameters)
     }
 

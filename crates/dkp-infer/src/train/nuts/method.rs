@@ -1,8 +1,9 @@
 //! Sampling as a way of taking steps, so that it is watched and stopped like any fit.
 
+use super::chain::Tuning;
 use super::chains::Drawn;
 use super::watch::Watch;
-use super::workers::{Tuning, Workers};
+use super::workers::Workers;
 use super::{Chains, Convergence, FIRST_CHECK, LogJoint, Sampling, WARM_UP};
 use crate::Description;
 use crate::train::method::{Estimate, Memory, Method, Step};

@@ -1,5 +1,6 @@
 //! Exact sampling, by the No-U-Turn Sampler.
 
+mod chain;
 mod chains;
 mod convergence;
 mod diagnostics;

@@ -1,12 +1,14 @@
 //! The arithmetic of each op, a tile at a time. Every `unsafe fn` here has the contract of
 //! [`Matrix`](super::matrix::Matrix), and takes operands of the shapes that recording checked.
 
+pub(super) mod attention;
 pub(super) mod chain;
 pub(super) mod cholesky;
 pub(super) mod convolution;
 pub(super) mod copy;
 mod dots;
 pub(super) mod factoriser;
+pub(super) mod gather;
 pub(super) mod inverse;
 #[cfg(feature = "lapack")]
 mod lapack;

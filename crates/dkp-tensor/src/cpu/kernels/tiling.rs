@@ -6,7 +6,7 @@
 use super::chain::ChainTiling;
 use super::cholesky::BlockedCholesky;
 use super::inverse::BlockedInverse;
-use super::{factoriser, product, sparse};
+use super::{factoriser, gather, product, sparse};
 use crate::band::Band;
 use crate::cpu::grid::{Grid, tile_count};
 use crate::cpu::matrix::footprint;
@@ -107,6 +107,12 @@ impl Tiling {
                 let nanos = sparse::nanos(&program.sparse[index], shape, line);
                 blocks(Grid::of_columns(shape, line, tile_count(nanos)), nanos)
             }
+            Op::Gather | Op::Scatter => {
+                let nanos = (operand(1).shape.rows * shape.cols) as f64 * gather::ENTRY_NANOS + writing_nanos;
+                blocks(Grid::of_columns(shape, 16, tile_count(nanos)), nanos)
+            }
+            // Heads and chunks give the threads their work.
+            Op::Attend | Op::AttendAdjoint => one_tile(2.0 * arithmetic_nanos + writing_nanos),
             Op::Convolve(window, _) => {
                 // Its tiles are shares of the positions, which the grid only counts.
                 let positions = Shape { rows: window.positions().1, cols: 1 };

@@ -124,6 +124,8 @@ impl<'a> Lowering<'a> {
             Op::Total(axis) => self.total(step, axis),
             Op::Convolve(window, direction) => self.convolve(step, window, direction),
             Op::Correlate(window, tap) => self.correlate(step, window, tap),
+            Op::Gather | Op::Scatter => self.move_rows(step, op),
+            Op::Attend | Op::AttendAdjoint => self.attend(step, op),
             Op::Sparse(index) => self.sparse_product(step, index),
             Op::Cholesky | Op::InverseLower => self.factorise(step, op),
             Op::Normal(name) | Op::Gamma(name) => self.draw_noise(step, name),

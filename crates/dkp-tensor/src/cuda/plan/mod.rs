@@ -14,6 +14,7 @@ mod lowering;
 mod memory;
 mod noise;
 mod product;
+mod sequences;
 mod sparse;
 mod states;
 mod totals;

@@ -134,6 +134,35 @@ impl Generator {
         }
     }
 
+    /// Some indices repeat, and some name no row.
+    pub fn indexing(&mut self) -> Value {
+        let (operand, is_gather) = (self.any(), self.chance(0.5));
+        let rows = self.side(operand.shape.cols);
+        let (count, range) = if is_gather { (rows, operand.shape.rows) } else { (operand.shape.rows, rows) };
+        let indices = ndarray::Array2::from_shape_simple_fn((count, 1), || self.below(range + 2) as f64 - 1.0);
+        let operands = [operand, self.table(indices)];
+        if is_gather {
+            return self.op("gather", &operands, |x| x[0].gather(x[1]));
+        }
+        self.op("scatter", &operands, move |x| x[0].scatter(x[1], rows))
+    }
+
+    /// Runs are of any length, and some rows are in none.
+    pub fn attention(&mut self) -> Value {
+        let (rows, width, columns, reach) = (1 + self.below(70), 1 + self.below(20), 1 + self.below(20), self.below(5));
+        let (mut number, change) = (0.0, self.one_of(&[0.0, 0.05, 0.5]));
+        let runs = ndarray::Array2::from_shape_simple_fn((rows, 1), || {
+            if self.chance(change) {
+                number = self.below(5) as f64 - 1.0;
+            }
+            number
+        });
+        let shapes = [(rows, width), (rows, width), (rows, columns), (2 * reach + 1, 1)];
+        let [queries, keys, values, biases] = shapes.map(|shape| self.of_shape(shape));
+        let operands = [self.scale(queries, 1.0 / width as f64), keys, values, biases, self.table(runs)];
+        self.op("attend", &operands, |x| x[0].attend(x[1], x[2], x[3], x[4]))
+    }
+
     /// Most rows have a few entries, in no order and at times in one place; some have none, and some many.
     pub fn sparse(&mut self) -> Value {
         let dense = self.any();

@@ -24,7 +24,7 @@ const EVERY_OP: &str = "input state scalar full identity constant from_fn normal
     square sqrt abs exp ln ln_1p sin cos acos asin erf erfc exp_m1 normal_ln_cdf ln_gamma digamma powi powf sigmoid tanh softplus \
     with_slope guard detach t lower strictly_lower upper strictly_upper only_diagonal diagonal on_diagonal \
     mirror_lower block reshape columns pad beside sum mean row_sums column_sums row_ln_sum_exp total \
-    dot sparse convolve cholesky inverse_lower solve_lower solve_lower_transposed solve_lower_rows ln_det_triangular \
+    dot sparse gather scatter attend convolve cholesky inverse_lower solve_lower solve_lower_transposed solve_lower_rows ln_det_triangular \
     gradients replace_with require_finite";
 
 /// Ways of running that the seeds must reach too.

@@ -9,7 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 /// Each adds a few lines around one op of its family.
 type Family = fn(&mut Generator) -> Value;
 
-pub const FAMILIES: [Family; 13] = [
+pub const FAMILIES: [Family; 15] = [
     Generator::function,
     Generator::arithmetic,
     Generator::branch,
@@ -22,6 +22,8 @@ pub const FAMILIES: [Family; 13] = [
     Generator::factorisation,
     Generator::solve,
     Generator::sparse,
+    Generator::indexing,
+    Generator::attention,
     Generator::convolution,
 ];
 

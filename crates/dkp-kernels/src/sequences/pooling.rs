@@ -1,0 +1,70 @@
+//! From a row for each token to a row for each sequence.
+//!
+//! With weights a that sum to one in each sequence, ti′ = aᵀ ti and tt′ = |aᵀ U|² + Σ a² S.
+
+use super::token_rows;
+use crate::layers::residual_variances;
+use dkp_core::{Constraint, Context, Gram, Layer, TokenRows, Var};
+use serde::{Deserialize, Serialize};
+
+/// Scores are kept within this of zero, so that their exponentials can be summed in single precision.
+const LARGEST_SCORE: f64 = 20.0;
+
+/// The Gram matrix of the mean features of each sequence's tokens.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MeanPool {}
+
+dkp_core::settings!(MeanPool {});
+
+#[typetag::serde(name = "dkp.mean-pool")]
+impl Layer for MeanPool {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        pooled(gram, cx, |rows, _| rows.mask())
+    }
+}
+
+/// The Gram matrix of each sequence's last token.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LastToken {}
+
+dkp_core::settings!(LastToken {});
+
+#[typetag::serde(name = "dkp.last-token")]
+impl Layer for LastToken {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        pooled(gram, cx, |rows, _| rows.positions_from_end().less_than(0.5))
+    }
+}
+
+/// The Gram matrix of each sequence's features, weighed by a = softmax(U q). The query q is learned, and starts at zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AttentionPool {}
+
+dkp_core::settings!(AttentionPool {});
+
+#[typetag::serde(name = "dkp.attention-pool")]
+impl Layer for AttentionPool {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        let query = cx.parameter("query", Constraint::Real, Var::full((gram.size(), 1), 0.0));
+        pooled(gram, cx, |_, whitened| ((whitened.dot(query) / LARGEST_SCORE).tanh() * LARGEST_SCORE).exp())
+    }
+}
+
+/// `weigh` gives weights in any proportion, from the rows and U.
+fn pooled(gram: &Gram, cx: &Context, weigh: impl Fn(&TokenRows, Var) -> Var) -> Gram {
+    let Some(rows) = token_rows(gram, cx) else { return *gram };
+    let (factor, residual) = residual_variances(gram, cx);
+    let sizes = weigh(&rows, factor.solve_lower_rows(gram.ti()));
+    let weights = sizes * rows.mask() / rows.mask().select(rows.spread(rows.sum(sizes)), 1.0);
+
+    let (ti, unexplained) = (rows.sum(gram.ti() * weights), rows.sum(residual * weights.square()));
+    let whitened = factor.solve_lower_rows(ti);
+    let joint = cx.is_joint().then(|| whitened.dot(whitened.t()) + unexplained.on_diagonal((ti.rows(), ti.rows())));
+    Gram::new(gram.ii(), ti, whitened.square().row_sums() + unexplained).with_joint(joint)
+}
