@@ -29,4 +29,5 @@ pub fn step_data(rows: usize, columns: usize) -> dkp_models::Result<Dataset> {
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/priors.md")]
 #[doc = include_str!("../../docs/model-graphs.md")]
+#[doc = include_str!("../../docs/inference.md")]
 struct Manual;

@@ -18,6 +18,8 @@ mod wording;
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{benchmark, check, compare, demo, evaluate, fit, inspect, predict, report, sample, spec, suggest};
 use dkp_models::prelude::Error;
+#[doc(hidden)]
+pub use report::report_page;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -80,11 +82,17 @@ pub fn main() -> ExitCode {
 /// Results go to standard output, and progress, warnings and errors to standard error. The exit code is 0 on success,
 /// 2 for a command line that cannot be parsed, 130 for a fit that was interrupted, and 1 for any other failure.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    ExitCode::from(status(arguments))
+}
+
+/// [`run`], with its exit code as a number.
+#[doc(hidden)]
+pub fn status(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let command = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.command,
         Err(error) => {
             drop(error.print());
-            return if error.use_stderr() { ExitCode::from(2) } else { ExitCode::SUCCESS };
+            return if error.use_stderr() { 2 } else { 0 };
         }
     };
     let result = match command {
@@ -108,12 +116,12 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     };
     match result {
         // The reader, such as `head`, has all that it wants.
-        Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(Error::Io { cause, .. }) if cause.kind() == std::io::ErrorKind::BrokenPipe => 0,
         Err(error) => {
             output::note(format_args!("error: {error}"));
-            ExitCode::FAILURE
+            1
         }
-        Ok(()) if signals::was_interrupted() => ExitCode::from(signals::INTERRUPTED),
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) if signals::was_interrupted() => signals::INTERRUPTED,
+        Ok(()) => 0,
     }
 }

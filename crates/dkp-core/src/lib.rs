@@ -32,6 +32,7 @@ mod density;
 pub mod engine;
 mod error;
 mod field;
+mod formula;
 mod gram;
 mod graph;
 mod hidden;

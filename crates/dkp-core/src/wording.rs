@@ -20,7 +20,8 @@ macro_rules! phrases {
             /// Every phrase.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            fn words(self) -> &'static str {
+            /// The library's own words.
+            pub fn words(self) -> &'static str {
                 match self {
                     $(Self::$name => $words,)*
                 }

@@ -22,4 +22,4 @@ pub use columnar::{Cell, ColumnarFile};
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};
 pub use standardise::Standardise;
-pub use table::{Block, Blocks, Columns, Delimiter, Format, Table};
+pub use table::{Block, Blocks, ColumnCells, Columns, Delimiter, Format, Table};

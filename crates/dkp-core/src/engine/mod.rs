@@ -12,6 +12,7 @@ mod trace;
 pub use crate::conditioning::{Block, BlockFit, Conditioning, Explanation, Observations, Posterior};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
+pub use crate::formula::Formula;
 pub use crate::graph::describe_columns;
 pub use crate::integration::Quadrature;
 pub use crate::outcome::Family;

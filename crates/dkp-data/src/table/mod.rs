@@ -16,6 +16,7 @@ mod values;
 pub use blocks::{Block, Blocks};
 pub use columns::Columns;
 pub use format::{Delimiter, Format};
+pub use rows::in_memory::ColumnCells;
 
 use crate::bytes::Source;
 use cells::{Quantity, is_missing, is_value, shortened};
@@ -60,8 +61,22 @@ impl Table {
         Format::new().open(path)
     }
 
+    /// The table with these named columns, for which `name` stands in errors.
+    #[doc(hidden)]
+    pub fn of_columns(name: &str, columns: Vec<(String, ColumnCells)>) -> Result<Self> {
+        let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        if let Some(other) = (0..names.len()).find(|&column| columns[column].len() != columns[0].len()) {
+            let [first, other] = [0, other].map(|column| format!("{} in `{}`", columns[column].len(), names[column]));
+            return Err(Error::Data(format!("{name}: the rows number {first}, but {other}; make them as many")));
+        }
+        Self::of_rows(Box::new(rows::in_memory::InMemory { names, columns, done: 0 }), name.to_owned(), &Format::new())
+    }
+
     fn new(source: Source, name: String, format: &Format) -> Result<Self> {
-        let rows = rows::open(source, format).map_err(|fault| located(&name, fault))?;
+        Self::of_rows(rows::open(source, format).map_err(|fault| located(&name, fault))?, name, format)
+    }
+
+    fn of_rows(rows: Box<dyn Rows>, name: String, format: &Format) -> Result<Self> {
         let mut table = Self {
             name,
             format: format.clone(),

@@ -135,14 +135,20 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
     }
 
-    /// Saves the model as it stands, and a sampler's [chains](Trainer::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
-    pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
-        let is_finished = self.trainer.is_finished();
-        if !is_finished {
+    /// The model as it stands, with the last work of a run done even if this one was stopped.
+    #[doc(hidden)]
+    pub fn finish(&mut self) -> Result<Fitted> {
+        if !self.trainer.is_finished() {
             // Sites that cannot be settled are still those of the last good step.
             drop(self.trainer.settle());
         }
-        let fitted = self.trainer.try_fitted()?;
+        self.trainer.try_fitted()
+    }
+
+    /// Saves the model as it stands, and a sampler's [chains](Trainer::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
+    pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
+        let is_finished = self.trainer.is_finished();
+        let fitted = self.finish()?;
         fitted.save(&path)?;
         if let Some((chains, path)) = self.trainer.chains().zip(self.draws_path(&path)) {
             AtomicFile::replace(path, chains.to_json().as_bytes())?;

@@ -16,7 +16,7 @@ pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
 pub use device_check::DeviceCheck;
 pub use dkp_core::wording;
-pub use dkp_data::{Cell, ColumnarFile};
+pub use dkp_data::{Cell, ColumnCells, ColumnarFile};
 pub use dkp_infer::Truth;
 pub use dkp_tensor::agreement::Agreement;
 pub use protocol::Protocol;
@@ -73,13 +73,16 @@ pub fn check(options: &FitOptions) -> Result<()> {
     Err(for_a_table)
 }
 
+/// Whether a fit that failed has taken a good step, and can predict.
+pub fn has_good_state(fit: &Fit<'_>) -> bool {
+    let fitted = fit.check_usable().and_then(|()| fit.trainer().try_fitted());
+    fitted.is_ok_and(|fitted| fitted.summary().objective.is_some())
+}
+
 /// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.
 pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
-    let Ok(fitted) = fit.check_usable().and_then(|()| fit.trainer().try_fitted()) else { return error };
+    let Some(Ok(fitted)) = has_good_state(&fit).then(|| fit.trainer().try_fitted()) else { return error };
     drop(fit);
-    if fitted.summary().objective.is_none() {
-        return error;
-    }
     match fitted.save(path) {
         Ok(()) => Error::Numerical(format!("{error} (the last good state is saved in {})", path.display())),
         Err(unwritable) => unwritable,

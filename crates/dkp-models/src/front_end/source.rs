@@ -22,6 +22,11 @@ pub struct DataSource {
 }
 
 impl DataSource {
+    /// That of a table with no file, no edges and no split, for which `name` stands in errors.
+    pub fn in_memory(name: &str) -> Self {
+        Self { path: name.into(), format: Format::new(), labels: None, edges: None, split_column: None }
+    }
+
     /// Whether the data are images, and not a table.
     pub fn are_images(&self) -> bool {
         self.labels.is_some() || Images::are_at(&self.path)

@@ -16,6 +16,8 @@ const FEW_VALUES: usize = 10;
 pub struct Preparation {
     /// The columns to predict.
     pub targets: Vec<String>,
+    /// Whether the target is a class, if that is not left to its cells and the likelihood.
+    pub classes: Option<bool>,
     /// The only inputs, if there are any here.
     pub features: Vec<String>,
     /// Columns to leave out.
@@ -82,9 +84,20 @@ impl Preparation {
         options: &FitOptions,
         warn: &mut dyn FnMut(&str),
     ) -> Result<TrainingData<Dataset>> {
-        let table = source.table()?;
+        self.of_table(source.table()?, source, options, warn)
+    }
+
+    /// [`table`](Self::table), for one that `source` has opened or that is in memory.
+    pub fn of_table(
+        &self,
+        table: Table,
+        source: &DataSource,
+        options: &FitOptions,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<TrainingData<Dataset>> {
         let form = table.form();
-        let columns = options.with_target_kind(self.columns(&table, options)?.keep(source.kept_columns()));
+        let columns = self.classes.into_iter().fold(self.columns(&table, options)?, Columns::classes);
+        let columns = options.with_target_kind(columns.keep(source.kept_columns()));
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?.trimming_vocabulary();
         let mut summary = describe_table(&data, &form);
         if options.spec.is_none() && options.preset_likelihood().is_none() {

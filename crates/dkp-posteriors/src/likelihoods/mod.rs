@@ -3,6 +3,7 @@
 mod bernoulli;
 mod beta;
 mod categorical;
+mod formula;
 mod gamma;
 mod gaussian;
 mod heavy_tailed;
@@ -20,6 +21,7 @@ mod warped;
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
 pub use categorical::Categorical;
+pub use formula::FormulaLikelihood;
 pub use gamma::Gamma;
 pub use gaussian::Gaussian;
 pub use heavy_tailed::HeavyTailed;

@@ -66,45 +66,56 @@ impl Args {
         check_distinct(destination(&self.output), &self.data.files([&self.model.model]))?;
         AtomicFile::check(destination(&self.output))?;
         let data = &*self.data.like(&fitted, &self.split)?;
-        let metrics = fitted.evaluate(data, self.level)?;
-
-        let rows = if data.adjacency().is_some() {
-            (0..data.rows()).collect()
-        } else {
-            spread(&data.rows_with_targets(), PLOTTED_ROWS)
-        };
-        let (x, y) = (front_end::inputs(data, &rows), front_end::Truth::new(data, &rows).exact);
-        let prediction = front_end::predict(&fitted, data, &rows, &x)?;
-        let subject = Subject { fitted: &fitted, data, rows, x, y, prediction, level: self.level };
-
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let mut page = Page::new(&format!("Predicting {}", fitted.schema().targets().join(", ")));
-        page.verdict(&verdict(&metrics, self.level, fitted.summary()));
-        page.paragraph(&format!(
-            "The model {}, fitted to {} rows, is scored here on {} rows of {}. If it was trained on these, it looks better than it is.",
-            name(&self.model.model), fitted.signature().rows(), metrics.rows, name(&self.data.data)
-        ));
-        if let Some(censored) = metrics.censored {
-            page.paragraph(&format!(
-                "{censored} of these rows are censored. They count in the log-likelihood, but in no other score and no plot of errors."
-            ));
-        }
-        scores(&mut page, &metrics, self.level);
-        if fitted.schema().classes().is_some() {
-            classes::add(&mut page, &subject)
-        } else {
-            regression::add(&mut page, &subject)
-        }?;
-        if fitted.schema().layout() == Layout::Points {
-            inputs::add(&mut page, &subject)?;
-            grams::add(&mut page, &subject)?;
-        }
-        positions::add(&mut page, &subject)?;
-        training(&mut page, fitted.summary())?;
-        AtomicFile::replace(destination(&self.output), page.finish().as_bytes())?;
+        let page = report_page(&fitted, data, self.level, [&name(&self.model.model), &name(&self.data.data)])?;
+        AtomicFile::replace(destination(&self.output), page.as_bytes())?;
         note(format_args!("Saved {}.", self.output.display()));
         Ok(())
     }
+}
+
+/// The page of `dkp report`, which calls the model and the data by these names.
+pub fn report_page(
+    fitted: &Fitted,
+    data: &dyn BatchSource,
+    level: f64,
+    [model_name, data_name]: [&str; 2],
+) -> Result<String> {
+    let metrics = fitted.evaluate(data, level)?;
+
+    let rows = if data.adjacency().is_some() {
+        (0..data.rows()).collect()
+    } else {
+        spread(&data.rows_with_targets(), PLOTTED_ROWS)
+    };
+    let (x, y) = (front_end::inputs(data, &rows), front_end::Truth::new(data, &rows).exact);
+    let prediction = front_end::predict(fitted, data, &rows, &x)?;
+    let subject = Subject { fitted, data, rows, x, y, prediction, level };
+
+    let mut page = Page::new(&format!("Predicting {}", fitted.schema().targets().join(", ")));
+    page.verdict(&verdict(&metrics, level, fitted.summary()));
+    page.paragraph(&format!(
+            "The model {model_name}, fitted to {} rows, is scored here on {} rows of {data_name}. If it was trained on these, it looks better than it is.",
+            fitted.signature().rows(), metrics.rows
+        ));
+    if let Some(censored) = metrics.censored {
+        page.paragraph(&format!(
+                "{censored} of these rows are censored. They count in the log-likelihood, but in no other score and no plot of errors."
+            ));
+    }
+    scores(&mut page, &metrics, level);
+    if fitted.schema().classes().is_some() {
+        classes::add(&mut page, &subject)
+    } else {
+        regression::add(&mut page, &subject)
+    }?;
+    if fitted.schema().layout() == Layout::Points {
+        inputs::add(&mut page, &subject)?;
+        grams::add(&mut page, &subject)?;
+    }
+    positions::add(&mut page, &subject)?;
+    training(&mut page, fitted.summary())?;
+    Ok(page.finish())
 }
 
 /// At most `most` of the items, evenly spaced.

@@ -5,6 +5,7 @@ mod arrow;
 mod arrow_cells;
 mod decode;
 pub(super) mod fasta;
+pub(super) mod in_memory;
 mod npy;
 mod record;
 mod sheet;

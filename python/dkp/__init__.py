@@ -1,0 +1,49 @@
+"""Calibrated predictions from a table, with deep kernel processes and deep kernel machines.
+
+`Regressor` and `Classifier` are scikit-learn estimators. `Model` and the components compose a model of your own, and
+`kernel` and `likelihood` make a component from a function.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from . import nodes as nodes
+from ._formulas import Context as Context
+from ._formulas import Outcome as Outcome
+from ._formulas import Pair as Pair
+from ._formulas import Var as Var
+from ._formulas import kernel as kernel
+from ._formulas import likelihood as likelihood
+from ._native import __version__ as __version__
+from ._spec import Model as Model
+from ._spec import Output as Output
+from ._spec import ParameterSpec as ParameterSpec
+from .components import *  # noqa: F403
+
+if TYPE_CHECKING:
+    from ._classifier import Classifier as Classifier
+    from ._estimator import DataWarning as DataWarning
+    from ._load import load as load
+    from ._regressor import Regressor as Regressor
+    from ._results import Report as Report
+    from ._results import Suggestions as Suggestions
+
+# These need scikit-learn, which takes a second to import. The command should not wait for that.
+_MODULES = {
+    "Classifier": "_classifier",
+    "DataWarning": "_estimator",
+    "load": "_load",
+    "Regressor": "_regressor",
+    "Report": "_results",
+    "Suggestions": "_results",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'dkp' has no attribute {name!r}")
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted([*globals(), *_MODULES])

@@ -1,0 +1,67 @@
+"""The estimator for classes."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from . import _tables
+from ._estimator import Estimator, Floats
+from ._tables import Column
+
+
+class Classifier(ClassifierMixin, Estimator):
+    __doc__ = f"Predicts classes, with calibrated probabilities.\n\n    {Estimator.__doc__}"
+
+    classes_: NDArray[Any]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Classifier":
+        """Fits the labels `y`.
+
+        A weight says how many rows one counts as. Rows with equal `groups` are held out together. Ctrl-C raises
+        `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
+        """
+        if y is None:
+            raise ValueError("Classifier requires y to be passed, but the target y is None")
+        labels = column_or_1d(y, warn=True)
+        if any(map(_tables.is_missing, labels.tolist())):
+            raise ValueError("Input y contains NaN or another missing label; leave those rows out")
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) == 1:
+            raise ValueError("y has only one class, and a classifier needs at least two")
+        stop = self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, classes=True)
+        self._match_classes()
+        if stop:
+            raise stop
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`."""
+        return self._summaries(X)[0, :, :][:, self._places]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
+
+    def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
+        return [Column(names[0], "texts", [word(label) for label in column_or_1d(y).tolist()])]
+
+    def _match_classes(self) -> None:
+        """Finds each label among the model's classes, which have an order of their own."""
+        places = {name: place for place, name in enumerate(self._description("classes"))}
+        if unread := [label for label in self.classes_.tolist() if word(label) not in places]:
+            del self._model
+            raise ValueError(f"the label {unread[0]!r} is read as a missing cell or as another label; rename it")
+        self._places = [places[word(label)] for label in self.classes_.tolist()]
+
+
+def word(label: Any) -> str:
+    """A label as the library spells it."""
+    is_whole = isinstance(label, float) and label.is_integer()
+    return unicodedata.normalize("NFC", _tables.text(int(label) if is_whole else label).strip())

@@ -1,0 +1,296 @@
+"""What the regressor and the classifier share."""
+
+import json
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _native, _tables
+from ._progress import ProgressLine
+from ._results import Report
+from ._spec import Model, plain
+from ._tables import Column
+from .components import ApproxPosterior, Kernel, Likelihood
+
+Floats = NDArray[np.float64]
+Answer = TypeVar("Answer")
+
+# The parameters that are fit options of the same name.
+OPTIONS = (
+    "depth",
+    "inducing",
+    "width",
+    "kernel",
+    "likelihood",
+    "posterior",
+    "plain",
+    "engine",
+    "members",
+    "steps",
+    "time",
+    "batch",
+    "learning_rate",
+    "device",
+)
+
+
+class DataWarning(UserWarning):
+    """Something in a table was left out, filled in or never seen in training."""
+
+
+def warned(answer: tuple[Answer, list[str]]) -> Answer:
+    for message in answer[1]:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return answer[0]
+
+
+class Estimator(BaseEstimator):
+    """With no parameters, trials on held-out rows choose the model, as they do for `dkp fit`.
+
+    Parameters
+    ----------
+    model : str or Model, optional
+        A preset, such as "gp", "dwp" or "dkm", or a whole model.
+    depth, inducing, width, kernel, likelihood, posterior, plain : optional
+        Parts of the model, as the flags of `dkp fit` with those names. A component may be text, as in "matern".
+    engine, members, steps, time, batch, learning_rate, device : optional
+        The run, likewise. `time` is in seconds.
+    categorical : list of str or int
+        Columns that are categories although they hold numbers. Those of a categorical type need no naming.
+    sequence : str or int, optional
+        A column of text, DNA, proteins or SMILES, which a transformer reads.
+    tokens : {"characters", "words"}, optional
+        What those sequences are cut into.
+    options : dict, optional
+        Any other fit options, by name.
+    random_state : int, RandomState or None
+        The seed. The default is that of the command, and None takes one from NumPy's global generator.
+    n_jobs : int, optional
+        The threads, which never change a result. By default they are `OMP_NUM_THREADS`, or one for each core.
+    verbose : bool, optional
+        Whether to show progress. By default, a long fit does so in a terminal or a notebook.
+    """
+
+    def __init__(
+        self,
+        model: str | Model | None = None,
+        *,
+        depth: int | None = None,
+        inducing: int | None = None,
+        width: int | None = None,
+        kernel: str | Kernel | None = None,
+        likelihood: str | Likelihood | None = None,
+        posterior: str | ApproxPosterior | None = None,
+        plain: bool = False,
+        engine: str | None = None,
+        members: int | None = None,
+        steps: int | None = None,
+        time: float | None = None,
+        batch: int | None = None,
+        learning_rate: float | None = None,
+        device: str | None = None,
+        categorical: Sequence[str | int] = (),
+        sequence: str | int | None = None,
+        tokens: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.model = model
+        self.depth = depth
+        self.inducing = inducing
+        self.width = width
+        self.kernel = kernel
+        self.likelihood = likelihood
+        self.posterior = posterior
+        self.plain = plain
+        self.engine = engine
+        self.members = members
+        self.steps = steps
+        self.time = time
+        self.batch = batch
+        self.learning_rate = learning_rate
+        self.device = device
+        self.categorical = categorical
+        self.sequence = sequence
+        self.tokens = tokens
+        self.options = options
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def verdict_(self) -> str:
+        """What the fit found on rows that it held out, or how well its chains agree, in plain words."""
+        return " ".join(self._description("verdict"))
+
+    @property
+    def summary_(self) -> dict[str, Any]:
+        """How the fit went: its steps, its objective, and the figures behind its verdict."""
+        return dict(self._description("summary"))
+
+    @property
+    def spec_(self) -> Model:
+        """The model that was fitted."""
+        return Model(**self._description("spec"))
+
+    @property
+    def parameters_(self) -> dict[str, Floats]:
+        """Each learned matrix, by its path."""
+        return dict(self._fitted().parameters())
+
+    def gram_matrices(self, X: Any) -> dict[str, Floats]:
+        """The mean Gram matrix between the rows of `X` at each layer or node, by its path."""
+        return dict(warned(self._fitted().grams(self._columns(X))))
+
+    def novelty(self, X: Any) -> Floats:
+        """For each row, from 0 among the training rows to 1 far from them."""
+        return warned(self._fitted().novelty(self._columns(X)))
+
+    def evaluate(self, X: Any, y: Any, level: float = 0.95) -> dict[str, float]:
+        """The scores of `dkp evaluate`, with intervals that should cover `level` of the rows."""
+        return dict(json.loads(warned(self._fitted().evaluate(self._scored(X, y), level))))
+
+    def report(self, X: Any, y: Any, level: float = 0.95) -> Report:
+        """The page of `dkp report`."""
+        return Report(warned(self._fitted().report(self._scored(X, y), level)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model file, which the command and `dkp.load` open."""
+        self._fitted().save(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._model: _native.Model = self._model.on(self._threads(), "cpu")
+
+    def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
+        raise NotImplementedError
+
+    def _fitted(self) -> _native.Model:
+        check_is_fitted(self)
+        return self._model
+
+    def _description(self, key: str) -> Any:
+        return json.loads(self._fitted().describe())[key]
+
+    def _scored(self, X: Any, y: Any) -> list[Column]:
+        targets = self._description("targets")
+        return [column for column in self._columns(X) if column.name not in targets] + self._target_columns(y, targets)
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """`X` as a frame, or as a two-dimensional array with as many columns as the training rows had."""
+        if not _tables.is_frame(X):
+            # A list that mixes numbers and text would otherwise become text throughout.
+            mixed = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+            X = check_array(mixed, dtype=None, ensure_all_finite=False, estimator=self)
+        # A frame's columns are matched by name, in any order.
+        if reset or not (_tables.has_names(X) and hasattr(self, "feature_names_in_")):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
+
+    def _columns(self, X: Any) -> list[Column]:
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        names = X.columns if _tables.has_names(X) and hasattr(self, "feature_names_in_") else self._names()
+        return [_tables.column(name, series) for name, series in zip(names, _tables.series_of(X), strict=True)]
+
+    def _names(self) -> list[str]:
+        """Those of the training columns. An array's are numbered from one, as in a file with no header."""
+        return list(map(str, getattr(self, "feature_names_in_", range(1, self.n_features_in_ + 1))))
+
+    def _name(self, column: str | int) -> str:
+        if isinstance(column, str):
+            return column
+        if not -self.n_features_in_ <= column < self.n_features_in_:
+            raise ValueError(f"there is no column {column} among the {self.n_features_in_} of X")
+        return self._names()[column]
+
+    def _threads(self) -> int:
+        """Zero is one for each core."""
+        if self.n_jobs is None:
+            given = os.environ.get("OMP_NUM_THREADS", "")
+            return int(given) if given.isdigit() else 0
+        return self.n_jobs if self.n_jobs >= 0 else max(1, (os.cpu_count() or 1) + 1 + self.n_jobs)
+
+    def _fit_options(self) -> str:
+        state = self.random_state
+        options = {name: getattr(self, name) for name in OPTIONS} | {
+            "spec" if isinstance(self.model, Model) else "model": self.model,
+            "seed": state if isinstance(state, Integral) else check_random_state(state).randint(2**31),
+            "threads": self._threads(),
+        }
+        return json.dumps(
+            plain({key: value for key, value in options.items() if value is not None} | dict(self.options or {}))
+        )
+
+    def _fit(
+        self, X: Any, y: Any, target_names: list[Any], weights: Any, groups: Any, classes: bool
+    ) -> BaseException | None:
+        """Returns whatever stopped the fit early. The estimator then holds its last good state."""
+        if self.__sklearn_is_fitted__():
+            del self._model
+        X = self._checked(X, reset=True)
+        named = list(zip(self._names(), _tables.series_of(X), strict=True))
+        columns = [_tables.column(name, series) for name, series in named]
+        sequence = None if self.sequence is None else self._name(self.sequence)
+        typed = [name for name, series in named if _tables.is_categorical(series) and name != sequence]
+
+        targets: list[str] = []
+        for place, wanted in enumerate(target_names):
+            taken = columns + [Column(name, "texts", []) for name in targets]
+            targets.append(_tables.unused_name(wanted, "y" if len(target_names) == 1 else f"y{place + 1}", taken))
+        columns += self._target_columns(y, targets)
+
+        def beside(name: str, values: Any) -> str | None:
+            if values is None:
+                return None
+            values = np.asarray(values)
+            if values.shape != (X.shape[0],):
+                raise ValueError(
+                    f"`{name}` must have one value for each of the {X.shape[0]} rows, not the shape {values.shape}"
+                )
+            columns.append(_tables.column(_tables.unused_name(name, name, columns), values))
+            return columns[-1].name
+
+        roles = SimpleNamespace(
+            targets=targets,
+            classes=classes,
+            categorical=typed + [self._name(column) for column in self.categorical],
+            weights=beside("sample_weight", weights),
+            group=beside("groups", groups),
+            sequence=sequence,
+            tokens=self.tokens,
+        )
+        progress = ProgressLine.of(self.verbose)
+        try:
+            self._model, messages, stop = _native.fit(columns, roles, self._fit_options(), progress)
+        finally:
+            if progress:
+                progress.clear()
+        return warned((stop, messages))
+
+    def _summaries(
+        self, X: Any, latent: bool = False, component: str | None = None, quantiles: Any = (), above: Any = ()
+    ) -> Floats:
+        """By summary, row and column: the mean, the deviation, then the quantiles and chances; or probabilities."""
+        wanted = SimpleNamespace(latent=latent, component=component, quantiles=list(quantiles), above=list(above))
+        return warned(self._fitted().predict(self._columns(X), wanted))
