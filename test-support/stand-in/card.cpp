@@ -83,13 +83,18 @@ Status cuDriverGetVersion(int* version) {
     return SUCCESS;
 }
 
-Status cuDeviceGet(int* device, int) {
-    *device = 0;
+Status cuDeviceGetCount(int* count) {
+    *count = setting("CARDS").empty() ? 1 : std::stoi(setting("CARDS"));
     return SUCCESS;
 }
 
-Status cuDeviceGetName(char* name, int length, int) {
-    snprintf(name, length, "stand-in card");
+Status cuDeviceGet(int* device, int number) {
+    *device = number;
+    return SUCCESS;
+}
+
+Status cuDeviceGetName(char* name, int length, int device) {
+    snprintf(name, length, device == 0 ? "stand-in card" : "stand-in card %d", device);
     return SUCCESS;
 }
 

@@ -6,19 +6,37 @@ use dkp_models::prelude::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub use dkp_models::front_end::{abridged, rounded};
 
 pub const STANDARD_OUTPUT: &str = "standard output";
 
+static IS_SILENT: AtomicBool = AtomicBool::new(false);
+
+/// From now on nothing is written, since another process speaks for this one.
+pub fn fall_silent() {
+    IS_SILENT.store(true, SeqCst);
+}
+
+pub fn is_silent() -> bool {
+    IS_SILENT.load(SeqCst)
+}
+
 /// Writes a result to standard output, with a line end.
 pub fn print(text: impl Display) -> Result<()> {
+    if is_silent() {
+        return Ok(());
+    }
     writeln!(io::stdout(), "{text}").map_err(|cause| Error::writing(STANDARD_OUTPUT.as_ref(), cause))
 }
 
 /// Writes one line to standard error, with flags for the settings that it names. Names from a user's file cannot break
 /// the line or steer the terminal.
 pub fn note(message: impl Display) {
+    if is_silent() {
+        return;
+    }
     let line = with_flags(&message.to_string());
     drop(writeln!(io::stderr(), "{}", printable(&line)));
 }

@@ -1,6 +1,6 @@
 //! Runs a fit where a person can watch it and stop it.
 
-use crate::output::{note, warn};
+use crate::output::{is_silent, note, warn};
 use crate::profile::show_profile;
 use crate::signals::{only_ask_to_stop, was_interrupted};
 use dkp_models::prelude::*;
@@ -43,13 +43,14 @@ pub fn train_until_interrupted(fit: &mut Fit<'_>, title: &str) -> Result<()> {
 
 /// Shows the profile, if `--profile` asked for it.
 pub fn profile_if_asked(fit: &Fit<'_>, options: &FitOptions) {
-    if options.profile {
+    if options.profile && !is_silent() {
         show_profile(fit.trainer());
     }
 }
 
 fn watch(fit: &mut Fit<'_>, title: &str, should_stop: fn() -> bool) -> Result<()> {
-    let bar = ProgressBar::new(TICKS as u64).with_prefix(title.to_owned());
+    let bar = if is_silent() { ProgressBar::hidden() } else { ProgressBar::new(TICKS as u64) };
+    let bar = bar.with_prefix(title.to_owned());
     if let Ok(style) = ProgressStyle::with_template("{prefix} [{wide_bar}] {percent:>3}%  {eta} left  {msg}") {
         bar.set_style(style.progress_chars("=> "));
     }

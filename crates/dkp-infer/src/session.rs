@@ -17,6 +17,8 @@ use std::ops::Range;
 pub(crate) struct Rows {
     pub chunks: usize,
     pub per_chunk: usize,
+    /// The chunks of a batch that come before these, and that other ranks take.
+    pub first_chunk: usize,
     /// The axes of an input that has a row for each data row.
     axes: Axes,
     is_streamed: bool,
@@ -27,12 +29,12 @@ pub(crate) struct Rows {
 impl Rows {
     /// One matrix, so that a result can join its rows, or be differentiated with respect to them.
     pub fn together(rows: usize) -> Self {
-        Self { chunks: 1, per_chunk: rows, axes: Axes::NONE, is_streamed: false, tokens: None }
+        Self { chunks: 1, per_chunk: rows, first_chunk: 0, axes: Axes::NONE, is_streamed: false, tokens: None }
     }
 
     /// Chunks that are all computed in every run, and that results can be totalled over.
     pub fn in_chunks(chunks: usize, per_chunk: usize) -> Self {
-        Self { chunks, per_chunk, axes: Axes::CHUNK, is_streamed: false, tokens: None }
+        Self { chunks, per_chunk, first_chunk: 0, axes: Axes::CHUNK, is_streamed: false, tokens: None }
     }
 
     /// Chunks that stream past the work at the inducing points, which is kept from one run to the next.
@@ -43,6 +45,11 @@ impl Rows {
     /// An input of the open recording, with a row for each data row.
     pub fn input(self, columns: usize) -> Var {
         Var::input((self.per_chunk, columns), self.axes)
+    }
+
+    /// Only some of the chunks.
+    pub fn part(self, chunks: Range<usize>) -> Self {
+        Self { chunks: chunks.len(), first_chunk: chunks.start, ..self }
     }
 
     /// Gives each chunk room for this many tokens.
@@ -84,6 +91,10 @@ pub(crate) struct Request<'a> {
     pub mode: Mode,
     pub rows: Rows,
     pub draws: usize,
+    /// The draws that come before these, and that other ranks take.
+    pub first_draw: usize,
+    /// The draws and chunks of all ranks together, if these are only a part.
+    pub whole: Option<(usize, usize)>,
     pub with_side: bool,
     /// Whether the rows bring their offsets, if the model has any.
     pub with_offsets: bool,
@@ -110,6 +121,8 @@ impl Request<'_> {
             mode,
             rows,
             draws: 1,
+            first_draw: 0,
+            whole: None,
             with_side: false,
             with_offsets: false,
             adjacency: None,
@@ -130,8 +143,9 @@ impl Request<'_> {
     }
 
     fn context(&self, description: &Description, side: Option<Var>) -> Context {
+        let (draws, chunks) = self.whole.unwrap_or((self.draws, self.rows.chunks));
         let cx = Context::new(description.signature.clone(), self.mode)
-            .repeated(self.draws, self.rows.chunks)
+            .repeated(draws, chunks)
             .with_side(side)
             .at_centre(self.is_at_centre)
             .with_adjacency(self.adjacency)
@@ -179,6 +193,7 @@ impl Recorder {
         let Request { rows, draws, .. } = request;
         let recording = Recording::new()
             .repeated(draws, rows.chunks)
+            .starting_at(request.first_draw, rows.first_chunk)
             .noise_by_entry(request.noise_by_entry)
             .ignoring_detach(request.weighs_draws);
         let inputs = rows.input(description.signature.inputs());

@@ -1,7 +1,11 @@
 //! Where a program runs.
 
 use crate::{Error, Result};
+use std::sync::OnceLock;
 use std::{fmt, str::FromStr};
+
+/// The number of this process among those that share the machine's cards.
+pub(crate) static LOCAL_RANK: OnceLock<usize> = OnceLock::new();
 
 /// The hardware on which a program runs. No model or checkpoint depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -22,6 +26,12 @@ impl Device {
             Self::Cpu => Ok("processor".into()),
             Self::Cuda => crate::cuda::name(),
         }
+    }
+
+    /// Makes this process take the card with this number, counted round those that it can see, unless it has one already.
+    #[doc(hidden)]
+    pub fn prefer_card(number: usize) {
+        LOCAL_RANK.get_or_init(|| number);
     }
 
     /// Whether it has memory of its own, and works best on a whole batch at once.

@@ -19,6 +19,10 @@ pub struct Program {
     pub(crate) extents: Extents,
     pub(crate) exact_gradients: bool,
     pub(crate) noise_by_entry: bool,
+    /// The draws and chunks that come before its own, and that other programs take.
+    pub(crate) earlier: Extents,
+    /// Those of each random node as it was recorded, before the planner dropped any axis of one instance.
+    pub(crate) noise_axes: std::collections::BTreeMap<Id, Axes>,
     /// The axis along which the work is best shared out: draws if there is noise, unless rows are to stream.
     pub(crate) outer: Axis,
     /// Whether a run of only some chunks makes sense.
@@ -55,6 +59,12 @@ pub(crate) enum Work {
 }
 
 impl Program {
+    /// The numbers that a random node's noise gives to its first draw and chunk.
+    pub(crate) fn noise_origin(&self, id: Id) -> [usize; 2] {
+        let axes = self.noise_axes[&id];
+        [Axis::Draw, Axis::Chunk].map(|axis| if axes.contains(axis) { self.earlier.of(axis) } else { 0 })
+    }
+
     /// The draws in a run.
     pub fn draws(&self) -> usize {
         self.extents.draws

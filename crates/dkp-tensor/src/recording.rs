@@ -80,6 +80,13 @@ impl Recording {
         self
     }
 
+    /// Gives the program the noise of a larger one's draws and chunks, from these on.
+    #[doc(hidden)]
+    pub fn starting_at(self, draw: usize, chunk: usize) -> Self {
+        with_graph(|graph| graph.earlier = Extents { draws: draw, chunks: chunk });
+        self
+    }
+
     /// The first fault so far, if any.
     pub fn check(&self) -> Result<()> {
         with_graph(|graph| graph.error.clone()).flatten().map_or(Ok(()), Err)

@@ -1,13 +1,13 @@
 //! `dkp fit`
 
 use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
-use crate::output::{check_distinct, destination, note, print, warn};
+use crate::output::{check_distinct, destination, fall_silent, note, print, warn};
 use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted};
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, Result};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const IMAGES: &str = "Images and graphs";
@@ -38,6 +38,9 @@ pub struct Args {
     /// Print how the fit went, with its check on held-out rows, as one JSON object
     #[arg(long)]
     json: bool,
+    /// Share each step among the processes that mpirun or srun has started; needs a build with the mpi feature
+    #[arg(long)]
+    mpi: bool,
     #[command(flatten)]
     data: DataFlags,
     /// Train on random crops, by moving each image up to this many pixels
@@ -57,8 +60,23 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if !self.mpi {
+            return self.fit(None);
+        }
+        let ranks = Ranks::mpi()?;
+        if !ranks.is_first() {
+            fall_silent();
+        }
+        ranks.conclude(self.fit(Some(ranks.clone())))
+    }
+
+    fn fit(&self, ranks: Option<Ranks>) -> Result<()> {
         let output = destination(&self.output);
         let mut options = flags::options(&self.model, &self.run)?;
+        options.ranks = ranks;
+        if self.mpi && self.data.files(None).contains(&Path::new("-")) {
+            return Err(Error::Setting("standard input reaches only one rank; with --mpi, name a file".into()));
+        }
         if !AtomicFile::is_stream(output) {
             options = options
                 .checkpoint(checkpoint_beside(output, ""))
@@ -70,7 +88,9 @@ impl Args {
         }
         check_distinct(output, &self.data.files(self.model.spec.as_ref()))?;
         // Find a path that cannot be written now, and not after the fit.
-        AtomicFile::check(output)?;
+        if options.ranks.as_ref().is_none_or(Ranks::is_first) {
+            AtomicFile::check(output)?;
+        }
 
         let earlier = self.from.as_ref().map(Fitted::load).transpose()?;
         let TrainingData { data, summary } =

@@ -6,7 +6,7 @@ use super::optimiser::ChosenOptimiser;
 use super::settings::Settings;
 use super::start::Start;
 use super::{Adam, Checkpoint, Nuts, Optimiser, OwnedData, Schedule, Trainer};
-use crate::{Fitted, TrainingObjective};
+use crate::{Fitted, Ranks, TrainingObjective};
 use dkp_core::{BatchSource, Device, Model, Precision, Result};
 use dkp_tensor::{InstructionSet, Options};
 use std::marker::PhantomData;
@@ -144,6 +144,11 @@ impl<Kind> Engine<Kind> {
     #[doc(hidden)]
     pub fn holding_out(self, rows: Vec<usize>) -> Self {
         self.with(|settings| settings.members.iter_mut().for_each(|members| members.held_out = Some(rows.clone())))
+    }
+
+    /// Shares each step's draws and rows among several processes, which changes only the rounding.
+    pub fn ranks(self, ranks: Ranks) -> Self {
+        self.with(|settings| settings.ranks = Some(ranks))
     }
 
     /// Sets the number of threads, which never changes the result; zero means one for each core.

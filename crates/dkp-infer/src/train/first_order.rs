@@ -136,6 +136,14 @@ impl Method for FirstOrder {
         self.program.as_ref().map(|program| &program.objective)
     }
 
+    fn keeper(&self) -> Option<&dkp_tensor::Runner> {
+        self.program.as_ref().map(StepProgram::keeper)
+    }
+
+    fn busy_ranks(&self) -> usize {
+        self.program.as_ref().map_or(1, |program| program.busy_ranks)
+    }
+
     fn has_converged(&self) -> bool {
         false
     }

@@ -6,7 +6,7 @@ use super::settings::Settings;
 use super::setup::Setup;
 use crate::{Chains, Description};
 use dkp_core::{BatchSource, Parameters, Result, Var};
-use dkp_tensor::NoiseKey;
+use dkp_tensor::{NoiseKey, Runner};
 
 pub(super) const READABLE: &str = "a program's own states can be read unless its card has failed";
 
@@ -68,6 +68,16 @@ pub(super) trait Method: Send {
 
     /// The program that gave the last gradient; `None` if there was no memory for it.
     fn program(&self) -> Option<&ObjectiveProgram>;
+
+    /// The runner that has the [states](Memory::states).
+    fn keeper(&self) -> Option<&Runner> {
+        self.program().map(|program| &program.session.runner)
+    }
+
+    /// How many ranks have a part in a step.
+    fn busy_ranks(&self) -> usize {
+        1
+    }
 
     fn has_converged(&self) -> bool;
 

@@ -25,6 +25,8 @@ mod quasi_newton;
 mod schedule;
 mod settings;
 mod setup;
+mod shared_update;
+mod sharing;
 mod start;
 mod step_program;
 mod trainer;

@@ -2,6 +2,7 @@
 
 use super::objective_program::PlannedObjective;
 use super::setup::Setup;
+use super::sharing::Part;
 use crate::Description;
 use crate::row_terms::BOUND_COLUMNS;
 use crate::session::{Recorder, Request, Rows};
@@ -58,6 +59,10 @@ pub(super) struct Draft {
     recorder: Recorder,
     pub trace: Trace,
     pub terms: Terms,
+    /// Those that were recorded.
+    pub draws: usize,
+    /// What the program is to give beside its terms.
+    pub more_outputs: Vec<Var>,
 }
 
 /// The inputs that say what the rows' targets are.
@@ -85,8 +90,30 @@ impl Observed {
 impl Draft {
     /// Records the objective with `draws` draws, or with one if it turns out to have no noise.
     pub fn new(setup: &Setup, adjacency: Option<&Adjacency>, draws: usize, purpose: Purpose<'_>) -> Result<Self> {
+        Self::record(setup, request(setup, adjacency, draws, purpose), purpose, 1.0)
+    }
+
+    /// Records the estimate of the objective that one rank makes, from its `part` of the draws and chunks.
+    pub fn of_part(setup: &Setup, adjacency: Option<&Adjacency>, part: &Part, purpose: Purpose<'_>) -> Result<Self> {
+        let whole = request(setup, adjacency, part.all_draws, purpose);
+        let rows = whole.rows.part(part.chunks.clone());
+        let (draws, first_draw) = (part.draws.len(), part.draws.start);
+        let request = Request { rows, draws, first_draw, whole: Some((whole.draws, whole.rows.chunks)), ..whole };
+        Self::record(setup, request, purpose, whole.rows.chunks as f64 / rows.chunks as f64)
+    }
+
+    pub fn chunks(&self) -> usize {
+        self.recorder.batch.rows.chunks
+    }
+
+    /// Each row counts `row_scale` times, so that those of the request stand for a whole batch.
+    fn record(setup: &Setup, request: Request<'_>, purpose: Purpose<'_>, row_scale: f64) -> Result<Self> {
         let description @ Description { model, signature, .. } = &setup.description;
-        let request = request(setup, adjacency, draws, purpose);
+        let Request { draws, adjacency, .. } = request;
+        let over_rows = |terms: Var| {
+            let total = terms.sum().total(Axis::Chunk);
+            if row_scale == 1.0 { total } else { total * row_scale }
+        };
         let (recorder, rows) = (Recorder::new(description, request), request.rows);
         let Recorder { cx, latent, .. } = &recorder;
         let offset_latent = recorder.offset_latent(description);
@@ -104,13 +131,12 @@ impl Draft {
         let observed = Observed { targets, bounds };
         let row_fit = observed.row_fit(setup, &offset_latent, cx)?;
         let weights = rows.input(row_fit.cols());
-        let expected_fit = (row_fit * weights).sum().total(Axis::Chunk);
+        let expected_fit = over_rows(row_fit * weights);
 
         let needs_gradient = !matches!(purpose, Purpose::Value);
         let entropy_weight = setup.settings.entropy_weight;
         let unlabelled = (needs_gradient && entropy_weight > 0.0).then(|| rows.input(1));
-        let mean_entropy =
-            unlabelled.map(|shares| (entropy(model, &offset_latent, cx) * shares).sum().total(Axis::Chunk));
+        let mean_entropy = unlabelled.map(|shares| over_rows(entropy(model, &offset_latent, cx) * shares));
 
         let block_fit = description.kept.is_some().then(|| model.block_fit(extra_rounds(setup), cx));
         let of_block = signature.rows() as f64 / setup.batch_rows as f64;
@@ -168,14 +194,14 @@ impl Draft {
             gradients,
         };
         terms.require_finite(&trace);
-        Ok(Self { recorder, trace, terms })
+        Ok(Self { recorder, trace, terms, draws, more_outputs: Vec::new() })
     }
 
     /// Closes the recording, and plans it.
     pub fn finish(self, setup: &Setup) -> Result<PlannedObjective> {
-        let Self { recorder, terms, .. } = self;
+        let Self { recorder, terms, more_outputs, .. } = self;
         let mut outputs: Vec<Var> = terms.named().map(|(_, term)| term).collect();
-        outputs.extend(terms.gradients.iter().chain(&terms.sites).chain(&terms.value_in_draw));
+        outputs.extend(terms.gradients.iter().chain(&terms.sites).chain(&terms.value_in_draw).chain(&more_outputs));
         let plan = recorder.finish(&outputs)?;
         let reads_side = |side: Var| match setup.description.kept {
             Some(_) => {
@@ -279,16 +305,17 @@ fn cannot_censor(model: &Model) -> Error {
     ))
 }
 
-/// How a batch is cut into chunks. That never depends on the threads, so no result does.
+/// How a batch is cut into chunks. That never depends on the threads, so no result does. Only a card has a chunk for each rank.
 fn chunking(setup: &Setup, draws: usize) -> Rows {
     let batch = setup.batch_rows;
     if let Some(packing) = &setup.packing {
         return Rows::in_chunks(packing.chunks, packing.most_rows).with_tokens(Some(packing.most_tokens));
     }
-    if setup.settings.device.is_card() {
-        return Rows::in_chunks(1, batch);
-    }
     let layout = setup.description.signature.layout();
+    if setup.settings.device.is_card() {
+        let chunks = if layout.can_split_rows() { setup.settings.rank_count().min(batch) } else { 1 };
+        return Rows::in_chunks(chunks, batch.div_ceil(chunks));
+    }
     if layout.positions().is_some() {
         let entry_bytes = if setup.settings.precision.is_double() { 8 } else { 4 };
         let items = CACHE_LINE_BYTES / entry_bytes;

@@ -60,8 +60,9 @@ impl ObjectiveProgram {
             return self.session.set_block(description, selection.rows);
         }
         let length = |place: usize| self.packing.as_ref().map_or(0, |packing| packing.lengths[selection.rows[place]]);
-        let mut parts = self.session.batch.rows.split(selection.rows.len(), length);
-        for index in 0..self.session.batch.rows.chunks {
+        let rows = self.session.batch.rows;
+        let mut parts = rows.split(selection.rows.len(), length).skip(rows.first_chunk);
+        for index in 0..rows.chunks {
             self.chunk.read(description, selection, parts.next().unwrap_or_default());
             feed(&mut self.session, &self.terms, index, &self.chunk)?;
             observer(index, &self.chunk)?;

@@ -5,7 +5,7 @@ use super::members::Mixing;
 use super::nuts::Sampling;
 use super::optimiser::ChosenOptimiser;
 use super::{Adam, Checkpoint, Schedule, checked_draws};
-use crate::{Description, DkmObjective, Elbo, TrainingObjective};
+use crate::{Description, DkmObjective, Elbo, Ranks, TrainingObjective};
 use dkp_core::engine::covers;
 use dkp_core::{Device, Error, Precision, Result, limits};
 use dkp_tensor::{InstructionSet, Options};
@@ -56,6 +56,8 @@ pub(super) struct Settings {
     #[serde(skip)]
     pub understudy: Option<Options>,
     #[serde(skip)]
+    pub ranks: Option<Ranks>,
+    #[serde(skip)]
     pub threads: usize,
     #[serde(skip)]
     pub instructions: InstructionSet,
@@ -89,6 +91,7 @@ impl Default for Settings {
             set_aside: Vec::new(),
             device: Device::Cpu,
             understudy: None,
+            ranks: None,
             threads: 0,
             instructions: InstructionSet::Widest,
             profile: false,
@@ -112,7 +115,12 @@ impl Settings {
 
     /// Where the run's programs run, and those of its fitted model.
     pub fn hardware(&self) -> Options {
-        self.understudy.clone().unwrap_or_else(|| Options::new().device(self.device)).threads(self.threads)
+        let threads = self.ranks.as_ref().filter(|_| self.threads == 0).map_or(self.threads, Ranks::threads);
+        self.understudy.clone().unwrap_or_else(|| Options::new().device(self.device)).threads(threads)
+    }
+
+    pub fn rank_count(&self) -> usize {
+        self.ranks.as_ref().map_or(1, Ranks::count)
     }
 
     /// The learning rate of the parameter at `path`, at the start of the run.
@@ -131,8 +139,8 @@ impl Settings {
 
     /// The checkpoint's settings, on this machine.
     pub fn running(&self, checkpoint: &Checkpoint) -> Self {
-        let Self { device, understudy, threads, instructions, profile, .. } = self.clone();
-        Self { device, understudy, threads, instructions, profile, ..checkpoint.state.settings.clone() }
+        let Self { device, understudy, ranks, threads, instructions, profile, .. } = self.clone();
+        Self { device, understudy, ranks, threads, instructions, profile, ..checkpoint.state.settings.clone() }
     }
 
     pub fn check(&self) -> Result<()> {

@@ -66,7 +66,8 @@ impl Setup {
         if description.kept.is_some() {
             check_conditioning(&settings, batch_rows)?;
         }
-        let packing = Packing::new(data, batch_rows, settings.device.is_card())?.map(Arc::new);
+        let packing =
+            Packing::new(data, batch_rows, settings.device.is_card() && settings.rank_count() == 1)?.map(Arc::new);
         if packing.is_some() && (settings.quasi_newton || description.kept.is_some() || trace.stores_targets()) {
             return Err(Error::Setting("sequences need Adam, and a read-out with inducing points of its own".into()));
         }

@@ -1,6 +1,7 @@
 //! A training step as one program: the objective, its gradient and the optimiser's update.
 //!
 //! Each learned parameter is a state of the program, and so are its last good value and whatever the optimiser declares.
+//! Where ranks share the step, the update is a second program.
 
 use super::checkpoint::{LAST_GOOD, Matrices, last_good_name, misfit};
 use super::loader::{Selection, augmentation_noise};
@@ -8,8 +9,14 @@ use super::method::{Estimate, Step};
 use super::objective::{Draft, Purpose};
 use super::objective_program::{ObjectiveProgram, PlannedObjective};
 use super::optimiser::{OptimiserStep, StepScalars};
+use super::settings::Settings;
 use super::setup::Setup;
+use super::shared_update::{Link, SharedUpdate};
+use super::sharing::Part;
+use crate::Ranks;
+use dkp_core::engine::Learned;
 use dkp_core::{BatchSource, Parameters, Result, Var};
+use dkp_tensor::{Axes, Program, Recording, Runner};
 use std::collections::HashSet;
 
 /// The two states that hold a learned parameter.
@@ -20,11 +27,47 @@ struct Versions {
     last_good_name: String,
 }
 
+/// The optimiser's part in a recording.
+struct Update {
+    scalars: StepScalars,
+    learned: Vec<Versions>,
+}
+
+impl Update {
+    fn new() -> Self {
+        Self { scalars: StepScalars::record(), learned: Vec::new() }
+    }
+
+    /// Records the update of the state `value`, whose steps are multiplied by any `scale`.
+    fn add(&mut self, settings: &Settings, path: &str, value: Var, gradient: Var, scale: Option<Var>) {
+        dkp_tensor::labelled("optimiser", || {
+            let starting_rate = settings.learning_rate_of(path);
+            let step = OptimiserStep { path, starting_rate, precision: settings.precision, scalars: &self.scalars };
+            let new_value = step.updated(settings.optimiser.get(), value, gradient);
+            value.replace_with(scale.map_or(new_value, |scale| value + (new_value - value) * scale));
+
+            let last_good_name = last_good_name(path);
+            let last_good = Var::state(&last_good_name, value.shape());
+            last_good.replace_with(value);
+            self.learned.push(Versions { value, last_good, last_good_name });
+        });
+    }
+}
+
+/// A [`SharedUpdate`] with no memory taken yet.
+struct PlannedSharing {
+    program: Program,
+    ranks: Ranks,
+    part: Part,
+    summed: Vec<Link>,
+    parameters: Vec<Link>,
+}
+
 /// A step, planned but with no memory taken yet.
 pub(super) struct PlannedStep {
     objective: PlannedObjective,
-    scalars: StepScalars,
-    learned: Vec<Versions>,
+    update: Update,
+    sharing: Option<PlannedSharing>,
     /// The memory that it needs, with room for one copy of the parameters on the host.
     pub bytes: usize,
 }
@@ -32,43 +75,74 @@ pub(super) struct PlannedStep {
 impl PlannedStep {
     /// Plans a step that leaves the parameters at `frozen` alone, and refuses it if it cannot fit in memory.
     pub fn new(setup: &Setup, data: &dyn BatchSource, frozen: &[String]) -> Result<Self> {
-        let settings = &setup.settings;
-        let draft = Draft::new(setup, data.adjacency(), settings.draws, Purpose::Update { frozen })?;
-        let scalars = StepScalars::record();
+        let (settings, purpose) = (&setup.settings, Purpose::Update { frozen });
+        let draft = Draft::new(setup, data.adjacency(), settings.draws, purpose)?;
+        if let Some(ranks) = &settings.ranks {
+            let part = Part::of(ranks, draft.draws, draft.chunks())?;
+            drop(draft);
+            return Self::shared(setup, Draft::of_part(setup, data.adjacency(), &part, purpose)?, ranks, part);
+        }
 
-        let mut learned = Vec::new();
-        dkp_tensor::labelled("optimiser", || {
-            for parameter in draft.trace.learned() {
-                let (path, value) = (parameter.path, parameter.raw);
-                let gradient = draft.terms.gradients[parameter.position];
-                let starting_rate = settings.learning_rate_of(path);
-                let step = OptimiserStep { path, starting_rate, precision: settings.precision, scalars: &scalars };
-                let new_value = step.updated(settings.optimiser.get(), value, gradient);
-                match draft.trace.step_scale(path) {
-                    Some(scale) => value.replace_with(value + (new_value - value) * scale),
-                    None => value.replace_with(new_value),
-                };
-
-                let last_good_name = last_good_name(path);
-                let last_good = Var::state(&last_good_name, value.shape());
-                last_good.replace_with(value);
-                learned.push(Versions { value, last_good, last_good_name });
-            }
-        });
-
+        let mut update = Update::new();
+        for Learned { position, path, raw, .. } in draft.trace.learned() {
+            update.add(settings, path, raw, draft.terms.gradients[position], draft.trace.step_scale(path));
+        }
         let objective = draft.finish(setup)?;
-        let host_bytes = objective.plan.trace.parameter_count().saturating_mul(size_of::<f64>());
-        let bytes = objective.plan.check_memory(&settings.options(), host_bytes)?;
-        Ok(Self { objective, scalars, learned, bytes })
+        let bytes = objective.plan.check_memory(&settings.options(), host_bytes(&objective))?;
+        Ok(Self { objective, update, sharing: None, bytes })
+    }
+
+    /// Plans the update apart from the objective, since the ranks' gradients are summed between the two.
+    fn shared(setup: &Setup, mut draft: Draft, ranks: &Ranks, part: Part) -> Result<Self> {
+        let with_shape = |var: Var| (var, var.shape());
+        let learned = Vec::from_iter(draft.trace.learned().map(|Learned { position, path, raw, .. }| {
+            let scale = draft.trace.step_scale(path).map(with_shape);
+            (path.to_owned(), with_shape(raw), with_shape(draft.terms.gradients[position]), scale)
+        }));
+        draft.more_outputs.extend(learned.iter().filter_map(|&(.., scale)| Some(scale?.0)));
+        let objective = draft.finish(setup)?;
+
+        let recording = Recording::new();
+        let (mut update, mut summed, mut parameters) = (Update::new(), Vec::new(), Vec::new());
+        let mut sum_of = |(in_objective, shape)| {
+            let in_update = Var::input(shape, Axes::NONE);
+            summed.push(Link { in_objective, in_update, shape });
+            in_update
+        };
+        for (path, (in_objective, shape), gradient, scale) in learned {
+            let value = Var::state(&path, shape);
+            update.add(&setup.settings, &path, value, sum_of(gradient), scale.map(&mut sum_of));
+            parameters.push(Link { in_objective, in_update: value, shape });
+        }
+        let program = recording.finish(&[])?;
+
+        let options = setup.settings.options();
+        let of_update = Runner::bytes_needed(&program, &options);
+        options
+            .chosen_device()
+            .check_memory(of_update.saturating_add(Runner::bytes_needed(&objective.plan.program, &options)))?;
+        // The message is as large as the parameters.
+        let bytes = objective
+            .plan
+            .check_memory(&options, host_bytes(&objective).saturating_mul(2).saturating_add(of_update))?;
+        let sharing = Some(PlannedSharing { program, ranks: ranks.clone(), part, summed, parameters });
+        Ok(Self { objective, update, sharing, bytes })
     }
 
     /// Takes the program's memory, and moves the optimiser's states into it from `saved`. Those not saved start at zero.
     pub fn allocate(self, setup: &Setup, saved: &mut Matrices) -> Result<StepProgram> {
         let objective = self.objective.allocate(setup, &setup.settings.options())?;
-        let mut program = StepProgram { objective, scalars: self.scalars, learned: self.learned };
+        let (Update { scalars, learned }, mut shared, mut busy_ranks) = (self.update, None, 1);
+        if let Some(PlannedSharing { program, ranks, part, summed, parameters }) = self.sharing {
+            let runner = Runner::new(program, &setup.settings.options())?;
+            (shared, busy_ranks) = (Some(SharedUpdate::new(runner, ranks, part.weight, summed, parameters)), part.busy);
+        }
+        let mut program = StepProgram { objective, scalars, learned, shared, busy_ranks };
         for (name, state) in program.optimiser_states() {
             if let Some(values) = saved.get(&name) {
-                program.objective.session.runner.set(state, 0, values.view()).map_err(|_| misfit(&name))?;
+                keeper(&mut program.objective, &mut program.shared)
+                    .set(state, 0, values.view())
+                    .map_err(|_| misfit(&name))?;
             }
         }
         // They leave `saved` only now, so that an error loses none.
@@ -79,18 +153,36 @@ impl PlannedStep {
     }
 }
 
+fn host_bytes(objective: &PlannedObjective) -> usize {
+    objective.plan.trace.parameter_count().saturating_mul(size_of::<f64>())
+}
+
 /// A step, ready to run.
 pub(super) struct StepProgram {
     pub objective: ObjectiveProgram,
     scalars: StepScalars,
     learned: Vec<Versions>,
+    shared: Option<SharedUpdate>,
+    /// How many ranks have a part in it.
+    pub busy_ranks: usize,
+}
+
+/// The runner that has the update, and so the optimiser's states.
+fn keeper<'a>(objective: &'a mut ObjectiveProgram, shared: &'a mut Option<SharedUpdate>) -> &'a mut Runner {
+    shared.as_mut().map_or(&mut objective.session.runner, |shared| &mut shared.runner)
 }
 
 impl StepProgram {
+    /// The runner that has the optimiser's states.
+    pub fn keeper(&self) -> &Runner {
+        self.shared.as_ref().map_or(&self.objective.session.runner, |shared| &shared.runner)
+    }
+
     /// Sets all parameters. Last good values are moved in from `saved`; a parameter with none there is its own.
     pub fn set_parameters(&mut self, parameters: &Parameters, saved: &mut Matrices) -> Result<()> {
         self.objective.session.set_parameters(parameters)?;
-        let runner = &mut self.objective.session.runner;
+        self.shared.as_mut().map(|shared| shared.take_over(&self.objective)).transpose()?;
+        let runner = keeper(&mut self.objective, &mut self.shared);
         for Versions { value, last_good, last_good_name } in &self.learned {
             let values = match saved.get(last_good_name) {
                 Some(values) => values,
@@ -104,28 +196,43 @@ impl StepProgram {
 
     /// Makes the update numbered `count`, from one. After an error every state is as it was.
     pub fn run(&mut self, setup: &Setup, data: &dyn BatchSource, step: &Step<'_>, count: usize) -> Result<Estimate> {
+        let own = self.run_objective(setup, data, step, count);
+        match &mut self.shared {
+            Some(shared) => shared.run(own, &mut self.objective, step.noise_key(&setup.settings)),
+            None => own,
+        }
+    }
+
+    /// Unless the step is shared, the objective's program makes the update too.
+    fn run_objective(
+        &mut self,
+        setup: &Setup,
+        data: &dyn BatchSource,
+        step: &Step<'_>,
+        count: usize,
+    ) -> Result<Estimate> {
         if !(step.is_batch_constant && self.objective.has_batch()) {
             let noise = Some(augmentation_noise(setup.settings.seed, step.index));
             self.objective.load(&setup.description, Selection { data, rows: step.rows, noise }, |_, _| Ok(()))?;
         }
-        self.scalars.set(&mut self.objective.session.runner, step.rate_factor, count)?;
+        self.scalars.set(keeper(&mut self.objective, &mut self.shared), step.rate_factor, count)?;
         self.objective.run(step.kl_weight, step.noise_key(&setup.settings))
     }
 
     /// Gives each learned parameter its last good value.
     pub fn roll_back(&mut self) -> Result<()> {
-        let runner = &mut self.objective.session.runner;
+        let runner = keeper(&mut self.objective, &mut self.shared);
         for versions in &self.learned {
             let last_good = runner.array(versions.last_good, 0, 0)?;
             runner.set(versions.value, 0, last_good.view())?;
         }
-        Ok(())
+        self.shared.as_mut().map_or(Ok(()), |shared| shared.hand_over(&mut self.objective))
     }
 
     /// Copies the optimiser's states into `saved`.
     pub fn save_optimiser(&self, saved: &mut Matrices) -> Result<()> {
         for (name, state) in self.optimiser_states() {
-            saved.insert(name, self.objective.session.runner.array(state, 0, 0)?);
+            saved.insert(name, self.keeper().array(state, 0, 0)?);
         }
         Ok(())
     }
@@ -138,7 +245,7 @@ impl StepProgram {
     /// Every state but the parameters and their last good values, with its name.
     pub fn optimiser_states(&self) -> Vec<(String, Var)> {
         let own: HashSet<Var> = self.learned.iter().flat_map(|versions| [versions.value, versions.last_good]).collect();
-        let states = self.objective.session.runner.program().states();
+        let states = self.keeper().program().states();
         states.filter(|(_, state)| !own.contains(state)).map(|(name, state)| (name.to_owned(), state)).collect()
     }
 }

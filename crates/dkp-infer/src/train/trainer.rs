@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::setup::Setup;
 use super::start::{Start, starts};
 use super::{Chains, Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
-use crate::{Description, Fitted, OpProfile, Parallelism, SelfCheck, Subset};
+use crate::{Description, Fitted, OpProfile, Parallelism, Ranks, SelfCheck, Subset};
 use dkp_core::{BatchSource, Error, Model, Parameters, Result};
 use dkp_tensor::Runner;
 use std::marker::PhantomData;
@@ -88,6 +88,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         };
         let setup = Setup::new(settings, start, source)?;
         let settings = &setup.settings;
+        if let Some(ranks) = &settings.ranks {
+            super::sharing::check(ranks, &setup, source)?;
+        }
         let (mut method, bytes): (Box<dyn Method>, usize) = if let Some(sampling) = settings.sampling {
             let (method, bytes) = NutsMethod::new(&setup, sampling, source)?;
             (Box::new(method), bytes)
@@ -226,7 +229,13 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             self.learning_rate_scale = 1.0;
         }
         *self.method.parameters_mut() = parameters;
-        self.elapsed += started.elapsed();
+        self.count_time_since(started)
+    }
+
+    /// Ranks all go by the first one's clock, since a time limit sets the learning rate and ends the run.
+    fn count_time_since(&mut self, started: Instant) -> Result<()> {
+        let spent = started.elapsed();
+        self.elapsed += self.ranks().map_or(Ok(spent), |ranks| ranks.first_time(spent))?;
         Ok(())
     }
 
@@ -234,7 +243,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         let started = Instant::now();
         self.method.prepare(&self.setup, &*self.data)?;
         let result = self.try_step();
-        self.elapsed += started.elapsed();
+        // After any other error, the ranks meet no more.
+        if self.ranks().is_none() || matches!(result, Ok(_) | Err(Error::Numerical(_))) {
+            self.count_time_since(started)?;
+        }
 
         let jitter = self.runner().map(Runner::jitter).unwrap_or_default();
         let summary = &mut self.setup.description.summary;
@@ -260,18 +272,35 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         Ok(Progress { step, done: self.done().min(1.0), objective, smoothed, fit, elapsed: self.elapsed })
     }
 
-    /// Steps until the run [is finished](Self::is_finished) or `observer` breaks. Failed steps are rolled back, and
+    /// Steps until the run [is finished](Self::is_finished) or `observer` breaks, on any rank. Failed steps are rolled back, and
     /// only ten in a row end the run.
     pub fn run(&mut self, mut observer: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<()> {
         while !self.is_finished() {
             match self.step() {
-                Ok(progress) if observer(&progress).is_break() => break,
+                Ok(progress) if self.on_any_rank(observer(&progress).is_break())? => break,
                 Ok(_) => {}
                 Err(Error::Numerical(_)) if self.may_recover() => {}
                 Err(error) => return Err(error),
             }
         }
         Ok(())
+    }
+
+    /// The processes that share the run, if any do.
+    pub fn ranks(&self) -> Option<&Ranks> {
+        self.setup.settings.ranks.as_ref()
+    }
+
+    /// How many ranks are left over, since a step has too few draws and chunks.
+    #[doc(hidden)]
+    pub fn idle_ranks(&self) -> usize {
+        self.setup.settings.rank_count() - self.method.busy_ranks()
+    }
+
+    /// Whether it holds here or on another rank, which must be asking too.
+    #[doc(hidden)]
+    pub fn on_any_rank(&self, holds: bool) -> Result<bool> {
+        self.ranks().map_or(Ok(holds), |ranks| ranks.any(holds))
     }
 
     /// The objective over all training rows, split into its parts, from at least `draws` draws.
@@ -287,7 +316,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         evaluate(&self.setup, &*self.data, self.parameters(), checked_draws(draws)?, seed)
     }
 
-    /// The gradient that the last step followed, laid out like [`Parameters::raw`].
+    /// The gradient that the last step followed, laid out like [`Parameters::raw`]. Among ranks, it is this one's estimate.
     pub fn gradient(&self) -> Result<Vec<f64>> {
         let no_step = || Error::Setting("the last step could not be started, so it has no gradient".into());
         self.method.program().ok_or_else(no_step)?.gradient(self.parameters())
@@ -363,7 +392,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             updates,
             stalls,
         };
-        let live = self.runner().into_iter().flat_map(|runner| LiveMatrix::all(runner, &states)).collect();
+        let live = self.method.keeper().into_iter().flat_map(|runner| LiveMatrix::all(runner, &states)).collect();
         Ok(LiveCheckpoint { rest: Checkpoint { fitted, state, matrices }, live })
     }
 

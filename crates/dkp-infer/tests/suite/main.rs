@@ -10,6 +10,7 @@ mod optimisers;
 mod parameter_specs;
 mod penalties;
 mod prediction;
+mod ranks;
 mod rollback;
 mod row_terms;
 mod sampling;

@@ -4,7 +4,7 @@ use crate::hold_out;
 use crate::prelude::*;
 use crate::search::{Search, Stage};
 use dkp_core::Result;
-use dkp_core::wording::Phrase;
+use dkp_core::wording::{Phrase, option};
 
 /// Members are calibrated on the first of this many folds, where rows have groups or an order.
 const CALIBRATION_FOLDS: usize = 5;
@@ -34,9 +34,25 @@ impl FitOptions {
             self.engine.is_some_and(|engine| engine != Inference::Vi),
             self.objective.is_some(),
             self.members.is_some(),
+            self.ranks.is_some(),
         ];
         ![&parts[..], &settings, &names, &engines].concat().contains(&true)
             && self.likelihood.as_deref().is_none_or(suits_sites)
+    }
+
+    /// What a person should know of a run that ranks share, in which `idle` of them have no part.
+    pub(super) fn warnings_of_ranks(&self, data: &dyn BatchSource, idle: usize) -> Vec<String> {
+        let mut alone = self.clone();
+        let mut warnings = Vec::new();
+        if alone.ranks.take().is_some() && Search::new(&alone, data).is_some() {
+            warnings.push("a table's default model cannot be shared among ranks, so this fits the dwp preset".into());
+        }
+        if idle > 0 {
+            let (batch, samples) = (option("batch"), option("samples"));
+            warnings
+                .push(format!("a step has too few draws and rows for {idle} of the ranks; raise {batch} or {samples}"));
+        }
+        warnings
     }
 
     /// The model, with `defaults` for whatever the options leave open.
@@ -179,6 +195,9 @@ impl FitOptions {
         }
         if let Some(threads) = self.threads {
             engine = engine.threads(threads);
+        }
+        if let Some(ranks) = &self.ranks {
+            engine = engine.ranks(ranks.clone());
         }
         if let Some(device) = self.device {
             engine = engine.device(device);

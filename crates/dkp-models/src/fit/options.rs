@@ -100,6 +100,9 @@ pub struct FitOptions {
     pub seed: Option<u64>,
     /// The number of threads, which never changes a result. The default is one for each core.
     pub threads: Option<usize>,
+    /// The processes that share each step. A table's default is then the `dwp` preset, and only the first rank writes files.
+    #[serde(skip)]
+    pub ranks: Option<Ranks>,
     /// The hardware that trains, and on which the fitted model predicts. The default is the processor.
     pub device: Option<Device>,
     /// The precision of training.
@@ -172,6 +175,7 @@ impl FitOptions {
         entropy_weight: f64,
         seed: u64,
         threads: usize,
+        ranks: Ranks,
         device: Device,
         precision: Precision,
         profile: bool,

@@ -57,9 +57,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     pub(super) fn new(options: &FitOptions, trainer: Trainer<'a, Data>, schema: &Schema) -> Self {
         let steps = trainer.steps_per_epoch();
         let marks_epochs = matches!(schema.layout(), Layout::Image { .. }) && steps >= SHORTEST_EPOCH;
+        let writes = trainer.ranks().is_none_or(Ranks::is_first);
         Self {
             trainer,
-            checkpoint: options.checkpoint.clone().filter(|_| !options.samples_exactly()),
+            checkpoint: options.checkpoint.clone().filter(|_| writes && !options.samples_exactly()),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
             epoch_steps: marks_epochs.then_some(steps),
             trials: None,
@@ -127,7 +128,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
                 has_reported_failure = true;
                 is_stopped |= observer(FitEvent::CheckpointFailed(&error)).is_break();
             }
-            if is_stopped {
+            if self.trainer.on_any_rank(is_stopped)? {
                 return Ok(());
             }
             let saving = started.elapsed();
@@ -149,6 +150,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
         let is_finished = self.trainer.is_finished();
         let fitted = self.finish()?;
+        if !self.writes() {
+            return Ok(fitted);
+        }
         fitted.save(&path)?;
         if let Some((chains, path)) = self.trainer.chains().zip(self.draws_path(&path)) {
             AtomicFile::replace(path, chains.to_json().as_bytes())?;
@@ -209,6 +213,11 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         Ok(self)
     }
 
+    /// Among ranks, only the first writes files.
+    pub(crate) fn writes(&self) -> bool {
+        self.trainer.ranks().is_none_or(Ranks::is_first)
+    }
+
     pub(super) fn remove_checkpoint(&self) {
         if let Some(path) = &self.checkpoint {
             // A short run never wrote one.
@@ -223,7 +232,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         observer: &mut impl FnMut(FitEvent<'_>) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let started = Instant::now();
-        let mut answer = ControlFlow::Continue(());
+        let (mut answer, keeps_time) = (ControlFlow::Continue(()), self.writes());
         self.trainer.run(|progress| {
             answer = observer(FitEvent::Step(progress));
             let mut is_due = started.elapsed() >= self.checkpoint_every;
@@ -235,7 +244,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
                     answer = ControlFlow::Break(());
                 }
             }
-            if is_due && started.elapsed() >= least_training { ControlFlow::Break(()) } else { answer }
+            if is_due && keeps_time && started.elapsed() >= least_training { ControlFlow::Break(()) } else { answer }
         })?;
         Ok(answer)
     }

@@ -62,9 +62,10 @@ impl FitOptions {
         if let Some((path, forms)) = self.checkpoint_to_resume().and_then(|path| Some((path, forms.take()?))) {
             model = Some(Fitted::load(path)?.model().clone()).filter(|saved| forms.holds(saved)).unwrap_or(model);
         }
-        let mut fit = self.start_with(&model, &engine, data)?;
+        let mut fit = self.start_with(&model, &engine, data.clone())?;
         fit.trials = forms.map(Trials::Sequences);
         fit.warnings = self.unused(&defaults);
+        fit.warnings.extend(self.warnings_of_ranks(data.source(), fit.trainer().idle_ranks()));
         fit.sparing_checkpoint()
     }
 
@@ -149,7 +150,9 @@ impl FitOptions {
                     option("resume")
                 )));
             }
-            AtomicFile::check(path)?;
+            if fit.writes() {
+                AtomicFile::check(path)?;
+            }
         }
         fit.run(|_| ControlFlow::Continue(()))?;
         fit.remove_checkpoint();

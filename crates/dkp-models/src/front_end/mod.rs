@@ -81,7 +81,9 @@ pub fn has_good_state(fit: &Fit<'_>) -> bool {
 
 /// Saves the last good state of a fit that failed with `error`, if it took a good step, and gives the error to show.
 pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
-    let Some(Ok(fitted)) = has_good_state(&fit).then(|| fit.trainer().try_fitted()) else { return error };
+    let Some(Ok(fitted)) = (has_good_state(&fit) && fit.writes()).then(|| fit.trainer().try_fitted()) else {
+        return error;
+    };
     drop(fit);
     match fitted.save(path) {
         Ok(()) => Error::Numerical(format!("{error} (the last good state is saved in {})", path.display())),

@@ -96,7 +96,9 @@ impl<'a, T: Real> Call<'a, T> {
 
     fn noise(&self, name: u64) -> NoiseStream {
         let along = |axis: Axis| if self.node().axes.contains(axis) { self.position.instance.along(axis) } else { 0 };
-        NoiseStream::new(self.key, name, along(Axis::Draw), along(Axis::Chunk), self.shared.program.noise_by_entry)
+        let program = &self.shared.program;
+        let [draw, chunk] = program.noise_origin(self.step.writes[0]);
+        NoiseStream::new(self.key, name, draw + along(Axis::Draw), chunk + along(Axis::Chunk), program.noise_by_entry)
     }
 
     fn indefinite(&self, failure: Indefinite) -> Error {

@@ -48,7 +48,9 @@ pub(crate) fn plan(mut graph: Graph, outputs: &[Var], streaming: bool) -> Result
 fn unplanned(graph: Graph, outputs: &[Var]) -> Program {
     let mut outputs: Vec<(Id, Id)> = outputs.iter().map(|output| (output.id, output.id)).collect();
     outputs.sort_unstable();
+    let random = graph.nodes.iter().enumerate().filter(|(_, node)| matches!(node.op, Op::Normal(_) | Op::Gamma(_)));
     Program {
+        noise_axes: random.map(|(id, node)| (id, node.axes)).collect(),
         serial: graph.serial,
         nodes: graph.nodes,
         origins: graph.origins,
@@ -58,6 +60,7 @@ fn unplanned(graph: Graph, outputs: &[Var]) -> Program {
         extents: graph.extents,
         exact_gradients: graph.exact_gradients,
         noise_by_entry: graph.noise_by_entry,
+        earlier: graph.earlier,
         outer: Axis::Chunk,
         can_run_in_parts: false,
         steps: Vec::new(),

@@ -21,7 +21,10 @@ impl Reference {
         let node = &program.nodes[id];
         let shape = (node.shape.rows, node.shape.cols);
         let x: Vec<Matrix> = node.operands.iter().map(|&operand| self.value(operand, instance)).collect();
-        let noise = |name| NoiseStream::new(key, name, instance.draw, instance.chunk, program.noise_by_entry);
+        let noise = |name| {
+            let [draw, chunk] = program.noise_origin(id);
+            NoiseStream::new(key, name, draw + instance.draw, chunk + instance.chunk, program.noise_by_entry)
+        };
         let mut jitter = Jitter::default();
 
         let value = match node.op {

@@ -42,6 +42,7 @@ impl Card {
 
     fn find() -> Result<Self> {
         let cuda = start_driver()?;
+        let (wanted, mut count) = (crate::device::LOCAL_RANK.get().copied().unwrap_or(0), 0);
         let (mut device, mut name, mut capability) = (0, [0_u8; 256], (0, 0));
         // SAFETY: the driver is loaded, and each call writes only to the place that it is given, within its length.
         unsafe {
@@ -49,7 +50,8 @@ impl Card {
                 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
                 CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
             };
-            check(sys::cuDeviceGet(&mut device, 0), "be found")?;
+            check(sys::cuDeviceGetCount(&mut count), "be counted")?;
+            check(sys::cuDeviceGet(&mut device, (wanted % count.max(1) as usize) as i32), "be found")?;
             check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device), "give its name")?;
             check(sys::cuDeviceGetAttribute(&mut capability.0, MAJOR, device), "give its capability")?;
             check(sys::cuDeviceGetAttribute(&mut capability.1, MINOR, device), "give its capability")?;

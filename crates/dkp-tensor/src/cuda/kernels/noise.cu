@@ -124,7 +124,7 @@ struct NoiseArguments {
     Grid grid;
     const Header* header;
     u64 name;
-    i64 entries, is_by_entry, is_by_quantile;
+    i64 entries, is_by_entry, is_by_quantile, first_draw, first_chunk;
     Batch shapes, result;
 };
 
@@ -133,7 +133,8 @@ template <class Draw>
 __device__ inline void fill(const NoiseArguments& a, const Place& place, Draw draw) {
     const i64 first = place.thread();
     if (first >= (a.is_by_entry ? a.entries : 1)) return;
-    const u64 parts[] = {a.header->seed, a.header->step, a.name, place.draw, place.chunk};
+    const u64 draw_number = a.first_draw + place.draw, chunk_number = a.first_chunk + place.chunk;
+    const u64 parts[] = {a.header->seed, a.header->step, a.name, draw_number, chunk_number};
     u64 seed = 0;
     for (const u64 part : parts) seed = scramble(seed ^ part);
 

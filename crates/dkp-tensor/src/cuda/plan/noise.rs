@@ -16,6 +16,7 @@ impl Lowering<'_> {
             .header()
             .with([Argument::Number(name)])
             .numbers([entries, is_by_entry.into(), self.program.exact_gradients.into()])
+            .numbers(self.program.noise_origin(step.writes[0]))
             .read(shapes.unwrap_or(result))
             .write(result);
         let name = if shapes.is_some() { "draw_gamma" } else { "draw_normal" };
