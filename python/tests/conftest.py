@@ -38,6 +38,6 @@ def command(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Command:
     def run(line: str) -> pd.DataFrame:
         done = subprocess.run([Path(sys.executable).with_name("dkp"), *line.split()], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return pd.read_csv(io.StringIO(done.stdout), float_precision="round_trip") if done.stdout else pd.DataFrame()
+        return pd.read_csv(io.StringIO(done.stdout)) if done.stdout else pd.DataFrame()
 
     return run

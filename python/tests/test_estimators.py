@@ -50,7 +50,7 @@ def test_labels_keep_their_type_and_their_probabilities(labels: list[object], co
 
 def test_all_else_that_a_fit_gives(frame: pd.DataFrame) -> None:
     x = frame.drop(columns="y")
-    model = dkp.Regressor().fit(x, frame.y, sample_weight=np.ones(120), groups=np.arange(120) // 4)
+    model = dkp.Regressor(depth=1).fit(x, frame.y, sample_weight=np.ones(120), groups=np.arange(120) // 4)
     assert "RMSE" in model.verdict_ and model.evaluate(x, frame.y)["r2"] > 0.9
     assert model.report(x, frame.y)._repr_html_().startswith("<iframe")
     assert model.novelty(x).max() < 0.1 and model.spec_.to_toml().startswith("version")

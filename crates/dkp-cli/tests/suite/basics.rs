@@ -31,7 +31,9 @@ fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
 
             desk.write("spec.toml", desk.ok(&format!("spec --model {preset} --inducing 10 --likelihood {likelihood}")));
             assert_eq!(desk.ok("spec preset.dkp").as_bytes(), desk.read("spec.toml"));
-            desk.ok(&format!("fit {data} --target 3 --spec spec.toml {QUICK} --threads 1 -o spec.dkp"));
+            // Members are part of the run, which a spec does not hold.
+            let members = if preset == "dkm" { "--members 1" } else { "" };
+            desk.ok(&format!("fit {data} --target 3 --spec spec.toml {QUICK} {members} --threads 1 -o spec.dkp"));
             assert!(desk.read("spec.dkp") == desk.read("preset.dkp"), "{preset} on {data}");
         }
     }

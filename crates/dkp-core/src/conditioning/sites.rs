@@ -178,6 +178,14 @@ impl<'a> Problem<'a> {
         if self.block.bounds.is_some() {
             return None;
         }
+        // A row of weight w stands for w copies, and the cavity of one still holds the sites of the others.
+        let Observations { roots, whitened, .. } = *observations;
+        let weights = self.block.weights_of(roots.cols());
+        let copies = weights.max(1.0);
+        let kept = (1.0 - 1.0 / copies) * roots * cavities.variance();
+        let narrowing = 1.0 + kept * roots;
+        let cavities = &Latent::new((cavities.mean() + kept * whitened) / narrowing, cavities.variance() / narrowing);
+
         let latent = self.offset(cavities);
         let densities = self.likelihood(|cx| self.model.likelihood.log_predictive(&latent, self.block.targets, cx))?;
         let [in_mean, in_variance] = slopes(densities.sum(), &latent);
@@ -186,10 +194,8 @@ impl<'a> Problem<'a> {
         let precisions = curvature / (1.0 - variance * curvature) + LEAST_PROPAGATED;
         let shifts = in_mean * (1.0 + precisions * variance) + precisions * mean;
 
-        let Observations { roots, whitened, .. } = *observations;
-        let spread = 1.0 + roots.square() * variance;
-        let misfit = (whitened - roots * cavities.mean()).square() / spread + spread.ln();
-        let weights = self.block.weights_of(mean.cols());
+        let spread = 1.0 + roots.square() * variance / copies;
+        let misfit = (whitened - roots * cavities.mean()).square() / spread + copies * spread.ln();
         Some(Round {
             correction: self.weighed(densities) + (0.5 * misfit.sum()).detach(),
             sites: (precisions * weights).beside(shifts * weights),

@@ -74,3 +74,19 @@ fn a_checkpoint_refuses_other_weights() {
     assert!(Vi::new().resume(&checkpoint, &data).is_ok());
     assert_error(Vi::new().resume(&checkpoint, &weighted(3.0)), &["other data"]);
 }
+
+#[test]
+fn under_expectation_propagation_a_weight_is_a_repeated_row() {
+    // The labels are noise, which is where a wrong cavity does the most harm.
+    let data = |rows: usize| {
+        let x = Array2::from_shape_fn((rows, 2), |(row, col)| ((2 * (row % 20) + col) as f64).powi(2).sin());
+        Dataset::with_labels(x, (0..rows).map(|row| ["a", "b", "c"][row % 20 % 3])).unwrap()
+    };
+    let (weighted, repeated) = (data(20).with_weights(Array1::from_elem(20, 3.0)).unwrap(), data(60));
+    let model = FitOptions::default().depth(1).model_for(&repeated).unwrap();
+    let [first, second] = [weighted, repeated].map(|data| {
+        let fitted = Vi::new().samples(1).steps(30).fit(&model, &data).unwrap();
+        fitted.predict(&array![[0.0, 0.8], [0.5, -0.5]]).unwrap().probabilities().unwrap().clone()
+    });
+    assert!((&first - &second).iter().all(|gap| gap.abs() < 0.01), "{first} against {second}");
+}
