@@ -1,7 +1,7 @@
 //! The interfaces between data and the engines.
 
 use crate::ranges::Ranges;
-use crate::{Adjacency, Field, FieldKind, Layout, RowColumns, Vocabulary};
+use crate::{Adjacency, Field, FieldKind, Layout, Result, RowColumns, Vocabulary};
 use dyn_clone::DynClone;
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,12 @@ pub trait BatchSource {
     fn batch(&self, rows: &[usize], schema: &Schema, _noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {
         self.inputs(rows, into.view_mut());
         schema.transform().inspect(|transform| transform.apply(into));
+    }
+
+    /// The error of any call so far that could not read its inputs, for a source that fetches them as they are needed.
+    /// A fit asks before it uses a batch.
+    fn check_reads(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Whether the same rows always give the same batch, whatever the noise. A fit on all rows at once then loads them

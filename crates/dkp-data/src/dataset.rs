@@ -1,8 +1,9 @@
-//! Rows held in memory.
+//! Rows to train on.
 
 use crate::Standardise;
 use crate::inputs::Inputs;
 use crate::row_terms::RowTerms;
+use crate::storage::Storage;
 use crate::table::listed;
 use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Result, Schema, Transform};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
@@ -34,6 +35,8 @@ pub struct Dataset {
     notes: Vec<String>,
     /// Each row's number among those that were first given, if these are only some of them.
     row_numbers: Option<Vec<usize>>,
+    /// Where any sequences are, and the cells of a large table.
+    pub(crate) storage: Storage,
 }
 
 impl Dataset {
@@ -137,12 +140,13 @@ impl Dataset {
             Self::assemble(self.x.select(rows), pick(&self.y), self.side.as_ref().map(pick), self.schema.clone())?;
         let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
         let selected = selected.with_terms(self.terms.select(rows)).with_origin(kept, self.notes.clone());
-        let selected = Self { row_numbers: Some(rows.iter().map(|&row| self.row_number(row)).collect()), ..selected };
+        let row_numbers = Some(rows.iter().map(|&row| self.row_number(row)).collect());
+        let selected = Self { row_numbers, storage: self.storage.clone(), ..selected };
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
-    /// The inputs. A large table with many categories holds one number for each cell until this is called, so prefer
-    /// [`BatchSource::inputs`] there.
+    /// The inputs. A large table with many categories, or one that is [on disk](crate::Columns::on_disk), is written out in
+    /// memory when this is called, so prefer [`BatchSource::inputs`] there.
     pub fn x(&self) -> ArrayView2<'_, f64> {
         self.x.view()
     }
@@ -224,6 +228,7 @@ impl Dataset {
             kept: Vec::new(),
             notes: Vec::new(),
             row_numbers: None,
+            storage: Storage::default(),
         })
     }
 }
@@ -235,6 +240,10 @@ impl BatchSource for Dataset {
 
     fn inputs(&self, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
         rows.iter().zip(into.rows_mut()).for_each(|(&row, to)| self.x.write_row(row, to));
+    }
+
+    fn check_reads(&self) -> Result<()> {
+        self.storage.check()
     }
 
     fn is_constant(&self) -> bool {

@@ -1,5 +1,6 @@
-//! The inputs of rows in memory.
+//! The inputs of a data set's rows.
 
+use crate::cells::Cells;
 use crate::sequences::Numbers;
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::{Field, FieldKind};
@@ -14,10 +15,10 @@ const FEW_INPUTS_A_COLUMN: usize = 4;
 #[derive(Clone, Debug)]
 pub(crate) enum Inputs {
     Whole(Array2<f64>),
-    /// One number for each cell of a table, since a category has an input for each of its levels.
+    /// One number for each cell of a table, if they are on disk, or since a category has an input for each of its levels.
     Coded {
         /// As [`Field::encode`] takes them.
-        cells: Array2<f64>,
+        cells: Cells,
         fields: Vec<Field>,
         /// Made only if a caller asks for all of it at once.
         whole: OnceLock<Array2<f64>>,
@@ -37,6 +38,10 @@ impl Inputs {
         if cells.nrows().saturating_mul(width) <= FEW_VALUES || width <= FEW_INPUTS_A_COLUMN * fields.len() {
             return Self::Whole(encoded(cells.view(), fields));
         }
+        Self::coded(Cells::InMemory(cells), fields)
+    }
+
+    pub fn coded(cells: Cells, fields: &[Field]) -> Self {
         Self::Coded { cells, fields: fields.to_vec(), whole: OnceLock::new() }
     }
 
@@ -47,7 +52,8 @@ impl Inputs {
     pub fn rows(&self) -> usize {
         match self {
             Self::Sequences { sequences, .. } => sequences.len(),
-            Self::Whole(values) | Self::Coded { cells: values, .. } => values.nrows(),
+            Self::Whole(values) => values.nrows(),
+            Self::Coded { cells, .. } => cells.rows(),
         }
     }
 
@@ -62,8 +68,9 @@ impl Inputs {
     pub fn view(&self) -> ArrayView2<'_, f64> {
         match self {
             Self::Whole(values) => values.view(),
-            Self::Coded { cells, fields, whole } => whole.get_or_init(|| encoded(cells.view(), fields)).view(),
-            Self::Sequences { whole, .. } => whole.get_or_init(|| self.written_out()).view(),
+            Self::Coded { whole, .. } | Self::Sequences { whole, .. } => {
+                whole.get_or_init(|| self.written_out()).view()
+            }
         }
     }
 
@@ -76,12 +83,12 @@ impl Inputs {
     pub fn write_row(&self, row: usize, mut into: ArrayViewMut1<'_, f64>) {
         match self {
             Self::Whole(values) => into.assign(&values.row(row)),
-            Self::Coded { cells, fields, .. } => encode_row(cells.row(row), fields, into),
+            Self::Coded { cells, fields, .. } => encode_row(cells.row(row).view(), fields, into),
             Self::Sequences { others, sequences, .. } => {
                 let (beside, mut tokens) = into.split_at(Axis(0), others.width());
                 others.write_row(row, beside);
                 tokens.fill(0.0);
-                tokens.iter_mut().zip(&*sequences[row]).for_each(|(to, &number)| *to = number.into());
+                tokens.iter_mut().zip(sequences[row].read()).for_each(|(to, number)| *to = number.into());
             }
         }
     }
@@ -100,11 +107,15 @@ impl Inputs {
             return self.view().columns().into_iter().map(of_rows).collect();
         };
         let mut moments = Vec::new();
-        for (field, cells) in fields.iter().zip(cells.columns()) {
-            let (values, totals) = tally(cells, weights);
-            moments.extend((0..field.width()).map(|position| {
-                weighted_mean_and_deviation(values.mapv(|cell| field.input(position, cell)).view(), totals.view())
-            }));
+        for (column, field) in fields.iter().enumerate() {
+            let cells = cells.column(column);
+            if field.width() <= FEW_INPUTS_A_COLUMN {
+                moments.extend(inputs_of(field, cells.view()).map(|input| of_rows(input.view())));
+            } else {
+                let (values, totals) = tally(cells.view(), weights);
+                let of_levels = |input: Array1<f64>| weighted_mean_and_deviation(input.view(), totals.view());
+                moments.extend(inputs_of(field, values.view()).map(of_levels));
+            }
         }
         moments
     }
@@ -118,13 +129,14 @@ impl Inputs {
         let Self::Coded { cells, fields, .. } = self else {
             return self.view().columns().into_iter().map(is_constant).collect();
         };
-        let of_field = |(field, cells): (&Field, _)| {
-            let (values, _) = tally(cells, None);
-            Vec::from_iter(
-                (0..field.width()).map(|position| is_constant(values.mapv(|cell| field.input(position, cell)).view())),
-            )
+        let of_field = |(column, field): (usize, &Field)| {
+            let mut cells = cells.column(column);
+            if field.width() > FEW_INPUTS_A_COLUMN {
+                cells = tally(cells.view(), None).0.into();
+            }
+            Vec::from_iter(inputs_of(field, cells.view()).map(|input| is_constant(input.view())))
         };
-        fields.iter().zip(cells.columns()).flat_map(of_field).collect()
+        fields.iter().enumerate().flat_map(of_field).collect()
     }
 
     pub fn count_non_zero(&self) -> usize {
@@ -139,12 +151,20 @@ impl Inputs {
     pub fn select(&self, rows: &[usize]) -> Self {
         match self {
             Self::Whole(values) => Self::Whole(values.select(Axis(0), rows)),
-            Self::Coded { cells, fields, .. } => Self::of_cells(cells.select(Axis(0), rows), fields),
+            Self::Coded { cells, fields, .. } => match cells.select(rows) {
+                Cells::InMemory(cells) => Self::of_cells(cells, fields),
+                stored => Self::coded(stored, fields),
+            },
             Self::Sequences { others, sequences, length, .. } => {
                 others.select(rows).with_sequences(rows.iter().map(|&row| sequences[row].clone()).collect(), *length)
             }
         }
     }
+}
+
+/// Each of a field's inputs in turn, at these cells.
+fn inputs_of(field: &Field, cells: ArrayView1<'_, f64>) -> impl Iterator<Item = Array1<f64>> {
+    (0..field.width()).map(move |position| cells.mapv(|cell| field.input(position, cell)))
 }
 
 /// The distinct cells of a column and the total weight of each, so that work for each level need not pass over every row.
@@ -200,7 +220,7 @@ mod tests {
         let fields = Vec::from_iter(kinds.into_iter().zip(cells.columns()).map(field));
         let values = cells.rows().into_iter().flat_map(|row| fields[0].encode(row[0]).chain(fields[1].encode(row[1])));
         let whole = Inputs::Whole(Array2::from_shape_vec((40, 8), values.collect()).unwrap());
-        let coded = Inputs::Coded { cells, fields, whole: OnceLock::new() };
+        let coded = Inputs::coded(Cells::InMemory(cells), &fields);
 
         assert_eq!((coded.view(), coded.are_constant()), (whole.view(), whole.are_constant()));
         let weights = Array1::from_shape_fn(40, |row| (row % 3) as f64);

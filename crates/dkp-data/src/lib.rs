@@ -7,6 +7,7 @@
 
 mod atomic;
 mod bytes;
+mod cells;
 mod columnar;
 mod dataset;
 mod images;
@@ -14,6 +15,7 @@ mod inputs;
 mod row_terms;
 mod sequences;
 mod standardise;
+mod storage;
 mod table;
 
 pub use atomic::AtomicFile;

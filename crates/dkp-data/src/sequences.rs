@@ -2,10 +2,10 @@
 
 use crate::Dataset;
 use crate::inputs::Inputs;
+use crate::storage::{Storage, Stored};
 use dkp_core::{BatchSource, Error, Field, FieldKind, Result, Schema, TokenKind, Vocabulary, limits};
 use ndarray::Array2;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -18,7 +18,7 @@ const LEAST_LIMIT: usize = 512;
 const REMEMBERED: usize = 100;
 
 /// The numbers of one sequence's tokens. There is always at least one.
-pub(crate) type Numbers = Arc<[u32]>;
+pub(crate) type Numbers = Stored<u32>;
 
 /// Words if most of the texts have white space within them, and otherwise characters.
 pub(crate) fn usual_kind<'a>(texts: impl Iterator<Item = &'a str>) -> TokenKind {
@@ -67,7 +67,7 @@ impl Tokeniser {
     }
 
     /// The numbers of a text's tokens, or why it is refused.
-    pub fn encode(&mut self, text: &str) -> std::result::Result<Numbers, String> {
+    pub fn encode(&mut self, text: &str) -> std::result::Result<Vec<u32>, String> {
         let text: String = text.trim().nfc().collect();
         let (text, name) = match self.kind {
             TokenKind::Words => (text.to_lowercase().replace('’', "'"), "words"),
@@ -85,9 +85,9 @@ impl Tokeniser {
         }
         if tokens.is_empty() {
             self.empty += 1;
-            return Ok([Vocabulary::UNKNOWN].into());
+            return Ok(vec![Vocabulary::UNKNOWN]);
         }
-        let numbers: Numbers = tokens.into_iter().map(|token| self.number(token)).collect();
+        let numbers: Vec<u32> = tokens.into_iter().map(|token| self.number(token)).collect();
         self.with_unseen += usize::from(numbers.contains(&Vocabulary::UNKNOWN));
         Ok(numbers)
     }
@@ -115,7 +115,7 @@ impl Tokeniser {
         for (token, number) in &self.numbers {
             tokens[(number - Vocabulary::FIRST) as usize].clone_from(token);
         }
-        let longest = sequences.iter().map(|numbers| numbers.len()).max().unwrap_or(0);
+        let longest = sequences.iter().map(Stored::len).max().unwrap_or(0);
         let limit = (2 * longest).clamp(LEAST_LIMIT, limits::TOKENS);
         Field::fit(name, FieldKind::Sequence(Vocabulary::new(self.kind, limit, tokens)), &[])
     }
@@ -211,7 +211,7 @@ impl Dataset {
             return self;
         };
         let mut counts = vec![0; old.tokens().len() + Vocabulary::FIRST as usize];
-        sequences.iter().flat_map(|numbers| numbers.iter()).for_each(|&number| counts[number as usize] += 1);
+        sequences.iter().flat_map(Stored::read).for_each(|number| counts[number as usize] += 1);
         let mut kept =
             Vec::from_iter((Vocabulary::FIRST..counts.len() as u32).filter(|&it| counts[it as usize] >= LEAST_COUNT));
         kept.sort_by_key(|&number| (std::cmp::Reverse(counts[number as usize]), old.token(number)));
@@ -219,7 +219,9 @@ impl Dataset {
 
         let mut renumbered = vec![Vocabulary::UNKNOWN; counts.len()];
         kept.iter().zip(Vocabulary::FIRST..).for_each(|(&old, new)| renumbered[old as usize] = new);
-        let renumber = |numbers: &Numbers| numbers.iter().map(|&number| renumbered[number as usize]).collect();
+        let renumber = |numbers: &Numbers| {
+            self.storage.keep(&Vec::from_iter(numbers.read().into_iter().map(|number| renumbered[number as usize])))
+        };
         let x = (**others).clone().with_sequences(sequences.iter().map(renumber).collect(), *length);
 
         let tokens = kept.iter().filter_map(|&number| old.token(number)).map(str::to_owned).collect();
@@ -244,9 +246,9 @@ pub(crate) fn with_sequence_last(schema: Schema, fields: Vec<Field>) -> Schema {
 
 fn encode_all(tokeniser: &mut Tokeniser, texts: &[impl AsRef<str>]) -> Result<Vec<Numbers>> {
     let located = |row: usize, fault: String| Error::Data(format!("row {}: {fault}", row + 1));
-    texts
-        .iter()
-        .enumerate()
-        .map(|(row, text)| tokeniser.encode(text.as_ref()).map_err(|fault| located(row, fault)))
-        .collect()
+    let encode = |(row, text): (usize, &str)| {
+        let numbers = tokeniser.encode(text).map_err(|fault| located(row, fault))?;
+        Ok(Storage::default().keep(&numbers))
+    };
+    texts.iter().map(AsRef::as_ref).enumerate().map(encode).collect()
 }

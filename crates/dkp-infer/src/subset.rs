@@ -60,6 +60,10 @@ impl BatchSource for Subset<'_> {
         self.whole.batch(&self.in_whole(rows), schema, noise, into);
     }
 
+    fn check_reads(&self) -> dkp_core::Result<()> {
+        self.whole.check_reads()
+    }
+
     fn targets(&self) -> ArrayView2<'_, f64> {
         self.targets.view()
     }

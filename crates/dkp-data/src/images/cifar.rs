@@ -3,7 +3,7 @@
 use super::{Found, Pixels, check_size, fault};
 use crate::bytes;
 use dkp_core::{Error, Result};
-use ndarray::Array4;
+use ndarray::ArrayView3;
 use std::path::{Path, PathBuf};
 
 const SIZE: [usize; 3] = [3, 32, 32];
@@ -35,8 +35,8 @@ fn batches(path: &Path) -> Vec<PathBuf> {
     (1..=5).map(|number| path.join(format!("data_batch_{number}.bin"))).filter(|batch| batch.is_file()).collect()
 }
 
-pub(super) fn read(path: &Path) -> Result<Found> {
-    let (mut pixels, mut labels) = (Vec::new(), Vec::new());
+pub(super) fn read(path: &Path, mut pixels: Pixels) -> Result<Found> {
+    let mut labels = Vec::new();
     for batch in batches(path) {
         let (mut source, names) = (bytes::open(&batch)?, class_names(&batch));
         for number in 1.. {
@@ -56,12 +56,10 @@ pub(super) fn read(path: &Path) -> Result<Found> {
                 .clone(),
             );
             check_size(labels.len(), SIZE).map_err(|cause| fault(&batch, cause))?;
-            pixels.extend(image);
+            pixels.push(ArrayView3::from_shape(SIZE, image).map_err(|cause| fault(&batch, cause))?, None);
         }
     }
-    let pixels = Array4::from_shape_vec([labels.len(), SIZE[0], SIZE[1], SIZE[2]], pixels)
-        .map_err(|cause| fault(path, cause))?;
-    Ok(Found { pixels: Pixels::new(pixels, None), labels, files: Vec::new() })
+    Ok(Found { pixels, labels, files: Vec::new() })
 }
 
 /// The names in the file that comes with the batches, or failing that the numbers.

@@ -3,7 +3,7 @@
 use super::{Found, MAX_IMAGE_VALUES, Pixels, check_size, fault};
 use dkp_core::{Error, Result};
 use image::{DynamicImage, ImageDecoder, ImageReader, Limits};
-use ndarray::{Array3, Array4, Axis};
+use ndarray::Array3;
 use std::path::{Path, PathBuf};
 
 const READ: [&str; 6] = ["png", "jpg", "jpeg", "jpe", "jfif", "jif"];
@@ -19,12 +19,11 @@ pub(super) fn is_picture(path: &Path) -> bool {
     has_extension(path, &READ)
 }
 
-pub(super) fn read(path: &Path) -> Result<Found> {
+pub(super) fn read(path: &Path, mut pixels: Pixels) -> Result<Found> {
     let (files, labels) = list(path)?;
     let first =
         files.first().ok_or_else(|| fault(path, "there are no PNG or JPEG files here, or in the folders inside"))?;
     let (_, height, width) = decode(first)?.dim();
-    let mut gathered = Gathered { high: Array4::zeros((0, 1, height, width)), low: None };
     for file in &files {
         let image = decode(file)?;
         let (channels, own_height, own_width) = image.dim();
@@ -36,37 +35,13 @@ pub(super) fn read(path: &Path) -> Result<Found> {
             ));
         }
         check_size(files.len(), [channels, height, width]).map_err(|cause| fault(file, cause))?;
-        gathered.push(&image);
+        let [high, low] = [0, 1].map(|byte| image.mapv(|value| value.to_be_bytes()[byte]));
+        // A value of eight bits has two equal bytes.
+        pixels.push(high.view(), (high != low).then(|| low.view()));
     }
-    let pixels = Pixels::new(gathered.high, gathered.low);
     let name =
         |file: &PathBuf| file.strip_prefix(path).ok().filter(|_| file != path).unwrap_or(file).display().to_string();
     Ok(Found { pixels, labels, files: files.iter().map(name).collect() })
-}
-
-/// The images so far, with no more channels or bytes than any of them needs.
-struct Gathered {
-    high: Array4<u8>,
-    low: Option<Array4<u8>>,
-}
-
-impl Gathered {
-    fn push(&mut self, image: &Array3<u16>) {
-        const FITS: &str = "the images have one size, and one channel or three";
-        let [high, low] = [0, 1].map(|byte| image.mapv(|value| value.to_be_bytes()[byte]));
-        // A value of eight bits has two equal bytes.
-        if self.low.is_none() && high != low {
-            self.low = Some(self.high.clone());
-        }
-        for (all, new) in [(&mut self.high, high)].into_iter().chain(self.low.as_mut().map(|all| (all, low))) {
-            let (count, channels, height, width) = all.dim();
-            if new.dim().0 > channels {
-                *all =
-                    all.broadcast((count, new.dim().0, height, width)).expect(FITS).as_standard_layout().into_owned();
-            }
-            all.push(Axis(0), new.broadcast((all.dim().1, height, width)).expect(FITS)).expect(FITS);
-        }
-    }
 }
 
 /// The files in the order of their paths, and the folder of each if they are in folders.

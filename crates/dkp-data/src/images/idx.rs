@@ -1,10 +1,10 @@
 //! The IDX format of MNIST: two zero bytes, a type, a number of dimensions, each as four big-endian bytes, and the values.
 
-use super::{check_size, fault};
+use super::{Pixels, check_size, fault};
 use crate::bytes::{self, Bytes, read_up_to};
 use dkp_core::wording::Phrase;
 use dkp_core::{Error, Result};
-use ndarray::Array4;
+use ndarray::ArrayView3;
 use std::path::Path;
 
 const UNSIGNED_BYTES: u8 = 8;
@@ -14,7 +14,7 @@ pub(super) fn is_at(path: &Path) -> bool {
     matches!(start.as_deref(), Some([0, 0, 8..=14, 1..=4]))
 }
 
-pub(super) fn images(path: &Path) -> Result<Array4<u8>> {
+pub(super) fn images(path: &Path, mut pixels: Pixels) -> Result<Pixels> {
     let (dimensions, source) = header(path)?;
     let [count, height, width, channels] = match dimensions[..] {
         [count, height, width] => [count, height, width, 1],
@@ -28,8 +28,11 @@ pub(super) fn images(path: &Path) -> Result<Array4<u8>> {
         _ => return Err(fault(path, "IDX images have the dimensions image, y, x and, optionally, up to 4 channels")),
     };
     let length = check_size(count, [channels, height, width]).map_err(|cause| fault(path, cause))?;
-    let pixels = Array4::from_shape_vec((count, height, width, channels), values(path, source, length, count)?);
-    Ok(pixels.map_err(|cause| fault(path, cause))?.permuted_axes([0, 3, 1, 2]))
+    read_items(path, source, count, length / count, |bytes| {
+        let image = ArrayView3::from_shape((height, width, channels), bytes).expect("an item is one image");
+        pixels.push(image.permuted_axes([2, 0, 1]), None);
+    })?;
+    Ok(pixels)
 }
 
 pub(super) fn labels(path: &Path) -> Result<Vec<String>> {
@@ -37,7 +40,9 @@ pub(super) fn labels(path: &Path) -> Result<Vec<String>> {
     let [count @ 1..=usize::MAX] = dimensions[..] else {
         return Err(fault(path, "IDX labels have one dimension; is this the file of images?"));
     };
-    Ok(values(path, source, count, count)?.iter().map(u8::to_string).collect())
+    let mut labels = Vec::new();
+    read_items(path, source, count, 1, |label| labels.push(label[0].to_string()))?;
+    Ok(labels)
 }
 
 fn header(path: &Path) -> Result<(Vec<usize>, Bytes)> {
@@ -57,16 +62,20 @@ fn header(path: &Path) -> Result<(Vec<usize>, Bytes)> {
     }
 }
 
-fn values(path: &Path, mut source: Bytes, length: usize, items: usize) -> Result<Vec<u8>> {
-    let values = read_up_to(&mut source, length.saturating_add(1)).map_err(|cause| Error::reading(path, cause))?;
-    match values.len() {
-        found if found < length => Err(fault(
-            path,
-            format!("the file ends inside item {} of {items}; copy it again", found / (length / items) + 1),
-        )),
-        found if found > length => {
-            Err(fault(path, format!("the file holds more than the {items} items that it declares")))
+/// Hands over each of the `count` items of `size` bytes, with which the file must end.
+fn read_items(path: &Path, source: Bytes, count: usize, size: usize, mut take: impl FnMut(&[u8])) -> Result<()> {
+    let mut source = std::io::BufReader::new(source);
+    let mut next = || read_up_to(&mut source, size).map_err(|cause| Error::reading(path, cause));
+    for number in 1..=count {
+        let item = next()?;
+        if item.len() < size {
+            return Err(fault(path, format!("the file ends inside item {number} of {count}; copy it again")));
         }
-        _ => Ok(values),
+        take(&item);
+    }
+    if next()?.is_empty() {
+        Ok(())
+    } else {
+        Err(fault(path, format!("the file holds more than the {count} items that it declares")))
     }
 }

@@ -10,10 +10,11 @@ mod whiten;
 pub use whiten::Whiten;
 
 use crate::dataset::{encode_labels, numbered};
+use crate::storage::Storage;
 use augment::Augmentation;
 use dkp_core::wording::Phrase;
 use dkp_core::{BatchSource, Error, Layout, Result, Schema};
-use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2, aview1};
+use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2};
 use pixels::Pixels;
 use std::path::Path;
 
@@ -53,7 +54,11 @@ struct Found {
 impl Images {
     /// `pixels` is indexed by image, channel, y and x. Images that are only to be predicted need no labels.
     pub fn new(pixels: Array4<u8>, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
-        Self::of_pixels(Pixels::new(pixels, None), labels.into_iter().map(|label| label.to_string()).collect())
+        let (count, channels, height, width) = pixels.dim();
+        check_size(count, [channels, height, width]).map_err(Error::Data)?;
+        let mut stored = Pixels::empty(Storage::default());
+        pixels.outer_iter().for_each(|image| stored.push(image, None));
+        Self::of_pixels(stored, labels.into_iter().map(|label| label.to_string()).collect())
     }
 
     fn of_pixels(pixels: Pixels, labels: Vec<String>) -> Result<Self> {
@@ -71,6 +76,7 @@ impl Images {
             .with_classes(classes)
             .with_layout(Layout::Image { height, width })
             .with_transform(Some(Whiten::scaling(&pixels).into()));
+        pixels.storage.check()?;
         Ok(Self { pixels, targets, files: Vec::new(), schema, augmentation: Augmentation::default() })
     }
 
@@ -81,13 +87,22 @@ impl Images {
     /// - a folder with a folder of PNG or JPEG files for each class;
     /// - a folder of such files, or a single one, with no labels.
     pub fn open(path: impl AsRef<Path>, labels: Option<&Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::open_into(Storage::default(), path.as_ref(), labels)
+    }
+
+    /// [`open`](Self::open), with the pixels kept in a temporary file, from which each batch is read.
+    pub fn open_on_disk(path: impl AsRef<Path>, labels: Option<&Path>) -> Result<Self> {
+        Self::open_into(Storage::on_disk(), path.as_ref(), labels)
+    }
+
+    fn open_into(storage: Storage, path: &Path, labels: Option<&Path>) -> Result<Self> {
+        let pixels = Pixels::empty(storage);
         let mut found = if cifar::is_at(path) {
-            cifar::read(path)?
+            cifar::read(path, pixels)?
         } else if path.is_dir() || folders::is_picture(path) {
-            folders::read(path)?
+            folders::read(path, pixels)?
         } else {
-            Found { pixels: Pixels::new(idx::images(path)?, None), labels: Vec::new(), files: Vec::new() }
+            Found { pixels: idx::images(path, pixels)?, labels: Vec::new(), files: Vec::new() }
         };
         if let Some(labels) = labels {
             if !found.labels.is_empty() {
@@ -167,13 +182,13 @@ impl BatchSource for Images {
     }
 
     fn inputs(&self, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
-        let mut values = vec![0.0; into.ncols()];
         for (&row, mut to) in rows.iter().zip(into.rows_mut()) {
-            self.pixels.write(row, &mut values, |image, into| {
-                into.iter_mut().zip(image).for_each(|(to, &byte)| *to = byte.into())
-            });
-            to.assign(&aview1(&values));
+            to.assign(&self.pixels.image(row).flatten());
         }
+    }
+
+    fn check_reads(&self) -> Result<()> {
+        self.pixels.storage.check()
     }
 
     fn batch(&self, rows: &[usize], schema: &Schema, noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {

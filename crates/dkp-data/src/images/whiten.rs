@@ -47,22 +47,9 @@ impl Whiten {
 
     /// `whitener` maps the patches' covariance to the matrix whose central rows, scaled, are the filter.
     fn fit(pixels: &Pixels, side: usize, whitener: impl Fn(&Array2<f64>) -> Array2<f64>) -> Self {
-        let ((count, channels, height, width), taps) = (pixels.dim(), side * side);
-        let (positions, taken) = (count * height * width, PATCHES.min(count * height * width));
-        let mut patches = Array2::from_shape_fn((taken, channels * taps), |(patch, value)| {
-            // The golden ratio spreads the patches evenly, with no period that the images could share.
-            let at = if taken == positions {
-                patch
-            } else {
-                ((patch as f64 * 0.618_033_988_749_895).fract() * positions as f64) as usize
-            };
-            let near = |centre: usize, offset: usize, length| {
-                mirrored((centre + offset) as isize - (side / 2) as isize, length)
-            };
-            let (y, x) =
-                (near(at / width % height, value % taps / side, height), near(at % width, value % side, width));
-            pixels.at([at / (height * width), value / taps, y, x])
-        });
+        let ((_, channels, height, width), taps) = (pixels.dim(), side * side);
+        let mut patches = patches(pixels, side);
+        let taken = patches.nrows();
         let centre = |mut channel: ArrayViewMut2<'_, f64>| {
             let mean = channel.mean().unwrap_or(0.0);
             channel -= mean;
@@ -76,6 +63,33 @@ impl Whiten {
         let scale = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
         Self { height, width, side, means, filter: filter.iter().map(|weight| weight * scale).collect() }
     }
+}
+
+/// Patches from all over the images, one a row, by channel, y and x.
+fn patches(pixels: &Pixels, side: usize) -> Array2<f64> {
+    let ((count, channels, height, width), taps) = (pixels.dim(), side * side);
+    let (positions, taken) = (count * height * width, PATCHES.min(count * height * width));
+    // The golden ratio spreads the patches evenly, with no period that the images could share.
+    let spread = |patch: usize| ((patch as f64 * 0.618_033_988_749_895).fract() * positions as f64) as usize;
+    let mut places =
+        Vec::from_iter((0..taken).map(|patch| (if taken == positions { patch } else { spread(patch) }, patch)));
+    // In this order, each image is read once.
+    places.sort_unstable();
+
+    let image_of = |&(at, _): &(usize, usize)| at / (height * width);
+    let near =
+        |centre: usize, offset: usize, length| mirrored((centre + offset) as isize - (side / 2) as isize, length);
+    let mut patches = Array2::zeros((taken, channels * taps));
+    for places in places.chunk_by(|first, second| image_of(first) == image_of(second)) {
+        let image = pixels.image(image_of(&places[0]));
+        for &(at, patch) in places {
+            for (value, to) in patches.row_mut(patch).into_iter().enumerate() {
+                let y = near(at / width % height, value % taps / side, height);
+                *to = image[[value / taps, y, near(at % width, value % side, width)]];
+            }
+        }
+    }
+    patches
 }
 
 #[typetag::serde(name = "whiten")]

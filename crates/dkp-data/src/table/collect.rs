@@ -5,6 +5,7 @@ use super::cells::{self, Bounds, Quantity};
 use super::rows::Record;
 use super::values::{Target, Values};
 use crate::dataset::ordered_classes;
+use crate::storage::{Storage, Stored};
 use dkp_core::wording::Phrase;
 use dkp_core::{Field, FieldKind, Result, limits};
 use std::collections::{HashMap, HashSet};
@@ -50,6 +51,9 @@ pub(super) struct Collector {
     levels: Vec<String>,
     /// Numbers, or the indices of words; NaN where a cell is missing.
     pub values: Vec<f64>,
+    /// The values before those, if they have been set aside, and how many of them are not missing.
+    pub pieces: Vec<Stored<f64>>,
+    present_in_pieces: usize,
 }
 
 impl Collector {
@@ -60,6 +64,8 @@ impl Collector {
             reader: Self::reader(table, column, role, table.sample(column)),
             levels: Vec::new(),
             values: Vec::new(),
+            pieces: Vec::new(),
+            present_in_pieces: 0,
         }
     }
 
@@ -139,9 +145,21 @@ impl Collector {
                 };
                 return Err(table.cell_error(record, self.column, fault));
             }
-            (self.reader, self.values) = (Reader::Identifier, Vec::new());
+            (self.reader, self.values, self.pieces) = (Reader::Identifier, Vec::new(), Vec::new());
         }
         Ok(())
+    }
+
+    /// Moves the values to `storage`, in pieces of this many rows.
+    pub fn set_aside(&mut self, storage: &Storage, piece_rows: usize) {
+        self.present_in_pieces += self.values.len() - self.missing();
+        self.pieces.extend(std::mem::take(&mut self.values).chunks(piece_rows).map(|piece| storage.keep(piece)));
+    }
+
+    /// Undoes [`set_aside`](Self::set_aside), as must be done before the whole column is judged.
+    pub fn take_back(&mut self) {
+        self.values.splice(..0, self.pieces.drain(..).flat_map(|piece| piece.read()));
+        self.present_in_pieces = 0;
     }
 
     pub fn missing(&self) -> usize {
@@ -150,7 +168,7 @@ impl Collector {
 
     /// Text that hardly ever repeats; or whole numbers that never do, under a name such as `id` or under none.
     pub fn is_identifier(&self, table: &Table) -> bool {
-        let present = self.values.len() - self.missing();
+        let present = self.present_in_pieces + self.values.len() - self.missing();
         let name = table.header.as_ref().and_then(|header| header.cells.get(self.column));
         match &self.reader {
             Reader::Identifier => true,

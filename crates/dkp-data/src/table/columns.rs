@@ -1,19 +1,20 @@
 //! Which columns of a table are what, for training.
 
+use super::Table;
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
 use super::hold_out::HoldOutReader;
+use super::input_columns::InputColumns;
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
 use super::sequence::SequenceReader;
 use super::values::Values;
-use super::{Table, listed};
 use crate::Dataset;
-use crate::inputs::Inputs;
 use crate::sequences::with_sequence_last;
+use crate::storage::Storage;
 use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
-use dkp_core::{Field, Result, RowColumns, Schema, TokenKind};
+use dkp_core::{Result, RowColumns, Schema, TokenKind};
 use ndarray::Array2;
 
 /// The most cells in a table that is held whole.
@@ -39,6 +40,7 @@ pub struct Columns {
     sequence: Option<String>,
     tokens: Option<TokenKind>,
     row_columns: RowColumns,
+    is_on_disk: bool,
 }
 
 impl Columns {
@@ -141,6 +143,11 @@ impl Columns {
         self
     }
 
+    /// Keeps a large table's inputs and sequences in a temporary file, from which each batch is read.
+    pub fn on_disk(self) -> Self {
+        Self { is_on_disk: true, ..self }
+    }
+
     /// Names all the columns that weigh, offset or censor the rows at once.
     #[doc(hidden)]
     pub fn row_columns(self, row_columns: RowColumns) -> Self {
@@ -157,13 +164,16 @@ impl Table {
     pub fn dataset(mut self, columns: &Columns) -> Result<Dataset> {
         let sequence_column =
             columns.sequence.as_ref().map(|name| self.find(name)).transpose()?.or(self.own_sequence());
-        let mut sequence = sequence_column.map(|column| SequenceReader::learning(&self, column, columns.tokens));
+        let storage = if columns.is_on_disk { Storage::on_disk() } else { Storage::default() };
+        let sequence =
+            sequence_column.map(|column| SequenceReader::learning(&self, column, columns.tokens, storage.clone()));
         if sequence.is_none() && columns.tokens.is_some() {
             return Err(
                 self.error(format!("no column is read as sequences, so there are no tokens; {}", Phrase::NameSequence))
             );
         }
-        let (mut inputs, mut targets) = self.collectors(columns, sequence_column)?;
+        let (inputs, mut targets) = self.collectors(columns, sequence_column)?;
+        let mut inputs = InputColumns::new(inputs, sequence, storage.clone());
         let mut side: Vec<_> = self
             .find_all(&columns.side)?
             .into_iter()
@@ -185,9 +195,8 @@ impl Table {
         let mut of_row = Vec::new();
         while self.read(&mut record)? {
             rows += 1;
-            self.check_size(rows, inputs.len() + targets.len() + kept.len())?;
-            inputs.iter_mut().try_for_each(|input| input.read(&self, &record))?;
-            sequence.iter_mut().try_for_each(|sequence| sequence.read(&self, &record))?;
+            self.check_size(rows, inputs.held_cells() + targets.len() + kept.len())?;
+            inputs.read(&self, &record)?;
             of_row.clear();
             for target in &mut targets {
                 of_row.push(target.read_target(&self, &record)?);
@@ -214,7 +223,7 @@ impl Table {
                 self.names[empty.column]
             )));
         }
-        let (fields, x) = self.encode(inputs, sequence, rows)?;
+        let (fields, x) = inputs.encode(&mut self)?;
         let names =
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
         let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)));
@@ -232,7 +241,10 @@ impl Table {
         }
         let y = Array2::from_shape_fn((rows, targets.len()), |(row, target)| targets[target].values[row]);
         let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
-        Ok(Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes).trimming_vocabulary())
+        let mut data = Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes);
+        data.storage = storage;
+        let data = data.trimming_vocabulary();
+        data.storage.check().map(|()| data)
     }
 
     pub(super) fn find_all(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>> {
@@ -301,47 +313,5 @@ impl Table {
         let targets = self.find_all(targets)?.into_iter().map(|column| Collector::new(self, column, role));
         let targets = targets.map(|target| target.with_levels(&columns.levels, self)).collect::<Result<_>>()?;
         Ok((inputs.into_iter().map(input).collect(), targets))
-    }
-
-    /// Leaves out the columns that say nothing, and turns the others into inputs.
-    fn encode(
-        &mut self,
-        mut inputs: Vec<Collector>,
-        sequence: Option<SequenceReader>,
-        rows: usize,
-    ) -> Result<(Vec<Field>, Inputs)> {
-        let identifiers: Vec<_> = inputs.extract_if(.., |input| input.is_identifier(self)).collect();
-        let notes: Vec<_> = inputs.extract_if(.., |input| input.is_notes(self)).collect();
-        let empty: Vec<_> = inputs.extract_if(.., |input| input.missing() == rows).collect();
-        let gaps: Vec<_> = inputs.iter().filter(|input| input.missing() > 0).collect();
-        let filled = format!(
-            "{} missing cell(s) are filled in, and marked as such, in",
-            gaps.iter().map(|input| input.missing()).sum::<usize>()
-        );
-        let findings = [
-            (format!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers.iter().collect()),
-            ("left out as notes, since they have no name and few cells:".to_owned(), notes.iter().collect()),
-            ("left out as empty:".to_owned(), empty.iter().collect()),
-            (filled, gaps),
-        ];
-        for (finding, found) in findings.into_iter().filter(|(_, found)| !found.is_empty()) {
-            let names: Vec<&String> = found.iter().map(|input| &self.names[input.column]).collect();
-            self.notes.push(format!("{finding} {}", listed(&names, 8)));
-        }
-        if inputs.is_empty() && sequence.is_none() {
-            let (features, sequence) = (Phrase::NameFeatures, Phrase::NameSequence);
-            return Err(self.error(format!("every input column is empty or an identifier; {features}, or {sequence}")));
-        }
-        let mut fields: Vec<Field> =
-            inputs.iter_mut().map(|input| input.field(self.names[input.column].clone())).collect();
-        let cells = Array2::from_shape_fn((rows, inputs.len()), |(row, column)| inputs[column].values[row]);
-        drop(inputs);
-        let inputs = Inputs::of_cells(cells, &fields);
-        let Some(sequence) = sequence else { return Ok((fields, inputs)) };
-        self.notes.extend(sequence.warnings(self));
-        let field = sequence.field(self);
-        let inputs = inputs.with_sequences(sequence.sequences, field.width());
-        fields.push(field);
-        Ok((fields, inputs))
     }
 }

@@ -8,6 +8,7 @@ mod edges;
 mod format;
 mod frame;
 mod hold_out;
+mod input_columns;
 mod row_terms;
 mod rows;
 mod sequence;

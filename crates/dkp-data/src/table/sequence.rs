@@ -4,30 +4,33 @@ use super::Table;
 use super::cells::shortened;
 use super::rows::Record;
 use crate::sequences::{Numbers, Tokeniser, usual_kind};
+use crate::storage::Storage;
 use dkp_core::{Field, Result, TokenKind, Vocabulary};
 
 #[derive(Debug)]
 pub(super) struct SequenceReader {
     pub column: usize,
     tokeniser: Tokeniser,
+    storage: Storage,
     /// Those that have been read since they were last taken.
     pub sequences: Vec<Numbers>,
 }
 
 impl SequenceReader {
     /// For training. With no `kind`, the first rows settle it.
-    pub fn learning(table: &Table, column: usize, kind: Option<TokenKind>) -> Self {
+    pub fn learning(table: &Table, column: usize, kind: Option<TokenKind>, storage: Storage) -> Self {
         let kind = kind.unwrap_or_else(|| usual_kind(table.sample(column)));
-        Self { column, tokeniser: Tokeniser::learning(kind), sequences: Vec::new() }
+        Self { column, tokeniser: Tokeniser::learning(kind), storage, sequences: Vec::new() }
     }
 
     pub fn of(column: usize, vocabulary: &Vocabulary) -> Self {
-        Self { column, tokeniser: Tokeniser::of(vocabulary), sequences: Vec::new() }
+        Self { column, tokeniser: Tokeniser::of(vocabulary), storage: Storage::default(), sequences: Vec::new() }
     }
 
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
         let numbers = self.tokeniser.encode(&record.text(self.column));
-        self.sequences.push(numbers.map_err(|fault| table.cell_error(record, self.column, fault))?);
+        let numbers = numbers.map_err(|fault| table.cell_error(record, self.column, fault))?;
+        self.sequences.push(self.storage.keep(&numbers));
         Ok(())
     }
 

@@ -115,3 +115,19 @@ fn augmentation_gives_every_crop_and_flip_and_none_without_noise() {
     let all: std::collections::BTreeSet<String> = (0..100).map(Some).map(seen).collect();
     assert_eq!((Vec::from_iter(all).join(" "), seen(None)), ("0012 0123 1233 2100 3210 3321".into(), "0123".into()));
 }
+
+#[test]
+fn images_on_disk_are_the_images_in_memory() {
+    // These are more than a storage holds back from its file.
+    let (folder, count) = (tempfile::tempdir().unwrap(), 750);
+    let mut bytes = idx(&[count, 64, 64, 3], 0..0);
+    bytes.extend((0..count as usize * 64 * 64 * 3).map(|at| (at % 251) as u8));
+    let path = write(&folder, "images", bytes);
+    let [on_disk, in_memory] = [Images::open_on_disk(&path, None), Images::open(&path, None)].map(|images| {
+        let (images, mut batch) = (images.unwrap().cropped(2).flipped(), Array2::zeros((3, 64 * 64 * 3)));
+        images.batch(&[749, 0, 400], images.schema(), Some(1), batch.view_mut());
+        images.check_reads().unwrap();
+        batch
+    });
+    assert_eq!(on_disk, in_memory);
+}

@@ -26,7 +26,7 @@ trait Transport: Send + Sync + RefUnwindSafe {
 ///
 /// let ranks = Ranks::mpi()?;
 /// let fit = || {
-///     let data = Table::open("train.csv")?.dataset(&Columns::targets(["y"]))?;
+///     let data = Table::open("train.csv")?.dataset(&Columns::targets(["y"]).on_disk())?;
 ///     let fitted = FitOptions::default().model(Family::Dwp).ranks(ranks.clone()).fit(&data)?;
 ///     if ranks.is_first() { fitted.save("model.dkp") } else { Ok(()) }
 /// };

@@ -57,6 +57,7 @@ impl ObjectiveProgram {
         mut observer: impl FnMut(usize, &Chunk) -> Result<()>,
     ) -> Result<()> {
         if description.kept.is_some() {
+            selection.data.check_reads()?;
             return self.session.set_block(description, selection.rows);
         }
         let length = |place: usize| self.packing.as_ref().map_or(0, |packing| packing.lengths[selection.rows[place]]);
@@ -64,6 +65,7 @@ impl ObjectiveProgram {
         let mut parts = rows.split(selection.rows.len(), length).skip(rows.first_chunk);
         for index in 0..rows.chunks {
             self.chunk.read(description, selection, parts.next().unwrap_or_default());
+            selection.data.check_reads()?;
             feed(&mut self.session, &self.terms, index, &self.chunk)?;
             observer(index, &self.chunk)?;
         }

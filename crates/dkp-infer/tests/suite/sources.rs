@@ -2,7 +2,7 @@
 
 use dkp_models::ndarray::{ArrayView2, ArrayViewMut2};
 use dkp_models::prelude::*;
-use dkp_test_support::{assert_close, regression, small};
+use dkp_test_support::{assert_close, assert_error, regression, small};
 use std::cell::Cell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -13,12 +13,13 @@ struct Watched {
     scale: Cell<f64>,
     rows_read: Cell<usize>,
     is_constant: bool,
+    has_failed: Cell<bool>,
 }
 
 impl Watched {
     fn new(rows: usize, is_constant: bool) -> Self {
         let data = regression(rows, 1).unstandardised();
-        Self { data, scale: Cell::new(1.0), rows_read: Cell::new(0), is_constant }
+        Self { data, scale: Cell::new(1.0), rows_read: Cell::new(0), is_constant, has_failed: Cell::new(false) }
     }
 }
 
@@ -31,6 +32,10 @@ impl BatchSource for Watched {
         self.rows_read.set(self.rows_read.get() + rows.len());
         self.data.inputs(rows, into.view_mut());
         into *= self.scale.get();
+    }
+
+    fn check_reads(&self) -> Result<(), Error> {
+        if self.has_failed.get() { Err(Error::Data("the disk has failed".into())) } else { Ok(()) }
     }
 
     fn is_constant(&self) -> bool {
@@ -75,6 +80,20 @@ fn a_step_sees_what_its_source_holds_now() {
         let on_new_rows = trainer.objective(1).unwrap().total();
         assert!((on_new_rows - on_old_rows).abs() > 0.1);
         assert!((trainer.step().unwrap().objective - on_new_rows).abs() < 1e-10);
+    }
+}
+
+#[test]
+fn no_step_is_taken_on_a_batch_that_could_not_be_read() {
+    let model = small(Family::Gp).build().unwrap();
+    for engine in engines() {
+        let source = Watched::new(100, false);
+        let mut trainer = engine.trainer(&model, &source).unwrap();
+        trainer.step().unwrap();
+        let before = trainer.fitted();
+        source.has_failed.set(true);
+        assert_error(trainer.step(), &["the disk has failed"]);
+        assert!(trainer.fitted().parameters() == before.parameters());
     }
 }
 

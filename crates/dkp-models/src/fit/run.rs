@@ -177,6 +177,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// the few draws of training, but not in the many of prediction.
     pub(crate) fn check_usable(&self) -> Result<()> {
         let data = &**self.trainer.data();
+        data.check_reads()?;
         let fitted = self.trainer.try_fitted()?;
         // A model that keeps its rows has just been fitted at every one of them.
         if data.schema().layout() != Layout::Points || fitted.description().kept_rows().is_some() {

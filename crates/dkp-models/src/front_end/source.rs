@@ -51,7 +51,7 @@ impl DataSource {
     /// Data with the columns and classes of a fitted model. With a split column, only the rows in `split` have targets.
     pub fn like(&self, schema: &Schema, split: &str, warn: &mut dyn FnMut(&str)) -> Result<Box<dyn BatchSource>> {
         if self.are_images() {
-            return Ok(Box::new(self.labelled_images()?.like(schema)?));
+            return Ok(Box::new(self.require_labels(self.images()?)?.like(schema)?));
         }
         self.check_layout(schema)?;
         let data = self.table()?.dataset_like(schema, &self.kept_columns())?;
@@ -76,8 +76,7 @@ impl DataSource {
         }
     }
 
-    pub(super) fn labelled_images(&self) -> Result<Images> {
-        let images = self.images()?;
+    pub(super) fn require_labels(&self, images: Images) -> Result<Images> {
         if images.schema().classes().is_none_or(<[String]>::is_empty) {
             let remedy = Phrase::GiveLabels;
             return Err(self.fault(format_args!("the images have no labels; {remedy}, or a folder for each class")));

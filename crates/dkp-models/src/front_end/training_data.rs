@@ -61,7 +61,7 @@ impl Preparation {
             if !self.row_columns.is_empty() {
                 return Err(Error::Setting("weights, offsets and censoring need a table, not images".into()));
             }
-            let images = self.images(source, earlier)?;
+            let images = self.images(source, options, earlier)?;
             let summary = vec![describe_images(&images)];
             return Ok(TrainingData { data: Box::new(images), summary });
         }
@@ -98,6 +98,7 @@ impl Preparation {
         let form = table.form();
         let columns = self.classes.into_iter().fold(self.columns(&table, options)?, Columns::classes);
         let columns = options.with_target_kind(columns.keep(source.kept_columns()));
+        let columns = if options.ranks.is_some() { columns.on_disk() } else { columns };
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?.trimming_vocabulary();
         let mut summary = describe_table(&data, &form);
         if options.spec.is_none() && options.preset_likelihood().is_none() {
@@ -129,8 +130,12 @@ impl Preparation {
             .side(column_names(&self.error_bars, table)))
     }
 
-    fn images(&self, source: &DataSource, earlier: Option<&Fitted>) -> Result<Images> {
-        let mut images = source.labelled_images()?.cropped(self.crop);
+    fn images(&self, source: &DataSource, options: &FitOptions, earlier: Option<&Fitted>) -> Result<Images> {
+        let images = match options.ranks {
+            Some(_) => Images::open_on_disk(&source.path, source.labels.as_deref())?,
+            None => source.images()?,
+        };
+        let mut images = source.require_labels(images)?.cropped(self.crop);
         if self.flip {
             images = images.flipped();
         }
