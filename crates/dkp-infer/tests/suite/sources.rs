@@ -90,10 +90,12 @@ fn no_step_is_taken_on_a_batch_that_could_not_be_read() {
         let source = Watched::new(100, false);
         let mut trainer = engine.trainer(&model, &source).unwrap();
         trainer.step().unwrap();
-        let before = trainer.fitted();
+        // A failed step goes back to where the last good one began, since only that point is known to be sound.
+        let last_good = trainer.fitted();
+        trainer.step().unwrap();
         source.has_failed.set(true);
         assert_error(trainer.step(), &["the disk has failed"]);
-        assert!(trainer.fitted().parameters() == before.parameters());
+        assert!(trainer.parameters() == last_good.parameters(), "{engine:?}");
     }
 }
 
