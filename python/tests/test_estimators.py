@@ -55,13 +55,19 @@ def test_all_else_that_a_fit_gives(frame: pd.DataFrame) -> None:
     assert model.report(x, frame.y)._repr_html_().startswith("<iframe")
     assert model.novelty(x).max() < 0.1 and model.spec_.to_toml().startswith("version")
 
-    draws, (mean, sd) = model.sample_y(x[:5], 2000), model.predict_latent(x[:5])
-    assert draws.shape == (5, 2000) and (abs(draws.mean(axis=1) - mean) < 4.5 * sd / 2000**0.5).all()
     best = model.suggest(goal="maximise", count=2)
     assert best.inputs["site"][0] == "west" and abs(best.inputs["dose"][0] - np.pi / 2) < 0.5
     assert_allclose(model.predict(pd.DataFrame(best.inputs)), best.mean, rtol=1e-6)
     among = model.suggest(x, goal="minimise", count=3)
     assert_array_equal(among.inputs["dose"], x.dose.to_numpy()[among.rows])
+
+
+def test_joint_draws_have_the_predicted_mean(frame: pd.DataFrame) -> None:
+    # A plain GP's prediction is exact. The default's mixes a few draws of its parameters, and has their error too.
+    x = frame.drop(columns="y")
+    model = dkp.Regressor("gp", plain=True, inducing=20, steps=300).fit(x, frame.y)
+    draws, (mean, sd) = model.sample_y(x[:5], 2000), model.predict_latent(x[:5])
+    assert draws.shape == (5, 2000) and (abs(draws.mean(axis=1) - mean) < 4.5 * sd / 2000**0.5).all()
 
 
 def test_a_column_of_sequences() -> None:
@@ -99,6 +105,8 @@ def test_ctrl_c_leaves_the_last_good_state(capsys: pytest.CaptureFixture[str]) -
             said.append(capsys.readouterr().err)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts its background jobs with this signal ignored, and Python then installs no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     model = dkp.Regressor("gp", inducing=10, steps=10**9, verbose=True)
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
