@@ -39,7 +39,7 @@ fn cuda_is_refused_where_there_is_none() {
 #[ignore = "needs a card, or the stand-in"]
 fn a_card_passes_the_check() {
     let report = Desk::new().ok("check --device cuda");
-    assert!(report.ends_with("All 123 comparisons agree.\n"), "{report}");
+    assert!(report.ends_with("All 132 comparisons agree.\n"), "{report}");
 }
 
 #[test]
