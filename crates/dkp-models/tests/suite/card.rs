@@ -18,7 +18,7 @@ fn a_short_fit_of_every_preset_on_a_card_agrees_with_the_reference() {
         ..DeviceCheck::new(Device::Cuda, Precision::F64)
     };
     let agreements: Vec<_> = check.presets().map(Result::unwrap).collect();
-    assert!(agreements.len() == 10 && agreements.iter().all(|agreement| agreement.holds()), "{agreements:#?}");
+    assert!(agreements.len() == 11 && agreements.iter().all(|agreement| agreement.holds()), "{agreements:#?}");
 }
 
 #[test]
