@@ -30,7 +30,8 @@ fn one_two_and_three_ranks_predict_alike() {
 
     for (data, flags) in [
         ("numbers.csv", "--target y --model dwp --depth 3 --inducing 10 --samples 5"),
-        ("images", "--labels labels --depth 8 --inducing 4/4/6 --crop 1 --flip --batch 24"),
+        // At the usual rate this fit is chaotic: even on one process, the rate's last bit moves its predictions by 5e-7.
+        ("images", "--labels labels --depth 8 --inducing 4/4/6 --crop 1 --flip --batch 24 --learning-rate 0.005"),
         ("dna.csv", "--target y --sequence dna --inducing 6"),
     ] {
         let line = format!("fit {data} {flags} --steps 50 --precision f64 -o model.dkp");
