@@ -3,7 +3,7 @@
 //! A vector holds one block of a run's queries. The block's weights are a vector for each key, so a softmax needs no sum across
 //! a vector. The adjoint works the weights out again.
 
-use super::math::exp;
+use super::math::exp_in_range;
 use crate::cpu::check;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::simd::{Isa, Lanes, Real, Vectorised};
@@ -172,7 +172,7 @@ fn softmax<L: Lanes>(lanes: L, scores: &mut [L::Vector]) {
     let mut total = lanes.constant(0.0);
     for score in &mut *scores {
         let gap = lanes.sub(*score, largest);
-        *score = lanes.select(lanes.less(gap, least), lanes.constant(0.0), exp(lanes, gap));
+        *score = lanes.select(lanes.less(gap, least), lanes.constant(0.0), exp_in_range(lanes, gap));
         total = lanes.add(total, *score);
     }
     let scale = lanes.div(lanes.constant(1.0), total);
@@ -227,12 +227,13 @@ fn share_of_biases<L: Lanes>(lanes: L, of_scores: &[L::Vector], first: usize, in
     if reach == 0 {
         return;
     }
-    let queries = lanes.add(lanes.ramp(), lanes.constant(first as f64));
+    // Each key's place less each query's.
+    let mut offsets = lanes.sub(lanes.constant(-(first as f64)), lanes.ramp());
     let (mut before, mut after) = (zero, zero);
-    for (key, &slope) in of_scores.iter().enumerate() {
-        let offsets = lanes.sub(lanes.constant(key as f64), queries);
+    for &slope in of_scores {
         before = lanes.add(before, lanes.select(lanes.less(offsets, lanes.constant(0.5 - reach as f64)), slope, zero));
         after = lanes.add(after, lanes.select(lanes.less(lanes.constant(reach as f64 - 0.5), offsets), slope, zero));
+        offsets = lanes.add(offsets, lanes.constant(1.0));
     }
     (into[0], into[2 * reach]) = (before, after);
     let (from, to) = (entries::<L>(of_scores), entries_mut::<L>(into));

@@ -47,23 +47,29 @@ fn polynomial<L: Lanes, const N: usize>(lanes: L, coefficients: [f64; N], x: L::
     lanes.mul_add(pair.0, x, pair.1)
 }
 
-/// eˣ = 2ⁿ eʳ, with n the integer nearest x / ln 2. Results that would be subnormal are zero.
+/// eˣ. Results that would be subnormal are zero.
 #[inline(always)]
 pub(super) fn exp<L: Lanes>(lanes: L, x: L::Vector) -> L::Vector {
+    let (lowest, highest) = if L::Scalar::IS_DOUBLE { (-708.0, 709.4) } else { (-87.0, 88.3) };
+    let value = lanes.select(lanes.less(x, lanes.constant(lowest)), lanes.constant(0.0), exp_in_range(lanes, x));
+    lanes.select(lanes.less(lanes.constant(highest), x), lanes.constant(f64::INFINITY), value)
+}
+
+/// eˣ = 2ⁿ eʳ, with n the integer nearest x / ln 2. It means nothing where eˣ would overflow or be subnormal.
+#[inline(always)]
+pub(super) fn exp_in_range<L: Lanes>(lanes: L, x: L::Vector) -> L::Vector {
     // Adding `rounder` leaves n plus the exponent's bias in the lowest bits; ln 2 is split so that n ln 2 is exact.
-    let (rounder, ln2_high, ln2_low, lowest, highest) = if L::Scalar::IS_DOUBLE {
-        (6_755_399_441_055_744.0 + 1023.0, 0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10, -708.0, 709.4)
+    let (rounder, ln2_high, ln2_low) = if L::Scalar::IS_DOUBLE {
+        (6_755_399_441_055_744.0 + 1023.0, 0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10)
     } else {
-        (12_582_912.0 + 127.0, 0.693_359_375, -2.121_944_400_546_905_8e-4, -87.0, 88.3)
+        (12_582_912.0 + 127.0, 0.693_359_375, -2.121_944_400_546_905_8e-4)
     };
     let shifted = lanes.mul_add(x, lanes.constant(LOG2_E), lanes.constant(rounder));
     let n = lanes.sub(shifted, lanes.constant(rounder));
     let r = lanes.mul_add(n, lanes.constant(-ln2_low), lanes.mul_add(n, lanes.constant(-ln2_high), x));
     let tail = if L::Scalar::IS_DOUBLE { polynomial(lanes, EXP_DOUBLE, r) } else { polynomial(lanes, EXP_SINGLE, r) };
     let one = lanes.constant(1.0);
-    let value = lanes.mul(lanes.mul_add(lanes.mul_add(tail, r, one), r, one), lanes.into_exponent(shifted));
-    let value = lanes.select(lanes.less(x, lanes.constant(lowest)), lanes.constant(0.0), value);
-    lanes.select(lanes.less(lanes.constant(highest), x), lanes.constant(f64::INFINITY), value)
+    lanes.mul(lanes.mul_add(lanes.mul_add(tail, r, one), r, one), lanes.into_exponent(shifted))
 }
 
 /// acos x = π/2 − asin x for |x| ≤ ½, and 2 asin √((1 − x)/2) above that.
