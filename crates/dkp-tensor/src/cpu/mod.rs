@@ -10,6 +10,7 @@ mod grid;
 mod kernels;
 mod machine;
 mod matrix;
+mod paired;
 mod schedule;
 mod simd;
 mod worker;

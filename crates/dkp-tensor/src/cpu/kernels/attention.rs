@@ -6,12 +6,13 @@
 use super::math::exp_in_range;
 use crate::cpu::check;
 use crate::cpu::matrix::Matrix;
+use crate::cpu::paired::Paired;
 use crate::cpu::simd::{Isa, Lanes, Real, Vectorised};
 use crate::ops::attention::{bias_place, runs};
 use std::ops::Range;
 
-/// The sums that one pass over some vectors keeps in registers.
-const SUMS: usize = 8;
+/// The shortest run whose blocks are two vectors wide. A shorter one would leave too much of its last block empty.
+const LONG_RUN: usize = 32;
 
 /// The operands of either op, in their order.
 #[derive(Clone, Copy)]
@@ -34,8 +35,12 @@ impl<T: Real> Attention<T> {
     pub unsafe fn execute(self, isa: Isa, scratch: &mut Vec<T>) {
         // SAFETY: the caller's contract.
         let numbers = unsafe { self.runs.column(0) };
-        // SAFETY: the caller's contract.
-        unsafe { self.result.fill(T::narrow(0.0)) };
+        // A run writes all of its own rows, so only those of no run need zeros.
+        let padding = numbers.iter().position(|number| !(T::narrow(0.0)..).contains(number)).unwrap_or(numbers.len());
+        for col in 0..self.result.cols {
+            // SAFETY: the caller's contract.
+            unsafe { self.result.entries_mut(padding..numbers.len(), col) }.fill(T::narrow(0.0));
+        }
         for rows in runs(numbers, T::narrow(0.0)) {
             isa.run(Run { op: self, rows, scratch });
         }
@@ -79,6 +84,21 @@ impl<'a, T: Real> Factors<'a, T> {
 /// Adds Σᵢ inputs\[i\] factors(i, o) to each outputs\[o\].
 #[inline(always)]
 fn add_products<L: Lanes>(lanes: L, inputs: &[L::Vector], factors: Factors<'_, L::Scalar>, outputs: &mut [L::Vector]) {
+    if L::REGISTERS >= 16 {
+        add_products_in_groups::<L, 8>(lanes, inputs, factors, outputs);
+    } else {
+        add_products_in_groups::<L, 4>(lanes, inputs, factors, outputs);
+    }
+}
+
+/// One pass over the inputs keeps `SUMS` outputs in registers.
+#[inline(always)]
+fn add_products_in_groups<L: Lanes, const SUMS: usize>(
+    lanes: L,
+    inputs: &[L::Vector],
+    factors: Factors<'_, L::Scalar>,
+    outputs: &mut [L::Vector],
+) {
     if inputs.is_empty() || outputs.is_empty() {
         return;
     }
@@ -250,6 +270,17 @@ impl<T: Real> Vectorised<T> for Run<'_, T> {
 
     #[inline(always)]
     fn run<L: Lanes<Scalar = T>>(self, lanes: L) {
+        if const { 2 * L::WIDTH <= T::LINE } && self.rows.len() >= LONG_RUN {
+            self.in_blocks(Paired(lanes));
+        } else {
+            self.in_blocks(lanes);
+        }
+    }
+}
+
+impl<T: Real> Run<'_, T> {
+    #[inline(always)]
+    fn in_blocks<L: Lanes<Scalar = T>>(self, lanes: L) {
         let Self { op, rows, scratch } = self;
         let (length, width, means, zero) = (rows.len(), op.queries.cols, op.values.cols - 1, lanes.constant(0.0));
         let by_key = |columns: usize| if op.adjoint.is_some() { columns.div_ceil(L::WIDTH) * length } else { 0 };
