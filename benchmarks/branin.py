@@ -41,7 +41,7 @@ def gap(binary: str, batch: int, seed: int, folder: Path) -> float:
 def main() -> None:
     binary = str(Path(sys.argv[1]).resolve())
     given = [int(text) for text in sys.argv[2:]]
-    batch, first, count = given + [5, 0, 10][len(given) :]
+    batch, first, count = given + [1, 0, 10][len(given) :]
     close = 0
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + count):
