@@ -139,7 +139,7 @@ fn the_stand_in_card_misses_no_barrier() {
     let passes_without = |barrier: &str| {
         ["reverse", "forward"].into_iter().all(|order| {
             let mut command = Command::new(std::env::current_exe().unwrap());
-            command.args(["--ignored", "small_programs_on_a_card"]).env("DKP_SEEDS", "0..4");
+            command.args(["--ignored", "small_programs_on_a_card"]).env("DKP_SEEDS", "0..8");
             command
                 .env("STAND_IN_ORDER", order)
                 .env("STAND_IN_WITHOUT_BARRIER", barrier)
