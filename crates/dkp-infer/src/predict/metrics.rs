@@ -162,14 +162,14 @@ impl Tally {
 
         let known = || exact.indexed_iter().filter(|(_, y)| !y.is_nan());
         if let Distributions::Mixtures(all) = &prediction.0 {
-            let (interval, mean) = (prediction.interval(level)?, prediction.mean());
+            let (is_covered, mean) = (all.cover(exact, level)?, prediction.mean());
             let crps = truth.crps(all);
             self.means.resize_with(exact.ncols(), Pairs::default);
             for (at, &y) in known() {
                 self.means[at.1].add(mean[at], y, weights[at.0]);
                 self.squared_error.add((mean[at] - y).powi(2), weights[at.0]);
                 self.crps.add(crps[at], weights[at.0]);
-                self.coverage.add(f64::from(interval.lower[at] <= y && y <= interval.upper[at]), weights[at.0]);
+                self.coverage.add(f64::from(is_covered[at]), weights[at.0]);
             }
         }
         if let Some(labels) = prediction.labels() {

@@ -49,8 +49,17 @@ impl Mixture<'_> {
         normals.are_usable().then_some(normals)
     }
 
+    fn normals(&self) -> Option<&Normals> {
+        self.normals.get_or_init(|| self.as_normals()).as_ref()
+    }
+
+    /// Whether F is known to rise everywhere and never to jump, so that it is the inverse of the quantile.
+    pub fn is_smooth(&self) -> bool {
+        self.support.is_none() && self.range == (f64::NEG_INFINITY, f64::INFINITY) && self.normals().is_some()
+    }
+
     pub fn cdf(&self, y: f64) -> f64 {
-        if let Some(normals) = self.normals.get_or_init(|| self.as_normals()) {
+        if let Some(normals) = self.normals() {
             return normals.cdf(y);
         }
         self.components().map(|(weight, parameters)| weight * self.family.cdf(parameters, y)).sum()
@@ -102,6 +111,9 @@ impl Mixture<'_> {
         if upper.is_finite() && self.cdf(upper - margin(upper)) < probability {
             return upper;
         }
+        if let Some(quantile) = self.normals().and_then(|normals| normals.quantile(probability, score)) {
+            return quantile;
+        }
         let (mean, variance) = self.moments();
         let (centre, spread) = if variance.is_finite() { (mean, variance.sqrt().max(1e-12)) } else { (0.0, 1.0) };
         let guess = centre + score * spread;
@@ -129,6 +141,9 @@ impl Mixture<'_> {
         const QUARTILE: f64 = 0.674_489_750_196;
         if let Some(support) = self.support {
             return support.crps(self, y);
+        }
+        if let Some(score) = self.normals().and_then(|normals| normals.crps(y)) {
+            return score;
         }
         if self.family.is_discrete() {
             let (low, high) = (self.quantile(1e-6, -4.75), self.quantile(1.0 - 1e-6, 4.75));

@@ -48,10 +48,10 @@ pub struct Interval {
 
 impl Mixtures {
     /// Applies `summary` to the mixture of each (row, target), on threads.
-    pub fn each(&self, summary: impl Fn(Mixture<'_>, (usize, usize)) -> f64 + Sync) -> Array2<f64> {
+    pub fn each<T: Default + Send>(&self, summary: impl Fn(Mixture<'_>, (usize, usize)) -> T + Sync) -> Array2<T> {
         let (rows, targets, components, arity) = self.parameters.dim();
         let (flat, length) = (self.parameters.as_slice().unwrap_or_default(), components * arity);
-        let fill = |first: usize, results: &mut [f64]| {
+        let fill = |first: usize, results: &mut [T]| {
             for (entry, result) in (first..).zip(results) {
                 let (row, target) = (entry / targets, entry % targets);
                 let mixture = Mixture {
@@ -65,7 +65,7 @@ impl Mixtures {
                 *result = summary(mixture, (row, target));
             }
         };
-        let mut results = Array2::zeros((rows, targets));
+        let mut results = Array2::default((rows, targets));
         let share = results.len().div_ceil(self.threads).max(ENTRIES_A_THREAD);
         std::thread::scope(|scope| {
             let mut pieces = results.as_slice_mut().unwrap_or_default().chunks_mut(share).enumerate();
@@ -78,11 +78,23 @@ impl Mixtures {
 
     /// The quantile of each (row, target) at its own probability, in the user's units.
     fn quantiles(&self, probability: impl Fn((usize, usize)) -> f64 + Sync) -> Array2<f64> {
-        self.each(|one, at| {
-            let probability = probability(at);
-            let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * probability - 1.0);
-            self.to_users_units(one.quantile(probability, score.clamp(-8.0, 8.0)), at.1)
-        })
+        self.each(|one, at| self.quantile_of(one, probability(at), at.1))
+    }
+
+    fn quantile_of(&self, one: Mixture<'_>, probability: f64, target: usize) -> f64 {
+        let score = std::f64::consts::SQRT_2 * erf_inv(2.0 * probability - 1.0);
+        self.to_users_units(one.quantile(probability, score.clamp(-8.0, 8.0)), target)
+    }
+
+    /// Whether each `y` lies in the central interval that holds `level` of its probability.
+    pub fn cover(&self, y: &Array2<f64>, level: f64) -> Result<Array2<bool>> {
+        let (lower, upper) = central_probabilities(level)?;
+        Ok(self.each(|one, at| {
+            if one.is_smooth() {
+                return (lower..=upper).contains(&one.cdf(self.to_model_units(y[at], at.1)));
+            }
+            (self.quantile_of(one, lower, at.1)..=self.quantile_of(one, upper, at.1)).contains(&y[at])
+        }))
     }
 
     pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
@@ -134,11 +146,15 @@ impl Prediction {
 
     /// The mixture's own quantile, at a `probability` strictly between zero and one.
     pub fn quantile(&self, probability: f64) -> Result<Array2<f64>> {
+        let (all, probability) = (self.with_quantiles()?, checked_share(probability)?);
+        Ok(all.quantiles(|_| probability))
+    }
+
+    fn with_quantiles(&self) -> Result<&Mixtures> {
         let Distributions::Mixtures(all) = &self.0 else {
             return Err(Error::Setting("classes have no quantiles or intervals; use their probabilities".into()));
         };
-        let probability = checked_share(probability)?;
-        Ok(all.quantiles(|_| probability))
+        Ok(all)
     }
 
     /// The chance P(Y > `limit`), for each row and target.
@@ -178,8 +194,10 @@ impl Prediction {
 
     /// The central interval that holds `level` of the probability, such as 0.95.
     pub fn interval(&self, level: f64) -> Result<Interval> {
-        let tail = 0.5 * (1.0 - checked_share(level)?);
-        Ok(Interval { lower: self.quantile(tail)?, upper: self.quantile(1.0 - tail)? })
+        let ((lower, upper), all) = (central_probabilities(level)?, self.with_quantiles()?);
+        let ends =
+            all.each(|one, (_, target)| (all.quantile_of(one, lower, target), all.quantile_of(one, upper, target)));
+        Ok(Interval { lower: ends.map(|ends| ends.0), upper: ends.map(|ends| ends.1) })
     }
 
     /// The log density of each row of `y`, as the sum over its targets; for classes, `y` is a column of their indices.
@@ -249,4 +267,10 @@ fn checked_share(share: f64) -> Result<f64> {
         return Ok(share);
     }
     Err(Error::Setting(format!("a level or probability lies strictly between 0 and 1, such as 0.95, not {share}")))
+}
+
+/// The probabilities below the two ends of the central interval that holds `level`.
+fn central_probabilities(level: f64) -> Result<(f64, f64)> {
+    let tail = 0.5 * (1.0 - checked_share(level)?);
+    Ok((tail, checked_share(1.0 - tail)?))
 }
