@@ -23,6 +23,15 @@ def matern(pair: dkp.Pair, cx: dkp.Context) -> dkp.Var:
     return cx.positive("variance", 1.0) * (1 + r + r**2 / 3) * (-r).exp()
 
 
+@dkp.kernel
+def matern_with_slope(pair: dkp.Pair, cx: dkp.Context) -> dkp.Var:
+    """The built-in kernel's own formula."""
+    squared = pair.sq_dist() * (5 / cx.positive("lengthscale", 1.0) ** 2)
+    r = squared.sqrt()
+    decay = (-r).exp()
+    return squared.with_slope((squared / 3 + (r + 1)) * decay, (r + 1) * decay / -6) * cx.positive("variance", 1.0)
+
+
 def seconds(job: Callable[[], object]) -> float:
     start = time.perf_counter()
     job()
@@ -58,7 +67,8 @@ def main() -> None:
     def fit_with(kernel: object) -> Callable[[], object]:
         return lambda: dkp.Regressor("dwp", plain=True, depth=3, steps=200, kernel=kernel).fit(x, y)
 
-    compare("A Matérn kernel in Python, and the built-in one", fit_with(matern), fit_with(dkp.Matern()), rounds)
+    for title, kernel in (("A Matérn kernel in Python", matern), ("The same with its slope", matern_with_slope)):
+        compare(f"{title}, and the built-in one", fit_with(kernel), fit_with(dkp.Matern()), rounds)
 
 
 if __name__ == "__main__":
