@@ -161,9 +161,9 @@ impl Var {
     ///
     /// For functions whose derivative is finite, or cheap, although that of their parts is not.
     pub fn with_slope(self, value: Self, slope: impl Into<Self>) -> Self {
-        let value = value.broadcast(self.shape());
-        let axes = value.axes() | self.axes();
-        Self::record_varying(Op::Slope, &[value, self, slope.into()], self.shape(), Band::FULL, axes)
+        let (value, slope) = (value.broadcast(self.shape()), slope.into());
+        let axes = value.axes() | self.axes() | slope.axes();
+        Self::record_varying(Op::Slope, &[value, self, slope], self.shape(), Band::FULL, axes)
     }
 
     /// Limits each entry to `low..=high` and leaves the gradient alone: for a bound that only rounding can break.

@@ -45,6 +45,20 @@ fn gradients_pass_through_totals() {
 }
 
 #[test]
+fn a_slope_may_vary_where_its_value_does_not() {
+    for options in executors() {
+        let recording = Recording::new().repeated(1, CHUNKS);
+        let (x, slope) = (Var::input((2, 2), Axes::NONE), Var::input((2, 2), Axes::CHUNK));
+        let gradient = x.with_slope(x.square(), slope).sum().total(Axis::Chunk).gradients(&[x])[0];
+        let mut runner = Runner::new(recording.finish(&[gradient]).unwrap(), &options).unwrap();
+        (0..CHUNKS).for_each(|chunk| runner.set(slope, chunk, matrix(2, 2, chunk).view()).unwrap());
+        runner.run(NoiseKey::new(0, 0)).unwrap();
+        let expected = matrix(2, 2, 0) + matrix(2, 2, 1) + matrix(2, 2, 2);
+        assert_close(&runner.array(gradient, 0, 0).unwrap(), &expected, 1e-12, "gradient");
+    }
+}
+
+#[test]
 fn the_thread_count_changes_no_bit() {
     for draws in [1, 5] {
         let [one, two, four] =
