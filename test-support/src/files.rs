@@ -14,6 +14,21 @@ pub fn npy(description: &str, fortran_order: &str, shape: &str, values: impl Int
         .concat()
 }
 
+/// An ods workbook whose sheets have these names, and this XML for their rows.
+pub fn ods(sheets: &[(&str, &str)]) -> Vec<u8> {
+    let sheet = |(name, rows): &(&str, &str)| format!(r#"<table:table table:name="{name}">{rows}</table:table>"#);
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, text) in [
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet".to_owned()),
+        ("META-INF/manifest.xml", "<manifest:manifest/>".to_owned()),
+        ("content.xml", format!("<office:body>{}</office:body>", String::from_iter(sheets.iter().map(sheet)))),
+    ] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
 /// A workbook whose sheets hold these comma-separated cells, from B2 on. A cell that starts with `@` is a date's number.
 pub fn xlsx(sheets: &[(&str, &str)]) -> Vec<u8> {
     const OFFICE: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";

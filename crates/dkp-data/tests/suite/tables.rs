@@ -1,7 +1,7 @@
 //! The forms in which tables are saved.
 
 use dkp_models::prelude::*;
-use dkp_test_support::{assert_error, gzipped, npy, read, table, xlsx};
+use dkp_test_support::{assert_error, gzipped, npy, ods, read, table, xlsx};
 
 #[track_caller]
 fn assert_same_numbers(bytes: impl Into<Vec<u8>>) {
@@ -85,6 +85,26 @@ fn a_workbooks_sheet_is_chosen_by_name_and_its_dates_are_dates() {
     let data = Format::new().sheet("Second").read(workbook(), "w").unwrap().dataset(&Columns::targets(["y"])).unwrap();
     assert_eq!((data.x(), data.schema().fields()[0].kind()), (array![[1.0], [2.5]].view(), &FieldKind::Date));
     assert_error(Format::new().sheet("Third").read(workbook(), "w"), &["no sheet `Third`", "`First`, `Second`"]);
+}
+
+#[test]
+fn a_merged_cell_of_an_ods_sheet_fills_its_range() {
+    let cell = |value: u32, counts: &str| {
+        format!(r#"<table:table-cell office:value-type="float" office:value="{value}" {counts}/>"#)
+    };
+    let row = |counts: &str, cells: &[&str]| format!("<table:table-row {counts}>{}</table:table-row>", cells.concat());
+    let (one, covered) = (|value| cell(value, ""), "<table:covered-table-cell/>");
+    let (tall, wide) = (r#"table:number-rows-spanned="3""#, r#"table:number-columns-spanned="2""#);
+    let rows = [
+        row(r#"table:number-rows-repeated="2""#, &["<table:table-cell/>"]),
+        row("", &[&cell(1, r#"table:number-columns-repeated="2""#), &cell(2, tall), &one(3)]),
+        row(r#"table:number-rows-repeated="2""#, &[&cell(4, wide), covered, covered, &one(5)]),
+        row("", &[&one(6), &one(7), &one(8), &one(9)]),
+    ];
+    let other = row(r#"table:number-rows-repeated="9""#, &[&cell(0, wide)]);
+    let workbook = std::io::Cursor::new(ods(&[("Other", &other), ("R&amp;D", &rows.concat())]));
+    let data = Format::new().sheet("R&D").read(workbook, "w").unwrap().dataset(&Columns::targets(["4"])).unwrap();
+    assert_eq!(data.x(), array![[1., 1., 2.], [4., 4., 2.], [4., 4., 2.], [6., 7., 8.]]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod decode;
 pub(super) mod fasta;
 pub(super) mod in_memory;
 mod npy;
+mod ods;
 mod record;
 mod sheet;
 mod sniff;

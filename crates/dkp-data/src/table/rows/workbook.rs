@@ -25,12 +25,12 @@ pub(super) fn open(mut file: File, format: &Format) -> Result<Sheet, Fault> {
         || damaged(()),
         || {
             let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])).map_err(damaged)?;
-            choose(&mut book, format.sheet.as_deref())
+            choose(&mut book, &bytes, format.sheet.as_deref())
         },
     )
 }
 
-fn choose(book: &mut Book<'_>, wanted: Option<&str>) -> Result<Sheet, Fault> {
+fn choose(book: &mut Book<'_>, bytes: &[u8], wanted: Option<&str>) -> Result<Sheet, Fault> {
     let is_chosen = |sheet: &&calamine::Sheet| {
         sheet.typ == SheetType::WorkSheet
             && wanted.map_or(sheet.visible == SheetVisible::Visible, |name| sheet.name == name)
@@ -42,7 +42,7 @@ fn choose(book: &mut Book<'_>, wanted: Option<&str>) -> Result<Sheet, Fault> {
     }
     let mut chosen = None;
     for name in names {
-        let Some(sheet) = Sheet::new(grid(book, &name)?, name, all.len()) else { continue };
+        let Some(sheet) = Sheet::new(grid(book, bytes, &name)?, name, all.len()) else { continue };
         if sheet.is_table() {
             return Ok(sheet);
         }
@@ -70,7 +70,7 @@ fn verify(bytes: &[u8]) -> Result<(), Fault> {
     Ok(())
 }
 
-fn grid(book: &mut Book<'_>, name: &str) -> Result<Grid, Fault> {
+fn grid(book: &mut Book<'_>, bytes: &[u8], name: &str) -> Result<Grid, Fault> {
     let mut grid = Grid::default();
     if let Sheets::Xlsx(book) = book {
         // One cell at a time, since a whole range would take memory for all that lies between two stray cells.
@@ -90,7 +90,7 @@ fn grid(book: &mut Book<'_>, name: &str) -> Result<Grid, Fault> {
         Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
         Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
         Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
-        _ => Vec::new(),
+        Sheets::Ods(_) => super::ods::merged_cells(bytes, name).map_err(damaged)?,
     };
     for range in merged {
         grid.fill(range.start.0 as usize..=range.end.0 as usize, range.start.1 as usize..=range.end.1 as usize)?;
