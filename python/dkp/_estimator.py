@@ -157,13 +157,13 @@ class Estimator(BaseEstimator):
         """For each row, from 0 among the training rows to 1 far from them."""
         return warned(self._fitted().novelty(self._columns(X)))
 
-    def evaluate(self, X: Any, y: Any, level: float = 0.95) -> dict[str, float]:
+    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> dict[str, float]:
         """The scores of `dkp evaluate`, with intervals that should cover `level` of the rows."""
-        return dict(json.loads(warned(self._fitted().evaluate(self._scored(X, y), level))))
+        return dict(json.loads(warned(self._fitted().evaluate(self._scored(X, y), level, sample_weight))))
 
-    def report(self, X: Any, y: Any, level: float = 0.95) -> Report:
+    def report(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Report:
         """The page of `dkp report`."""
-        return Report(warned(self._fitted().report(self._scored(X, y), level)))
+        return Report(warned(self._fitted().report(self._scored(X, y), level, sample_weight)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file, which the command and `dkp.load` open."""

@@ -48,6 +48,19 @@ def test_labels_keep_their_type_and_their_probabilities(labels: list[object], co
     assert_array_equal(dkp.load("model.dkp").predict_proba(x), model.predict_proba(x))
 
 
+@pytest.mark.filterwarnings("error:.*weight")
+def test_scored_rows_count_once_or_by_their_weights(frame: pd.DataFrame) -> None:
+    x, weights = frame.drop(columns="y"), pd.Series(np.arange(120) % 3, index=np.arange(120)[::-1])
+    for fit_weights in [None, np.ones(120)]:
+        model = dkp.Regressor("gp", inducing=8, steps=20).fit(x, frame.y, sample_weight=fit_weights)
+        squares = (model.predict(x) - frame.y.to_numpy()) ** 2
+        assert_allclose(model.evaluate(x, frame.y)["rmse"] ** 2, squares.mean())
+        scores = model.evaluate(x, frame.y, sample_weight=weights)
+        assert_allclose(scores["rmse"] ** 2, np.average(squares, weights=weights))
+    with pytest.raises(ValueError, match="2 weights for 120 rows"):
+        model.report(x, frame.y, sample_weight=[1, 2])
+
+
 def test_all_else_that_a_fit_gives(frame: pd.DataFrame) -> None:
     x = frame.drop(columns="y")
     model = dkp.Regressor(depth=1).fit(x, frame.y, sample_weight=np.ones(120), groups=np.arange(120) // 4)

@@ -75,6 +75,17 @@ fn reworded(warnings: Vec<String>) -> Vec<String> {
     warnings.iter().map(|warning| in_python_terms(warning)).collect()
 }
 
+/// The rows to score. Each counts once, unless there are `weights` or the table has the model's own column of them.
+fn scored(fitted: &Fitted, columns: Vec<Column>, weights: Option<Vec<f64>>) -> Result<Dataset> {
+    let (table, mut names) = (table(columns)?, fitted.schema().row_columns().clone());
+    names.weights.take_if(|name| !table.names().contains(name));
+    let data = table.dataset_like(&fitted.schema().clone().with_row_columns(names), &[])?;
+    match weights {
+        Some(weights) => data.with_weights(weights.into()),
+        None => Ok(data),
+    }
+}
+
 /// For classes, their probabilities. Otherwise the mean, the deviation, the quantiles and the chances. Each is by row and column.
 fn summaries(fitted: &Fitted, block: &Block, wanted: &Wanted) -> Result<Array3<f64>> {
     let prediction = match &wanted.component {
@@ -195,18 +206,18 @@ impl Model {
     }
 
     /// JSON with the scores on a table that has the targets.
-    fn evaluate(&self, py: Python<'_>, columns: Vec<Column>, level: f64) -> Answer<String> {
+    fn evaluate(&self, py: Python<'_>, columns: Vec<Column>, level: f64, weights: Option<Vec<f64>>) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = table(columns)?.dataset_like(fitted.schema(), &[])?;
+            let data = scored(&fitted, columns, weights)?;
             Ok((json!(fitted.evaluate(&data, level)?).to_string(), reworded(data.notes().to_vec())))
         })
     }
 
-    fn report(&self, py: Python<'_>, columns: Vec<Column>, level: f64) -> Answer<String> {
+    fn report(&self, py: Python<'_>, columns: Vec<Column>, level: f64, weights: Option<Vec<f64>>) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = table(columns)?.dataset_like(fitted.schema(), &[])?;
+            let data = scored(&fitted, columns, weights)?;
             Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes().to_vec())))
         })
     }
