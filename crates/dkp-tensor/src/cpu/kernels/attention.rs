@@ -37,10 +37,8 @@ impl<T: Real> Attention<T> {
         let numbers = unsafe { self.runs.column(0) };
         // A run writes all of its own rows, so only those of no run need zeros.
         let padding = numbers.iter().position(|number| !(T::narrow(0.0)..).contains(number)).unwrap_or(numbers.len());
-        for col in 0..self.result.cols {
-            // SAFETY: the caller's contract.
-            unsafe { self.result.entries_mut(padding..numbers.len(), col) }.fill(T::narrow(0.0));
-        }
+        // SAFETY: the caller's contract.
+        unsafe { self.result.block(padding..numbers.len(), 0..self.result.cols).fill(T::narrow(0.0)) };
         for rows in runs(numbers, T::narrow(0.0)) {
             isa.run(Run { op: self, rows, scratch });
         }
