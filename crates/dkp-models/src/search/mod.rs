@@ -121,7 +121,7 @@ impl Search {
             false => Trials::run(self, &without(&self.wild, data), observer)?,
         };
         let model = findings.design.model()?;
-        let start = findings.best.as_ref().map(|trial| trial.fits[0].parameters());
+        let start = findings.best.as_ref().map(|trial| &trial.parameters[0]);
         let engine = self.final_engine(&model, start.is_some(), data.schema());
         trainer.restart(&engine, &model, start, started.elapsed())?;
         // The trials may have used up the time, and then no last step will do this.

@@ -29,10 +29,10 @@ const SHARE_OF_TIME: f64 = 0.5;
 /// Is told each trial's title and its progress, and may stop the search.
 pub(crate) type Observer<'a> = &'a mut dyn FnMut(&str, &Progress) -> ControlFlow<()>;
 
-/// A model that was fitted in each fold.
+/// A model that was fitted in each fold. The fits themselves are not kept, since each holds its rows and their factorisation.
 #[derive(Clone, Debug)]
 pub(super) struct Trial {
-    pub fits: Vec<Fitted>,
+    pub parameters: Vec<Parameters>,
     pub scores: Vec<RowScore>,
 }
 
@@ -77,9 +77,11 @@ impl<'a> Trials<'a> {
         };
         let most_rows = (LINEAR_ROWS / (likelihood.functions as f64).cbrt()) as usize;
         let model = Design::linear_model(&likelihood, most_rows)?;
-        self.findings.linear = self.trial("a linear model", &model, Stage::Glance, most_rows, None)?;
-        if let Some(linear) = &self.findings.linear {
-            self.findings.design.cycles = self.find_cycles(&linear.fits[0])?;
+        let mut first_fit = None;
+        let keep_first = |fitted| _ = first_fit.get_or_insert(fitted);
+        self.findings.linear = self.trial_with("a linear model", &model, Stage::Glance, most_rows, None, keep_first)?;
+        if let Some(linear) = first_fit.filter(|_| self.findings.linear.is_some()) {
+            self.findings.design.cycles = self.find_cycles(&linear)?;
         }
         Ok(())
     }
@@ -173,16 +175,30 @@ impl<'a> Trials<'a> {
         most_rows: usize,
         earlier: Option<&Trial>,
     ) -> Result<Option<Trial>> {
-        let mut trial = Trial { fits: Vec::new(), scores: Vec::new() };
+        self.trial_with(title, model, stage, most_rows, earlier, drop)
+    }
+
+    /// A [`trial`](Self::trial) that hands each fold's fit to `take`.
+    fn trial_with(
+        &mut self,
+        title: &str,
+        model: &Model,
+        stage: Stage,
+        most_rows: usize,
+        earlier: Option<&Trial>,
+        mut take: impl FnMut(Fitted),
+    ) -> Result<Option<Trial>> {
+        let mut trial = Trial { parameters: Vec::new(), scores: Vec::new() };
         for fold in 0..self.folds.len() {
-            let start = earlier.map(|earlier| earlier.fits[fold].parameters());
+            let start = earlier.map(|earlier| &earlier.parameters[fold]);
             let scored = self
                 .fit(title, model, stage, most_rows, fold, start)
                 .and_then(|fitted| fitted.map(|fitted| Ok((self.folds.score(fold, &fitted)?, fitted))).transpose());
             match scored {
                 Ok(Some((scores, fitted))) if scores.iter().all(|row| row.loss.is_finite()) => {
                     trial.scores.extend(scores);
-                    trial.fits.push(fitted);
+                    trial.parameters.push(fitted.parameters().clone());
+                    take(fitted);
                 }
                 // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
                 Ok(_) | Err(Error::Numerical(_) | Error::Data(_)) => return Ok(None),
