@@ -105,6 +105,30 @@ fn the_frozen_model_of_version_two_predicts_as_it_did() {
     assert_close(&found, &array![[4.8538014492, 4.7569113865, 0.0, 17.0, -2.9483174408]], 1e-8);
 }
 
+const MIXED_ROW: &str = "site,wet,day,dose,y\nb,no,2024-01-20,2.5,2\n";
+
+#[test]
+fn the_frozen_models_of_several_draws_or_members_predict_as_they_did() {
+    let found = summary(include_bytes!("../fixtures/sampled-model-v2.dkp"), MIXED_ROW);
+    assert_close(&found, &array![[0.9511473800, 1.1703244276, -1.4074398841, 3.2211411614, -1.4738948487]], 1e-7);
+    let found = summary(include_bytes!("../fixtures/members-model-v2.dkp"), MIXED_ROW);
+    assert_close(&found, &array![[0.8487728318, 0.9178311044, -0.9415362839, 2.6350122600, -1.7118742687]], 1e-7);
+}
+
+/// The Python package wrote it, with a kernel and a likelihood of its own.
+#[test]
+fn the_frozen_model_of_formulas_predicts_as_it_did() {
+    let found = summary(include_bytes!("../fixtures/formula-model-v2.dkp"), MIXED_ROW);
+    assert_close(&found, &array![[1.4435311312, 0.9760136183, -0.5996272666, 3.4866895290, -1.0545469342]], 1e-7);
+}
+
+/// It has two members, each with a block of attention and a column of numbers.
+#[test]
+fn the_frozen_model_of_sequences_predicts_as_it_did() {
+    let found = summary(include_bytes!("../fixtures/sequence-model-v2.dkp"), "dna,dose,y\nGATTACA,1,3\n");
+    assert_close(&found, &array![[2.9811712712, 0.7034835293, 1.6042933356, 4.3616082194, -0.5680186069]], 1e-7);
+}
+
 #[test]
 fn a_file_names_the_adaptive_rule_only_if_its_likelihood_needs_one() {
     for (likelihood, is_named) in [("student-t", true), ("gaussian", false)] {
