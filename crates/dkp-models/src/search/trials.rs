@@ -77,11 +77,9 @@ impl<'a> Trials<'a> {
         };
         let most_rows = (LINEAR_ROWS / (likelihood.functions as f64).cbrt()) as usize;
         let model = Design::linear_model(&likelihood, most_rows)?;
-        let mut first_fit = None;
-        let keep_first = |fitted| _ = first_fit.get_or_insert(fitted);
-        self.findings.linear = self.trial_with("a linear model", &model, Stage::Glance, most_rows, None, keep_first)?;
-        if let Some(linear) = first_fit.filter(|_| self.findings.linear.is_some()) {
-            self.findings.design.cycles = self.find_cycles(&linear)?;
+        if let Some((trial, fitted)) = self.trial("a linear model", &model, Stage::Glance, most_rows, None)? {
+            self.findings.linear = Some(trial);
+            self.findings.design.cycles = self.find_cycles(&fitted)?;
         }
         Ok(())
     }
@@ -124,7 +122,9 @@ impl<'a> Trials<'a> {
         for candidate in &self.search.candidates {
             let design = Design { likelihood: candidate.clone(), depth: 1, ..self.findings.design.clone() };
             let title = format!("the target as {}", candidate.name);
-            let Some(trial) = self.trial(&title, &design.model()?, Stage::Glance, GLANCE_ROWS, None)? else { continue };
+            let Some((trial, _)) = self.trial(&title, &design.model()?, Stage::Glance, GLANCE_ROWS, None)? else {
+                continue;
+            };
             let wins = self.findings.best.as_ref().is_none_or(|best| {
                 let in_loss = lead(&trial.scores, &best.scores, |row| row.loss);
                 let are_comparable = candidate.has_density && self.findings.design.likelihood.has_density;
@@ -146,7 +146,8 @@ impl<'a> Trials<'a> {
         let at_depth = |depth: usize| Design { depth, ..self.findings.design.clone() };
         let (shallow, deep) = (at_depth(1), at_depth(self.search.design.depth));
         let glance = self.findings.best.clone();
-        let Some(first) = self.trial("depth 1", &shallow.model()?, Stage::Shallow, TRIAL_ROWS, glance.as_ref())? else {
+        let Some((first, _)) = self.trial("depth 1", &shallow.model()?, Stage::Shallow, TRIAL_ROWS, glance.as_ref())?
+        else {
             return Ok(());
         };
         self.findings.best = Some(first.clone());
@@ -154,7 +155,7 @@ impl<'a> Trials<'a> {
             return Ok(());
         }
         let title = format!("depth {}", deep.depth);
-        let Some(second) = self.trial(&title, &deep.model()?, Stage::Deep, TRIAL_ROWS, Some(&first))? else {
+        let Some((second, _)) = self.trial(&title, &deep.model()?, Stage::Deep, TRIAL_ROWS, Some(&first))? else {
             return Ok(());
         };
         let lead = lead(&second.scores, &first.scores, |row| row.loss);
@@ -165,8 +166,8 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// Fits `model` in each fold, from that fold's `earlier` fit. It is `None` if the search has been stopped, or if the
-    /// model's arithmetic fails on these rows, which only loses it the contest.
+    /// Fits `model` in each fold, from that fold's `earlier` fit, and gives the first fold's fit too. It is `None` if the
+    /// search has been stopped, or if the model's arithmetic fails on these rows, which only loses it the contest.
     fn trial(
         &mut self,
         title: &str,
@@ -174,20 +175,8 @@ impl<'a> Trials<'a> {
         stage: Stage,
         most_rows: usize,
         earlier: Option<&Trial>,
-    ) -> Result<Option<Trial>> {
-        self.trial_with(title, model, stage, most_rows, earlier, drop)
-    }
-
-    /// A [`trial`](Self::trial) that hands each fold's fit to `take`.
-    fn trial_with(
-        &mut self,
-        title: &str,
-        model: &Model,
-        stage: Stage,
-        most_rows: usize,
-        earlier: Option<&Trial>,
-        mut take: impl FnMut(Fitted),
-    ) -> Result<Option<Trial>> {
+    ) -> Result<Option<(Trial, Fitted)>> {
+        let mut first_fit = None;
         let mut trial = Trial { parameters: Vec::new(), scores: Vec::new() };
         for fold in 0..self.folds.len() {
             let start = earlier.map(|earlier| &earlier.parameters[fold]);
@@ -198,14 +187,14 @@ impl<'a> Trials<'a> {
                 Ok(Some((scores, fitted))) if scores.iter().all(|row| row.loss.is_finite()) => {
                     trial.scores.extend(scores);
                     trial.parameters.push(fitted.parameters().clone());
-                    take(fitted);
+                    first_fit.get_or_insert(fitted);
                 }
                 // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
                 Ok(_) | Err(Error::Numerical(_) | Error::Data(_)) => return Ok(None),
                 Err(error) => return Err(error),
             }
         }
-        Ok(Some(trial))
+        Ok(first_fit.map(|fitted| (trial, fitted)))
     }
 
     fn fit(
