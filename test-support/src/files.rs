@@ -14,29 +14,31 @@ pub fn npy(description: &str, fortran_order: &str, shape: &str, values: impl Int
         .concat()
 }
 
+/// A zip archive of members with these names and texts.
+fn zipped(members: &[(impl AsRef<str>, impl AsRef<str>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, text) in members {
+        archive.start_file(name.as_ref(), zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_ref().as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
 /// An ods workbook whose sheets have these names, and this XML for their rows.
 pub fn ods(sheets: &[(&str, &str)]) -> Vec<u8> {
     let sheet = |(name, rows): &(&str, &str)| format!(r#"<table:table table:name="{name}">{rows}</table:table>"#);
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, text) in [
-        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet".to_owned()),
-        ("META-INF/manifest.xml", "<manifest:manifest/>".to_owned()),
-        ("content.xml", format!("<office:body>{}</office:body>", String::from_iter(sheets.iter().map(sheet)))),
-    ] {
-        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(text.as_bytes()).unwrap();
-    }
-    archive.finish().unwrap().into_inner()
+    zipped(&[
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &format!("<office:body>{}</office:body>", String::from_iter(sheets.iter().map(sheet)))),
+    ])
 }
 
 /// A workbook whose sheets hold these comma-separated cells, from B2 on. A cell that starts with `@` is a date's number.
 pub fn xlsx(sheets: &[(&str, &str)]) -> Vec<u8> {
     const OFFICE: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    let mut add = |name: &str, text: String| {
-        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        archive.write_all(text.as_bytes()).unwrap();
-    };
+    let mut members = Vec::new();
+    let mut add = |name: &str, text: String| members.push((name.to_owned(), text));
     let each = |entry: &dyn Fn(usize, &str) -> String| {
         sheets.iter().enumerate().map(|(index, sheet)| entry(index, sheet.0)).collect::<String>()
     };
@@ -70,7 +72,7 @@ pub fn xlsx(sheets: &[(&str, &str)]) -> Vec<u8> {
             ),
         );
     }
-    archive.finish().unwrap().into_inner()
+    zipped(&members)
 }
 
 pub fn idx(dimensions: &[u32], values: impl IntoIterator<Item = u8>) -> Vec<u8> {
