@@ -43,8 +43,13 @@ pub trait BatchSource {
         None
     }
 
-    /// How many rows each one counts as, from zero up. A weight of two is the same as repeating the row.
+    /// How much each row counts beside the others, from zero up. Scaling all of them changes nothing.
     fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
+        None
+    }
+
+    /// How many equal rows each one stands for, as a whole number from zero up.
+    fn row_repeats(&self) -> Option<ArrayView1<'_, f64>> {
         None
     }
 
@@ -90,6 +95,13 @@ pub trait BatchSource {
     fn rows_with_targets(&self) -> Vec<usize> {
         let targets = self.targets();
         (0..self.rows()).filter(|&row| targets.row(row).iter().any(|y| !y.is_nan())).collect()
+    }
+
+    /// The [rows with targets](Self::rows_with_targets) whose weight and repeats are not zero.
+    fn counted_rows(&self) -> Vec<usize> {
+        let (mut rows, columns) = (self.rows_with_targets(), [self.row_weights(), self.row_repeats()]);
+        rows.retain(|&row| columns.iter().flatten().all(|column| column.get(row) != Some(&0.0)));
+        rows
     }
 }
 

@@ -53,6 +53,7 @@ mod quadrature;
 mod ranges;
 mod readout;
 mod row_columns;
+mod row_counts;
 mod sampling;
 mod token_rows;
 mod vocabulary;

@@ -113,6 +113,14 @@ impl Model {
         Ok(random_gram.map(|(path, _)| path.as_str()).or(trace.variational_parameter()).map(str::to_owned))
     }
 
+    /// Whether every training row is an inducing point.
+    pub fn is_full_rank(&self) -> bool {
+        let _recording = Recording::new();
+        let cx = Context::new(self.example(), Mode::Train).on_trial();
+        self.declare(&cx);
+        cx.every_row_induces.get()
+    }
+
     /// Records the latent function at the rows of `batch`.
     #[doc(hidden)]
     pub fn latent(&self, batch: Var, cx: &Context) -> Latent {

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RowColumns {
-    /// How many rows each one counts as.
+    /// How much each row counts beside the others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weights: Option<String>,
+    /// How many equal rows each one stands for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<String>,
     /// What is added to the latent function.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<String>,

@@ -165,13 +165,6 @@ impl Dataset {
     /// constant, and which classes or categories may be one word misspelt.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.notes.clone();
-        if let Some(mean) = self.terms.weights.as_ref().and_then(|weights| weights.mean())
-            && !(0.1..=100.0).contains(&mean)
-        {
-            warnings.push(format!(
-                "the weights average {mean:.3}, so each row counts as that many; if they are only relative, scale them to average 1"
-            ));
-        }
         let columns = self.x.are_constant().into_iter().zip(self.schema.inputs());
         let constant: Vec<&String> = columns.filter_map(|(is_constant, name)| is_constant.then_some(name)).collect();
         if !constant.is_empty() && self.schema.transform().is_some() {
@@ -203,7 +196,8 @@ impl Dataset {
 
     /// The same rows with other inputs, which are standardised unless the old ones were not.
     pub(crate) fn with_inputs(self, x: Inputs, schema: Schema) -> Self {
-        let weights = self.terms.weights.as_ref().map(|weights| weights.view());
+        let weights = self.total_weights();
+        let weights = weights.as_ref().map(|weights| weights.view());
         let transform = self.schema.transform().map(|_| Standardise::of_inputs(&x, weights).into());
         Self { x, schema: schema.with_transform(transform), ..self }
     }
@@ -260,6 +254,10 @@ impl BatchSource for Dataset {
 
     fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
         self.terms.weights.as_ref().map(|weights| weights.view())
+    }
+
+    fn row_repeats(&self) -> Option<ArrayView1<'_, f64>> {
+        self.terms.repeats.as_ref().map(|repeats| repeats.view())
     }
 
     fn row_offsets(&self) -> Option<ArrayView1<'_, f64>> {

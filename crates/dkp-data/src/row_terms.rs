@@ -1,6 +1,7 @@
 //! The weights, offsets, bounds, groups and order of rows in memory.
 
 use crate::{Dataset, Standardise};
+use dkp_core::engine::RowCounts;
 use dkp_core::{BatchSource, Error, Result, RowColumns, Transform};
 use ndarray::{Array1, Array2, Axis};
 
@@ -8,6 +9,7 @@ use ndarray::{Array1, Array2, Axis};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RowTerms {
     pub weights: Option<Array1<f64>>,
+    pub repeats: Option<Array1<f64>>,
     pub offsets: Option<Array1<f64>>,
     pub bounds: Option<Array2<f64>>,
     pub groups: Option<Array1<f64>>,
@@ -18,6 +20,7 @@ impl RowTerms {
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
             weights: self.weights.as_ref().map(|all| all.select(Axis(0), rows)),
+            repeats: self.repeats.as_ref().map(|all| all.select(Axis(0), rows)),
             offsets: self.offsets.as_ref().map(|all| all.select(Axis(0), rows)),
             bounds: self.bounds.as_ref().map(|all| all.select(Axis(0), rows)),
             groups: self.groups.as_ref().map(|all| all.select(Axis(0), rows)),
@@ -26,12 +29,23 @@ impl RowTerms {
     }
 }
 
+pub(crate) fn is_count(value: f64) -> bool {
+    value >= 0.0 && value.fract() == 0.0
+}
+
 impl Dataset {
-    /// Says how many rows each one counts as, from zero up. A weight of two is the same as repeating the row.
+    /// Says how much each row counts beside the others, from zero up. Scaling all the weights changes nothing.
     pub fn with_weights(self, weights: Array1<f64>) -> Result<Self> {
         self.check_column(&weights, "weight", "a finite number from 0 up", |weight| weight >= 0.0)?;
         let terms = RowTerms { weights: Some(weights), ..self.terms.clone() };
         Ok(self.with_terms(terms).naming(|names| names.weights = Some("weight".into())))
+    }
+
+    /// Says how many equal rows each one stands for, as a whole number from zero up.
+    pub fn with_repeats(self, repeats: Array1<f64>) -> Result<Self> {
+        self.check_column(&repeats, "repeat", "a whole number from 0 up; give shares as weights", is_count)?;
+        let terms = RowTerms { repeats: Some(repeats), ..self.terms.clone() };
+        Ok(self.with_terms(terms).naming(|names| names.repeats = Some("repeats".into())))
     }
 
     /// Adds a known amount to each row's latent function, in place of any exposure. A prediction then needs one too.
@@ -97,13 +111,18 @@ impl Dataset {
 
     /// Sets terms that are known to be valid, and standardises the inputs under their weights.
     pub(crate) fn with_terms(mut self, terms: RowTerms) -> Self {
-        let weights = terms.weights.as_ref().filter(|weights| weights.sum() > 0.0);
-        if let Some(weights) = weights.filter(|_| self.schema.transform().is_some()) {
+        self.terms = terms;
+        if let Some(weights) = self.total_weights().filter(|_| self.schema.transform().is_some()) {
             let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&self.x, Some(weights.view())));
             self.schema = self.schema.with_transform(Some(transform));
         }
-        self.terms = terms;
         self
+    }
+
+    /// How much each row counts, if there are weights or repeats and some row counts at all.
+    pub(crate) fn total_weights(&self) -> Option<Array1<f64>> {
+        let counts = RowCounts::new(self.row_weights(), self.row_repeats(), &Vec::from_iter(0..self.rows()))?;
+        Some(counts.totals()).filter(|totals| totals.sum() > 0.0)
     }
 
     /// Makes the target of each censored row its upper bound, or else its lower one. Zero may bound a positive target

@@ -1,6 +1,6 @@
 //! Targets between the user's units and the likelihood's.
 
-use crate::row_terms::censoring;
+use crate::row_terms::{censoring, totals};
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::wording::{Phrase, short_name};
 use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits};
@@ -219,8 +219,8 @@ impl Encoding {
 
 /// The mean, the deviation and the number of the values that some rows have, under the rows' weights.
 fn moments(data: &dyn BatchSource, value: impl Fn(usize) -> Option<f64>) -> Option<(f64, f64, usize)> {
-    let weights = data.row_weights();
-    let counted = (0..data.rows()).filter(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
+    let weights = totals(data);
+    let counted = (0..data.rows()).filter(|&row| weights.as_ref().is_none_or(|weights| weights[row] > 0.0));
     let (rows, values): (Vec<usize>, Vec<f64>) = counted.filter_map(|row| Some((row, value(row)?))).unzip();
     if rows.is_empty() {
         return None;

@@ -25,6 +25,7 @@ pub use fitted::{Description, Fitted};
 pub use objectives::{DkmObjective, Elbo, ImportanceWeighted, TrainingObjective};
 pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, Sampler, Truth};
 pub use ranks::Ranks;
+pub use row_terms::check as check_row_terms;
 pub use self_check::SelfCheck;
 pub use subset::Subset;
 pub use summary::{ExtraJitter, Summary};

@@ -2,19 +2,23 @@
 
 use crate::Description;
 use crate::encoding::Encoding;
+use dkp_core::engine::RowCounts;
 use dkp_core::wording::short_name;
 use dkp_core::{BatchSource, Error, Likelihood, Result, TargetKind, Var};
+use ndarray::Array1;
 
 /// The columns of the bounds that [`Model::censored_fit`](dkp_core::Model::censored_fit) takes.
 pub(crate) const BOUND_COLUMNS: usize = 4;
 
-/// Checks a source's weights, offsets and bounds, as far as it has them.
-pub(crate) fn check(data: &dyn BatchSource) -> Result<()> {
+/// Checks a source's weights, repeats, offsets and bounds, as far as it has them.
+#[doc(hidden)]
+pub fn check(data: &dyn BatchSource) -> Result<()> {
     let rows = data.rows();
     let refuse = |row: usize, fault: String| Err(Error::Data(format!("row {}: {fault}", row + 1)));
     let (weights, offsets, bounds) = (data.row_weights(), data.row_offsets(), data.target_bounds());
-    if [weights, offsets].iter().flatten().any(|column| column.len() != rows) {
-        return Err(Error::Data(format!("the weights and the offsets need a value for each of the {rows} rows")));
+    let repeats = data.row_repeats();
+    if [weights, repeats, offsets].iter().flatten().any(|column| column.len() != rows) {
+        return Err(Error::Data(format!("weights, repeats and offsets need a value for each of the {rows} rows")));
     }
     if offsets.is_some() != data.schema().row_columns().offset_name().is_some() {
         return Err(Error::Data("a source has offsets only if its schema names them; set `RowColumns::offset`".into()));
@@ -27,6 +31,9 @@ pub(crate) fn check(data: &dyn BatchSource) -> Result<()> {
     for row in 0..rows {
         if let Some(weight) = weights.map(|all| all[row]).filter(|weight| !(0.0..f64::INFINITY).contains(weight)) {
             return refuse(row, format!("a weight is a finite number from 0 up, not {weight}"));
+        }
+        if let Some(count) = repeats.map(|all| all[row]).filter(|count| *count < 0.0 || count.fract() != 0.0) {
+            return refuse(row, format!("repeats are a whole number from 0 up, not {count}"));
         }
         if let Some(offset) = offsets.map(|all| all[row]).filter(|offset| !offset.is_finite()) {
             return refuse(row, format!("an offset is a finite number, not {offset}"));
@@ -60,9 +67,14 @@ pub(crate) fn check_offset(likelihood: &dyn Likelihood, data: &dyn BatchSource) 
     Ok(())
 }
 
-/// The sum of the weights of the rows that have a target, if there are weights.
+/// How much each row counts in a fit, if there are weights or repeats.
+pub(crate) fn totals(data: &dyn BatchSource) -> Option<Array1<f64>> {
+    RowCounts::of(data).map(|counts| counts.totals())
+}
+
+/// The sum of the [`totals`] of the rows that have a target.
 pub(crate) fn total_weight(data: &dyn BatchSource) -> Option<f64> {
-    let weights = data.row_weights()?;
+    let weights = totals(data)?;
     Some(data.rows_with_targets().into_iter().map(|row| weights[row]).sum())
 }
 

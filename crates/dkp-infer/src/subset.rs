@@ -1,5 +1,6 @@
 //! A view of some of a source's rows.
 
+use dkp_core::engine::RowCounts;
 use dkp_core::{BatchSource, Schema};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 
@@ -11,6 +12,7 @@ pub struct Subset<'a> {
     targets: Array2<f64>,
     side: Option<Array2<f64>>,
     weights: Option<Array1<f64>>,
+    repeats: Option<Array1<f64>>,
     offsets: Option<Array1<f64>>,
     bounds: Option<Array2<f64>>,
     groups: Option<Array1<f64>>,
@@ -24,6 +26,7 @@ impl<'a> Subset<'a> {
             targets: whole.targets().select(Axis(0), &rows),
             side: whole.side().map(|all| all.select(Axis(0), &rows)),
             weights: whole.row_weights().map(|all| all.select(Axis(0), &rows)),
+            repeats: whole.row_repeats().map(|all| all.select(Axis(0), &rows)),
             offsets: whole.row_offsets().map(|all| all.select(Axis(0), &rows)),
             bounds: whole.target_bounds().map(|all| all.select(Axis(0), &rows)),
             groups: whole.row_groups().map(|all| all.select(Axis(0), &rows)),
@@ -33,6 +36,24 @@ impl<'a> Subset<'a> {
         }
     }
 
+    /// All the rows of `whole`.
+    pub fn all(whole: &'a dyn BatchSource) -> Self {
+        Self::new(whole, Vec::from_iter(0..whole.rows()))
+    }
+
+    /// Gives its rows these weights and repeats in place of their own, if there are any here.
+    #[must_use]
+    pub fn counting(self, counts: Option<&RowCounts>) -> Self {
+        let Some(counts) = counts else { return self };
+        Self { weights: Some(counts.weights().to_owned()), repeats: Some(counts.repeats().to_owned()), ..self }
+    }
+
+    /// Makes each row stand for itself alone.
+    #[must_use]
+    pub fn without_repeats(self) -> Self {
+        Self { repeats: None, ..self }
+    }
+
     /// Takes the targets at these (row, column) places as missing, where there are such places.
     #[must_use]
     pub fn hiding(mut self, cells: &[(usize, usize)]) -> Self {
@@ -40,6 +61,14 @@ impl<'a> Subset<'a> {
             self.targets.get_mut(cell).into_iter().for_each(|target| *target = f64::NAN);
         }
         self
+    }
+
+    /// Takes the targets of all rows but these as missing.
+    #[must_use]
+    pub fn showing(self, rows: &[usize]) -> Self {
+        let mut targets = Array2::from_elem(self.targets.dim(), f64::NAN);
+        rows.iter().for_each(|&row| targets.row_mut(row).assign(&self.targets.row(row)));
+        Self { targets, ..self }
     }
 
     fn in_whole(&self, rows: &[usize]) -> Vec<usize> {
@@ -74,6 +103,10 @@ impl BatchSource for Subset<'_> {
 
     fn row_weights(&self) -> Option<ArrayView1<'_, f64>> {
         self.weights.as_ref().map(|all| all.view())
+    }
+
+    fn row_repeats(&self) -> Option<ArrayView1<'_, f64>> {
+        self.repeats.as_ref().map(|all| all.view())
     }
 
     fn row_offsets(&self) -> Option<ArrayView1<'_, f64>> {

@@ -1,5 +1,6 @@
 //! Which rows are held out together: random ones, whole groups, or the future.
 
+use crate::copies::Copies;
 use crate::prelude::*;
 use std::collections::HashMap;
 
@@ -17,10 +18,10 @@ pub(crate) fn has_rule(data: &dyn BatchSource) -> bool {
 
 /// At most `count` folds of the `shuffled` rows, which keep that order within each.
 ///
-/// No group is split. Where the rows have an order, the folds share out the later half, the latest first, and each
+/// No group is split, and no row is parted from its copies. Where the rows have an order, the folds share out the later half, the latest first, and each
 /// trains only on what came before it. A group then stands where its first row does.
-pub(crate) fn folds(data: &dyn BatchSource, shuffled: &[usize], count: usize) -> Vec<Fold> {
-    let (groups, times) = (groups(data, shuffled), data.row_order());
+pub(crate) fn folds(data: &dyn BatchSource, shuffled: &[usize], count: usize, copies: Option<&Copies>) -> Vec<Fold> {
+    let (groups, times) = (groups(data, shuffled, copies), data.row_order());
     let time = |row: usize| times.map_or(0.0, |times| times[row]);
     let mut fold_of = vec![usize::MAX; data.rows()];
     let mut assign = |rows: &[usize], fold: usize| rows.iter().for_each(|&row| fold_of[row] = fold);
@@ -36,7 +37,7 @@ pub(crate) fn folds(data: &dyn BatchSource, shuffled: &[usize], count: usize) ->
                 later += group.len();
             }
         }
-    } else if data.row_groups().is_some() {
+    } else if data.row_groups().is_some() || groups.len() < shuffled.len() {
         let (mut groups, mut sizes) = (groups, vec![0; count]);
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
         for group in groups {
@@ -63,19 +64,22 @@ pub(crate) fn folds(data: &dyn BatchSource, shuffled: &[usize], count: usize) ->
 }
 
 /// Sets of rows whose errors are about independent of each other: the groups, or runs of time, or else single rows.
-pub(crate) fn clusters(data: &dyn BatchSource) -> Vec<Vec<usize>> {
+pub(crate) fn clusters(data: &dyn BatchSource, copies: Option<&Copies>) -> Vec<Vec<usize>> {
     let mut rows = Vec::from_iter(0..data.rows());
-    let Some(times) = data.row_order().filter(|_| data.row_groups().is_none()) else { return groups(data, &rows) };
+    let Some(times) = data.row_order().filter(|_| data.row_groups().is_none()) else {
+        return groups(data, &rows, copies);
+    };
     rows.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
     rows.chunks((rows.len() / 4).isqrt().max(1)).map(<[usize]>::to_vec).collect()
 }
 
-/// The rows of each group, in the order in which they first come. Without groups, each row is its own.
-fn groups(data: &dyn BatchSource, rows: &[usize]) -> Vec<Vec<usize>> {
-    let Some(labels) = data.row_groups() else { return rows.iter().map(|&row| vec![row]).collect() };
+/// The rows of each group, in the order in which they first come. Without groups, each row is one with its copies.
+fn groups(data: &dyn BatchSource, rows: &[usize], copies: Option<&Copies>) -> Vec<Vec<usize>> {
     let (mut places, mut groups) = (HashMap::new(), Vec::new());
     for &row in rows {
-        let place = *places.entry((labels[row] + 0.0).to_bits()).or_insert(groups.len());
+        let original = copies.map_or(row, |copies| copies.originals[row]);
+        let label = data.row_groups().map_or(original as u64, |labels| (labels[original] + 0.0).to_bits());
+        let place = *places.entry(label).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(row);
     }
@@ -98,7 +102,7 @@ mod tests {
     #[test]
     fn no_group_is_split_and_each_is_held_out_once() {
         let (data, rows) = table();
-        let folds = folds(&data.with_groups(column(|row| row % 7)).unwrap(), &rows, 5);
+        let folds = folds(&data.with_groups(column(|row| row % 7)).unwrap(), &rows, 5, None);
         assert_eq!(folds.len(), 5);
         assert_eq!(folds.iter().map(|fold| fold.held_out.len()).sum::<usize>(), 60);
         for Fold { held_out, training } in folds {
@@ -108,12 +112,21 @@ mod tests {
     }
 
     #[test]
+    fn copies_are_held_out_with_their_originals() {
+        let x = Array2::from_shape_fn((60, 2), |(row, col)| ((row % 25 + 25 * col) as f64).sin());
+        let (data, rows) = (Dataset::new(x.clone(), x).unwrap(), table().1);
+        for Fold { held_out, training } in folds(&data, &rows, 5, Copies::find(&data).as_ref()) {
+            assert!(held_out.iter().all(|a| training.iter().all(|b| a % 25 != b % 25)));
+        }
+    }
+
+    #[test]
     fn only_the_past_is_trained_on() {
         let (data, rows) = table();
         let ordered = data.with_order(column(|row| row / 4)).unwrap();
         let both = ordered.clone().with_groups(column(|row| row / 6)).unwrap();
         for (data, group) in [(ordered, 1), (both, 6)] {
-            let folds = folds(&data, &rows, 3);
+            let folds = folds(&data, &rows, 3, None);
             assert!(folds.len() == 3 && folds[0].held_out.contains(&59));
             for Fold { held_out, training } in folds {
                 assert!(held_out.iter().all(|a| training.iter().all(|b| b / 4 < a / 4 && a / group != b / group)));
@@ -124,7 +137,7 @@ mod tests {
     #[test]
     fn one_group_or_one_time_gives_no_fold() {
         let (data, rows) = table();
-        assert!(folds(&data.clone().with_groups(column(|_| 1)).unwrap(), &rows, 5).is_empty());
-        assert!(folds(&data.with_order(column(|_| 1)).unwrap(), &rows, 5).is_empty());
+        assert!(folds(&data.clone().with_groups(column(|_| 1)).unwrap(), &rows, 5, None).is_empty());
+        assert!(folds(&data.with_order(column(|_| 1)).unwrap(), &rows, 5, None).is_empty());
     }
 }

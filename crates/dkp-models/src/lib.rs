@@ -21,6 +21,7 @@
 
 #![warn(unnameable_types)]
 
+mod copies;
 mod defaults;
 mod fit;
 #[doc(hidden)]
@@ -28,6 +29,7 @@ pub mod front_end;
 mod hold_out;
 mod model_file;
 mod novelty;
+mod order;
 mod preset;
 mod search;
 mod spec;

@@ -59,6 +59,7 @@ impl Args {
             ("classes", schema.classes().unwrap_or_default()),
             ("error bars", schema.side()),
             ("weights", schema.row_columns().weights.as_slice()),
+            ("repeats", schema.row_columns().repeats.as_slice()),
             ("offset", schema.row_columns().offset.as_slice()),
             ("exposure", schema.row_columns().exposure.as_slice()),
         ];

@@ -74,9 +74,12 @@ pub struct ColumnFlags {
     /// A column of known standard deviations of the target; one for all targets, or one for each
     #[arg(long, value_name = "COLUMN")]
     error_bars: Vec<String>,
-    /// A column that says how many rows each one counts as
+    /// A column that says how much each row counts beside the others; scaling all of it changes nothing
     #[arg(long, value_name = "COLUMN")]
     weights: Option<String>,
+    /// A column of whole numbers that says how many equal rows each one stands for
+    #[arg(long, value_name = "COLUMN")]
+    repeats: Option<String>,
     /// A column that is added to the latent function; `predict` needs it too
     #[arg(long, value_name = "COLUMN")]
     offset: Option<String>,
@@ -104,6 +107,7 @@ impl ColumnFlags {
     pub fn preparation(&self) -> Preparation {
         let mut row_columns = RowColumns::default();
         row_columns.weights = self.weights.clone();
+        row_columns.repeats = self.repeats.clone();
         row_columns.offset = self.offset.clone();
         row_columns.exposure = self.exposure.clone();
         row_columns.left_censored = self.left_censored.clone();

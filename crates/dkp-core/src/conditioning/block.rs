@@ -1,5 +1,6 @@
 //! The training rows that a model is conditioned on.
 
+use super::Counts;
 use crate::{Context, Gram, Var};
 
 /// B training rows, as the likelihood sees them, for a model with C latent functions.
@@ -11,6 +12,10 @@ pub struct Block {
     pub targets: Var,
     /// A column for each target, or one for classes. It is zero where the target is missing.
     pub weights: Var,
+    /// If the rows have weights or repeats: the relative weight of each, which is the part of `weights` that is not repeats.
+    pub relative: Option<Var>,
+    /// Whether those are not all one.
+    pub is_uneven: bool,
     /// What is added to each latent function, B×C.
     pub offsets: Option<Var>,
     /// Side data, such as error bars.
@@ -30,12 +35,20 @@ impl Block {
             inputs: Var::from_fn((2, cx.signature().inputs()), |row, _| row as f64),
             targets: cx.start_targets(2),
             weights: Var::full((2, 1), 1.0),
+            relative: None,
+            is_uneven: false,
             offsets: None,
             side: None,
             bounds: None,
             has_intervals: false,
             sites: Var::full((2, 2 * width), 1.0),
         }
+    }
+
+    /// How much each row counts for each of `width` functions, unless every row counts once.
+    pub(super) fn counts(&self, width: usize) -> Option<Counts> {
+        let relative = self.relative?.broadcast((self.weights.rows(), width));
+        Some(Counts { totals: self.weights_of(width), relative: self.is_uneven.then_some(relative) })
     }
 
     /// The weight of each row for each of `width` functions, which go through the targets in turn.

@@ -10,7 +10,7 @@ mod observations;
 mod sites;
 
 pub use block::Block;
-pub use observations::{Explanation, Observations, Posterior};
+pub use observations::{Counts, Explanation, Observations, Posterior};
 pub use sites::BlockFit;
 
 /// How many regions each row of a large table is conditioned on in, on average.

@@ -15,12 +15,23 @@ pub struct Observations {
     pub whitened: Var,
     /// If the noise is truly Gaussian, its variance for a row of weight one.
     pub noise: Option<Var>,
+    /// How much each row counts, unless each counts once.
+    pub counts: Option<Counts>,
+}
+
+/// How much each row counts, for each function. The precisions of the [`Observations`] already hold it.
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    /// The relative weight times the repeats.
+    pub totals: Var,
+    /// The relative weight alone, unless that is one in every row.
+    pub relative: Option<Var>,
 }
 
 /// What a prior makes of some [`Observations`], at their own rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Explanation {
-    /// ln ∫ p(f) exp(−½ |w − r f|²) df.
+    /// ln ∫ p(f) exp(−½ |w − r f|²) df; or under relative weights, the weighted sum of that integral's terms.
     pub log_evidence: Var,
     /// The posterior. It passes no gradient.
     pub marginals: Latent,
@@ -58,7 +69,9 @@ impl Observations {
     /// The posterior of one function, whose prior covariance is `kernel`.
     pub fn posterior(&self, kernel: &Gram, function: usize, cx: &Context) -> Posterior {
         let own = |all: Var| all.columns(function..function + 1);
-        let observations = Self { roots: own(self.roots), whitened: own(self.whitened), noise: self.noise.map(own) };
+        let counts = self.counts.map(|all| Counts { totals: own(all.totals), relative: all.relative.map(own) });
+        let observations =
+            Self { roots: own(self.roots), whitened: own(self.whitened), noise: self.noise.map(own), counts };
         let scaled = kernel.ii() * observations.roots * observations.roots.t() + Var::identity(kernel.size());
         // In training, the evidence has a gradient that is cheaper than the factorisation's.
         let is_learning = cx.is_training() && cx.conditions_on_rows();
@@ -119,7 +132,10 @@ impl Posterior {
         // The gradient of the value is ½ (M⁻¹ w wᵀ M⁻¹ − M⁻¹) in M, and −M⁻¹ w in w.
         let slopes = ((pull * pull.t() - self.inverse()) * 0.5).detach();
         let with_those_slopes = (slopes * self.scaled).sum() - (pull * whitened).sum();
-        let log_evidence = value.detach() + (with_those_slopes - with_those_slopes.detach());
+        let log_evidence = match self.observations.counts.and_then(|counts| counts.relative) {
+            Some(relative) => self.weighted_log_evidence(relative),
+            None => value.detach() + (with_those_slopes - with_those_slopes.detach()),
+        };
 
         let weights = pull * roots;
         let mean = self.kernel.ii().dot(weights);
@@ -132,6 +148,19 @@ impl Posterior {
             cavities: constant(mean - cavity_variance * weights, cavity_variance),
             left_out: None,
         }
+    }
+
+    /// Σᵢ aᵢ ln p(yᵢ | the rows before it), for the relative weights a. With weights of one it is the evidence.
+    ///
+    /// The earlier rows are conditioned on under their weights, but row i is predicted as a single observation. In the
+    /// evidence itself a weight above one would be copies with no noise between them, which a kernel that passes through
+    /// every row explains best, and then no weight moves the mean.
+    fn weighted_log_evidence(&self, relative: Var) -> Var {
+        // Lᵢᵢ² = 1 + rᵢ² vᵢ, where vᵢ is the variance of fᵢ given the rows before it.
+        let factor = self.scaled.cholesky();
+        let errors = factor.solve_lower(self.observations.whitened) * factor.diagonal();
+        let spread = 1.0 + (factor.diagonal().square() - 1.0).max(0.0) / relative.select(relative, 1.0);
+        -0.5 * (errors.square() / spread + relative * spread.ln()).sum()
     }
 
     /// K_ti r chol(M)⁻ᵀ, whose Gram matrix is what the observations take from the prior covariance.

@@ -115,14 +115,14 @@ impl<'a> Problem<'a> {
         let noise = noise.broadcast(values.shape());
         let roots = self.block.weights_of(values.cols()).sqrt().detach() / noise.sqrt();
         let whitened = roots * (values - self.offsets.columns(0..values.cols()));
-        Some(Observations { roots, whitened, noise: Some(noise) })
+        Some(Observations { roots, whitened, noise: Some(noise), counts: self.block.counts(values.cols()) })
     }
 
     fn of_sites(&self, sites: Var) -> Observations {
         let width = self.offsets.cols();
         let roots = sites.columns(0..width).sqrt().detach();
         let whitened = sites.columns(width..2 * width) / roots.select(roots, 1.0) - roots * self.offsets;
-        Observations { roots, whitened, noise: None }
+        Observations { roots, whitened, noise: None, counts: self.block.counts(width) }
     }
 
     fn explain(&self, observations: Observations) -> Explanation {

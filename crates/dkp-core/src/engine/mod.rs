@@ -9,7 +9,7 @@ mod signature;
 mod trace;
 
 #[doc(hidden)]
-pub use crate::conditioning::{Block, BlockFit, Conditioning, Explanation, Observations, Posterior};
+pub use crate::conditioning::{Block, BlockFit, Conditioning, Counts, Explanation, Observations, Posterior};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
 pub use crate::formula::Formula;
@@ -19,6 +19,7 @@ pub use crate::outcome::Family;
 pub use crate::parameters::covers;
 #[doc(hidden)]
 pub use crate::ranges::{Ranges, ValueRange};
+pub use crate::row_counts::RowCounts;
 pub use crate::sampling::Sampled;
 pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;

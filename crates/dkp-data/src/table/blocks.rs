@@ -325,8 +325,8 @@ impl Table {
     /// The model's columns of weights and of censoring may be absent, which gives a warning.
     pub fn dataset_like(mut self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
         let mut row_columns = schema.row_columns().clone();
-        let [weights, _, _, censoring @ ..] = slots(&mut row_columns);
-        for slot in [weights].into_iter().chain(censoring) {
+        let [_offset, _exposure, optional @ ..] = slots(&mut row_columns);
+        for slot in optional {
             if let Some(name) = slot.take_if(|name| self.named(name).is_none()) {
                 self.notes.push(format!("there is no column `{name}`, so it weighs or censors no row here"));
             }

@@ -94,9 +94,15 @@ impl Columns {
         Self { tokens: Some(kind), ..self }
     }
 
-    /// Says how many rows each one counts as; see [`Dataset::with_weights`].
+    /// Says how much each row counts beside the others; see [`Dataset::with_weights`].
     pub fn weights(mut self, column: impl ToString) -> Self {
         self.row_columns.weights = Some(column.to_string());
+        self
+    }
+
+    /// Says how many equal rows each one stands for; see [`Dataset::with_repeats`].
+    pub fn repeats(mut self, column: impl ToString) -> Self {
+        self.row_columns.repeats = Some(column.to_string());
         self
     }
 

@@ -4,7 +4,7 @@ use super::Table;
 use super::cells::{self, Quantity, shortened};
 use super::rows::Record;
 use super::values::{Target, Values};
-use crate::row_terms::RowTerms;
+use crate::row_terms::{RowTerms, is_count};
 use dkp_core::{Result, RowColumns};
 use ndarray::{Array1, Array2, aview1};
 
@@ -12,22 +12,23 @@ use ndarray::{Array1, Array2, aview1};
 #[derive(Debug, Default)]
 pub(super) struct TermReader {
     weight: Option<Values>,
+    repeats: Option<Values>,
     offset: Option<Values>,
     exposure: Option<Values>,
     left_censored: Option<usize>,
     right_censored: Option<usize>,
     censored_up_to: Option<Values>,
-    /// Each row's weight and offset, if a column gives either.
-    rows: Vec<[f64; 2]>,
+    /// Each row's weight, repeats and offset, if a column gives any.
+    rows: Vec<[f64; 3]>,
     /// The rows read so far, and the place and the bounds of each one that is censored.
     count: usize,
     censored: Vec<(usize, [f64; 2])>,
 }
 
-/// Each name that can be given, to read or to change.
-pub(super) fn slots(names: &mut RowColumns) -> [&mut Option<String>; 6] {
-    let RowColumns { weights, offset, exposure, left_censored, right_censored, censored_up_to, .. } = names;
-    [weights, offset, exposure, left_censored, right_censored, censored_up_to]
+/// Each name that can be given, to read or to change. A prediction needs the first two.
+pub(super) fn slots(names: &mut RowColumns) -> [&mut Option<String>; 7] {
+    let RowColumns { weights, repeats, offset, exposure, left_censored, right_censored, censored_up_to, .. } = names;
+    [offset, exposure, weights, repeats, left_censored, right_censored, censored_up_to]
 }
 
 impl TermReader {
@@ -36,6 +37,7 @@ impl TermReader {
         let numbers = |name| find(name).map(|found| found.map(|column| Values::new(table, column, Quantity::Number)));
         Ok(Self {
             weight: numbers(&names.weights)?,
+            repeats: numbers(&names.repeats)?,
             offset: numbers(&names.offset)?,
             exposure: numbers(&names.exposure)?,
             left_censored: find(&names.left_censored)?,
@@ -49,8 +51,8 @@ impl TermReader {
     /// all of them missing, will be neither fitted nor scored, so its cells may be missing too.
     pub fn read(&mut self, table: &Table, record: &Record, targets: &mut [Target]) -> Result<()> {
         let is_used = targets.is_empty() || targets.iter().any(|target| !target.value.is_nan());
-        if self.weight.is_some() || self.offset.is_some() || self.exposure.is_some() {
-            let terms = if is_used { self.weight_and_offset(table, record)? } else { [1.0, 0.0] };
+        if [&self.weight, &self.repeats, &self.offset, &self.exposure].iter().any(|values| values.is_some()) {
+            let terms = if is_used { self.numbers(table, record)? } else { [1.0, 1.0, 0.0] };
             self.rows.push(terms);
         }
         for target in targets.iter_mut() {
@@ -68,7 +70,7 @@ impl TermReader {
         Ok(())
     }
 
-    fn weight_and_offset(&mut self, table: &Table, record: &Record) -> Result<[f64; 2]> {
+    fn numbers(&mut self, table: &Table, record: &Record) -> Result<[f64; 3]> {
         let number = |values: &mut Option<Values>, usual: f64, suits: fn(f64) -> bool, fault: &str| {
             let Some(values) = values else { return Ok(usual) };
             match values.require(table, record)? {
@@ -78,10 +80,12 @@ impl TermReader {
         };
         let fault = "is negative, which a weight cannot be; correct it or remove the row";
         let weight = number(&mut self.weight, 1.0, |weight| weight >= 0.0, fault)?;
+        let fault = "is not a whole number from 0 up, as repeats must be; correct it, or give shares as weights";
+        let repeats = number(&mut self.repeats, 1.0, is_count, fault)?;
         let offset = number(&mut self.offset, 0.0, |_| true, "")?;
         let fault = "is not above zero, as an exposure must be; correct it or remove the row";
         let exposure = number(&mut self.exposure, 1.0, |exposure| exposure > 0.0, fault)?;
-        Ok([weight, offset + exposure.ln()])
+        Ok([weight, repeats, offset + exposure.ln()])
     }
 
     /// `target`, with the bounds that the columns of censoring give it.
@@ -126,7 +130,8 @@ impl TermReader {
         let column = |index: usize| Array1::from_iter(rows.iter().map(|row| row[index]));
         RowTerms {
             weights: self.weight.is_some().then(|| column(0)),
-            offsets: (self.offset.is_some() || self.exposure.is_some()).then(|| column(1)),
+            repeats: self.repeats.is_some().then(|| column(1)),
+            offsets: (self.offset.is_some() || self.exposure.is_some()).then(|| column(2)),
             bounds,
             ..RowTerms::default()
         }

@@ -29,6 +29,8 @@ impl BlockInput {
             inputs: table.columns(layout.inputs),
             targets: table.columns(layout.targets),
             weights: table.columns(layout.weights),
+            relative: optional(&layout.relative),
+            is_uneven: kept.table.slice(s![.., layout.relative.clone()]).iter().any(|&weight| weight != 1.0),
             offsets: optional(&layout.offset).map(|offsets| row_terms::latent_offsets(description, offsets, width)),
             side: optional(&layout.side),
             bounds: optional(&layout.bounds),

@@ -10,6 +10,7 @@ pub(crate) use regions::{Group, Regions};
 
 use crate::Description;
 use crate::row_terms::{BOUND_COLUMNS, censoring};
+use dkp_core::engine::RowCounts;
 use dkp_core::{BatchSource, Error, Result};
 use ndarray::{Array2, ArrayView2, aview1, s};
 use std::ops::Range;
@@ -38,10 +39,12 @@ pub(crate) struct Layout {
     pub side: Range<usize>,
     /// The encoded bounds, and then whether the row is censored.
     pub bounds: Range<usize>,
+    /// The relative weight, if the rows have weights or repeats. `weights` is that times the repeats.
+    pub relative: Range<usize>,
 }
 
 impl Layout {
-    fn new(description: &Description, is_censored: bool) -> Self {
+    fn new(description: &Description, is_censored: bool, is_weighted: bool) -> Self {
         let mut end = 0;
         let mut next = |width: usize| {
             end += width;
@@ -54,7 +57,15 @@ impl Layout {
             offset: next(description.encoding.mean_row_offset.is_some().into()),
             side: next(description.schema.side().len()),
             bounds: next(if is_censored { BOUND_COLUMNS + 1 } else { 0 }),
+            relative: next(is_weighted.into()),
         }
+    }
+
+    /// That of a table with this many columns, if there is one.
+    fn of_width(description: &Description, columns: usize) -> Option<Self> {
+        let kinds = [(false, false), (true, false), (false, true), (true, true)];
+        let mut layouts = kinds.into_iter().map(|(censored, weighted)| Self::new(description, censored, weighted));
+        layouts.find(|layout| layout.relative.end == columns)
     }
 }
 
@@ -64,15 +75,21 @@ impl KeptRows {
         let at_once = description.model.conditioning().map_or(1, |conditioning| conditioning.most_rows);
         let room = (MOST_VALUES / description.signature.inputs()).min(MOST_ROWS).max(at_once);
         let rows = &order[..order.len().min(room)];
-        let layout = Layout::new(description, rows.iter().any(|&row| censoring(data, row).is_some()));
-        let (encoding, targets, weights) = (&description.encoding, data.targets(), data.row_weights());
+        let is_once = |counts: &RowCounts, row: usize| counts.weights()[row] == 1.0 && counts.repeats()[row] == 1.0;
+        let counts = RowCounts::of(data).filter(|counts| !rows.iter().all(|&row| is_once(counts, row)));
+        let layout = Layout::new(description, rows.iter().any(|&row| censoring(data, row).is_some()), counts.is_some());
+        let (encoding, targets, totals) =
+            (&description.encoding, data.targets(), counts.as_ref().map(RowCounts::totals));
 
-        let mut table = Array2::zeros((rows.len(), layout.bounds.end));
+        let mut table = Array2::zeros((rows.len(), layout.relative.end));
         data.batch(rows, &description.schema, None, table.slice_mut(s![.., layout.inputs.clone()]));
         encoding.encode(targets, rows, table.slice_mut(s![.., layout.targets.clone()]));
         for (mut kept, &row) in table.rows_mut().into_iter().zip(rows) {
             for (column, target) in layout.weights.clone().zip(targets.row(row)) {
-                kept[column] = if target.is_nan() { 0.0 } else { weights.map_or(1.0, |weights| weights[row]) };
+                kept[column] = if target.is_nan() { 0.0 } else { totals.as_ref().map_or(1.0, |totals| totals[row]) };
+            }
+            if let Some(counts) = &counts {
+                kept[layout.relative.start] = counts.weights()[row];
             }
             if let Some(offsets) = data.row_offsets() {
                 kept[layout.offset.start] = encoding.centred(offsets[row]);
@@ -93,7 +110,7 @@ impl KeptRows {
     /// Puts together the rows that a file holds, if they suit the model.
     pub fn assemble(description: &Description, table: Array2<f64>, sites: Array2<f64>) -> Result<Self> {
         let width = description.model.likelihood().latent_width(description.signature.targets());
-        let has_layout = [false, true].into_iter().any(|it| Layout::new(description, it).bounds.end == table.ncols());
+        let has_layout = Layout::of_width(description, table.ncols()).is_some();
         let has_sites = [(table.nrows(), 0), (table.nrows(), 2 * width)].contains(&sites.dim());
         if !has_layout || !has_sites || table.is_empty() || !table.iter().chain(&sites).all(|value| value.is_finite()) {
             return Err(Error::Format("the training rows and the spec don't belong together".into()));
@@ -106,8 +123,7 @@ impl KeptRows {
     }
 
     pub fn layout(&self, description: &Description) -> Layout {
-        let uncensored = Layout::new(description, false);
-        if uncensored.bounds.end == self.table.ncols() { uncensored } else { Layout::new(description, true) }
+        Layout::of_width(description, self.table.ncols()).expect("the table was made or checked for this model")
     }
 
     /// The preprocessed inputs.

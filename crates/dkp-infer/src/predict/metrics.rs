@@ -60,8 +60,8 @@ impl Truth {
     /// That of some rows of a source.
     pub fn new(data: &dyn BatchSource, rows: &[usize]) -> Self {
         let mut truth = Self::exact(data.targets().select(Axis(0), rows).view());
-        if let Some(weights) = data.row_weights() {
-            truth.weights = weights.select(Axis(0), rows);
+        for column in [data.row_weights(), data.row_repeats()].into_iter().flatten() {
+            truth.weights *= &column.select(Axis(0), rows);
         }
         for (at, &row) in rows.iter().enumerate() {
             truth.bounds[at] = censoring(data, row);

@@ -131,7 +131,7 @@ pub(super) fn fingerprint(data: &dyn BatchSource) -> u32 {
     let mut add = |value: &f64| hasher.update(&value.to_le_bytes());
     data.targets().iter().chain(data.side().iter().flatten()).for_each(&mut add);
     // Each kind of term is marked, so that the same numbers in another role differ.
-    for (mark, values) in [(1.0, data.row_weights()), (2.0, data.row_offsets())] {
+    for (mark, values) in [(1.0, data.row_weights()), (2.0, data.row_offsets()), (4.0, data.row_repeats())] {
         if let Some(values) = values {
             [mark].iter().chain(values).for_each(&mut add);
         }

@@ -237,6 +237,12 @@ impl<Kind> Engine<Kind> {
         self.with(|settings| settings.set_aside = cells)
     }
 
+    /// Lets the rows count so, in place of their own weights and repeats.
+    #[doc(hidden)]
+    pub fn counting(self, counts: Option<dkp_core::engine::RowCounts>) -> Self {
+        self.with(|settings| settings.counts = counts.map(Arc::new))
+    }
+
     /// Trains to the end. To watch, to intervene, or to keep the last good state of a fit that fails, use
     /// [`trainer`](Self::trainer).
     pub fn fit(&self, model: &Model, data: &dyn BatchSource) -> Result<Fitted> {

@@ -86,9 +86,10 @@ impl Fitted {
 /// What scaling the targets takes from their log density. A censored target or an exact zero has a probability, and no units.
 fn log_jacobian(description: &Description, data: &dyn BatchSource) -> f64 {
     let is_atom = |y: f64| y == 0.0 && description.encoding.kind == dkp_core::TargetKind::NonNegative;
+    let weights = crate::row_terms::totals(data);
     let of_cell = |((row, col), &y): ((usize, usize), &f64)| {
         let has_density = !y.is_nan() && !is_atom(y) && censoring(data, row).is_none();
-        let weight = data.row_weights().map_or(1.0, |weights| weights[row]);
+        let weight = weights.as_ref().map_or(1.0, |weights| weights[row]);
         has_density.then(|| -weight * description.encoding.scales[col].ln())
     };
     data.targets().indexed_iter().filter_map(of_cell).sum()

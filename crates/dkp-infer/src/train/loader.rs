@@ -1,10 +1,12 @@
 //! Reads a batch from its source, a chunk at a time.
 
 use super::objective::Terms;
+use super::setup::Setup;
 use crate::Description;
 use crate::row_terms::{BOUND_COLUMNS, censoring};
 use dkp_core::BatchSource;
-use ndarray::{Array2, ShapeBuilder, aview1, s};
+use ndarray::{Array1, Array2, ShapeBuilder, aview1, s};
+use std::sync::Arc;
 
 /// The number that a source gets for its random augmentation in a step.
 pub(super) fn augmentation_noise(seed: u64, step: usize) -> u64 {
@@ -35,10 +37,13 @@ pub(super) struct Chunk {
     pub weights: Array2<f64>,
     /// The share of each row in the mean entropy, if that is minimised. It is zero for a row with a label.
     pub unlabelled: Option<Array2<f64>>,
+    /// How much each of the source's rows counts, unless each counts once.
+    row_weights: Option<Arc<Array1<f64>>>,
 }
 
 impl Chunk {
-    pub fn new(description: &Description, rows: usize, terms: &Terms) -> Self {
+    pub fn new(setup: &Setup, rows: usize, terms: &Terms) -> Self {
+        let description = &setup.description;
         let zeros = |columns: usize| Array2::zeros((rows, columns).f());
         let side_columns = description.schema.side().len();
         Self {
@@ -49,6 +54,7 @@ impl Chunk {
             bounds: terms.bounds.map(|_| zeros(BOUND_COLUMNS + 1)),
             weights: zeros(terms.weight_columns),
             unlabelled: terms.unlabelled.map(|_| zeros(1)),
+            row_weights: setup.weights.clone(),
         }
     }
 
@@ -103,7 +109,7 @@ impl Chunk {
 
     fn weigh(&mut self, data: &dyn BatchSource, rows: &[usize], share: f64) {
         let targets = data.targets();
-        let row_weights = data.row_weights();
+        let row_weights = self.row_weights.as_deref();
         let is_per_target = self.weights.ncols() == targets.ncols();
         self.weights.fill(0.0);
         for (col, column) in self.weights.columns_mut().into_iter().enumerate() {

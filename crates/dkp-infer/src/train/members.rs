@@ -49,7 +49,7 @@ impl Members {
             shuffled(&mut order, setup.settings.seed, u64::MAX - 1);
             order.iter().take(MOST_HELD_OUT.min(rows.len() / ROWS_A_HELD_OUT)).map(|&place| rows[place]).collect()
         });
-        held_out.retain(|&row| row < data.rows() && data.row_weights().is_none_or(|weights| weights[row] > 0.0));
+        held_out.retain(|&row| row < data.rows() && setup.weights.as_ref().is_none_or(|weights| weights[row] > 0.0));
         held_out.sort_unstable();
         if held_out.len() < LEAST_HELD_OUT {
             held_out.clear();

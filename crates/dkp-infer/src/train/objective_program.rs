@@ -22,7 +22,7 @@ impl PlannedObjective {
     pub fn allocate(self, setup: &Setup, options: &Options) -> Result<ObjectiveProgram> {
         let Self { plan, terms } = self;
         let rows = plan.batch.rows.per_chunk;
-        let chunk = Chunk::new(&setup.description, rows, &terms);
+        let chunk = Chunk::new(setup, rows, &terms);
         Ok(ObjectiveProgram {
             session: plan.allocate(options)?,
             terms,

@@ -6,10 +6,11 @@ use super::nuts::Sampling;
 use super::optimiser::ChosenOptimiser;
 use super::{Adam, Checkpoint, Schedule, checked_draws};
 use crate::{Description, DkmObjective, Elbo, Ranks, TrainingObjective};
-use dkp_core::engine::covers;
+use dkp_core::engine::{RowCounts, covers};
 use dkp_core::{Device, Error, Precision, Result, limits};
 use dkp_tensor::{InstructionSet, Options};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Each is a recording of the whole model.
@@ -50,6 +51,9 @@ pub(super) struct Settings {
     /// The (row, column) of each target that is taken as missing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set_aside: Vec<(usize, usize)>,
+    /// How much each row counts, if not as the data say.
+    #[serde(skip)]
+    pub counts: Option<Arc<RowCounts>>,
     #[serde(skip)]
     pub device: Device,
     /// What runs the device's programs in its place, if anything does.
@@ -89,6 +93,7 @@ impl Default for Settings {
             members: None,
             quasi_newton: false,
             set_aside: Vec::new(),
+            counts: None,
             device: Device::Cpu,
             understudy: None,
             ranks: None,
@@ -139,8 +144,8 @@ impl Settings {
 
     /// The checkpoint's settings, on this machine.
     pub fn running(&self, checkpoint: &Checkpoint) -> Self {
-        let Self { device, understudy, ranks, threads, instructions, profile, .. } = self.clone();
-        Self { device, understudy, ranks, threads, instructions, profile, ..checkpoint.state.settings.clone() }
+        let Self { counts, device, understudy, ranks, threads, instructions, profile, .. } = self.clone();
+        Self { counts, device, understudy, ranks, threads, instructions, profile, ..checkpoint.state.settings.clone() }
     }
 
     pub fn check(&self) -> Result<()> {

@@ -5,8 +5,9 @@ use super::start::Start;
 use crate::Description;
 use crate::kept::KeptRows;
 use crate::packing::Packing;
-use crate::row_terms::censoring;
+use crate::row_terms::{self, censoring};
 use dkp_core::{BatchSource, Error, Layout, Result, limits};
+use ndarray::Array1;
 use std::sync::Arc;
 
 /// The settings and the model of a run, known to suit each other and the data.
@@ -15,6 +16,8 @@ pub(super) struct Setup {
     pub description: Description,
     /// The rows from which batches are drawn: those of the data, or those that the model keeps.
     pub rows: usize,
+    /// How much each of the data's rows counts, unless each counts once.
+    pub weights: Option<Arc<Array1<f64>>>,
     /// The rows in a step.
     pub batch_rows: usize,
     /// How the rows fill a batch's chunks, if they are sequences.
@@ -47,7 +50,8 @@ impl Setup {
         let bounds = || (0..data.rows()).filter_map(|row| censoring(data, row));
         let is_censored = bounds().next().is_some();
         let has_intervals = bounds().any(|(lower, upper)| lower.is_finite() && upper.is_finite());
-        if trace.stores_targets() && (is_censored || data.row_weights().is_some()) {
+        let weights = row_weights(&settings, &description, data).map(Arc::new);
+        if trace.stores_targets() && (is_censored || weights.is_some()) {
             return Err(Error::Data(
                 "the exact read-out takes neither weights nor censored targets; use a sparse model".into(),
             ));
@@ -80,6 +84,7 @@ impl Setup {
             settings,
             description,
             rows,
+            weights,
             batch_rows,
             packing,
             inducing: trace.inducing(),
@@ -87,6 +92,16 @@ impl Setup {
             has_intervals,
         })
     }
+}
+
+/// How much each row counts, in the units that the model was described in. A run that is resumed keeps its own.
+fn row_weights(settings: &Settings, description: &Description, data: &dyn BatchSource) -> Option<Array1<f64>> {
+    let totals = settings.counts.as_ref().map(|counts| counts.totals()).or_else(|| row_terms::totals(data));
+    let (rows, total_weight) = (data.rows_with_targets(), description.signature.total_weight());
+    let totals =
+        totals.or_else(|| (total_weight != description.signature.rows() as f64).then(|| Array1::ones(data.rows())))?;
+    let sum: f64 = rows.into_iter().map(|row| totals[row]).sum();
+    Some(totals * (total_weight / sum))
 }
 
 /// Refuses a model whose draws cannot be weighed.

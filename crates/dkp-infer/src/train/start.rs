@@ -117,9 +117,8 @@ fn shuffled_rows(data: &dyn BatchSource, seed: u64) -> (Vec<usize>, usize) {
     let mut order = vec![0; data.rows()];
     shuffled(&mut order, seed, u64::MAX);
     let mut lacks_target = vec![true; data.rows()];
-    let weights = data.row_weights();
-    for row in data.rows_with_targets() {
-        lacks_target[row] = weights.is_some_and(|weights| weights[row] == 0.0);
+    for row in data.counted_rows() {
+        lacks_target[row] = false;
     }
     order.sort_by_key(|&row| lacks_target[row]);
     (order, lacks_target.iter().filter(|&&lacks| !lacks).count())
@@ -147,7 +146,11 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
 }
 
 /// Adds the rows' total weight, and the newest rule by which to predict.
-fn completed(signature: Signature, model: &Model, data: &dyn BatchSource) -> Signature {
+fn completed(mut signature: Signature, model: &Model, data: &dyn BatchSource) -> Signature {
+    // Its batches are drawn from the rows that it keeps, so a batch stands for those alone.
+    if model.conditioning().is_some() {
+        signature = signature.with_rows(data.counted_rows().len());
+    }
     let quadrature = Quadrature::for_likelihood(model.likelihood(), &signature);
     signature.with_quadrature(quadrature).with_total_weight(row_terms::total_weight(data))
 }

@@ -80,8 +80,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             settings.members = fitted.signature().members().map(|count| Mixing { count, held_out: Some(Vec::new()) });
         }
         // A checkpoint has the rows that its model keeps, and is checked against the data as they were given.
-        let hides = !settings.set_aside.is_empty() && start.checkpoint().is_none();
-        let shown = hides.then(|| Subset::new(&*data, Vec::from_iter(0..data.rows())).hiding(&settings.set_aside));
+        let hides = (!settings.set_aside.is_empty() || settings.counts.is_some()) && start.checkpoint().is_none();
+        let shown = hides.then(|| Subset::all(&*data).hiding(&settings.set_aside).counting(settings.counts.as_deref()));
         let source: &dyn BatchSource = match &shown {
             Some(shown) => shown,
             None => &*data,

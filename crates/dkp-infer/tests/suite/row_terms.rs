@@ -5,12 +5,12 @@ use dkp_models::prelude::*;
 use dkp_test_support::*;
 
 #[test]
-fn a_weight_acts_as_that_many_copies_of_the_row() {
+fn repeats_act_as_that_many_copies_of_the_row() {
     let data = regression(12, 0);
     let weights = Array1::from_shape_fn(12, |row| (row % 3) as f64);
     let copies = Vec::from_iter((0..12).flat_map(|row| vec![row; row % 3]));
     let repeated = data.select(&copies).unwrap();
-    let weighted = data.clone().with_weights(weights).unwrap();
+    let weighted = data.clone().with_repeats(weights).unwrap();
 
     let noise = HeavyTailed::new().fitted_per_input(1.0);
     let model = small(Family::Dkm).inducing(4).likelihood(noise).build().unwrap();
@@ -29,6 +29,7 @@ fn a_weight_acts_as_that_many_copies_of_the_row() {
         array![[scores.test_ll, scores.rmse.unwrap(), scores.crps.unwrap(), scores.coverage.unwrap()]]
     });
     assert_close(&found, &expected, 1e-9);
+    assert_error(data.clone().with_repeats(Array1::from_elem(12, 0.5)), &["row 1", "whole number", "weights"]);
     assert_error(data.with_weights(Array1::from_elem(12, -1.0)), &["row 1", "weight"]);
 }
 
@@ -76,13 +77,13 @@ fn a_checkpoint_refuses_other_weights() {
 }
 
 #[test]
-fn under_expectation_propagation_a_weight_is_a_repeated_row() {
+fn under_expectation_propagation_repeats_are_repeated_rows() {
     // The labels are noise, which is where a wrong cavity does the most harm.
     let data = |rows: usize| {
         let x = Array2::from_shape_fn((rows, 2), |(row, col)| ((2 * (row % 20) + col) as f64).powi(2).sin());
         Dataset::with_labels(x, (0..rows).map(|row| ["a", "b", "c"][row % 20 % 3])).unwrap()
     };
-    let (weighted, repeated) = (data(20).with_weights(Array1::from_elem(20, 3.0)).unwrap(), data(60));
+    let (weighted, repeated) = (data(20).with_repeats(Array1::from_elem(20, 3.0)).unwrap(), data(60));
     let model = FitOptions::default().depth(1).model_for(&repeated).unwrap();
     let [first, second] = [weighted, repeated].map(|data| {
         let fitted = Vi::new().samples(1).steps(30).fit(&model, &data).unwrap();

@@ -1,5 +1,6 @@
 //! The model and the engine that the options choose.
 
+use crate::copies::Copies;
 use crate::hold_out;
 use crate::prelude::*;
 use crate::search::{Search, Stage};
@@ -134,10 +135,16 @@ impl FitOptions {
         }
         engine = self.engine_from(engine, model)?;
         if hold_out::has_rule(data) {
-            let fold = hold_out::folds(data, &data.rows_with_targets(), CALIBRATION_FOLDS).into_iter().next();
+            let fold = hold_out::folds(data, &data.rows_with_targets(), CALIBRATION_FOLDS, None).into_iter().next();
             engine = engine.holding_out(fold.map(|fold| fold.held_out).unwrap_or_default());
         }
         Ok(engine)
+    }
+
+    /// The copies among the rows, unless the fit is a paper's own or an exact one, which takes every row as it stands.
+    pub(crate) fn copies(&self, model: &Model, data: &dyn BatchSource) -> Option<Copies> {
+        let takes_every_row = self.plain || self.samples_exactly() || model.is_full_rank();
+        if takes_every_row { None } else { Copies::find(data) }
     }
 
     /// L-BFGS for a full-rank model with no random layer, and otherwise `usual`; with the options that were given.

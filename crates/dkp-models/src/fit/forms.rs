@@ -20,7 +20,12 @@ pub(super) struct Forms {
 
 impl Forms {
     /// The trials, if the options leave the form open and set no limit on the run.
-    pub fn new(options: &FitOptions, defaults: &Defaults, data: &dyn BatchSource) -> Result<Option<Box<Self>>> {
+    pub fn new(
+        options: &FitOptions,
+        defaults: &Defaults,
+        engine: &Vi,
+        data: &dyn BatchSource,
+    ) -> Result<Option<Box<Self>>> {
         let Layout::Sequences { vocabulary, .. } = data.schema().layout() else { return Ok(None) };
         let is_limited = options.steps.is_some() || options.epochs.is_some() || options.time.is_some();
         if options.spec.is_some() || options.plain || is_limited || data.rows() < FEWEST_ROWS {
@@ -32,8 +37,7 @@ impl Forms {
         let model = |reading| options.model_from(defaults.sequence_preset(reading));
         let candidates: Vec<_> =
             readings.map(|(title, reading)| Ok((title, model(reading)?))).collect::<Result<_>>()?;
-        let engine = options.engine_with(defaults, &candidates[0].1, data)?;
-        Ok(Some(Box::new(Self { candidates, engine })))
+        Ok(Some(Box::new(Self { candidates, engine: engine.clone() })))
     }
 
     pub fn holds(&self, model: &Model) -> bool {

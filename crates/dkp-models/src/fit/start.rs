@@ -4,6 +4,7 @@ use super::Fit;
 use super::forms::Forms;
 use super::held::Held;
 use super::run::Trials;
+use crate::copies::{Copies, counts};
 use crate::prelude::*;
 use crate::search::{Search, Stage, screening_targets};
 use dkp_core::Result;
@@ -57,14 +58,17 @@ impl FitOptions {
             return self.start_search(search, data)?.sparing_checkpoint();
         }
         let defaults = Defaults::new(data.source());
-        let (mut model, mut forms) = (self.model_with(&defaults)?, Forms::new(self, &defaults, data.source())?);
-        let engine = self.engine_with(&defaults, &model, data.source())?;
+        let mut model = self.model_with(&defaults)?;
+        let copies = self.copies(&model, data.source());
+        let engine = self.engine_with(&defaults, &model, data.source())?.counting(counts(copies.as_ref()));
+        let mut forms = Forms::new(self, &defaults, &engine, data.source())?;
         if let Some((path, forms)) = self.checkpoint_to_resume().and_then(|path| Some((path, forms.take()?))) {
             model = Some(Fitted::load(path)?.model().clone()).filter(|saved| forms.holds(saved)).unwrap_or(model);
         }
         let mut fit = self.start_with(&model, &engine, data.clone())?;
         fit.trials = forms.map(Trials::Sequences);
         fit.warnings = self.unused(&defaults);
+        fit.warnings.extend(copies.iter().map(Copies::sentence));
         fit.warnings.extend(self.warnings_of_ranks(data.source(), fit.trainer().idle_ranks()));
         fit.sparing_checkpoint()
     }
@@ -94,9 +98,12 @@ impl FitOptions {
         let (source, mut warnings) = (data.source(), Vec::new());
         let mut engine =
             self.configure(Defaults::new(source).engine_for(earlier.model(), Stage::Finish, source.schema()));
+        let copies = self.copies(earlier.model(), source);
+        engine = engine.counting(counts(copies.as_ref()));
         if earlier.summary().is_default {
-            (engine, warnings) = screening_targets(engine, source);
+            (engine, warnings) = screening_targets(engine, source, copies.as_ref());
         }
+        warnings.extend(copies.iter().map(Copies::sentence));
         let mut fit = match self.checkpoint_to_resume() {
             Some(path) => self.start_resumed(path, &Checkpoint::load(path)?, earlier.model(), &engine, data.clone())?,
             None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),

@@ -2,6 +2,7 @@
 
 use super::verdict::{Comparison, DEFAULT, LINEAR, SHALLOW, Trial};
 use super::{Train, Truth, check, inputs, predict};
+use crate::copies::Copies;
 use crate::hold_out::{self, Fold};
 use crate::prelude::*;
 use crate::search::DEPTH;
@@ -64,13 +65,14 @@ impl Contest {
         }
         let mut order: Vec<usize> = (0..data.rows()).collect();
         order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0)));
-        let folds = hold_out::folds(data, &order, count);
+        let copies = Copies::find(data);
+        let folds = hold_out::folds(data, &order, count, copies.as_ref());
         if folds.is_empty() {
             return Err(Error::Data(
                 "no rows can be held out, since nearly all are of one group or one time; choose another column".into(),
             ));
         }
-        Ok(Folds { data, folds })
+        Ok(Folds { data, folds, clusters: hold_out::clusters(data, copies.as_ref()) })
     }
 
     /// Fits each model once for each fold, and scores it on the rows that were held out.
@@ -91,7 +93,7 @@ impl Contest {
         }
         let linear = |training: &Dataset, fold: usize| self.linear(training, chosen[fold].as_ref());
         trials.insert(0, folds.cross_validate(LINEAR, linear, train)?.0);
-        Ok(Comparison::new(trials, folds.data.schema().classes().is_some(), hold_out::clusters(folds.data)))
+        Ok(Comparison::new(trials, folds.data.schema().classes().is_some(), folds.clusters.clone()))
     }
 
     /// It ignores the limits on the run. Its steps cost next to nothing, and a baseline that a short run had left
@@ -140,6 +142,7 @@ fn shallow(options: &FitOptions) -> FitOptions {
 pub struct Folds<'a> {
     data: &'a Dataset,
     folds: Vec<Fold>,
+    clusters: Vec<Vec<usize>>,
 }
 
 impl Folds<'_> {

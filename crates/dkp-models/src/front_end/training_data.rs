@@ -187,6 +187,7 @@ fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
     let named = schema.row_columns();
     for (role, name) in [
         ("weights", &named.weights),
+        ("repeats", &named.repeats),
         ("offset", &named.offset),
         ("exposure", &named.exposure),
         ("groups", &named.group),

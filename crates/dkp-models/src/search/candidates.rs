@@ -1,6 +1,6 @@
 //! The likelihoods that a target's values allow.
 
-use super::order::{quantile, sorted_finite};
+use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use dkp_core::wording::short_name;
 

@@ -1,7 +1,7 @@
 //! The columns of a table that hold numbers or dates.
 
-use super::order::sorted_finite;
 use crate::front_end::inputs;
+use crate::order::sorted_finite;
 use crate::prelude::*;
 
 /// The rows that are read at a time.

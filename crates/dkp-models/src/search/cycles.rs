@@ -1,7 +1,7 @@
 //! Finds the cycles along a column, from the periodogram of what a linear model leaves.
 
 use super::columns::{Column, distinct};
-use super::order::{quantile, sorted_finite};
+use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use std::f64::consts::{LN_2, TAU};
 

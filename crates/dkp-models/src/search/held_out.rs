@@ -6,12 +6,14 @@ use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::engine::mean_and_deviation;
 use dkp_infer::Subset;
-use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
 
 /// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
 const MOST_SAMPLED_ROWS: usize = 50_000;
+/// Repeats are written out as at most this many rows, or as many as the table has.
+const MOST_WRITTEN_OUT: usize = 2_000;
 const FOLDS: usize = 5;
 /// A small table has its folds held out in turn, until about this many rows have been.
 const ENOUGH_HELD_OUT: usize = 120;
@@ -34,17 +36,14 @@ pub(super) struct Folds<'a> {
 impl<'a> Folds<'a> {
     pub fn new(data: &'a dyn BatchSource, seed: u64) -> Self {
         let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let mut rows = Vec::from_iter(0..data.rows());
-        if rows.len() > MOST_SAMPLED_ROWS {
-            rows = data.rows_with_targets();
-            rows.shuffle(&mut generator);
-            rows.truncate(MOST_SAMPLED_ROWS);
-        }
-        let sample = Subset::new(data, rows);
-        let mut scored = counted_rows(&sample);
+        let sample = Subset::new(data, sampled_rows(data, &mut generator)).without_repeats();
+        let mut scored = sample.counted_rows();
         scored.shuffle(&mut generator);
 
-        let mut folds = if scored.len() < FEWEST_ROWS { Vec::new() } else { hold_out::folds(&sample, &scored, FOLDS) };
+        let mut folds = Vec::new();
+        if scored.len() >= FEWEST_ROWS {
+            folds = hold_out::folds(&sample, &scored, FOLDS, None);
+        }
         folds.truncate(folds.first().map_or(0, |first| (ENOUGH_HELD_OUT / first.held_out.len()).max(1)));
         for fold in &mut folds {
             let spare = fold.held_out.split_off(fold.held_out.len().min(MOST_HELD_OUT));
@@ -66,12 +65,8 @@ impl<'a> Folds<'a> {
 
     /// The sample, with the targets of at most `most_rows` rows, of which none is held out in this fold.
     pub fn training(&self, fold: usize, most_rows: usize) -> Subset<'_> {
-        let mut is_shown = vec![false; self.sample.rows()];
-        self.folds[fold].training.iter().take(most_rows).for_each(|&row| is_shown[row] = true);
-        let targets = self.sample.targets().ncols();
-        let hidden = (0..is_shown.len()).filter(|&row| !is_shown[row]);
-        let cells = Vec::from_iter(hidden.flat_map(|row| (0..targets).map(move |target| (row, target))));
-        Subset::new(&self.sample, Vec::from_iter(0..self.sample.rows())).hiding(&cells)
+        let rows = &self.folds[fold].training;
+        Subset::all(&self.sample).showing(&rows[..rows.len().min(most_rows)])
     }
 
     /// The scores of the rows that this fold holds out.
@@ -109,10 +104,26 @@ impl<'a> Folds<'a> {
     }
 }
 
-/// The rows that have a target, and a weight above zero.
-pub(super) fn counted_rows(data: &dyn BatchSource) -> Vec<usize> {
-    let mut rows = data.rows_with_targets();
-    rows.retain(|&row| data.row_weights().is_none_or(|weights| weights[row] > 0.0));
+/// The rows that the trials see. Each stands as often as its repeats say, so that some of those can be held out and some not.
+fn sampled_rows(data: &dyn BatchSource, generator: &mut Xoshiro256PlusPlus) -> Vec<usize> {
+    let mut rows = Vec::from_iter(0..data.rows());
+    if let Some(repeats) = data.row_repeats() {
+        let counted = data.rows_with_targets();
+        let observations: f64 = counted.iter().map(|&row| repeats[row]).sum();
+        let share = (counted.len().max(MOST_WRITTEN_OUT) as f64 / observations).min(1.0);
+        let mut times = vec![1; data.rows()];
+        for row in counted {
+            times[row] =
+                if share < 1.0 { share * repeats[row] + generator.random::<f64>() } else { repeats[row] } as usize;
+        }
+        rows = rows.into_iter().flat_map(|row| std::iter::repeat_n(row, times[row])).collect();
+    }
+    if rows.len() > MOST_SAMPLED_ROWS {
+        let targets = data.targets();
+        rows.retain(|&row| targets.row(row).iter().any(|y| !y.is_nan()));
+        rows.shuffle(generator);
+        rows.truncate(MOST_SAMPLED_ROWS);
+    }
     rows
 }
 

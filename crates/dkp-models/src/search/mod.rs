@@ -6,13 +6,13 @@ mod cycles;
 mod design;
 mod effort;
 mod held_out;
-mod order;
 mod report;
 mod trials;
 mod wild;
 
 pub(crate) use effort::{Effort, Stage};
 
+use crate::copies::{Copies, counts};
 use crate::prelude::*;
 use candidates::{Candidate, candidates};
 use columns::{Column, cells, distinct, numeric_columns};
@@ -42,6 +42,7 @@ pub(crate) struct Search {
     /// The columns along which there could be cycles, with the ordered ones first.
     axes: Vec<Column>,
     wild: Vec<WildCell>,
+    copies: Option<Copies>,
 }
 
 impl Search {
@@ -51,11 +52,12 @@ impl Search {
         if !options.leaves_the_model_open() || schema.layout() != Layout::Points {
             return None;
         }
-        let mut wild = wild_targets(data);
+        let copies = Copies::find(data);
+        let mut wild = wild_targets(&evidence(data, copies.as_ref(), &[]));
+        let shown = evidence(data, copies.as_ref(), &wild);
         let candidates = match options.preset_likelihood() {
             Some(likelihood) => vec![Candidate::given(likelihood, schema)],
-            None if wild.is_empty() => candidates(data),
-            None => candidates(&without(&wild, data)),
+            None => candidates(&shown),
         };
         if candidates[0].functions > MOST_FUNCTIONS {
             return None;
@@ -74,12 +76,12 @@ impl Search {
             }
         }
         let design = Design {
-            rows: data.rows_with_targets().len(),
+            rows: shown.rows_with_targets().len(),
             numeric_columns: columns.len(),
             ordered_columns: ordered.iter().map(|column| column.name.clone()).collect(),
             ..typical_design(options, candidates[0].clone())
         };
-        Some(Self { options: options.clone(), design, candidates, axes: [ordered, continuous].concat(), wild })
+        Some(Self { options: options.clone(), design, candidates, axes: [ordered, continuous].concat(), wild, copies })
     }
 
     /// The model that stands in until the trials have chosen one.
@@ -90,7 +92,7 @@ impl Search {
     /// The run of `model` on all rows.
     pub fn engine(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
         let engine = Effort::new(model, schema, self.design.rows).engine(stage);
-        self.options.configure(engine).setting_aside(target_cells(&self.wild))
+        self.options.configure(engine).setting_aside(target_cells(&self.wild)).counting(counts(self.copies.as_ref()))
     }
 
     /// The run of the model that the trials chose, which is short if it starts where one of them ended.
@@ -116,10 +118,7 @@ impl Search {
     ) -> Result<ControlFlow<()>> {
         let started = Instant::now();
         let data = &**trainer.data();
-        let findings = match target_cells(&self.wild).is_empty() {
-            true => Trials::run(self, data, observer)?,
-            false => Trials::run(self, &without(&self.wild, data), observer)?,
-        };
+        let findings = Trials::run(self, &evidence(data, self.copies.as_ref(), &self.wild), observer)?;
         let model = findings.design.model()?;
         let start = findings.best.as_ref().map(|trial| &trial.parameters[0]);
         let engine = self.final_engine(&model, start.is_some(), data.schema());
@@ -132,7 +131,7 @@ impl Search {
             return Ok(ControlFlow::Break(()));
         }
         let kept_rows = trainer.fitted().description().kept_rows().map_or(0, |[table, _]| table.nrows());
-        let check = report::self_check(&findings, &self.wild, kept_rows, &**trainer.data());
+        let check = report::self_check(self, &findings, kept_rows, &**trainer.data());
         trainer.set_check(check);
         Ok(ControlFlow::Continue(()))
     }
@@ -158,8 +157,8 @@ fn typical_design(options: &FitOptions, likelihood: Candidate) -> Design {
 }
 
 /// Makes the refit of a default model leave out wild targets too, and gives a sentence that says so if there are any.
-pub(crate) fn screening_targets(engine: Vi, data: &dyn BatchSource) -> (Vi, Vec<String>) {
-    let wild = wild_targets(data);
+pub(crate) fn screening_targets(engine: Vi, data: &dyn BatchSource, copies: Option<&Copies>) -> (Vi, Vec<String>) {
+    let wild = wild_targets(&evidence(data, copies, &[]));
     (engine.setting_aside(target_cells(&wild)), report::wild_sentences(&wild, data))
 }
 
@@ -167,6 +166,9 @@ fn target_cells(wild: &[WildCell]) -> Vec<(usize, usize)> {
     wild.iter().filter_map(|cell| Some((cell.row, cell.target?))).collect()
 }
 
-fn without<'a>(wild: &[WildCell], data: &'a dyn BatchSource) -> Subset<'a> {
-    Subset::new(data, Vec::from_iter(0..data.rows())).hiding(&target_cells(wild))
+/// `data` with only the targets that are evidence: none that is `wild`, a copy, or of no weight.
+fn evidence<'a>(data: &'a dyn BatchSource, copies: Option<&Copies>, wild: &[WildCell]) -> Subset<'a> {
+    let counted = Subset::all(data).counting(copies.map(|copies| &copies.counts));
+    let rows = counted.counted_rows();
+    counted.showing(&rows).hiding(&target_cells(wild))
 }

@@ -1,6 +1,7 @@
 //! What a default fit says of itself.
 
-use super::held_out::{CellScore, LEVEL, RowScore, counted_rows, mean};
+use super::Search;
+use super::held_out::{CellScore, LEVEL, RowScore, mean};
 use super::trials::Findings;
 use super::wild::WildCell;
 use crate::front_end::rounded;
@@ -19,13 +20,8 @@ const LINEAR_LEAD: f64 = 0.95;
 const LOW_COVERAGE: f64 = 0.91;
 
 /// The check of a model that keeps `kept_rows` of the rows of `data`.
-pub(super) fn self_check(
-    findings: &Findings,
-    wild: &[WildCell],
-    kept_rows: usize,
-    data: &dyn BatchSource,
-) -> SelfCheck {
-    let (design, schema) = (&findings.design, data.schema());
+pub(super) fn self_check(search: &Search, findings: &Findings, kept_rows: usize, data: &dyn BatchSource) -> SelfCheck {
+    let (design, schema, wild) = (&findings.design, data.schema(), &search.wild);
     let scores = findings.best.as_ref().map_or(&[][..], |trial| &trial.scores);
     let linear = findings.linear.as_ref().map_or(&[][..], |trial| &trial.scores);
 
@@ -50,8 +46,8 @@ pub(super) fn self_check(
 
     check.doubts = doubts(&check, scores, schema);
     check.doubts.extend(wild_sentences(wild, data));
-    let counted = counted_rows(data).len();
-    if kept_rows + wild.iter().filter(|cell| cell.target.is_some()).count() < counted {
+    let counted = design.rows;
+    if kept_rows < counted {
         check.doubts.push(format!("It has room for only {kept_rows} of the {counted} rows, which it took at random."));
     }
     if !design.ordered_columns.is_empty() && !scores.is_empty() && data.row_order().is_none() {
@@ -63,6 +59,7 @@ pub(super) fn self_check(
         score_sentence(&check).into_iter().chain(rule_sentence(&check, data)).chain([choice_sentence(&check)]);
     let sentences =
         sentences.chain(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
+    let sentences = sentences.chain(search.copies.iter().map(|copies| copies.sentence()));
     check.sentences = sentences.chain(check.doubts.iter().cloned()).collect();
     check
 }

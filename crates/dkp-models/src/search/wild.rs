@@ -1,6 +1,6 @@
 //! Cells that lie far from all the others in their column.
 
-use super::order::{quantile, sorted_finite};
+use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
 
 /// Fewer values say too little of what is usual.

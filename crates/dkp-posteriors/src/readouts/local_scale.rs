@@ -17,7 +17,7 @@ const LEAST_SHARE: f64 = 1e-9;
 
 /// s = c (1 + Σᵢ wᵢ |zᵢ| √(π/2)) / (1 + Σᵢ wᵢ), where zᵢ is training row i's standardised leave-one-out error.
 ///
-/// The weight is wᵢ = κ / (1 + dᵢ²)². The squared distance dᵢ² adds up those in some nodes, that between the two
+/// The weight is wᵢ = κ / (1 + dᵢ²)², times the row's own. The squared distance dᵢ² adds up those in some nodes, that between the two
 /// predicted means, and that between the logarithms of the two predicted variances, each at a learned rate. All of c, κ and
 /// the rates are fitted to the rows' leave-one-out densities. With no row near, or with few rows at all, s is c.
 pub(super) struct LocalScale {
@@ -64,9 +64,9 @@ fn noise(observations: &Observations) -> Var {
     observations.noise.unwrap_or(Var::full(observations.roots.shape(), 1.0))
 }
 
-/// One for each row that has an observation, laid along a row.
-fn is_observed(observations: &Observations) -> Var {
-    observations.roots.detach().select(1.0, 0.0).t()
+/// How much each row counts, laid along a row. It is zero for one with no observation.
+fn counts(observations: &Observations) -> Var {
+    observations.counts.map_or(observations.roots.detach().select(1.0, 0.0), |counts| counts.totals).t()
 }
 
 impl LocalScale {
@@ -90,7 +90,7 @@ impl LocalScale {
         let known = LeftOut::new(&observations, posterior.leftover().t(), posterior.pull().t());
         let in_nodes = self.distances(|gram| gram.tt() + gram.ii().diagonal().t() - gram.ti() * 2.0);
         let variance = variance + noise(&observations).mean();
-        self.average(in_nodes, mean, variance, &known, is_observed(&observations))
+        self.average(in_nodes, mean, variance, &known, counts(&observations))
     }
 
     /// s at each training row, as if it had not been observed.
@@ -105,7 +105,7 @@ impl LocalScale {
         let others = LeftOut::new(&observations, pair_leftover, pull.t() - inverse * (pull / leftover)).detached();
 
         let in_nodes = self.distances(|gram| gram.ii().diagonal() + gram.ii().diagonal().t() - gram.ii() * 2.0);
-        let counts = is_observed(&observations) * (1.0 - Var::identity(leftover.rows()));
+        let counts = counts(&observations) * (1.0 - Var::identity(leftover.rows()));
         self.average(in_nodes, own.mean.t(), own.variance.t(), &others, counts)
     }
 

@@ -116,7 +116,7 @@ impl Readout for Sites {
         let size = kernel.kernel().size();
         let observed = task.observations().map_or(task.width(), |observations| observations.roots.cols());
         let nothing = Var::full((size, observed), 0.0);
-        let observations = Observations { roots: nothing, whitened: nothing, noise: None };
+        let observations = Observations { roots: nothing, whitened: nothing, noise: None, counts: None };
         let functions = latents(&posteriors(kernel.kernel(), &observations, task, cx), cx);
         let zero = functions[0].rescaled(Var::scalar(0.0), Var::scalar(0.0));
         side_by_side(functions.into_iter().chain(std::iter::repeat(zero)).take(task.width()))
@@ -177,7 +177,8 @@ fn on_every_row(kernel: &Gram, task: &Task, cx: &Context) -> Latent {
     };
     let targets = cx.training_targets("targets");
     let roots = (1.0 / noise.sqrt()).broadcast(targets.shape());
-    let posteriors = posteriors(kernel, &Observations { roots, whitened: roots * targets, noise: None }, task, cx);
+    let observations = Observations { roots, whitened: roots * targets, noise: None, counts: None };
+    let posteriors = posteriors(kernel, &observations, task, cx);
     let evidence: Var = posteriors.iter().map(|posterior| posterior.explanation().log_evidence).sum();
     let normaliser = 0.5 * targets.rows() as f64 * (noise * TAU).ln().sum();
     side_by_side(latents(&posteriors, cx).into_iter()).with_log_evidence(evidence - normaliser)

@@ -1,7 +1,7 @@
 //! The training rows of a sampled model, all of which are inducing points.
 
 use crate::Description;
-use crate::row_terms::censoring;
+use crate::row_terms::{censoring, totals};
 use dkp_core::engine::{Sampled, Signature};
 use dkp_core::{BatchSource, Error, Layout, Model, Result, limits};
 use ndarray::{Array2, Axis};
@@ -37,7 +37,7 @@ pub(in crate::train) fn for_sampling(signature: Signature, model: &Model, data: 
 /// Whether each row that has a target has all of them, and nothing else that enters its likelihood.
 fn are_rows_plain(data: &dyn BatchSource) -> bool {
     let is_whole = |row: usize| data.targets().row(row).iter().all(|y| !y.is_nan()) && censoring(data, row).is_none();
-    let has_terms = data.row_weights().is_some() || data.row_offsets().is_some() || data.side().is_some();
+    let has_terms = totals(data).is_some() || data.row_offsets().is_some() || data.side().is_some();
     !has_terms && data.rows_with_targets().into_iter().all(is_whole)
 }
 
