@@ -2,6 +2,7 @@
 
 use crate::wording::with_flags;
 use dkp_models::Result;
+use dkp_models::front_end::wording::visible;
 use dkp_models::prelude::Error;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -23,12 +24,13 @@ pub fn is_silent() -> bool {
     IS_SILENT.load(SeqCst)
 }
 
-/// Writes a result to standard output, with a line end.
+/// Writes a result to standard output, with a line end. Names from a user's file cannot steer the terminal.
 pub fn print(text: impl Display) -> Result<()> {
     if is_silent() {
         return Ok(());
     }
-    writeln!(io::stdout(), "{text}").map_err(|cause| Error::writing(STANDARD_OUTPUT.as_ref(), cause))
+    writeln!(io::stdout(), "{}", visible(&text.to_string()))
+        .map_err(|cause| Error::writing(STANDARD_OUTPUT.as_ref(), cause))
 }
 
 /// Writes one line to standard error, with flags for the settings that it names. Names from a user's file cannot break
@@ -45,8 +47,9 @@ pub fn warn(message: impl Display) {
     note(format_args!("warning: {message}"));
 }
 
+/// [`visible`], and on one line.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    visible(&text.replace(['\n', '\r', '\t'], " "))
 }
 
 /// Refuses an output that would replace one of the command's own inputs.

@@ -76,9 +76,10 @@ pub fn option(name: &str) -> String {
     format!("{BEFORE_OPTION}{name}`")
 }
 
-/// `message`, with a front end's words for each [`Phrase`], and its spelling of each [`option`]'s name.
+/// `message`, with a front end's words for each [`Phrase`], and its spelling of each [`option`]'s name. It is
+/// [`visible`].
 pub fn reword(message: &str, words: impl Fn(Phrase) -> &'static str, spelling: impl Fn(&str) -> String) -> String {
-    let mut message = message.to_owned();
+    let mut message = visible(message);
     for &phrase in Phrase::ALL {
         message = message.replace(phrase.words(), words(phrase));
     }
@@ -92,6 +93,21 @@ pub fn reword(message: &str, words: impl Fn(Phrase) -> &'static str, spelling: i
         rest = after;
     }
     reworded + rest
+}
+
+/// `text`, with each character that would steer a terminal or reverse a line spelled out, as in `\u202e`. JSON and TOML
+/// read that spelling as the character itself. Line feeds and tabs stay.
+pub fn visible(text: &str) -> String {
+    let mut visible = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            visible += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            visible.push(character);
+        }
+    }
+    visible
 }
 
 /// What the name of each built-in starts with, if it was added after the first release. That leaves the rest of the name
