@@ -4,6 +4,7 @@ use crate::output::{STANDARD_OUTPUT, check_distinct};
 use crate::signals;
 use dkp_models::Result;
 use dkp_models::front_end::ColumnarFile;
+use dkp_models::front_end::wording::visible;
 use dkp_models::prelude::{AtomicFile, Error};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -108,9 +109,10 @@ impl Sheet {
             Form::Columnar(file) => return file.row(&Vec::from_iter(cells)),
             Form::Csv { writer, is_seen } => (writer, *is_seen),
         };
+        let shown = |text: &str| if is_seen { visible(&inert(text)).replace('\n', "\\n") } else { inert(text) };
         let written = |cell| match cell {
-            Cell::Text(text) if is_seen => visible(&inert(text)),
-            Cell::Text(text) => inert(text),
+            Cell::Text(text) => shown(text),
+            Cell::Kept(kept) => shown(&kept.text),
             Cell::Number(number) if number.is_nan() => String::new(),
             Cell::Number(number) => format!("{number:?}"),
         };
@@ -125,13 +127,11 @@ impl Sheet {
 }
 
 /// The cells of one row of some copied columns.
-pub fn copied(columns: &[Vec<String>], row: usize) -> impl Iterator<Item = Cell<'_>> {
-    columns.iter().map(move |cells| Cell::Text(&cells[row]))
-}
-
-/// Spells out the characters that would steer a terminal.
-fn visible(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.to_string() }).collect()
+pub fn copied<'a, T>(columns: &'a [Vec<T>], row: usize) -> impl Iterator<Item = Cell<'a>>
+where
+    Cell<'a>: From<&'a T>,
+{
+    columns.iter().map(move |cells| Cell::from(&cells[row]))
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
@@ -139,12 +139,4 @@ fn inert(text: &str) -> String {
     let is_number = text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
     let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number;
     if is_formula { format!("'{text}") } else { text.to_owned() }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_terminal_is_shown_escape_codes_as_text() {
-        assert_eq!(super::visible("é\u{1b}[31m\u{9b}\r"), r"é\u{1b}[31m\u{9b}\r");
-    }
 }

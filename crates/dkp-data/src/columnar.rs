@@ -2,7 +2,10 @@
 
 use crate::AtomicFile;
 use arrow_array::builder::{Float64Builder, StringBuilder};
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_select::interleave::interleave;
+use arrow_select::take::take;
 use dkp_core::{Error, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -20,6 +23,35 @@ pub enum Cell<'a> {
     Text(&'a str),
     /// A number, or NaN for none.
     Number(f64),
+    /// A copy of another table's cell.
+    Kept(&'a KeptCell),
+}
+
+impl<'a> From<&'a String> for Cell<'a> {
+    fn from(text: &'a String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl<'a> From<&'a KeptCell> for Cell<'a> {
+    fn from(cell: &'a KeptCell) -> Self {
+        Self::Kept(cell)
+    }
+}
+
+/// A cell of a table that was read. One from Parquet or Arrow is written there again as it was stored.
+#[derive(Clone, Debug)]
+pub struct KeptCell {
+    /// The cell as text.
+    pub text: String,
+    /// The array in which it lies, with its place there.
+    pub(crate) stored: Option<(ArrayRef, usize)>,
+}
+
+impl From<String> for KeptCell {
+    fn from(text: String) -> Self {
+        Self { text, stored: None }
+    }
 }
 
 /// A file of results, which is replaced only by [`finish`](Self::finish). Its first row settles the columns' types.
@@ -36,6 +68,61 @@ pub struct ColumnarFile {
 enum Column {
     Texts(StringBuilder),
     Numbers(Float64Builder),
+    /// Cells of other arrays, each by the index of its array and its place there. There is always an array.
+    Stored {
+        arrays: Vec<ArrayRef>,
+        places: Vec<(usize, usize)>,
+    },
+}
+
+impl Column {
+    /// An empty one, for cells like this.
+    fn like(cell: Cell<'_>) -> Self {
+        match cell {
+            Cell::Kept(KeptCell { stored: Some((array, _)), .. }) => {
+                Self::Stored { arrays: vec![array.clone()], places: Vec::new() }
+            }
+            Cell::Text(_) | Cell::Kept(_) => Self::Texts(StringBuilder::new()),
+            Cell::Number(_) => Self::Numbers(Float64Builder::new()),
+        }
+    }
+
+    fn push(&mut self, cell: Cell<'_>) -> std::result::Result<(), Fault> {
+        match (self, cell) {
+            (Self::Stored { arrays, places }, Cell::Kept(KeptCell { stored: Some((array, row)), .. }))
+                if array.data_type() == arrays[0].data_type() =>
+            {
+                if !arrays.last().is_some_and(|last| Arc::ptr_eq(last, array)) {
+                    arrays.push(array.clone());
+                }
+                places.push((arrays.len() - 1, *row));
+            }
+            (Self::Stored { .. }, _) => return Err("a kept column has several types; write CSV in its place".into()),
+            (column, Cell::Kept(cell)) => column.push(Cell::Text(&cell.text))?,
+            (Self::Texts(texts), Cell::Text(text)) => texts.append_option(Some(text).filter(|text| !text.is_empty())),
+            (Self::Texts(texts), Cell::Number(number)) => texts.append_value(number.to_string()),
+            (Self::Numbers(numbers), Cell::Number(number)) if !number.is_nan() => numbers.append_value(number),
+            (Self::Numbers(numbers), _) => numbers.append_null(),
+        }
+        Ok(())
+    }
+
+    /// The cells since the last call. An Arrow file cannot change its categories between batches, so it gets their values.
+    fn take(&mut self, is_parquet: bool) -> std::result::Result<ArrayRef, Fault> {
+        Ok(match self {
+            Self::Texts(texts) => Arc::new(texts.finish()),
+            Self::Numbers(numbers) => Arc::new(numbers.finish()),
+            Self::Stored { arrays, places } => {
+                let sources = Vec::from_iter(arrays.iter().map(|array| &**array as &dyn Array));
+                let cells = interleave(&sources, &std::mem::take(places))?;
+                arrays.drain(..arrays.len() - 1);
+                match cells.as_any_dictionary_opt().filter(|_| !is_parquet) {
+                    Some(categories) => take(categories.values(), categories.keys(), None)?,
+                    None => cells,
+                }
+            }
+        })
+    }
 }
 
 enum Stage {
@@ -66,21 +153,10 @@ impl ColumnarFile {
     /// Adds a row, with a cell for each name.
     pub fn row(&mut self, cells: &[Cell<'_>]) -> Result<()> {
         if self.columns.is_empty() {
-            self.columns.extend(cells.iter().map(|cell| match cell {
-                Cell::Text(_) => Column::Texts(StringBuilder::new()),
-                Cell::Number(_) => Column::Numbers(Float64Builder::new()),
-            }));
+            self.columns.extend(cells.iter().copied().map(Column::like));
         }
-        for (column, cell) in self.columns.iter_mut().zip(cells) {
-            match (column, *cell) {
-                (Column::Texts(texts), Cell::Text(text)) => {
-                    texts.append_option(Some(text).filter(|text| !text.is_empty()))
-                }
-                (Column::Texts(texts), Cell::Number(number)) => texts.append_value(number.to_string()),
-                (Column::Numbers(numbers), Cell::Number(number)) if !number.is_nan() => numbers.append_value(number),
-                (Column::Numbers(numbers), _) => numbers.append_null(),
-            }
-        }
+        let pushed = self.columns.iter_mut().zip(cells).try_for_each(|(column, &cell)| column.push(cell));
+        pushed.map_err(|fault| self.unwritable(fault))?;
         self.held_rows += 1;
         if self.held_rows * cells.len() < BATCH_VALUES {
             return Ok(());
@@ -103,12 +179,8 @@ impl ColumnarFile {
     }
 
     fn write_held(&mut self) -> std::result::Result<(), Fault> {
-        let arrays = self.columns.iter_mut().map(|column| -> ArrayRef {
-            match column {
-                Column::Texts(texts) => Arc::new(texts.finish()),
-                Column::Numbers(numbers) => Arc::new(numbers.finish()),
-            }
-        });
+        let arrays = self.columns.iter_mut().map(|column| column.take(self.is_parquet));
+        let arrays = arrays.collect::<std::result::Result<Vec<_>, _>>()?;
         let batch = RecordBatch::try_from_iter_with_nullable(
             self.names.iter().zip(arrays).map(|(name, array)| (name, array, true)),
         )?;

@@ -20,7 +20,7 @@ mod table;
 
 pub use atomic::AtomicFile;
 #[doc(hidden)]
-pub use columnar::{Cell, ColumnarFile};
+pub use columnar::{Cell, ColumnarFile, KeptCell};
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};
 pub use standardise::Standardise;

@@ -11,9 +11,12 @@ mod explaining;
 mod modelling;
 mod options;
 mod real_files;
+mod saved_cells;
 mod sequences;
 mod structured;
 #[cfg(unix)]
 mod survival;
 mod tables;
+mod terminal;
+mod typed_files;
 mod wording;

@@ -119,7 +119,10 @@ impl Images {
     /// Whether `path` is something for [`open`](Self::open), and not a table.
     pub fn are_at(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
-        path.is_dir() || folders::is_picture(path) || (path.is_file() && (cifar::is_batch(path) || idx::is_at(path)))
+        if path.is_dir() {
+            return !crate::table::holds_table(path, folders::is_picture);
+        }
+        folders::is_picture(path) || (path.is_file() && (cifar::is_batch(path) || idx::is_at(path)))
     }
 
     /// Gives the model the images after ZCA whitening that is fitted to these; see [`Whiten`].

@@ -2,20 +2,18 @@
 
 use super::cells::{self, Quantity, shortened};
 use super::row_terms::{TermReader, slots};
-use super::rows::Record;
+use super::rows::{Record, Typed};
 use super::sequence::SequenceReader;
 use super::values::{Target, Values};
+use super::words::{Unseen, Words};
 use super::{Table, listed};
-use crate::Dataset;
 use crate::inputs::{Inputs, encoded};
 use crate::row_terms::RowTerms;
+use crate::{Dataset, KeptCell};
 use dkp_core::engine::ValueRange;
 use dkp_core::{Field, FieldKind, Result, RowColumns, Schema};
 use ndarray::{Array2, ArrayView1};
-use std::collections::{BTreeSet, HashMap};
-
-/// The most unseen categories of one column that are remembered, to be named.
-const REMEMBERED: usize = 100;
+use std::collections::HashMap;
 
 /// Some rows of a table.
 #[derive(Clone, Debug)]
@@ -27,6 +25,9 @@ pub struct Block {
     pub side: Option<Array2<f64>>,
     /// The cells of each column that is [kept](Blocks::keep).
     pub kept: Vec<Vec<String>>,
+    /// The same cells, with the types that their file gave them.
+    #[doc(hidden)]
+    pub kept_cells: Vec<Vec<KeptCell>>,
     targets: Array2<f64>,
     terms: RowTerms,
 }
@@ -44,8 +45,8 @@ struct Known {
     values: Values,
     /// `None` for an input of a model that was fitted to an array, and for a numeric target.
     field: Option<Field>,
-    words: Option<HashMap<String, usize>>,
-    unseen: BTreeSet<String>,
+    words: Option<Words>,
+    unseen: Unseen,
     missing: usize,
     range: Option<ValueRange>,
     /// How many values have been outside that range, and the first of them.
@@ -53,22 +54,33 @@ struct Known {
 }
 
 impl Known {
-    fn new(table: &Table, column: usize, field: Option<&Field>, classes: Option<&[String]>) -> Self {
+    /// `range` is that of the training rows.
+    fn input(table: &Table, column: usize, field: Option<&Field>, range: Option<ValueRange>) -> Self {
         let (quantity, words) = match field.map(Field::kind) {
             Some(FieldKind::Categories(words)) => (Quantity::Number, Some(&words[..])),
             Some(FieldKind::Date) => (Quantity::Date, None),
-            _ => (Quantity::Number, classes),
+            _ => (Quantity::Number, None),
         };
-        let words = words.map(|words| words.iter().cloned().zip(0..).collect());
-        Self {
-            values: Values::new(table, column, quantity),
-            field: field.cloned(),
-            words,
-            unseen: BTreeSet::new(),
-            missing: 0,
-            range: None,
-            outside: Default::default(),
+        let mut values = Values::new(table, column, quantity);
+        if field.is_none_or(Field::is_numeric) {
+            let mean = || field?.encode(f64::NAN).next().map(|mean| [mean; 2]);
+            let days = range.map(|range| [range.low, range.high]).or_else(mean);
+            values = days.into_iter().fold(values.allowing_unit(table), Values::trained_on);
         }
+        Self { field: field.cloned(), range, ..Self::new(values, words) }
+    }
+
+    fn target(table: &Table, column: usize, classes: Option<&[String]>, range: Option<ValueRange>) -> Self {
+        let values = match classes {
+            Some(_) => Values::new(table, column, Quantity::Number),
+            None => Values::of_target(table, column),
+        };
+        Self::new(range.map(|range| [range.low, range.high]).into_iter().fold(values, Values::trained_on), classes)
+    }
+
+    fn new(values: Values, words: Option<&[String]>) -> Self {
+        let (words, unseen, outside) = (words.map(Words::new), Unseen::default(), Default::default());
+        Self { values, field: None, words, unseen, missing: 0, range: None, outside }
     }
 
     /// As [`Field::encode`] takes it.
@@ -87,22 +99,21 @@ impl Known {
             );
         }
         let Some(words) = &self.words else { return Ok(f64::NAN) };
-        let Some(word) = words.get_key_value(cell).map(|(word, _)| word.clone()).or_else(|| cells::word(cell)) else {
+        if let Some(index) = words.exactly(cell) {
+            return Ok(index as f64);
+        }
+        // A model that was fitted to a text file knows a typed file's `NA` as a gap, if it knows of any.
+        let knows_gaps = self.field.as_ref().is_none_or(Field::has_indicator);
+        let Some(word) = cells::word(cell).or_else(|| table.word(column, cell).filter(|_| !knows_gaps)) else {
             return Ok(f64::NAN);
         };
-        let by_letters = || {
-            let mut matches = words.iter().filter(|(known, _)| known.eq_ignore_ascii_case(&word));
-            matches.next().filter(|_| matches.next().is_none()).map(|(_, index)| index)
-        };
-        match words.get(&word).or_else(by_letters) {
-            Some(&index) => Ok(index as f64),
+        match words.find(&word, record.typed(column).and_then(Typed::number)) {
+            Some(index) => Ok(index as f64),
             None if self.field.is_none() => {
                 fault(format!("the model was not trained on the class `{}`", shortened(cell)))
             }
             None => {
-                if self.unseen.len() < REMEMBERED {
-                    self.unseen.insert(shortened(&word));
-                }
+                self.unseen.insert(&word);
                 Ok(words.len() as f64)
             }
         }
@@ -216,7 +227,7 @@ impl Blocks {
             for values in &mut self.side {
                 side.push(if empty.is_some() { 0.0 } else { values.require(table, record)? });
             }
-            kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.text(column).into_owned()));
+            kept.iter_mut().zip(&self.kept).for_each(|(cells, &column)| cells.push(record.kept(column)));
             rows += 1;
             table.check_size(rows, self.inputs.len() + self.targets.len())?;
         }
@@ -227,7 +238,8 @@ impl Blocks {
         Ok((rows > 0).then(|| Block {
             inputs: array(inputs),
             side: (!side.is_empty()).then(|| array(side)),
-            kept,
+            kept: kept.iter().map(|cells| cells.iter().map(|cell| cell.text.clone()).collect()).collect(),
+            kept_cells: kept,
             targets: array(targets),
             terms: self.terms.take(),
         }))
@@ -245,10 +257,11 @@ impl Blocks {
     /// What a person should know of the rows read so far: titles left out, cells filled in, unseen categories, and values outside the training range.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.table.notes.clone();
+        warnings.extend(Values::notes(self.inputs.iter().chain(&self.targets).map(|it| &it.values), &self.table));
         warnings.extend(self.sequence.iter().flat_map(|(reader, _)| reader.warnings(&self.table)));
         let name = |input: &Known| shortened(&self.table.names[input.values.column]);
         for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
-            let unseen = listed(&Vec::from_iter(&input.unseen), 5);
+            let unseen = input.unseen.listed();
             warnings.push(format!(
                 "column `{}` has categories that the model never saw, and takes as an average one: {unseen}",
                 name(input)
@@ -282,7 +295,7 @@ impl Table {
     ///
     /// Columns are matched by name, in any order. Where the table or the model has no names, a table with exactly the
     /// model's number of columns is taken in order.
-    pub fn inputs(self, schema: &Schema) -> Result<Blocks> {
+    pub fn inputs(mut self, schema: &Schema) -> Result<Blocks> {
         let fields = schema.fields();
         let mut names = if fields.is_empty() {
             schema.inputs().to_vec()
@@ -292,7 +305,10 @@ impl Table {
         if let (Some(column), Some(_), Some(name)) = (self.own_sequence(), schema.sequence(), names.last_mut()) {
             name.clone_from(&self.names[column]);
         }
-        let unnamed = !self.has_header() || names.iter().all(|name| name.parse::<usize>().is_ok());
+        if !are_positions(&names, schema.targets()) {
+            self.find_header_with(&names)?;
+        }
+        let unnamed = !self.has_header() || (are_positions(&names, schema.targets()) && !self.has_numbers_for_names());
         let (mut inputs, side) = match self.positions(&names) {
             Err(_) if unnamed && self.names.len() == names.len() => ((0..names.len()).collect(), Vec::new()),
             by_name => (by_name?, self.positions(schema.side()).unwrap_or_default()),
@@ -305,10 +321,7 @@ impl Table {
         let inputs = inputs
             .into_iter()
             .enumerate()
-            .map(|(index, column)| Known {
-                range: schema.ranges().input(index),
-                ..Known::new(&self, column, fields.get(index), None)
-            })
+            .map(|(index, column)| Known::input(&self, column, fields.get(index), schema.ranges().input(index)))
             .collect();
         let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
         let mut offsets = RowColumns::default();
@@ -336,7 +349,8 @@ impl Table {
         let targets = self
             .positions(schema.targets())?
             .into_iter()
-            .map(|column| Known::new(&self, column, None, schema.classes()))
+            .enumerate()
+            .map(|(index, column)| Known::target(&self, column, schema.classes(), schema.ranges().target(index)))
             .collect();
         let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
         let all = blocks.read_cells(usize::MAX)?.ok_or_else(|| blocks.no_rows())?;
@@ -352,10 +366,24 @@ impl Table {
             .with_origin(all.kept, blocks.warnings()))
     }
 
+    /// Whether the header names a column by a number, such as a wavelength. pandas' count from zero names nothing.
+    fn has_numbers_for_names(&self) -> bool {
+        let names = || self.header.iter().flat_map(|header| &header.cells);
+        names().any(|name| name.parse::<usize>().is_ok())
+            && !names().zip(0_usize..).all(|(name, place)| name.parse() == Ok(place))
+    }
+
     fn positions(&self, names: &[String]) -> Result<Vec<usize>> {
         let exact: HashMap<&String, usize> = self.names.iter().zip(0..).collect();
         let position =
             |name: &String| exact.get(name).copied().or_else(|| self.named(name)).ok_or_else(|| self.no_column(name));
         names.iter().map(position).collect()
     }
+}
+
+/// Whether a model's inputs are named only by their places: in a table with no header, or in an array.
+fn are_positions(inputs: &[String], targets: &[String]) -> bool {
+    let are_up_to =
+        |names: &[String], last: usize| names.iter().all(|name| name.parse().is_ok_and(|it: usize| it <= last));
+    are_up_to(inputs, inputs.len()) || (are_up_to(inputs, usize::MAX) && are_up_to(targets, usize::MAX))
 }

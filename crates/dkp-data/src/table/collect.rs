@@ -1,9 +1,9 @@
 //! Gathers a training column, and finds out what kind it is.
 
-use super::Table;
-use super::cells::{self, Bounds, Quantity};
-use super::rows::Record;
+use super::cells::{self, Quantity};
+use super::rows::{Declared, Record};
 use super::values::{Target, Values};
+use super::{Table, kind, listed};
 use crate::dataset::ordered_classes;
 use crate::storage::{Storage, Stored};
 use dkp_core::wording::Phrase;
@@ -17,8 +17,6 @@ const MANY_CATEGORIES: usize = 1_000;
 const ROWS_A_NOTE: usize = 10;
 /// With fewer rows, values that all differ are no sign of an identifier.
 const FEWEST_IDENTIFIED: usize = 10;
-/// With fewer different numbers, a target that is mostly bounds is taken as classes.
-const FEWEST_MEASURED: usize = 10;
 
 /// What a caller has said of a column.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +27,8 @@ pub(super) enum Role {
     Categories,
     /// Words, of which there may be any number.
     Groups,
+    /// Numbers or dates, even where the file has them as text.
+    Order,
     /// Numbers or classes, by what it holds.
     Target,
     NumericTarget,
@@ -61,7 +61,7 @@ impl Collector {
         Self {
             column,
             role,
-            reader: Self::reader(table, column, role, table.sample(column)),
+            reader: Self::reader(table, column, role, table.first_cells(column)),
             levels: Vec::new(),
             values: Vec::new(),
             pieces: Vec::new(),
@@ -76,7 +76,7 @@ impl Collector {
         }
         let mut words = HashMap::new();
         for (index, level) in levels.iter().enumerate() {
-            let is_new = cells::word(level).is_some_and(|word| words.insert(word, index).is_none());
+            let is_new = table.word(self.column, level).is_some_and(|word| words.insert(word, index).is_none());
             if !is_new {
                 return Err(table.error(format!("the level `{level}` is empty or repeated; name each level once")));
             }
@@ -84,20 +84,47 @@ impl Collector {
         Ok(Self { reader: Reader::Words(words), levels: levels.to_vec(), ..self })
     }
 
-    /// The kind that at least half of the cells have, so that a stray word is an error and not a category.
-    fn reader<'a>(table: &Table, column: usize, role: Role, cells: impl Iterator<Item = &'a str> + Clone) -> Reader {
-        let count = cells.clone().count();
-        let is_mostly = |quantity: Quantity| 2 * cells.clone().filter(|cell| quantity.fits(cell)).count() >= count;
-        let values = |quantity| Reader::Values(Values::new(table, column, quantity));
+    /// For a column that begins with these cells.
+    fn reader<'a>(table: &Table, column: usize, role: Role, cells: impl Iterator<Item = &'a str>) -> Reader {
+        let cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
+        let values = |quantity| Reader::Values(Values::new(table, column, quantity).allowing_unit(table));
+        let declared = if role == Role::Order { Declared::Nothing } else { table.rows.declared(column) };
+        let is_padded_dash = |record: &Record| record.is_padded(column) && &record.cells[column] == "-";
+        let has_no_value = declared == Declared::Nothing && cells.iter().all(|cell| cells::is_missing(cell));
         match role {
             Role::Categories | Role::Groups | Role::Classes => Reader::Words(HashMap::new()),
-            Role::NumericTarget => values(Quantity::Number),
-            _ if count == 0 => Reader::Undecided,
-            _ if is_mostly(Quantity::Number) => values(Quantity::Number),
-            Role::Target if is_heavily_censored(cells.clone()) => values(Quantity::Number),
-            Role::Candidate | Role::Input if is_mostly(Quantity::Date) => values(Quantity::Date),
-            _ => Reader::Words(HashMap::new()),
+            Role::NumericTarget => Reader::Values(Values::of_target(table, column)),
+            Role::Candidate if table.rows.is_index(column) => Reader::Identifier,
+            _ if has_no_value && table.preview.iter().any(is_padded_dash) => values(Quantity::Number),
+            _ if has_no_value || cells.is_empty() => Reader::Undecided,
+            _ => kind::quantity(&cells, declared, role == Role::Target)
+                .map_or_else(|| Reader::Words(HashMap::new()), values),
         }
+    }
+
+    /// What a person should know of how these columns were read.
+    pub fn notes(collectors: &[Self], table: &Table) -> Vec<String> {
+        let of_values = collectors.iter().filter_map(|collector| match &collector.reader {
+            Reader::Values(values) => Some((collector.role, values)),
+            _ => None,
+        });
+        let mut notes = Values::notes(of_values.clone().map(|(_, values)| values), table);
+        let mut note = |suits: &dyn Fn(Role, &Values) -> bool, finding: &str| {
+            let found = of_values.clone().filter(|&(role, values)| suits(role, values));
+            let names = Vec::from_iter(found.map(|(_, values)| &table.names[values.column]));
+            notes.extend((!names.is_empty()).then(|| format!("in {}, {finding}", listed(&names, 8))));
+        };
+        note(
+            &|role, values| {
+                role != Role::NumericTarget && values.quantity == Quantity::Number && table.is_literal(values.column)
+            },
+            "the file has text, which is read as the numbers that it spells",
+        );
+        note(
+            &|role, values| matches!(role, Role::Target | Role::NumericTarget) && values.quantity == Quantity::Date,
+            "a time is predicted in days, and a date in days since the start of 1970",
+        );
+        notes
     }
 
     /// Reads a target's cell, and returns what it says. The caller adds its value to [`values`](Self::values).
@@ -112,7 +139,8 @@ impl Collector {
 
     /// The first cell with a value settles the kind of a column whose first rows had none.
     fn decide(&mut self, table: &Table, record: &Record) {
-        if matches!(self.reader, Reader::Undecided) && !cells::is_missing(&record.text(self.column)) {
+        let is_value = |cell: &str| !cells::is_missing(cell) || (table.is_literal(self.column) && !cell.is_empty());
+        if matches!(self.reader, Reader::Undecided) && is_value(&record.text(self.column)) {
             self.reader = Self::reader(table, self.column, self.role, [&*record.text(self.column)].into_iter());
         }
     }
@@ -121,7 +149,7 @@ impl Collector {
         self.decide(table, record);
         let value = match &mut self.reader {
             Reader::Values(values) => values.read(table, record)?,
-            Reader::Words(words) => cells::word(&record.text(self.column)).map_or(f64::NAN, |word| {
+            Reader::Words(words) => table.word(self.column, &record.text(self.column)).map_or(f64::NAN, |word| {
                 let count = words.len();
                 *words.entry(word).or_insert(count) as f64
             }),
@@ -166,7 +194,8 @@ impl Collector {
         self.values.iter().filter(|value| value.is_nan()).count()
     }
 
-    /// Text that hardly ever repeats; or whole numbers that never do, under a name such as `id` or under none.
+    /// Text that hardly ever repeats; whole numbers that never do, under a name such as `id` or under none; or the index
+    /// of a frame, which repeats once frames have been joined.
     pub fn is_identifier(&self, table: &Table) -> bool {
         let present = self.present_in_pieces + self.values.len() - self.missing();
         let name = table.header.as_ref().and_then(|header| header.cells.get(self.column));
@@ -176,8 +205,9 @@ impl Collector {
             Reader::Words(words) if words.len() > MANY_CATEGORIES => 2 * words.len() > present,
             Reader::Words(words) => present >= FEWEST_IDENTIFIED && 10 * words.len() > 9 * present,
             Reader::Values(values) if values.quantity == Quantity::Number && name.is_some_and(names_identifier) => {
-                let mut seen = HashSet::new();
-                present > 2 && self.values.iter().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits()))
+                let (mut seen, may_repeat) = (HashSet::new(), self.column == 0 && name.is_some_and(names_index));
+                let is_label = |value: &f64| value.fract() == 0.0 && (may_repeat || seen.insert(value.to_bits()));
+                present > 2 && self.values.iter().all(is_label)
             }
             _ => false,
         }
@@ -228,10 +258,9 @@ impl Collector {
     }
 }
 
-/// Whether the cells are all numbers or bounds, with too many different numbers to be classes such as `0`, `1` and `>1`.
-fn is_heavily_censored<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
-    let others: HashSet<&str> = cells.filter(|cell| Bounds::of(cell).is_none()).collect();
-    others.len() >= FEWEST_MEASURED && others.iter().all(|cell| cells::is_number(cell))
+/// Whether pandas and R give this name to the labels of their rows, in a file that does not say which those are.
+fn names_index(name: &str) -> bool {
+    ["", "Unnamed: 0"].contains(&name)
 }
 
 fn names_identifier(name: &str) -> bool {

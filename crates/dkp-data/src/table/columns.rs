@@ -230,6 +230,7 @@ impl Table {
             )));
         }
         let (fields, x) = inputs.encode(&mut self)?;
+        self.notes.extend(Collector::notes(&targets, &self));
         let names =
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
         let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)));

@@ -24,6 +24,7 @@ impl Format {
             }
         }
         let mut table = self.clone().header(false).open(path)?;
+        table.footer.ignore_sums();
         if table.names.len() != 2 {
             let found = table.names.len();
             return Err(

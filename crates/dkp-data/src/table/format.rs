@@ -1,6 +1,6 @@
 //! What a caller can say of a table's form, where the file leaves it unclear.
 
-use super::Table;
+use super::{Table, located, rows};
 use crate::bytes::Source;
 use dkp_core::{Error, Result};
 use std::io::Read;
@@ -96,8 +96,13 @@ impl Format {
     }
 
     /// Opens text, a workbook, Parquet, Arrow or NumPy's arrays, packed or not. Its contents say which, not its name.
+    /// A folder is one table of all the Parquet files under it.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Table> {
-        Table::new(Source::open(path.as_ref())?, path.as_ref().display().to_string(), self)
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        if path.is_dir() {
+            return Table::of_rows(rows::open_folder(path).map_err(|fault| located(&name, fault))?, name, self);
+        }
+        Table::new(Source::open(path)?, name, self)
     }
 
     /// [`open`](Self::open), for any source of bytes; `name` stands for it in errors.

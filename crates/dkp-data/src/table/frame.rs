@@ -8,7 +8,8 @@ use dkp_core::wording::Phrase;
 use std::collections::{HashSet, VecDeque};
 
 const MOST_HEADINGS: usize = 3;
-const TOTALS: [&str; 5] = ["total", "totals", "grand total", "subtotal", "sum"];
+/// The most rows that a footer has.
+const LONGEST_FOOTER: usize = 20;
 
 impl Table {
     /// Leaves only rows of data in the preview, and names the columns.
@@ -67,6 +68,20 @@ impl Table {
         let repeated = self.names.iter().find(|&name| !seen.insert(name));
         repeated
             .map_or(Ok(()), |name| Err(self.error(format!("two columns are named `{}`; rename one", shortened(name)))))
+    }
+
+    /// Takes the first row as the header if it has all of these names, as it may when they are numbers.
+    pub(super) fn find_header_with(&mut self, names: &[String]) -> Result<()> {
+        let has_names = |first: &Record| names.iter().all(|name| first.cells.iter().any(|cell| cell == name));
+        if self.is_bare
+            || self.has_header()
+            || self.format.header.is_some()
+            || !self.preview.front().is_some_and(has_names)
+        {
+            return Ok(());
+        }
+        let header = self.preview.pop_front();
+        self.name_columns(header, self.names.len())
     }
 
     /// Of several rows of words above the values, leaves the fullest as the header. Those above it group the columns, and
@@ -152,7 +167,12 @@ impl Table {
         }
         if let Some(held) = self.held.pop_front() {
             *record = held;
-            return self.check_length(record).map(|()| true);
+            if self.footer.is_sum(record) {
+                let doubt = "holds the sums of the rows above it, but is taken as data; remove it if it is a total";
+                self.notes.push(format!("line {} {doubt}", record.line));
+                self.footer.ignore_sums();
+            }
+            return self.take_as_data(record);
         }
         // What looks like a footer is one only if no data follow it.
         while self.next_record(record)? {
@@ -161,9 +181,10 @@ impl Table {
                 self.note_if_row_in_comment(record, self.names.len());
                 continue;
             }
-            let is_footer = self.held.len() < 20 && self.may_be_footer(record);
+            let is_footer =
+                self.held.len() < LONGEST_FOOTER && (self.footer.is_worded(record) || self.footer.is_sum(record));
             if !is_footer && self.held.is_empty() {
-                return self.check_length(record).map(|()| true);
+                return self.take_as_data(record);
             }
             self.held.push_back(record.clone());
             if !is_footer {
@@ -186,20 +207,9 @@ impl Table {
         }
     }
 
-    fn may_be_footer(&self, record: &Record) -> bool {
-        let first = &record.cells[0];
-        let is_note = record.filled() == 1 && self.names.len() > 1 && first.contains(' ') && !is_value(first);
-        let is_total = TOTALS.iter().any(|total| first.trim_end_matches(':').eq_ignore_ascii_case(total));
-        is_note || (is_total && !self.has_inner_totals)
-    }
-
-    /// Whether the first column has words such as "total" among its data, and not only at its end.
-    pub(super) fn has_totals_inside(&self) -> bool {
-        self.preview
-            .iter()
-            .rev()
-            .skip_while(|record| self.may_be_footer(record))
-            .any(|record| self.may_be_footer(record))
+    fn take_as_data(&mut self, record: &Record) -> Result<bool> {
+        self.footer.add(record);
+        self.check_length(record).map(|()| true)
     }
 
     fn check_length(&self, record: &Record) -> Result<()> {
@@ -223,5 +233,6 @@ fn is_comment(record: &Record, width: Option<usize>) -> bool {
     first.starts_with("# ")
         || first.starts_with("```")
         || (first.starts_with('#')
+            && !is_missing(first)
             && width.is_none_or(|width| record.filled() == 1 || record.cells.len() < width || record.filled() > width))
 }

@@ -17,7 +17,7 @@ impl HoldOutReader {
         let collector = |name: &Option<String>, role| -> Result<_> {
             name.as_deref().map(|name| Ok(Collector::new(table, table.find(name)?, role))).transpose()
         };
-        Ok(Self { group: collector(&names.group, Role::Groups)?, order: collector(&names.order_by, Role::Input)? })
+        Ok(Self { group: collector(&names.group, Role::Groups)?, order: collector(&names.order_by, Role::Order)? })
     }
 
     /// A row that has no target is never held out, so its cells may be missing.

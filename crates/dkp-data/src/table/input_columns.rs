@@ -93,6 +93,8 @@ impl InputColumns {
                 self.collectors.push(input);
             }
         }
+        let of_cells = Collector::notes(&self.collectors, table);
+        table.notes.extend(of_cells);
         let findings = [
             (format!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers),
             ("left out as notes, since they have no name and few cells:".to_owned(), notes),

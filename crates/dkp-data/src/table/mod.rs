@@ -2,27 +2,33 @@
 
 mod blocks;
 mod cells;
+mod century;
 mod collect;
 mod columns;
 mod edges;
+mod footer;
 mod format;
 mod frame;
 mod hold_out;
 mod input_columns;
+mod kind;
 mod row_terms;
 mod rows;
 mod sequence;
 mod values;
+mod words;
 
 pub use blocks::{Block, Blocks};
 pub use columns::Columns;
 pub use format::{Delimiter, Format};
+pub(crate) use rows::holds_table;
 pub use rows::in_memory::ColumnCells;
 
 use crate::bytes::Source;
 use cells::{Quantity, is_missing, is_value, shortened};
 use dkp_core::{Error, Result};
-use rows::{Fault, Frame, Record, Rows};
+use footer::Footer;
+use rows::{Declared, Fault, Frame, Record, Rows};
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::path::Path;
@@ -43,21 +49,21 @@ pub struct Table {
     preview: VecDeque<Record>,
     /// Rows that were read past, to see whether they end the table.
     held: VecDeque<Record>,
-    has_inner_totals: bool,
+    footer: Footer,
     /// Whether the file itself says that all its rows are data.
     is_bare: bool,
     /// The encoding that [`form`](Self::form) names.
     first_encoding: Option<&'static str>,
     header: Option<Record>,
     names: Vec<String>,
-    /// Whether the table as a whole shows decimal commas or points, for a column that shows neither.
+    /// Whether the table's columns agree on decimal commas or on points, for a column that shows neither.
     decimal_comma: Option<bool>,
     /// What a person should know of how it was read.
     notes: Vec<String>,
 }
 
 impl Table {
-    /// Opens text, a workbook, Parquet, Arrow or NumPy's arrays, packed or not.
+    /// Opens text, a workbook, Parquet, Arrow or NumPy's arrays, packed or not, or a folder of Parquet files.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Format::new().open(path)
     }
@@ -87,7 +93,7 @@ impl Table {
             first_encoding: None,
             preview: VecDeque::new(),
             held: VecDeque::new(),
-            has_inner_totals: false,
+            footer: Footer::default(),
             header: None,
             names: Vec::new(),
             decimal_comma: None,
@@ -104,9 +110,16 @@ impl Table {
             Frame::Unnamed => table.take_as_bare(None)?,
         }
         table.first_encoding = table.rows.encoding();
-        table.has_inner_totals = table.has_totals_inside();
-        table.decimal_comma = Quantity::Number.convention(table.preview.iter().flat_map(|record| &record.cells));
+        table.decimal_comma = table.agreed_decimal_comma();
+        let has_commas = format.decimal_comma.or(table.decimal_comma) == Some(true);
+        table.footer = Footer::new(&table.preview, table.names.len(), has_commas);
         Ok(table)
+    }
+
+    fn agreed_decimal_comma(&self) -> Option<bool> {
+        let shown = |column: usize| Quantity::Number.convention(self.sample(column)).filter(|_| !self.is_text(column));
+        let mut conventions = (0..self.names.len()).filter_map(shown);
+        conventions.next().filter(|&first| conventions.all(|other| other == first))
     }
 
     /// The names of the columns.
@@ -166,7 +179,21 @@ impl Table {
 
     /// The first cells of a column that are not missing.
     fn sample(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        self.preview.iter().filter_map(move |record| record.cells.get(column)).filter(|cell| !is_missing(cell))
+        self.first_cells(column).filter(|cell| !is_missing(cell))
+    }
+
+    fn first_cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
+        self.preview.iter().filter_map(move |record| record.cells.get(column))
+    }
+
+    /// Whether the file says that a column's cells mean just what they spell, so that `NA` is a word.
+    fn is_literal(&self, column: usize) -> bool {
+        self.rows.declared(column) != Declared::Nothing
+    }
+
+    /// A cell of this column as a category or a class; `None` if it is missing.
+    fn word(&self, column: usize, cell: &str) -> Option<String> {
+        if self.is_literal(column) { cells::literal_word(cell) } else { cells::word(cell) }
     }
 
     /// The rows with no value that stand just above a record. A blank line is one only in a table of one column.

@@ -1,8 +1,9 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
-use super::cells::{Bounds, Quantity, is_missing, shortened};
+use super::cells::{Bounds, Measure, Moment, Quantity, commonest_unit, is_missing, shortened};
+use super::century::Century;
 use super::rows::{Record, Typed};
-use super::{Delimiter, Table};
+use super::{Delimiter, Table, listed};
 use dkp_core::Result;
 use dkp_core::wording::Phrase;
 
@@ -33,6 +34,12 @@ pub(super) struct Values {
     pub quantity: Quantity,
     /// Whether it has decimal commas, or the day first; `None` until a cell has shown it.
     convention: Option<bool>,
+    /// What may follow each number.
+    unit: Option<String>,
+    century: Century,
+    /// Whether its numbers are padded as in the accounting format, where a dash is zero, and whether it has had one.
+    is_accounting: bool,
+    has_zero_dash: bool,
 }
 
 impl Values {
@@ -42,23 +49,92 @@ impl Values {
             Quantity::Number => table.format.decimal_comma.or_else(shown),
             Quantity::Date => table.format.day_first.or_else(shown),
         };
-        Self { column, quantity, convention }
+        // A negative amount has its bracket or its minus where the others have a space.
+        let is_padded = |record: &Record| {
+            record.is_padded(column)
+                || record.cells.get(column).is_none_or(|it| is_missing(it) || it.ends_with([')', '-']))
+        };
+        let is_accounting = quantity == Quantity::Number && table.preview.iter().all(is_padded);
+        let century = if quantity == Quantity::Date { Century::of(table.sample(column)) } else { Century::default() };
+        Self { column, quantity, convention, unit: None, century, is_accounting, has_zero_dash: false }
+    }
+
+    /// For a target that is no class. It may be a time, such as that of a lap.
+    pub fn of_target(table: &Table, column: usize) -> Self {
+        let count = |quantity: Quantity| table.sample(column).filter(|cell| quantity.fits(cell)).count();
+        let is_time = !table.sample(column).all(|cell| Quantity::Number.fits(cell))
+            && count(Quantity::Date) > count(Quantity::Number);
+        Self::new(table, column, if is_time { Quantity::Date } else { Quantity::Number }).allowing_unit(table)
+    }
+
+    /// Lets each number have a unit after it, if at least half of the first cells have the same one.
+    pub fn allowing_unit(self, table: &Table) -> Self {
+        let cells = table.sample(self.column);
+        let bare = cells.clone().filter(|cell| self.quantity.fits(cell) && cell.parse() != Ok(0.0)).count();
+        let unit = commonest_unit(cells.clone().filter(|_| self.quantity == Quantity::Number));
+        let Some((unit, _)) = unit.filter(|&(_, count)| count > bare && 2 * count >= cells.clone().count()) else {
+            return self;
+        };
+        let amounts = cells.filter_map(Measure::of).map(|measure| measure.amount.trim_end());
+        let convention = self.convention.or_else(|| Quantity::Number.convention(amounts));
+        Self { unit: Some(unit), convention, ..self }
+    }
+
+    /// Reads years of two digits as near to these days since 1970, which a model's training rows span.
+    pub fn trained_on(self, days: [f64; 2]) -> Self {
+        Self { century: Century::trained_on(days), ..self }
     }
 
     /// The value of this column's cell; NaN if it is missing.
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<f64> {
-        match (record.typed(self.column), self.quantity) {
-            (Some(Typed::Number(value)), Quantity::Number)
-            | (Some(Typed::Date(value) | Typed::Time(value)), Quantity::Date)
-            | (Some(Typed::Span(value)), _) => Ok(value),
-            (Some(Typed::Integer(value)), Quantity::Number) => Ok(value as f64),
-            _ => self.read_text(table, record, &record.text(self.column)),
+        let typed = record.typed(self.column);
+        match (typed, typed.and_then(Typed::number), self.quantity) {
+            (_, Some(value), Quantity::Number)
+            | (Some(Typed::Date(value) | Typed::Time(value)), _, Quantity::Date)
+            // Only a stopwatch shows a day or more.
+            | (Some(Typed::Span(value) | Typed::Time(value @ 1.0..)), ..) => Ok(value),
+            _ if self.is_accounting && &record.cells[self.column] == "-" && record.is_padded(self.column) => {
+                self.has_zero_dash = true;
+                Ok(0.0)
+            }
+            _ => self.read_text(table, record, self.without_unit(&record.text(self.column))),
         }
+    }
+
+    fn without_unit<'a>(&self, cell: &'a str) -> &'a str {
+        let measure = self.unit.as_ref().and_then(|unit| Measure::of(cell).filter(|measure| measure.unit == *unit));
+        measure.map_or(cell, |measure| measure.amount.trim_end())
+    }
+
+    /// What a person should know of how these columns were read.
+    pub fn notes<'a>(columns: impl Iterator<Item = &'a Self>, table: &Table) -> Vec<String> {
+        let mut notes: Vec<(String, Vec<&String>)> = Vec::new();
+        for values in columns {
+            let name = &table.names[values.column];
+            for finding in values.findings() {
+                match notes.iter_mut().find(|(earlier, _)| *earlier == finding) {
+                    Some((_, names)) => names.push(name),
+                    None => notes.push((finding, vec![name])),
+                }
+            }
+        }
+        notes.into_iter().map(|(finding, names)| format!("in {}, {finding}", listed(&names, 8))).collect()
+    }
+
+    fn findings(&self) -> impl Iterator<Item = String> {
+        let unit = self.unit.as_ref().map(|unit| format!("the cells are read as numbers of `{}`", shortened(unit)));
+        let dash = self.has_zero_dash.then(|| "a dash is read as zero, as in a spreadsheet's accounting format".into());
+        let century = self.century.doubt().map(|[first, last]| {
+            format!(
+                "years of two digits are read as {first} to {last}; if that is not their century, write all four digits"
+            )
+        });
+        [unit, dash, century].into_iter().flatten()
     }
 
     /// [`read`](Self::read), for a target, whose cell may give bounds.
     pub fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
-        let Some(bounds) = Bounds::of(&record.cells[self.column]) else {
+        let Some(bounds) = Bounds::of(self.without_unit(&record.cells[self.column])) else {
             return Ok(Target::exact(self.read(table, record)?));
         };
         let column = self.column;
@@ -100,8 +176,13 @@ impl Values {
         self.convention = convention;
         let value = convention
             .map_or(readings[0].filter(|_| readings[0] == readings[1]), |second| readings[usize::from(second)]);
-        value
-            .ok_or_else(|| table.cell_error(record, self.column, format!("`{}` {}", shortened(cell), self.fault(cell))))
+        let fault = || table.cell_error(record, self.column, format!("`{}` {}", shortened(cell), self.fault(cell)));
+        let value = value.ok_or_else(fault)?;
+        let starts_with_year = cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
+        if self.quantity == Quantity::Number || starts_with_year {
+            return Ok(value);
+        }
+        Ok(Moment::of(cell, convention == Some(true)).map_or(value, |moment| self.century.days(moment)))
     }
 
     /// [`read`](Self::read), for a cell that must be there.
@@ -129,7 +210,10 @@ impl Values {
                 "is not finite; correct it, or leave the cell empty".to_owned()
             }
             (Quantity::Number, [None, None]) => {
-                format!("is not a number; correct it or leave the cell empty, or {}", Phrase::IgnoreOrCategorise)
+                let unit =
+                    self.unit.as_ref().map(|unit| format!(" of `{}`, as the rest of its column is", shortened(unit)));
+                let (unit, remedy) = (unit.unwrap_or_default(), Phrase::IgnoreOrCategorise);
+                format!("is not a number{unit}; correct it or leave the cell empty, or {remedy}")
             }
             (Quantity::Date, [None, None]) => {
                 "is not a date; write it as 2024-12-31, or leave the cell empty".to_owned()

@@ -6,7 +6,7 @@ use crate::flags::{DataFlags, FittedFlags};
 use crate::output::{abridged, warn};
 use crate::sheet::{Cell, Sheet, copied};
 use columns::{Columns, Values, Wanted};
-use dkp_models::front_end::{self, column_names};
+use dkp_models::front_end::{self, KeptCell, column_names};
 use dkp_models::ndarray::{ArrayView1, s};
 use dkp_models::prelude::*;
 use dkp_models::{ErrorKind, Result};
@@ -47,7 +47,7 @@ struct Rows<'a> {
     offsets: Option<ArrayView1<'a, f64>>,
     side: Option<&'a Array2<f64>>,
     edges: Option<&'a Adjacency>,
-    kept: &'a [Vec<String>],
+    kept: &'a [Vec<KeptCell>],
 }
 
 /// Writes a line for each row, with empty cells for one that cannot be predicted.
@@ -58,7 +58,7 @@ struct Writer<'a> {
     /// The numbers of the rows that failed.
     failed: Vec<String>,
     /// The copied cells of those that are not written yet, because no row has been predicted since.
-    waiting: Vec<Vec<String>>,
+    waiting: Vec<Vec<KeptCell>>,
     first_failure: Option<Error>,
 }
 
@@ -92,7 +92,7 @@ impl Args {
             let edges =
                 self.data.edges.as_ref().map(|edges| Format::new().edges(edges, &block.kept[shown])).transpose()?;
             let (inputs, offsets, side) = (&block.inputs, block.offsets(), block.side.as_ref());
-            let rows = Rows { inputs, offsets, side, edges: edges.as_ref(), kept: &block.kept[..shown] };
+            let rows = Rows { inputs, offsets, side, edges: edges.as_ref(), kept: &block.kept_cells[..shown] };
             writer.write(&rows, 0..inputs.nrows())?;
         }
         blocks.warnings().iter().for_each(warn);
@@ -107,7 +107,7 @@ impl Args {
         for start in (0..images.rows()).step_by(length) {
             let part = start..images.rows().min(start + length);
             let inputs = &front_end::inputs(&images, &Vec::from_iter(part.clone()));
-            let files = images.files().get(part).map(<[String]>::to_vec);
+            let files = images.files().get(part).map(|files| files.iter().cloned().map(KeptCell::from).collect());
             let rows = Rows { inputs, offsets: None, side: None, edges: None, kept: files.as_slice() };
             writer.write(&rows, 0..inputs.nrows())?;
         }
@@ -140,7 +140,7 @@ impl Writer<'_> {
         }
     }
 
-    fn write_values(&mut self, values: &Values, kept: &[Vec<String>], part: Range<usize>) -> Result<()> {
+    fn write_values(&mut self, values: &Values, kept: &[Vec<KeptCell>], part: Range<usize>) -> Result<()> {
         self.write_waiting()?;
         self.rows += part.len();
         let labels = values.labels.as_ref().zip(self.columns.classes());
@@ -158,7 +158,7 @@ impl Writer<'_> {
             if self.columns.classes().is_some() {
                 cells[0] = Cell::Text("");
             }
-            self.sheet.row(cells.into_iter().chain(kept.iter().map(|text| Cell::Text(text))))?;
+            self.sheet.row(cells.into_iter().chain(kept.iter().map(Cell::Kept)))?;
         }
         Ok(())
     }

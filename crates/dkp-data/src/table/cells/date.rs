@@ -1,12 +1,13 @@
-//! Dates and times as people and spreadsheets write them.
+//! Dates and times as people and spreadsheets write them: a day, then perhaps a time, then perhaps a zone.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
+use chrono::format::{Parsed, StrftimeItems, parse, parse_and_remainder};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveTime, Timelike};
 
 const LONGEST: usize = 48;
 const SECONDS_A_DAY: f64 = 86_400.0;
 
-/// Years of two digits come first, since `%Y` would take them as they are.
-const UNAMBIGUOUS: [&str; 12] = [
+/// Years of two digits come first, since `%Y` would take them as they are. A space also matches none, as in `31JAN2024`.
+const UNAMBIGUOUS: [&str; 19] = [
     "%d-%B-%y",
     "%d %B %y",
     "%Y-%m-%d",
@@ -19,40 +20,111 @@ const UNAMBIGUOUS: [&str; 12] = [
     "%B %d %Y",
     "%A, %B %d, %Y",
     "%A, %d %B %Y",
+    "%d/%B/%y",
+    "%d/%B/%Y",
+    "%d. %B %Y",
+    "%B-%d-%Y",
+    "%Y-%B-%d",
+    "%Y %B %d",
+    "%Y年%m月%d日",
 ];
 const DAY_FIRST: [&str; 6] = ["%d/%m/%y", "%d-%m-%y", "%d.%m.%y", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y"];
 /// Nobody puts the month first between points.
 const MONTH_FIRST: [&str; 6] = ["%m/%d/%y", "%m-%d-%y", "%d.%m.%y", "%m/%d/%Y", "%m-%d-%Y", "%d.%m.%Y"];
-const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
+/// Months and quarters, which stand for their first day. Those in digits alone must have all six, as `1/2000` has not.
+const NAMED_PERIODS: [&str; 11] =
+    ["%B-%y", "%B-%Y", "%B %Y", "%B, %Y", "%B/%Y", "%Y-%B", "%Y %B", "%Y Q%q", "%Y-Q%q", "Q%q %Y", "Q%q-%Y"];
+const NUMBERED_MONTHS: [&str; 3] = ["%Y-%m", "%m/%Y", "%m-%Y"];
+const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
+const UNIVERSAL_ZONES: [&str; 3] = ["UTC", "GMT", "Z"];
 
-/// Days since the start of 1970, in UTC if the cell has an offset. A time with no date is a share of a day.
-pub(super) fn read(cell: &str, day_first: bool) -> Option<f64> {
-    if cell.len() > LONGEST || cell.len() < 4 || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    if let Ok(moment) = cell.parse::<DateTime<chrono::FixedOffset>>() {
-        return Some(moment.timestamp_millis() as f64 / 1e3 / SECONDS_A_DAY);
-    }
-    let with_time = |format: &&str| {
-        let (date, rest) = NaiveDate::parse_and_remainder(cell, format)
-            .ok()
-            .filter(|(date, _)| (1000..=9999).contains(&date.year()))?;
-        let time = if rest.is_empty() { 0.0 } else { share_of_day(rest.strip_prefix([' ', 'T', ','])?.trim())? };
-        Some(f64::from(date.to_epoch_days()) + time)
-    };
-    let month = || {
-        NaiveDate::parse_from_str(&format!("{cell}-01"), "%Y-%m-%d")
-            .ok()
-            .filter(|_| cell.len() == 7 && cell.as_bytes()[4] == b'-')
-    };
-    let mut formats = UNAMBIGUOUS.iter().chain(if day_first { &DAY_FIRST } else { &MONTH_FIRST });
-    formats
-        .find_map(with_time)
-        .or_else(|| share_of_day(cell))
-        .or_else(|| month().map(|date| date.to_epoch_days().into()))
+/// What a cell says of time.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::table) struct Moment {
+    /// Days since the start of 1970, in UTC if the cell has a zone. A time with no date is a share of a day.
+    pub days: f64,
+    /// The date, if its year has only two digits. It is then taken to lie from 1970 to 2069.
+    pub short_date: Option<NaiveDate>,
 }
 
-fn share_of_day(text: &str) -> Option<f64> {
+impl Moment {
+    pub fn of(cell: &str, day_first: bool) -> Option<Self> {
+        if cell.len() > LONGEST || cell.len() < 4 || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let in_full = |days| Self { days, short_date: None };
+        if let Ok(moment) = cell.parse::<DateTime<FixedOffset>>() {
+            return Some(in_full(moment.timestamp_millis() as f64 / 1e3 / SECONDS_A_DAY));
+        }
+        let mut formats = UNAMBIGUOUS.iter().chain(if day_first { &DAY_FIRST } else { &MONTH_FIRST });
+        formats
+            .find_map(|format| Self::of_day(cell, format))
+            .or_else(|| time(cell).map(in_full))
+            .or_else(|| duration(cell).map(in_full))
+            .or_else(|| Self::of_named_period(cell))
+            .or_else(|| NUMBERED_MONTHS.iter().filter(|_| cell.len() == 7).find_map(|form| Self::of_period(cell, form)))
+    }
+
+    pub(super) fn of_named_period(cell: &str) -> Option<Self> {
+        NAMED_PERIODS.iter().find_map(|format| Self::of_period(cell, format))
+    }
+
+    fn of_day(cell: &str, format: &str) -> Option<Self> {
+        let mut parts = Parsed::new();
+        let rest = parse_and_remainder(&mut parts, cell, StrftimeItems::new(format)).ok()?;
+        let share = if rest.is_empty() { 0.0 } else { zoned_time(rest.strip_prefix([' ', 'T', ',', ':'])?.trim())? };
+        Self::of_parts(&parts, share)
+    }
+
+    fn of_period(cell: &str, format: &str) -> Option<Self> {
+        let mut parts = Parsed::new();
+        parse(&mut parts, cell, StrftimeItems::new(format)).ok()?;
+        if let Some(quarter) = parts.quarter() {
+            parts.set_month(i64::from(3 * quarter - 2)).ok()?;
+        }
+        parts.set_day(1).ok()?;
+        Self::of_parts(&parts, 0.0)
+    }
+
+    fn of_parts(parts: &Parsed, share_of_day: f64) -> Option<Self> {
+        let date = parts.to_naive_date().ok().filter(|date| (1000..=9999).contains(&date.year()))?;
+        let short_date = parts.year().is_none().then_some(date);
+        Some(Self { days: f64::from(date.to_epoch_days()) + share_of_day, short_date })
+    }
+}
+
+/// A time of day, as a share of the day.
+fn time(text: &str) -> Option<f64> {
+    if text == "24:00" || text == "24:00:00" {
+        return Some(1.0);
+    }
     let time = TIMES.iter().find_map(|format| NaiveTime::parse_from_str(text, format).ok())?;
     Some((f64::from(time.num_seconds_from_midnight()) + 1e-9 * f64::from(time.nanosecond())) / SECONDS_A_DAY)
+}
+
+/// [`time`], in UTC, for one that may end in a zone such as `+01`, `-05:30`, `Z` or `UTC`.
+fn zoned_time(text: &str) -> Option<f64> {
+    fn unnamed(text: &str) -> &str {
+        UNIVERSAL_ZONES.iter().find_map(|name| text.strip_suffix(name)).unwrap_or(text).trim_end()
+    }
+    let Some(sign) = text.find(['+', '-']) else { return time(unnamed(text)) };
+    let mut zone = Parsed::new();
+    parse(&mut zone, unnamed(&text[sign..]), StrftimeItems::new("%#z")).ok()?;
+    Some(time(unnamed(&text[..sign]))? - f64::from(zone.offset()?) / SECONDS_A_DAY)
+}
+
+/// A length of time, in days: `36:30:00`, `1:05.3` in minutes and seconds, or `2 days 12:00:00`. Two plain numbers with a
+/// colon between them, such as `50:50`, are more often a ratio.
+fn duration(text: &str) -> Option<f64> {
+    if let Some((days, rest)) = text.split_once(" day") {
+        let rest = rest.trim_start_matches(['s', ',', ' ', '+']);
+        return Some(f64::from(days.parse::<i32>().ok()?) + time(rest)?);
+    }
+    let (first, rest) = text.split_once(':')?;
+    let first = f64::from(first.parse::<u32>().ok()?);
+    match rest.contains(':') {
+        true => Some(first / 24.0 + time(&format!("0:{rest}"))?),
+        false if rest.find('.') == Some(2) => Some(first / (24.0 * 60.0) + time(&format!("0:0:{rest}"))?),
+        false => None,
+    }
 }

@@ -3,12 +3,20 @@
 mod bounds;
 mod date;
 mod number;
+mod unit;
 
 pub(super) use bounds::Bounds;
+pub(super) use date::Moment;
+pub(super) use unit::{Measure, commonest_unit};
+
+use dkp_core::wording::visible;
+use unicode_normalization::UnicodeNormalization;
 
 /// What people and programs write in a cell that has no value.
-const MISSING: [&str; 16] =
-    ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "none", "?", "-", "--", "–", "—"];
+const MISSING: [&str; 19] = [
+    "", "na", "n/a", "n.a.", "#n/a", "#null!", "<na>", "nan", "nat", "null", "\\n", "none", "?", ".", "..", "-", "--",
+    "–", "—",
+];
 
 /// A cell's value under each of two conventions: the decimal point and the decimal comma, or the month first and the day
 /// first. They are equal if the convention doesn't matter.
@@ -24,7 +32,7 @@ impl Quantity {
     pub fn read(self, cell: &str) -> Readings {
         match self {
             Self::Number => [('.', ','), (',', '.')].map(|(decimal, thousands)| number::read(cell, decimal, thousands)),
-            Self::Date => [false, true].map(|day_first| date::read(cell, day_first)),
+            Self::Date => [false, true].map(|day_first| Some(Moment::of(cell, day_first)?.days)),
         }
     }
 
@@ -47,9 +55,9 @@ pub(super) fn is_number(cell: &str) -> bool {
     Quantity::Number.fits(cell)
 }
 
-/// Whether the cell is a number or a date, and so not a name.
+/// Whether the cell is a number or a date, and so not a name. A month such as `March 2024` is often a name or a title.
 pub(super) fn is_value(cell: &str) -> bool {
-    is_number(cell) || Quantity::Date.fits(cell)
+    is_number(cell) || (Quantity::Date.fits(cell) && Moment::of_named_period(cell).is_none())
 }
 
 pub(super) fn is_missing(cell: &str) -> bool {
@@ -65,7 +73,12 @@ pub(super) fn word(cell: &str) -> Option<String> {
     let whole = cell
         .split_once('.')
         .filter(|(whole, rest)| whole.parse::<i64>().is_ok() && rest.bytes().all(|digit| digit == b'0'));
-    Some(unicode_normalization::UnicodeNormalization::nfc(whole.map_or(cell, |(whole, _)| whole)).collect())
+    literal_word(whole.map_or(cell, |(whole, _)| whole))
+}
+
+/// [`word`], for a cell whose file says that it is text, and has its own mark for a missing one.
+pub(super) fn literal_word(cell: &str) -> Option<String> {
+    (!cell.is_empty()).then(|| cell.nfc().collect())
 }
 
 pub(super) fn boolean(cell: &str) -> Option<bool> {
@@ -78,6 +91,10 @@ pub(super) fn boolean(cell: &str) -> Option<bool> {
 
 /// A cell as it may stand in a one-line message.
 pub(super) fn shortened(cell: &str) -> String {
-    let start: String = cell.chars().take(40).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    if cell.chars().nth(40).is_some() { start + "…" } else { start }
+    shortened_to(cell, 40)
+}
+
+pub(super) fn shortened_to(text: &str, characters: usize) -> String {
+    let start: String = text.chars().take(characters).map(|c| if c.is_ascii_whitespace() { ' ' } else { c }).collect();
+    visible(&start) + if text.chars().nth(characters).is_some() { "…" } else { "" }
 }

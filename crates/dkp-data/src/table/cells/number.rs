@@ -4,7 +4,7 @@ const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// The finite number in a cell with these marks. It may have a currency sign, a minus before it or after it, brackets for
-/// a minus, and a per cent sign, which divides it by a hundred.
+/// a minus, and a per cent sign, which divides it by a hundred. A currency sign with a dash is an accountant's zero.
 pub(super) fn read(cell: &str, decimal: char, thousands: char) -> Option<f64> {
     fn bare(text: &str) -> &str {
         text.trim_matches(|c: char| CURRENCIES.contains(&c) || c.is_whitespace())
@@ -13,6 +13,9 @@ pub(super) fn read(cell: &str, decimal: char, thousands: char) -> Option<f64> {
     let narrow = |c: char| if ('！'..='～').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c };
     let cell: String = cell.chars().map(narrow).collect();
     let text = bare(&cell);
+    if matches!(text, "-" | "–" | "—") && cell.contains(CURRENCIES) {
+        return Some(0.0);
+    }
     let negated = text
         .strip_prefix(['-', '−', '–'])
         .or(text.strip_suffix('-'))

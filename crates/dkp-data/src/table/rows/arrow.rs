@@ -1,49 +1,79 @@
 //! Parquet and Arrow files, a batch of rows at a time.
 
 use super::arrow_cells::{Column, column};
-use super::{Fault, Frame, Record, Rows, guarded};
+use super::pandas::Pandas;
+use super::{Declared, Fault, Frame, Record, Rows, guarded, parquet_file};
 use crate::bytes::Bytes;
+use crate::table::cells::shortened_to;
 use crate::table::listed;
-use arrow_array::{RecordBatchReader, new_empty_array};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader, new_empty_array};
 use arrow_ipc::reader::{FileReader, StreamReader};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use arrow_schema::{ArrowError, DataType, SchemaRef};
 use std::fmt::Display;
 use std::fs::File;
+use std::sync::Arc;
 
-const BATCH_VALUES: usize = 1 << 18;
+/// A damaged file can put any amount of itself into a cause.
+const LONGEST_CAUSE: usize = 300;
+
+/// Some rows.
+pub(super) struct Batch {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl From<RecordBatch> for Batch {
+    fn from(batch: RecordBatch) -> Self {
+        Self { columns: batch.columns().to_vec(), rows: batch.num_rows() }
+    }
+}
+
+pub(super) type BatchResults = Box<dyn Iterator<Item = Result<Batch, Fault>> + Send>;
+
+/// An open file, or a folder of them.
+pub(super) struct Columnar {
+    pub schema: SchemaRef,
+    pub batches: BatchResults,
+}
 
 pub(super) struct Batches {
-    reader: Box<dyn RecordBatchReader + Send>,
-    form: &'static str,
-    /// The columns of the present batch, with its rows that are left.
+    source: Columnar,
+    form: String,
+    note: Option<String>,
+    pandas: Pandas,
+    /// The columns of the present batch, as they are stored and as cells, with its rows that are left.
+    arrays: Arc<[ArrayRef]>,
     columns: Vec<Option<Column>>,
     rows: std::ops::Range<usize>,
     done: usize,
 }
 
 impl Batches {
+    pub fn new(form: String, source: Columnar, note: Option<String>) -> Self {
+        let pandas = Pandas::of(&source.schema);
+        Self { source, form, note, pandas, arrays: Arc::new([]), columns: Vec::new(), rows: 0..0, done: 0 }
+    }
+
     pub fn of_parquet(file: File) -> Result<Self, Fault> {
-        Self::new("from Parquet", || {
-            let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
-            let rows = (BATCH_VALUES / builder.schema().fields().len().max(1)).max(1);
-            builder.with_batch_size(rows).build()
-        })
+        Ok(Self::new("from Parquet".into(), parquet_file::open(file)?, None))
     }
 
     pub fn of_file(file: File) -> Result<Self, Fault> {
-        Self::new("from Arrow", || FileReader::try_new_buffered(file, None))
+        Self::of_arrow("from Arrow", || FileReader::try_new_buffered(file, None))
     }
 
     pub fn of_stream(bytes: Bytes) -> Result<Self, Fault> {
-        Self::new("from an Arrow stream", || StreamReader::try_new_buffered(bytes, None))
+        Self::of_arrow("from an Arrow stream", || StreamReader::try_new_buffered(bytes, None))
     }
 
-    fn new<Reader: RecordBatchReader + Send + 'static, Cause: Display>(
-        form: &'static str,
-        open: impl FnOnce() -> Result<Reader, Cause>,
+    fn of_arrow<Reader: RecordBatchReader + Send + 'static>(
+        form: &str,
+        open: impl FnOnce() -> Result<Reader, ArrowError>,
     ) -> Result<Self, Fault> {
-        let reader = Box::new(guarded(damaged, || open().map_err(unreadable))?);
-        Ok(Self { reader, form, columns: Vec::new(), rows: 0..0, done: 0 })
+        let reader = guarded(damaged, || open().map_err(unreadable))?;
+        let schema = reader.schema();
+        let batches = Box::new(reader.map(|batch| batch.map(Batch::from).map_err(unreadable)));
+        Ok(Self::new(form.into(), Columnar { schema, batches }, None))
     }
 
     fn read_unguarded(&mut self, record: &mut Record) -> Result<bool, Fault> {
@@ -51,11 +81,13 @@ impl Batches {
             if let Some(row) = self.rows.next() {
                 break row;
             }
-            let Some(batch) = self.reader.next().transpose().map_err(unreadable)? else { return Ok(false) };
-            (self.columns, self.rows) = (batch.columns().iter().map(column).collect(), 0..batch.num_rows());
+            let Some(batch) = self.source.batches.next().transpose()? else { return Ok(false) };
+            (self.columns, self.rows) = (batch.columns.iter().map(column).collect(), 0..batch.rows);
+            self.arrays = batch.columns.into();
         };
         self.done += 1;
         record.begin(self.done);
+        record.origin = Some((self.arrays.clone(), row));
         for column in &self.columns {
             match column {
                 Some(push) => push(row, record),
@@ -72,30 +104,43 @@ impl Rows for Batches {
     }
 
     fn form(&self) -> String {
-        self.form.into()
+        self.form.clone()
     }
 
     fn frame(&self) -> Frame {
-        Frame::Named(self.reader.schema().fields().iter().map(|field| field.name().clone()).collect())
+        Frame::Named(self.source.schema.fields().iter().map(|field| field.name().clone()).collect())
+    }
+
+    fn declared(&self, column: usize) -> Declared {
+        match self.source.schema.field(column).data_type() {
+            DataType::Dictionary(..) => Declared::Categories,
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Declared::Text,
+            _ => Declared::Nothing,
+        }
+    }
+
+    fn is_index(&self, column: usize) -> bool {
+        self.pandas.is_index(self.source.schema.field(column).name())
     }
 
     fn notes(&self) -> Vec<String> {
-        let schema = self.reader.schema();
         let is_unread = |kind| guarded(damaged, || Ok(column(&new_empty_array(kind)).is_none())).unwrap_or(true);
-        let unread: Vec<&String> =
-            schema.fields().iter().filter(|field| is_unread(field.data_type())).map(|field| field.name()).collect();
-        let note = || format!("cells that are lists, records or bytes are taken as missing, in {}", listed(&unread, 8));
-        (!unread.is_empty()).then(note).into_iter().collect()
+        let fields = self.source.schema.fields().iter();
+        let unread = Vec::from_iter(fields.filter(|field| is_unread(field.data_type())));
+        let note = unread.first().map(|first| {
+            let names = listed(&Vec::from_iter(unread.iter().map(|field| field.name())), 8);
+            let kind = shortened_to(&first.data_type().to_string(), LONGEST_CAUSE);
+            format!("cells of a type that is no number, date or text, such as {kind}, are taken as missing, in {names}")
+        });
+        self.note.iter().cloned().chain(note).collect()
     }
 }
 
-fn unreadable(cause: impl Display) -> Fault {
-    let cause = crate::table::cells::shortened(&cause.to_string());
-    Fault::File(format!(
-        "this Parquet or Arrow file cannot be read ({cause}); save it again, with Snappy, zstd or no compression"
-    ))
+pub(super) fn unreadable(cause: impl Display) -> Fault {
+    let cause = shortened_to(&cause.to_string(), LONGEST_CAUSE);
+    Fault::File(format!("this Parquet or Arrow file cannot be read ({cause}); save it again, as plain Parquet or CSV"))
 }
 
-fn damaged() -> Fault {
+pub(super) fn damaged() -> Fault {
     unreadable("it is damaged")
 }

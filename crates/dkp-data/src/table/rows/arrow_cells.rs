@@ -44,12 +44,13 @@ fn values(array: &ArrayRef) -> Option<Column> {
             Box::new(move |row, record| words(keys[row], record))
         }
 
-        DataType::Float16 => numbers::<Float16Type>(array, f64::from),
-        DataType::Float32 => numbers::<Float32Type>(array, f64::from),
-        DataType::Float64 => numbers::<Float64Type>(array, f64::from),
-        DataType::Decimal32(_, scale) => numbers::<Decimal32Type>(array, move |digits| decimal(digits.into(), scale)),
-        DataType::Decimal64(_, scale) => numbers::<Decimal64Type>(array, move |digits| decimal(digits.into(), scale)),
-        DataType::Decimal128(_, scale) => numbers::<Decimal128Type>(array, move |digits| decimal(digits, scale)),
+        DataType::Float16 => cells::<Float16Type>(array, Typed::Half),
+        DataType::Float32 => cells::<Float32Type>(array, Typed::Single),
+        DataType::Float64 => cells::<Float64Type>(array, Typed::Number),
+        DataType::Decimal32(_, scale) => decimals::<Decimal32Type>(array, scale),
+        DataType::Decimal64(_, scale) => decimals::<Decimal64Type>(array, scale),
+        DataType::Decimal128(_, scale) => decimals::<Decimal128Type>(array, scale),
+        DataType::Decimal256(_, scale) => decimals::<Decimal256Type>(array, scale),
         DataType::Int8 => integers::<Int8Type>(array, Typed::Integer),
         DataType::Int16 => integers::<Int16Type>(array, Typed::Integer),
         DataType::Int32 => integers::<Int32Type>(array, Typed::Integer),
@@ -57,13 +58,7 @@ fn values(array: &ArrayRef) -> Option<Column> {
         DataType::UInt8 => integers::<UInt8Type>(array, Typed::Integer),
         DataType::UInt16 => integers::<UInt16Type>(array, Typed::Integer),
         DataType::UInt32 => integers::<UInt32Type>(array, Typed::Integer),
-        DataType::UInt64 => {
-            let array = array.as_primitive::<UInt64Type>().clone();
-            Box::new(move |row, record| match i64::try_from(array.value(row)) {
-                Ok(integer) => record.push_typed(Typed::Integer(integer)),
-                Err(_) => record.cells.push_field(&array.value(row).to_string()),
-            })
-        }
+        DataType::UInt64 => cells::<UInt64Type>(array, Typed::Unsigned),
 
         DataType::Date32 => integers::<Date32Type>(array, |days| Typed::Date(days as f64)),
         DataType::Date64 => times::<Date64Type>(array, Millisecond, Typed::Date),
@@ -83,17 +78,16 @@ fn values(array: &ArrayRef) -> Option<Column> {
     })
 }
 
-fn numbers<T: ArrowPrimitiveType>(array: &ArrayRef, number: impl Fn(T::Native) -> f64 + Send + 'static) -> Column {
+fn cells<T: ArrowPrimitiveType>(array: &ArrayRef, cell: impl Fn(T::Native) -> Typed + Send + 'static) -> Column {
     let array = array.as_primitive::<T>().clone();
-    Box::new(move |row, record| record.push_number(number(array.value(row))))
+    Box::new(move |row, record| record.push_typed(cell(array.value(row))))
 }
 
 fn integers<T: ArrowPrimitiveType<Native: Into<i64>>>(
     array: &ArrayRef,
     cell: impl Fn(i64) -> Typed + Send + 'static,
 ) -> Column {
-    let array = array.as_primitive::<T>().clone();
-    Box::new(move |row, record| record.push_typed(cell(array.value(row).into())))
+    cells::<T>(array, move |integer| cell(integer.into()))
 }
 
 /// Counts of `unit`, as days.
@@ -109,6 +103,14 @@ fn times<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &ArrayRef, unit: TimeU
     })
 }
 
-fn decimal(digits: i128, scale: i8) -> f64 {
-    digits as f64 / 10_f64.powi(scale.into())
+/// Through their text, so that each is rounded once, as in a text file. A whole one keeps all its digits.
+fn decimals<T: ArrowPrimitiveType<Native: std::fmt::Display>>(array: &ArrayRef, scale: i8) -> Column {
+    let array = array.as_primitive::<T>().clone();
+    Box::new(move |row, record| match array.value(row) {
+        digits if scale == 0 => record.cells.push_field(&digits.to_string()),
+        digits => {
+            let number = format!("{digits}e{}", -i16::from(scale)).parse();
+            record.push_typed(Typed::Number(number.unwrap_or(f64::NAN)));
+        }
+    })
 }

@@ -1,17 +1,21 @@
 //! Columns that a program holds.
 
 use super::text::trimmed;
-use super::{Fault, Frame, Record, Rows, Typed};
+use super::{Declared, Fault, Frame, Record, Rows, Typed};
 
-/// The cells of one column. NaN and empty text are missing.
+/// The cells of one column. NaN, `None` and empty text are missing, and nothing else is.
 #[doc(hidden)]
 #[derive(Clone, Debug)]
 pub enum ColumnCells {
     /// Numbers.
     Numbers(Vec<f64>),
+    /// Numbers of single precision. As categories they are spelled as a person would, such as `0.1`.
+    Singles(Vec<f32>),
+    /// Whole numbers, signed or not. As categories or groups they keep all their digits.
+    Integers(Vec<Option<i128>>),
     /// Days since the start of 1970.
     Dates(Vec<f64>),
-    /// Cells that are read as those of a text file are.
+    /// Text, which is read as that of a Parquet file is: `NA` is a word, and digits are a category.
     Texts(Vec<String>),
 }
 
@@ -19,6 +23,8 @@ impl ColumnCells {
     pub(in crate::table) fn len(&self) -> usize {
         match self {
             Self::Numbers(cells) | Self::Dates(cells) => cells.len(),
+            Self::Singles(cells) => cells.len(),
+            Self::Integers(cells) => cells.len(),
             Self::Texts(cells) => cells.len(),
         }
     }
@@ -42,7 +48,14 @@ impl Rows for InMemory {
         for column in &self.columns {
             match column {
                 ColumnCells::Dates(days) if days[row].is_finite() => record.push_typed(Typed::Date(days[row])),
-                ColumnCells::Numbers(numbers) | ColumnCells::Dates(numbers) => record.push_number(numbers[row]),
+                ColumnCells::Numbers(numbers) | ColumnCells::Dates(numbers) => {
+                    record.push_typed(Typed::Number(numbers[row]))
+                }
+                ColumnCells::Singles(numbers) => record.push_typed(Typed::Single(numbers[row])),
+                ColumnCells::Integers(integers) => match integers[row] {
+                    Some(integer) => record.push_integer(integer),
+                    None => record.cells.push_field(""),
+                },
                 ColumnCells::Texts(texts) => record.cells.push_field(trimmed(&texts[row])),
             }
         }
@@ -55,5 +68,9 @@ impl Rows for InMemory {
 
     fn frame(&self) -> Frame {
         Frame::Named(self.names.clone())
+    }
+
+    fn declared(&self, column: usize) -> Declared {
+        if matches!(self.columns[column], ColumnCells::Texts(_)) { Declared::Text } else { Declared::Nothing }
     }
 }

@@ -5,21 +5,27 @@ mod arrow;
 mod arrow_cells;
 mod decode;
 pub(super) mod fasta;
+mod folder;
 pub(super) mod in_memory;
 mod npy;
 mod ods;
+mod pandas;
+mod parquet_file;
+mod quotes;
 mod record;
 mod sheet;
 mod sniff;
 mod text;
 mod workbook;
 
+pub(crate) use folder::holds_table;
 pub(super) use record::{Record, Typed};
 pub(super) use sniff::usual_width;
 
 use super::{Delimiter, Format};
 use crate::bytes::Source;
 use std::io;
+use std::path::Path;
 
 pub(super) const MAX_COLUMNS: usize = 100_000;
 const MAX_CELL_BYTES: usize = 1 << 20;
@@ -47,6 +53,15 @@ pub(super) enum Frame {
     Unnamed,
 }
 
+/// What a typed file says of a column, beyond what its [`Typed`] cells say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Declared {
+    Nothing,
+    /// Only an empty cell is missing, and numbers were not stored as numbers.
+    Text,
+    Categories,
+}
+
 pub(super) trait Rows: Send {
     /// Reads the next row into `record`, and says whether there was one. Where the frame is unknown, it passes over
     /// rows that are blank.
@@ -57,6 +72,15 @@ pub(super) trait Rows: Send {
 
     fn frame(&self) -> Frame {
         Frame::Unknown
+    }
+
+    fn declared(&self, _column: usize) -> Declared {
+        Declared::Nothing
+    }
+
+    /// Whether the file says that the column only labels its rows.
+    fn is_index(&self, _column: usize) -> bool {
+        false
     }
 
     fn delimiter(&self) -> Option<Delimiter> {
@@ -85,14 +109,16 @@ pub(super) fn open(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fau
     }
 }
 
+pub(super) fn open_folder(folder: &Path) -> Result<Box<dyn Rows>, Fault> {
+    Ok(Box::new(folder::open(folder)?))
+}
+
 /// Any file but a zip archive.
 fn open_unpacked(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault> {
     let (start, source) = source.peek(64)?;
     Ok(match start[..] {
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Box::new(workbook::open(source.into_file()?, format)?),
-        [b'P', b'A', b'R', b'1', 0..=0x1f, ..] if !matches!(start[4], b'\t' | b'\n' | b'\r') => {
-            Box::new(arrow::Batches::of_parquet(source.into_file()?)?)
-        }
+        _ if parquet_file::is_parquet(&start) => Box::new(arrow::Batches::of_parquet(source.into_file()?)?),
         _ if start.starts_with(b"ARROW1\0\0") => Box::new(arrow::Batches::of_file(source.into_file()?)?),
         [0xff, 0xff, 0xff, 0xff, ..] => Box::new(arrow::Batches::of_stream(source.bytes)?),
         _ if start.starts_with(npy::MAGIC) => Box::new(npy::Arrays::one(source.bytes)?),

@@ -94,17 +94,14 @@ fn values(file: NpyFile<BufReader<Bytes>>) -> Result<Values, Fault> {
     fn integer(value: impl Into<i64>) -> Typed {
         Typed::Integer(value.into())
     }
-    fn number(value: impl Into<f64>) -> Typed {
-        Typed::Number(value.into())
-    }
     let kind = match file.dtype() {
         DType::Plain(kind) => Some((kind.type_char(), kind.size_field())),
         _ => None,
     };
     let values = match kind {
-        Some((TypeChar::Float, 2)) => of::<npyz::half::f16>(file, number),
-        Some((TypeChar::Float, 4)) => of::<f32>(file, number),
-        Some((TypeChar::Float, 8)) => of::<f64>(file, number),
+        Some((TypeChar::Float, 2)) => of::<npyz::half::f16>(file, Typed::Half),
+        Some((TypeChar::Float, 4)) => of::<f32>(file, Typed::Single),
+        Some((TypeChar::Float, 8)) => of::<f64>(file, Typed::Number),
         Some((TypeChar::Int, 1)) => of::<i8>(file, integer),
         Some((TypeChar::Int, 2)) => of::<i16>(file, integer),
         Some((TypeChar::Int, 4)) => of::<i32>(file, integer),
@@ -112,7 +109,7 @@ fn values(file: NpyFile<BufReader<Bytes>>) -> Result<Values, Fault> {
         Some((TypeChar::Uint, 1)) => of::<u8>(file, integer),
         Some((TypeChar::Uint, 2)) => of::<u16>(file, integer),
         Some((TypeChar::Uint, 4)) => of::<u32>(file, integer),
-        Some((TypeChar::Uint, 8)) => of::<u64>(file, |value| Typed::Number(value as f64)),
+        Some((TypeChar::Uint, 8)) => of::<u64>(file, Typed::Unsigned),
         Some((TypeChar::Bool, 1)) => of::<bool>(file, integer),
         _ => None,
     };
@@ -128,10 +125,7 @@ impl Rows for Arrays {
         record.begin(self.done);
         for array in &mut self.arrays {
             for _ in 0..array.cols {
-                match array.values.next().and_then(io::Result::ok).ok_or_else(damaged)? {
-                    Typed::Number(number) => record.push_number(number),
-                    other => record.push_typed(other),
-                }
+                record.push_typed(array.values.next().and_then(io::Result::ok).ok_or_else(damaged)?);
             }
         }
         Ok(true)

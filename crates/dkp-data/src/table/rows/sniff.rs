@@ -2,7 +2,7 @@
 
 use super::text::Text;
 use super::{Delimiter, Record, Rows};
-use crate::table::cells::is_number;
+use crate::table::cells::{Measure, Quantity, is_number};
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
@@ -49,17 +49,27 @@ pub(super) fn delimiter(sample: &[u8], skip: usize) -> Delimiter {
     };
     // A tab stands for no mark at all, since there is none in such a file.
     let unmarked = || {
-        if is_prose(&rows(Delimiter::Space)) && !sample.contains(&b'\t') { Delimiter::Tab } else { Delimiter::Space }
+        if is_one_column(&rows(Delimiter::Space)) && !sample.contains(&b'\t') {
+            Delimiter::Tab
+        } else {
+            Delimiter::Space
+        }
     };
     best.filter(|&mark| !is_spaced(mark)).unwrap_or_else(unmarked)
 }
 
-/// Whether rows that were split at white space are one column of sentences: a single name, and then hardly any numbers.
-fn is_prose(rows: &[Record]) -> bool {
+/// Whether rows that were split at white space are one column: a single name, and then sentences with hardly any
+/// numbers, or values such as `31 Jan 2024` and `37.8 mm`.
+fn is_one_column(rows: &[Record]) -> bool {
+    let [header, data @ ..] = rows else { return false };
     let cells = || rows.iter().flat_map(|row| &row.cells);
-    rows.first().is_some_and(|header| header.cells.len() == 1)
-        && rows.iter().any(|row| row.cells.len() > 1)
-        && 5 * cells().filter(|cell| is_number(cell)).count() < cells().count()
+    let is_one_value = |row: &Record| {
+        let line = Vec::from_iter(&row.cells).join(" ");
+        row.cells.len() == 1 || Quantity::Date.fits(&line) || Measure::of(&line).is_some()
+    };
+    header.cells.len() == 1
+        && data.iter().any(|row| row.cells.len() > 1)
+        && (5 * cells().filter(|cell| is_number(cell)).count() < cells().count() || data.iter().all(is_one_value))
 }
 
 /// The commonest of the rows' widths. Later rows count for more, since titles come first.

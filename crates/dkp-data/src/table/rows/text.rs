@@ -2,7 +2,7 @@
 
 use super::decode::{Found, decoded};
 use super::fasta::{Fasta, is_fasta};
-use super::{Delimiter, Fault, Format, Record, Rows, sniff};
+use super::{Delimiter, Fault, Format, Record, Rows, quotes, sniff};
 use crate::bytes::{self, Bytes};
 use dkp_core::wording::Phrase;
 use encoding_rs::Encoding;
@@ -66,31 +66,32 @@ impl Text {
             let text = self.decode(&self.row)?;
             match self.delimiter {
                 Delimiter::Space => text.split_ascii_whitespace().for_each(|cell| record.cells.push_field(cell)),
-                other => text.split(char::from(other.byte())).for_each(|cell| record.cells.push_field(trimmed(cell))),
+                other => text.split(char::from(other.byte())).for_each(|cell| record.push_untrimmed(cell, false)),
             }
             return Ok(());
         }
+        if let Some(doubled) = quotes::with_doubled_marks(&self.row, self.delimiter) {
+            self.row = doubled;
+        }
         if self.delimiter == Delimiter::Space {
-            for (index, part) in self.decode(&self.row)?.split('"').enumerate() {
-                match index % 2 {
-                    0 => part.split_ascii_whitespace().for_each(|cell| record.cells.push_field(cell)),
-                    _ => record.cells.push_field(trimmed(part)),
-                }
-            }
+            let cells = quotes::split_at_spaces(self.decode(&self.row)?);
+            cells.iter().for_each(|cell| record.cells.push_field(trimmed(cell)));
             return Ok(());
         }
         let (mut cell, mut length, mut position, mut is_new) = (Vec::new(), 0, 0, true);
+        let mut spaces = 0;
         self.row.push(b'\n');
         loop {
             if is_new {
                 // People type a space after the delimiter, and still mean the quotation mark after it.
-                position += self.row[position..].iter().take_while(|&&byte| byte == b' ').count();
+                spaces = self.row[position..].iter().take_while(|&&byte| byte == b' ').count();
+                position += spaces;
             }
             cell.resize(cell.len().max(self.row.len()), 0);
             let (outcome, read, written) = self.splitter.read_field(&self.row[position..], &mut cell[length..]);
             (position, length, is_new) = (position + read, length + written, false);
             if let csv_core::ReadFieldResult::Field { record_end } = outcome {
-                record.cells.push_field(trimmed(self.decode(&cell[..std::mem::take(&mut length)])?));
+                record.push_untrimmed(self.decode(&cell[..std::mem::take(&mut length)])?, spaces > 0);
                 is_new = true;
                 if record_end {
                     return Ok(());
@@ -101,6 +102,13 @@ impl Text {
                 return Err(Fault::Line(record.line, "a quotation mark is never closed".into()));
             }
         }
+    }
+
+    /// Whether the row's spaces only set off its delimiters, as in `1 , - , 3` or in a table that is drawn with bars.
+    fn is_spaced_out(&self) -> bool {
+        let is_set_off = |three: &[u8]| three[1] != self.delimiter.byte() || (three[0] == b' ' && three[2] == b' ');
+        self.delimiter == Delimiter::Bar
+            || (!self.row.starts_with(b" ") && !self.row.ends_with(b" ") && self.row.windows(3).all(is_set_off))
     }
 
     /// Adds the next line, without its end, which may be LF, CR or both. Says whether there was one.
@@ -152,6 +160,9 @@ impl Rows for Text {
             record.begin(self.lines);
             if self.lines > self.skip {
                 self.split(record)?;
+            }
+            if !record.padded.is_empty() && self.is_spaced_out() {
+                record.padded.clear();
             }
             if record.filled() > 0 {
                 (record.empty_rows_above, record.blank_lines_above) = (empty_rows, blank_lines);

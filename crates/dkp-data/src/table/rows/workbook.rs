@@ -5,7 +5,8 @@ use super::sheet::{Cell, Grid, Sheet};
 use super::text::trimmed;
 use super::{Fault, Format, Typed, guarded};
 use crate::bytes::read_up_to;
-use calamine::{Data, ExcelDateTime, ExcelDateTimeType, Reader, SheetType, SheetVisible, Sheets};
+use calamine::{Data, ExcelDateTime, ExcelDateTimeType, Range, Reader, SheetType, SheetVisible, Sheets};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
 
@@ -14,6 +15,8 @@ const MAX_BYTES: usize = 1 << 30;
 /// The start of 1970, as each of Excel's calendars counts it.
 const EPOCH_FROM_1900: f64 = 25_569.0;
 const EPOCH_FROM_1904: f64 = 24_107.0;
+/// A count of days that is this large is a date, even where only its time is shown.
+const FEWEST_DAYS_OF_DATE: f64 = 366.0;
 
 type Book<'a> = Sheets<Cursor<&'a [u8]>>;
 
@@ -75,15 +78,18 @@ fn grid(book: &mut Book<'_>, bytes: &[u8], name: &str) -> Result<Grid, Fault> {
     if let Sheets::Xlsx(book) = book {
         // One cell at a time, since a whole range would take memory for all that lies between two stray cells.
         let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
-        while let Some(found) = cells.next_cell().map_err(damaged)? {
-            let (row, column) = found.get_position();
-            grid.set(row as usize, column as usize, cell(&found.get_value().clone().into()))?;
+        let formats = cells.styles().iter().map(|style| style.number_format.as_ref());
+        let clocks = Vec::from_iter(formats.map(|format| format.is_some_and(|it| shows_only_time(&it.format_code))));
+        while let Some((found, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
+            let ((row, column), is_clock) = (found.get_position(), clocks.get(style) == Some(&true));
+            grid.set(row as usize, column as usize, cell(&found.get_value().clone().into(), is_clock))?;
         }
     } else {
         let range = book.worksheet_range(name).map_err(damaged)?;
         let (top, left) = range.start().unwrap_or_default();
+        let clocks = columns_of_times(&range);
         for (row, column, value) in range.used_cells() {
-            grid.set(top as usize + row, left as usize + column, cell(value))?;
+            grid.set(top as usize + row, left as usize + column, cell(value, clocks.contains(&column)))?;
         }
     }
     let merged = match book {
@@ -98,7 +104,23 @@ fn grid(book: &mut Book<'_>, bytes: &[u8], name: &str) -> Result<Grid, Fault> {
     Ok(grid)
 }
 
-fn cell(value: &Data) -> Cell {
+/// Whether a number format, such as `h:mm` or `[$-409]mm:ss`, has no day and no year.
+fn shows_only_time(format: &str) -> bool {
+    let codes = String::from_iter(format.split(['"', '[', ']']).step_by(2)).to_ascii_lowercase();
+    codes.contains(['h', 's']) && !codes.contains(['d', 'y'])
+}
+
+/// For a workbook whose formats are not known: the columns with a time in them, and no date after the first year.
+fn columns_of_times(range: &Range<Data>) -> HashSet<usize> {
+    let columns_with = |suits: fn(f64) -> bool| -> HashSet<usize> {
+        let is_match = |value: &Data| matches!(value, Data::DateTime(time) if suits(time.as_f64()));
+        range.used_cells().filter(|(_, _, value)| is_match(value)).map(|(_, column, _)| column).collect()
+    };
+    &columns_with(|days| days < 1.0) - &columns_with(|days| days >= FEWEST_DAYS_OF_DATE)
+}
+
+/// `is_clock` says that a count of days is shown as a time alone.
+fn cell(value: &Data, is_clock: bool) -> Cell {
     let text = |text: &str| {
         Some(trimmed(text)).filter(|text| !text.is_empty()).map_or(Cell::Empty, |text| Cell::Text(text.into()))
     };
@@ -107,7 +129,7 @@ fn cell(value: &Data) -> Cell {
         Data::Float(number) if number.is_finite() => Cell::Typed(Typed::Number(*number)),
         Data::Float(number) => text(&number.to_string()),
         Data::Bool(truth) => text(&truth.to_string().to_uppercase()),
-        Data::DateTime(time) if time.as_f64().is_finite() => Cell::Typed(moment(time)),
+        Data::DateTime(time) if time.as_f64().is_finite() => Cell::Typed(moment(time, is_clock)),
         Data::DateTime(time) => text(&time.as_f64().to_string()),
         Data::DurationIso(span) => iso_span(span).map_or_else(|| text(span), Cell::Typed),
         Data::String(words) | Data::DateTimeIso(words) => text(words),
@@ -117,12 +139,13 @@ fn cell(value: &Data) -> Cell {
 }
 
 /// A workbook's dates are exact to the millisecond.
-fn moment(time: &ExcelDateTime) -> Typed {
+fn moment(time: &ExcelDateTime, is_clock: bool) -> Typed {
     let serial = time.as_f64();
     let days = |epoch: f64| ((serial - epoch) * MILLISECONDS_A_DAY).round() / MILLISECONDS_A_DAY;
     match serial {
         _ if time.is_duration() => Typed::Span(serial),
         0.0..1.0 => Typed::Time(days(0.0)),
+        ..FEWEST_DAYS_OF_DATE if is_clock => Typed::Time(days(0.0)),
         _ if *time == ExcelDateTime::new(serial, ExcelDateTimeType::DateTime, true) => {
             Typed::Date(days(EPOCH_FROM_1904))
         }
@@ -138,8 +161,7 @@ fn iso_span(text: &str) -> Option<Typed> {
     let (minutes, seconds) = rest.strip_suffix('S')?.split_once('M')?;
     let [hours, minutes, seconds] =
         [hours, minutes, seconds].map(|part| part.parse::<f64>().ok().filter(|part| part.is_finite()));
-    let days = ((hours? * 60.0 + minutes?) * 60.0 + seconds?) * 1e3 / MILLISECONDS_A_DAY;
-    Some(if (0.0..1.0).contains(&days) { Typed::Time(days) } else { Typed::Span(days) })
+    Some(Typed::Time(((hours? * 60.0 + minutes?) * 60.0 + seconds?) * 1e3 / MILLISECONDS_A_DAY))
 }
 
 fn damaged<Cause>(_: Cause) -> Fault {
