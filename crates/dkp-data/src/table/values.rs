@@ -210,8 +210,7 @@ impl Values {
                 "is not finite; correct it, or leave the cell empty".to_owned()
             }
             (Quantity::Number, [None, None]) => {
-                let unit =
-                    self.unit.as_ref().map(|unit| format!(" of `{}`, as the rest of its column is", shortened(unit)));
+                let unit = self.unit.as_ref().map(|unit| format!(" of `{}`, the column's unit", shortened(unit)));
                 let (unit, remedy) = (unit.unwrap_or_default(), Phrase::IgnoreOrCategorise);
                 format!("is not a number{unit}; correct it or leave the cell empty, or {remedy}")
             }

@@ -16,8 +16,9 @@ use walkdir::{DirEntry, WalkDir};
 
 /// How Hive, Spark and pyarrow name the folder of the rows that have no value, and how DuckDB does.
 const NO_VALUE: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
-/// The log of a Delta Lake, Hudi or Iceberg table, which alone says which of its files are current.
-const LOGS: [&str; 3] = ["_delta_log", ".hoodie", "metadata"];
+/// Where Delta Lake and Hudi keep the log that alone says which of a table's files are current, and how Iceberg's ends.
+const LOG_FOLDERS: [&str; 2] = ["_delta_log", ".hoodie"];
+const LOG_ENDING: &str = ".metadata.json";
 
 /// Whether the folder holds Parquet files, and none for which `is_rival` is true.
 pub(crate) fn holds_table(folder: &Path, is_rival: fn(&Path) -> bool) -> bool {
@@ -49,13 +50,14 @@ fn is_part(file: &Path) -> bool {
 }
 
 pub(super) fn open(folder: &Path) -> Result<Batches, Fault> {
-    if let Some(log) = LOGS.iter().find(|log| folder.join(log).is_dir()) {
-        let remedy = "export the table as plain Parquet";
-        return Err(Fault::File(format!("only its log in `{log}` says which of its files are current; {remedy}")));
-    }
     let all: Vec<PathBuf> = files(folder).collect::<walkdir::Result<_>>().map_err(io::Error::from)?;
     let (mut parts, others): (Vec<_>, Vec<_>) =
         all.into_iter().map(|path| Part::new(folder, path)).partition(|part| is_part(&part.path));
+    let others = Vec::from_iter(others.into_iter().map(|other| other.name));
+    if LOG_FOLDERS.iter().any(|log| folder.join(log).is_dir()) || others.iter().any(|name| name.ends_with(LOG_ENDING)) {
+        let cause = "this is a Delta Lake, Hudi or Iceberg table, whose log says which of its files are current";
+        return Err(Fault::File(format!("{cause}; export it as plain Parquet")));
+    }
     parts.sort_by_cached_key(|part| counting_order(&part.name));
 
     let stored = common_schema(&parts)?;
@@ -69,7 +71,6 @@ pub(super) fn open(folder: &Path) -> Result<Batches, Fault> {
         let own_keys = keys.iter().map(|(_, values)| values.slice(index, 1)).collect();
         part.batches(stored.clone(), own_keys).unwrap_or_else(|fault| Box::new([Err(fault)].into_iter()))
     });
-    let others = Vec::from_iter(others.into_iter().map(|other| other.name));
     let note = (!others.is_empty()).then(|| format!("left out, since they are not Parquet: {}", listed(&others, 8)));
     Ok(Batches::new(form, Columnar { schema, batches: Box::new(batches) }, note))
 }
