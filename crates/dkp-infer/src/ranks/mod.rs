@@ -3,6 +3,8 @@
 //! They pass only sums. Every exchange begins with a [`Meeting`], which always has the same shape. So a rank that fails can
 //! say so at whichever meeting the others come to next, and none is left waiting.
 
+#[cfg(any(feature = "mpi", test))]
+mod launch;
 mod local;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -58,7 +60,7 @@ struct Meeting<'a> {
 impl Ranks {
     /// Joins the processes that `mpirun` or `srun` started together. MPI ends when the last copy of the result is dropped.
     ///
-    /// It is an error without the `mpi` feature.
+    /// It is an error without the `mpi` feature, and if MPI finds this process alone although its launcher started several.
     pub fn mpi() -> Result<Self> {
         #[cfg(feature = "mpi")]
         return mpi::join();

@@ -1,5 +1,6 @@
 //! Sums over the system's MPI.
 
+use super::launch::check_company;
 use super::{Place, Ranks, Transport};
 use dkp_core::{Device, Error, Result};
 use mpi::collective::SystemOperation;
@@ -31,6 +32,7 @@ pub(super) fn join() -> Result<Ranks> {
     }
     let universe = mpi::initialize_with_threading(mpi::Threading::Serialized).map(|(universe, _)| universe);
     let world = SimpleCommunicator::world();
+    check_company(world.size() as usize, |name| std::env::var(name).ok())?;
     let machine = world.split_shared(world.rank());
     Device::prefer_card(machine.rank() as usize);
 
