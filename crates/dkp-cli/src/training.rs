@@ -2,13 +2,15 @@
 
 use crate::output::{is_silent, note, warn};
 use crate::profile::show_profile;
-use crate::signals::{only_ask_to_stop, was_interrupted};
+use crate::signals::{limit_patience, only_ask_to_stop, was_interrupted};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, FitEvent, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+pub const HOW_TO_RESUME: &str = "To go on from its checkpoint, if it has one, give the same command with --resume.";
 
 const TICKS: f64 = 10_000.0;
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
@@ -37,8 +39,17 @@ pub fn train(fit: &mut Fit<'_>, title: &str) -> Result<()> {
 
 /// [`train`], for a fit with a checkpoint. It stops early, after a last save, if it [is interrupted](was_interrupted).
 pub fn train_until_interrupted(fit: &mut Fit<'_>, title: &str) -> Result<()> {
-    only_ask_to_stop();
+    allow_interruption(fit);
     watch(fit, title, was_interrupted)
+}
+
+/// From now on a signal asks this fit to stop, and no longer ends the process at once.
+pub fn allow_interruption(fit: &Fit<'_>) {
+    // A preset's step is worth waiting for. Trials, and all work on a model's kept rows, have long stretches with no step.
+    let may_linger = fit.has_trials_left() || fit.trainer().kept_rows() > 0;
+    let words = "The fit was interrupted, and its model could not be saved in time, so any earlier one is kept.";
+    limit_patience(may_linger.then(|| format!("{words} {HOW_TO_RESUME}")));
+    only_ask_to_stop();
 }
 
 /// Shows the profile, if `--profile` asked for it.

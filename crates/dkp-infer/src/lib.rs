@@ -29,6 +29,7 @@ pub use row_terms::check as check_row_terms;
 pub use self_check::SelfCheck;
 pub use subset::Subset;
 pub use summary::{ExtraJitter, Summary};
+pub use train::Footprint;
 pub use train::{
     Adam, Chains, Checkpoint, Convergence, Dkm, Engine, Evidence, LiveCheckpoint, LiveMatrix, LogJoint, Machine, Nuts,
     Objective, Optimiser, OptimiserStep, OwnedData, Progress, Schedule, Trainer, TrainingState, Variational, Vi,

@@ -6,7 +6,8 @@
 
 use crate::kept::BlockInput;
 use crate::{Description, packing, row_terms};
-use dkp_core::engine::{Mode, Trace, memory};
+use dkp_core::engine::memory::Need;
+use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
@@ -142,6 +143,19 @@ impl Request<'_> {
         Self { draws: description.draws, block_rows, is_at_centre, ..Self::new(mode, rows) }
     }
 
+    /// The kind of work that this is, and how it could need less memory.
+    fn work(&self, description: &Description) -> Work {
+        let (name, remedy) = match (self.mode, description.kept.is_some()) {
+            (Mode::Train, false) => ("training", "use fewer inducing points, layers or draws, or a smaller batch"),
+            (Mode::Train, true) if self.is_at_centre => ("fitting the kept rows' sites", Work::FIT_A_PRESET),
+            (Mode::Train, true) => ("training", "use a smaller batch"),
+            (Mode::Marginal, true) => ("predicting any number of rows", Work::FIT_A_PRESET),
+            (Mode::Marginal, false) => ("predicting", "fit a model with fewer inducing points or layers"),
+            _ => ("drawing these rows together", "ask for fewer rows or draws at once"),
+        };
+        Work { name, remedy }
+    }
+
     fn context(&self, description: &Description, side: Option<Var>) -> Context {
         let (draws, chunks) = self.whole.unwrap_or((self.draws, self.rows.chunks));
         let cx = Context::new(description.signature.clone(), self.mode)
@@ -155,6 +169,22 @@ impl Request<'_> {
             Some(frozen) => cx.learning_all_but(frozen),
             None => cx,
         }
+    }
+}
+
+/// What a program is for, in the words of a refusal for want of memory.
+#[derive(Clone, Copy)]
+struct Work {
+    name: &'static str,
+    remedy: &'static str,
+}
+
+impl Work {
+    const FIT_A_PRESET: &str = "fit a preset such as `dwp`, which does not hold the training rows";
+
+    /// A program takes all its memory before it starts its threads.
+    fn need(self, bytes: usize) -> Need<'static> {
+        Need { work: self.name, bytes, threads: 0, remedy: self.remedy }
     }
 }
 
@@ -183,6 +213,7 @@ impl Batch {
 /// An open recording, which holds a model as far as its latent function.
 pub(crate) struct Recorder {
     recording: Recording,
+    work: Work,
     pub cx: Context,
     pub batch: Batch,
     pub latent: Latent,
@@ -212,7 +243,8 @@ impl Recorder {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        Self { recording, cx, batch: Batch { rows, inputs, side, offsets, block: block_input, tokens }, latent }
+        let batch = Batch { rows, inputs, side, offsets, block: block_input, tokens };
+        Self { recording, work: request.work(description), cx, batch, latent }
     }
 
     /// Records the model again, on the same rows and parameters, with the noise numbered `index`.
@@ -248,7 +280,7 @@ impl Recorder {
         } else {
             self.recording.finish(outputs)?
         };
-        Ok(Plan { program, trace: self.cx.into_trace(), batch: self.batch })
+        Ok(Plan { program, trace: self.cx.into_trace(), batch: self.batch, work: self.work })
     }
 }
 
@@ -257,6 +289,7 @@ pub(crate) struct Plan {
     pub program: Program,
     pub trace: Trace,
     pub batch: Batch,
+    work: Work,
 }
 
 impl Plan {
@@ -265,13 +298,17 @@ impl Plan {
         let (own, device) = (Runner::bytes_needed(&self.program, options), options.chosen_device());
         let all = own.saturating_add(more);
         device.check_memory(own)?;
-        memory::check(if device.is_card() { more } else { all })?;
+        self.work.need(if device.is_card() { more } else { all }).check()?;
         Ok(all)
     }
 
     /// Takes the program's memory, which the caller has [checked](Self::check_memory). All parameters are zero.
     pub fn allocate(self, options: &Options) -> Result<Session> {
-        Ok(Session { runner: Runner::new(self.program, options)?, trace: self.trace, batch: self.batch })
+        let runner = Runner::new(self.program, options).map_err(|error| match error {
+            dkp_tensor::Error::OutOfMemory { bytes, .. } => self.work.need(bytes).denied(),
+            other => other.into(),
+        })?;
+        Ok(Session { runner, trace: self.trace, batch: self.batch })
     }
 
     /// Takes the program's memory, if the machine has enough, and sets the parameters.

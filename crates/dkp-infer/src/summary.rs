@@ -1,6 +1,6 @@
 //! How a fit went.
 
-use crate::{Convergence, SelfCheck};
+use crate::{Convergence, Fitted, SelfCheck};
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -32,6 +32,23 @@ pub struct Summary {
     /// How well a sampler's chains agree. The `objective` is then the log joint density of a row.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub convergence: Option<Convergence>,
+    /// Whether the model was taken before its run had ended, as after an interruption or a failure, or from a checkpoint.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unfinished: bool,
+    /// What the Python estimator that saved the model needs to become itself again, as JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub estimator: Option<String>,
+}
+
+impl Fitted {
+    /// The same model, with [the state of its estimator](Summary::estimator).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_estimator(mut self, state: String) -> Self {
+        self.description.summary.estimator = Some(state);
+        self
+    }
 }
 
 /// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.
@@ -60,6 +77,27 @@ impl fmt::Display for ExtraJitter {
 
 impl Summary {
     const CURVE_POINTS: usize = 200;
+
+    /// What to tell anyone who uses the model, if it [is unfinished](Self::is_unfinished).
+    pub fn unfinished_warning(&self) -> Option<String> {
+        let when =
+            if self.steps == 0 { "before its first step".into() } else { format!("after {} step(s)", self.steps) };
+        self.is_unfinished.then(|| {
+            format!("this model is unfinished, since its fit was stopped {when}; finish the fit before you rely on it")
+        })
+    }
+
+    /// Each reason to doubt how the fit went: what its check found, chains that disagree, and steps that failed.
+    pub fn doubts(&self) -> Vec<String> {
+        let of_check = self.check.iter().flat_map(|check| check.doubts.clone());
+        let of_chains = self.convergence.iter().filter(|it| !it.has_converged()).map(|it| it.sentences().join(" "));
+        of_check.chain(of_chains).chain(self.rollback_warning()).collect()
+    }
+
+    /// A line that says so, if any steps were rolled back.
+    pub fn rollback_warning(&self) -> Option<String> {
+        (self.rolled_back > 0).then(|| format!("{} step(s) were not finite, and were rolled back", self.rolled_back))
+    }
 
     /// Takes `share` of the latest step's objective into the smoothed one, and returns that.
     pub(crate) fn record(&mut self, objective: f64, share: f64) -> f64 {

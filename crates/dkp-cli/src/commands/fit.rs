@@ -1,8 +1,11 @@
 //! `dkp fit`
 
-use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, span};
+use crate::flags::{self, ColumnFlags, DataFlags, ModelFlags, RunFlags, load_model, span};
 use crate::output::{check_distinct, destination, fall_silent, note, print, warn};
-use crate::training::{checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted};
+use crate::signals::limit_patience;
+use crate::training::{
+    HOW_TO_RESUME, allow_interruption, checkpoint_beside, note_resumption, profile_if_asked, train_until_interrupted,
+};
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, Result};
@@ -92,7 +95,7 @@ impl Args {
             AtomicFile::check(output)?;
         }
 
-        let earlier = self.from.as_ref().map(Fitted::load).transpose()?;
+        let earlier = self.from.as_deref().map(load_model).transpose()?;
         let TrainingData { data, summary } =
             self.preparation().read(&self.data.source(), &options, earlier.as_ref(), &mut |warning| warn(warning))?;
         let mut fit = match &earlier {
@@ -102,14 +105,17 @@ impl Args {
         note_resumption(&fit);
         summary.iter().for_each(note);
         fit.warnings().iter().for_each(warn);
-        let megabytes = (fit.trainer().bytes() as f64 / 1e6).ceil();
-        note(format_args!("The fit takes about {megabytes:.0} MB of memory, beside the data."));
+        let megabytes = fit.peak_bytes().div_ceil(1_000_000);
+        allow_interruption(&fit);
+        note(format_args!("The fit takes about {megabytes} MB of memory."));
 
         let result = train_until_interrupted(&mut fit, "fit");
         profile_if_asked(&fit, &options);
-        match result {
-            Ok(()) => self.save(fit),
-            Err(error) => Err(salvage(fit, error, output)),
+        match (result, fit.destination(output)) {
+            (Ok(()), Some(path)) => self.save(fit, &path),
+            (Ok(()), None) => self.keep_earlier_model(&fit),
+            (Err(error), Some(path)) => Err(salvage(fit, error, &path)),
+            (Err(error), None) => Err(error),
         }
     }
 
@@ -117,17 +123,27 @@ impl Args {
         Preparation { crop: self.crop, flip: self.flip, no_whitening: self.no_whitening, ..self.columns.preparation() }
     }
 
-    /// Saves the model, and says how its fit went.
-    fn save(&self, fit: Fit<'_>) -> Result<()> {
-        let seconds = fit.trainer().elapsed().as_secs_f64();
-        let is_finished = fit.trainer().is_finished();
-        let draws_path = fit.draws_path(destination(&self.output));
-        let fitted = fit.save(destination(&self.output))?;
+    /// Ends a fit that was interrupted before it had a model to set beside the earlier one.
+    fn keep_earlier_model(&self, fit: &Fit<'_>) -> Result<()> {
+        limit_patience(None);
+        note(format_args!("The fit was interrupted in its trials, so the earlier {} is kept.", self.output.display()));
+        if self.json { print(outcome(false, fit.trainer().elapsed(), &Summary::default())) } else { Ok(()) }
+    }
+
+    /// Saves the model to `path`, and says how its fit went.
+    fn save(&self, fit: Fit<'_>, path: &Path) -> Result<()> {
+        let (elapsed, draws_path) = (fit.trainer().elapsed(), fit.draws_path(path));
+        if fit.has_sites_to_settle() && !AtomicFile::is_stream(path) {
+            // That may take longer than an interrupted run is given, so the model is first saved as it stands.
+            fit.trainer().try_fitted()?.save(path)?;
+            let shown = path.display();
+            limit_patience(Some(format!("The fit was interrupted, and {shown} is unfinished. {HOW_TO_RESUME}")));
+        }
+        let fitted = fit.save(path)?;
+        limit_patience(None);
 
         let summary = fitted.summary();
-        if summary.rolled_back > 0 {
-            warn(format_args!("{} step(s) were not finite, and were rolled back", summary.rolled_back));
-        }
+        summary.rollback_warning().into_iter().for_each(warn);
         if let Some(extra_jitter) = summary.extra_jitter {
             note(format_args!("Some matrices were nearly singular: {extra_jitter}."));
         }
@@ -135,29 +151,41 @@ impl Args {
             Some(objective) => format!(", objective {objective:.3} a row"),
             None => String::new(),
         };
-        let path = self.output.display();
-        note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {path}.", summary.steps));
+        let is_set_aside = path != destination(&self.output);
+        let (seconds, shown) = (elapsed.as_secs_f64(), if is_set_aside { path } else { &self.output }.display());
+        note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {shown}.", summary.steps));
         summary.check.iter().flat_map(|check| &check.sentences).for_each(note);
         summary.convergence.iter().flat_map(Convergence::sentences).for_each(note);
-        if let Some(path) = draws_path {
-            note(format_args!("The draws are in {}, which `arviz.from_json` opens.", path.display()));
-        }
-        if !is_finished && summary.convergence.is_some() {
+        draws_path.as_deref().map(how_to_open_draws).into_iter().for_each(note);
+        if summary.is_unfinished && summary.convergence.is_some() {
             note("The sampler was interrupted, and the model holds its draws so far.");
-        } else if !is_finished {
-            note("The fit was interrupted. To go on with it, give the same command with --resume.");
+        } else if summary.is_unfinished {
+            note(format_args!("The fit was interrupted, and its model is unfinished. {HOW_TO_RESUME}"));
         }
-        if self.json {
-            let Summary { steps, objective, check, convergence, .. } = summary;
-            let mut all = json!({
-                "finished": is_finished, "steps": steps, "seconds": seconds, "objective": objective, "check": check,
-            });
-            if let Some(convergence) = convergence {
-                all["convergence"] = json!(convergence);
-                all["converged"] = convergence.has_converged().into();
-            }
-            print(all)?;
+        if is_set_aside {
+            note(format_args!("The earlier {} is kept.", self.output.display()));
         }
-        Ok(())
+        if self.json { print(outcome(!summary.is_unfinished, elapsed, summary)) } else { Ok(()) }
     }
+}
+
+/// What `--json` prints.
+fn outcome(is_finished: bool, elapsed: Duration, summary: &Summary) -> serde_json::Value {
+    let Summary { steps, objective, check, convergence, .. } = summary;
+    let mut all = json!({
+        "finished": is_finished, "steps": steps, "seconds": elapsed.as_secs_f64(), "objective": objective, "check": check,
+    });
+    if let Some(convergence) = convergence {
+        all["convergence"] = json!(convergence);
+        all["converged"] = convergence.has_converged().into();
+    }
+    all
+}
+
+fn how_to_open_draws(path: &Path) -> String {
+    let (shown, quoted) = (path.display(), json!(path.to_string_lossy()));
+    format!(
+        "The draws are in {shown}. ArviZ 1 opens them with `arviz.from_dict({{group: {{name: numpy.array(draws) \
+         for name, draws in named.items()}} for group, named in json.load(open({quoted})).items()}})`."
+    )
 }

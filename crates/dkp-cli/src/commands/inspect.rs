@@ -1,6 +1,7 @@
 //! `dkp inspect`
 
 use crate::cells::written;
+use crate::flags::load_model;
 use crate::output::{abridged, print, printable, rounded};
 use dkp_models::Result;
 use dkp_models::front_end::written_spec;
@@ -27,7 +28,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let fitted = Fitted::load(&self.model)?;
+        let fitted = load_model(&self.model)?;
         let (schema, summary, parameters) = (fitted.schema(), fitted.summary(), fitted.parameters());
         let values = parameters.paths().map(|path| Ok((path, parameters.get(path)?))).collect::<Result<Vec<_>>>()?;
         let shown = |value: &Array2<f64>| (value.len() <= SHOWN).then(|| value.iter().copied().collect::<Vec<_>>());
@@ -45,6 +46,7 @@ impl Args {
                 "convergence": summary.convergence,
                 "rows": fitted.signature().rows(),
                 "steps": summary.steps,
+                "finished": !summary.is_unfinished,
                 "objective": summary.objective,
                 "extra_jitter": summary.extra_jitter,
                 "row_columns": schema.row_columns(),
@@ -66,7 +68,8 @@ impl Args {
         for (title, names) in lists.into_iter().filter(|(_, names)| !names.is_empty()) {
             print(format_args!("{title:<11} {}", printable(&abridged(names, LISTED))))?;
         }
-        print(format_args!("{:<11} {} step(s) on {} row(s)", "training", summary.steps, fitted.signature().rows()))?;
+        let (rows, state) = (fitted.signature().rows(), if summary.is_unfinished { ", unfinished" } else { "" });
+        print(format_args!("{:<11} {} step(s) on {rows} row(s){state}", "training", summary.steps))?;
         if let Some(objective) = summary.objective {
             print(format_args!("{:<11} {} a row, in standardised units", "objective", rounded(objective)))?;
         }

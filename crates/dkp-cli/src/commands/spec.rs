@@ -33,7 +33,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let model = match &self.fitted {
-            Some(path) => Fitted::load(path)?.model().clone(),
+            Some(path) => crate::flags::load_model(path)?.model().clone(),
             None => typical_model(&self.model.apply(FitOptions::default())?)?,
         };
         if let Some(path) = &self.output {

@@ -143,6 +143,13 @@ pub struct FittedFlags {
 
 impl FittedFlags {
     pub fn load(&self) -> Result<Fitted> {
-        Fitted::load(&self.model)?.with_threads(self.threads.unwrap_or(0)).with_device(self.device)
+        load_model(&self.model)?.with_threads(self.threads.unwrap_or(0)).with_device(self.device)
     }
+}
+
+/// Opens a model file, with a warning if its fit never ended.
+pub fn load_model(path: &Path) -> Result<Fitted> {
+    let fitted = Fitted::load(path)?;
+    fitted.summary().unfinished_warning().inspect(|warning| warn(format_args!("{}: {warning}", path.display())));
+    Ok(fitted)
 }

@@ -33,6 +33,17 @@ impl Desk {
         std::fs::write(self.0.path().join(name), text).unwrap();
     }
 
+    /// Writes a table of this size, whose `y` is the `target` of a smooth function of its first two columns.
+    pub fn write_table(&self, name: &str, rows: u32, columns: u32, target: impl Fn(f64) -> String) {
+        let mut text = String::from_iter((0..columns).map(|column| format!("x{column},"))) + "y\n";
+        for row in 0..rows {
+            let x = Vec::from_iter((0..columns).map(|column| f64::from(row * columns + column).powi(2).sin()));
+            text.extend(x.iter().map(|x| format!("{x:.3},")));
+            text += &(target((2.0 * x[0]).sin() + 0.3 * x[1]) + "\n");
+        }
+        self.write(name, text);
+    }
+
     /// Brings some of the files in `tests/fixtures`.
     pub fn with(names: &[&str]) -> Self {
         let desk = Self::new();

@@ -13,6 +13,8 @@ fn a_sampled_model_serves_every_command() {
         "{notes}"
     );
 
+    assert!(notes.contains("`arviz.from_dict({group: {name: numpy.array(draws)") && !notes.contains("from_json"));
+
     let draws: serde_json::Value = serde_json::from_slice(&desk.read("m.dkp.draws.json")).unwrap();
     let convergence = &desk.json("inspect m.dkp --json")["convergence"];
     for variable in [&draws["posterior"]["likelihood.variance"], &draws["sample_stats"]["diverging"]] {

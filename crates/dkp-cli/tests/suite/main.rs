@@ -8,6 +8,10 @@ mod desk;
 mod destinations;
 mod engines;
 mod explaining;
+#[cfg(unix)]
+mod interruptions;
+#[cfg(target_os = "linux")]
+mod memory;
 mod modelling;
 mod options;
 mod real_files;

@@ -5,6 +5,7 @@ use super::blocks::{Neighbourhoods, settle_sites};
 use super::checkpoint::{checksum, fingerprint};
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
+use super::footprint::Footprint;
 use super::members::{Members, Mixing};
 use super::method::{Estimate, Memory, Method, READABLE, Step};
 use super::nuts::NutsMethod;
@@ -70,6 +71,8 @@ pub struct Trainer<'a, Data = &'a dyn BatchSource> {
     step_limit: usize,
     bytes: usize,
     elapsed: Duration,
+    /// Whether its model only stands in for one that was never chosen.
+    is_stand_in: bool,
     lifetime: PhantomData<&'a ()>,
 }
 
@@ -128,6 +131,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             method,
             batches,
             bytes,
+            is_stand_in: false,
             lifetime: PhantomData,
         })
     }
@@ -156,7 +160,14 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             (new.setup, new.method, new.batches, new.neighbourhoods);
         (self.step_limit, self.bytes, self.members) = (new.step_limit, new.bytes, new.members);
         (self.learning_rate_scale, self.failures, self.elapsed) = (1.0, 0, elapsed);
+        self.is_stand_in = false;
         Ok(())
+    }
+
+    /// Says that the choice of a model was cut short, so that this one is unfinished even if its time is up.
+    #[doc(hidden)]
+    pub fn mark_as_stand_in(&mut self) {
+        self.is_stand_in = true;
     }
 
     /// Adds what the fit found out about itself to the model's summary.
@@ -192,6 +203,19 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     /// Whether the run has reached one of its limits, or converged. Further steps can still be taken.
     pub fn is_finished(&self) -> bool {
         self.done() >= 1.0 || self.method.has_converged()
+    }
+
+    /// The number of the last step, if it ends by fitting the kept rows' sites. That can take as long as all the steps did.
+    #[doc(hidden)]
+    pub fn settling_step(&self) -> Option<usize> {
+        let has_sites = self.setup.description.kept.as_ref().is_some_and(|kept| !kept.sites.is_empty());
+        (has_sites && self.step_limit > 0).then_some(self.step_limit)
+    }
+
+    /// The training rows that the model keeps; zero if its read-out needs none.
+    #[doc(hidden)]
+    pub fn kept_rows(&self) -> usize {
+        self.setup.description.kept.as_ref().map_or(0, |kept| kept.len())
     }
 
     /// Takes one step. If its objective, gradient or update is not finite, it goes back to the last parameters at which
@@ -338,10 +362,22 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         self.runner().map(Runner::parallelism).unwrap_or_default()
     }
 
-    /// About how much memory the fit takes beside its data: a step's buffers, the parameters and the optimiser's state. A fit
+    /// About how much memory a step takes beside the data: its buffers, the parameters and the optimiser's state. A step
     /// that needs more than the machine has is refused before any of it is taken.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// The memory that its model takes outside the steps.
+    #[doc(hidden)]
+    pub fn footprint(&self) -> Result<Footprint> {
+        Footprint::new(&self.setup.description, self.kept_rows(), &self.setup.settings.hardware())
+    }
+
+    /// The threads that each of its programs may use.
+    #[doc(hidden)]
+    pub fn threads(&self) -> usize {
+        self.setup.settings.hardware().thread_count()
     }
 
     /// The model as it stands.
@@ -358,7 +394,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
     pub fn try_fitted(&self) -> Result<Fitted> {
         match &self.members {
             Some(members) => {
-                members.mixture(&self.setup, self.method.copy_parameters()?, members.own_share(self.done()) >= 1.0)
+                let is_done = members.own_share(self.done()) >= 1.0;
+                Ok(self.marked(members.mixture(&self.setup, self.method.copy_parameters()?, is_done)?))
             }
             None => self.as_trained(),
         }
@@ -366,7 +403,14 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// The model with the parameters that are being trained, which are those of one member if it has any.
     fn as_trained(&self) -> Result<Fitted> {
-        Ok(Fitted::new(self.setup.description.clone(), self.method.copy_parameters()?, self.setup.settings.hardware()))
+        let Setup { description, settings, .. } = &self.setup;
+        Ok(self.marked(Fitted::new(description.clone(), self.method.copy_parameters()?, settings.hardware())))
+    }
+
+    /// `fitted`, with a summary that says whether the run has come to its end.
+    fn marked(&self, mut fitted: Fitted) -> Fitted {
+        fitted.description.summary.is_unfinished = self.is_stand_in || !self.is_finished();
+        fitted
     }
 
     /// The run as it stands, to save and [resume](super::Engine::resume).

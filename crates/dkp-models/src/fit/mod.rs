@@ -5,6 +5,7 @@ mod choose;
 mod forms;
 mod held;
 mod inference;
+mod memory;
 mod options;
 mod run;
 mod serde_forms;

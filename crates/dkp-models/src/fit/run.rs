@@ -9,6 +9,7 @@ use dkp_core::wording::option;
 use dkp_core::{ErrorKind, Result};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
@@ -32,6 +33,8 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     pub(super) warnings: Vec<String>,
     pub(super) resumed_after: Option<usize>,
     pub(super) checkpoint_warning: Option<String>,
+    /// The most memory that the run will take, once that has been worked out.
+    pub(super) planned_bytes: OnceLock<usize>,
 }
 
 pub(super) enum Trials {
@@ -67,6 +70,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
             warnings: Vec::new(),
             resumed_after: None,
             checkpoint_warning: None,
+            planned_bytes: OnceLock::new(),
         }
     }
 
@@ -95,14 +99,21 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// If trials were still to choose the model, there will be none, and the run trains the one that stood in.
     pub fn trainer_mut(&mut self) -> &mut Trainer<'a, Data> {
         self.trials = None;
+        self.planned_bytes.take();
         &mut self.trainer
+    }
+
+    /// Whether trials are still to choose the model.
+    pub fn has_trials_left(&self) -> bool {
+        self.trials.is_some()
     }
 
     /// Trains until the run is finished, or until `observer` breaks, after which the checkpoint is saved once more.
     ///
     /// A break during the trials leaves the trainer with the best model so far, and no checkpoint. They begin again with
-    /// the next run.
+    /// the next run. A run that would [not fit in memory](Self::peak_bytes) is refused before its first step.
     pub fn run(&mut self, mut observer: impl FnMut(FitEvent<'_>) -> ControlFlow<()>) -> Result<()> {
+        self.check_memory()?;
         if let Some(trials) = &self.trials {
             let mut of_trials = |title: &str, progress: &Progress| observer(FitEvent::Trial(title, progress));
             let flow = match trials {
@@ -110,6 +121,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
                 Trials::Sequences(forms) => forms.run(&mut self.trainer, &mut of_trials)?,
             };
             if flow.is_break() {
+                self.trainer.mark_as_stand_in();
                 return Ok(());
             }
             self.trials = None;
@@ -136,10 +148,21 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
     }
 
+    /// Whether the run was stopped with its kept rows' sites still to be fitted, which saving its model will do.
+    #[doc(hidden)]
+    pub fn has_sites_to_settle(&self) -> bool {
+        self.lacks_last_work() && self.trainer.settling_step().is_some()
+    }
+
+    /// Trials that are stopped do that work themselves.
+    fn lacks_last_work(&self) -> bool {
+        !self.trainer.is_finished() && !self.has_trials_left()
+    }
+
     /// The model as it stands, with the last work of a run done even if this one was stopped.
     #[doc(hidden)]
     pub fn finish(&mut self) -> Result<Fitted> {
-        if !self.trainer.is_finished() {
+        if self.lacks_last_work() {
             // Sites that cannot be settled are still those of the last good step.
             drop(self.trainer.settle());
         }
@@ -147,8 +170,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// Saves the model as it stands, and a sampler's [chains](Trainer::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
+    ///
+    /// It replaces any file at `path`. To spare a better model that is there, save to the [`destination`](Self::destination).
     pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
-        let is_finished = self.trainer.is_finished();
         let fitted = self.finish()?;
         if !self.writes() {
             return Ok(fitted);
@@ -157,7 +181,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         if let Some((chains, path)) = self.trainer.chains().zip(self.draws_path(&path)) {
             AtomicFile::replace(path, chains.to_json().as_bytes())?;
         }
-        if is_finished && let Some(checkpoint) = self.checkpoint {
+        if !fitted.summary().is_unfinished
+            && let Some(checkpoint) = self.checkpoint
+        {
             let holds_the_model = checkpoint.canonicalize().ok() == path.as_ref().canonicalize().ok();
             if !holds_the_model {
                 drop(std::fs::remove_file(checkpoint));
@@ -166,11 +192,25 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         Ok(fitted)
     }
 
+    /// Where to save the model as it stands, if the finished one is wanted at `path`.
+    ///
+    /// An unfinished model replaces only an earlier state of its own run. If `path` holds anything else, it goes to
+    /// `PATH.unfinished`, or nowhere if it has not been chosen yet.
+    pub fn destination(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        let path = path.as_ref();
+        let is_finished = self.trainer.is_finished() && !self.has_trials_left();
+        let is_free = AtomicFile::is_stream(path) || !path.metadata().is_ok_and(|file| file.len() > 0);
+        let is_own = || self.resumed_after.is_some() && Fitted::load(path).is_ok_and(|it| it.summary().is_unfinished);
+        if is_finished || is_free || is_own() {
+            return Some(path.to_owned());
+        }
+        (!self.has_trials_left()).then(|| with_ending(path, "unfinished"))
+    }
+
     /// `MODEL.draws.json`, if the fit is a sampler's and the model goes to a file.
     pub fn draws_path(&self, model: impl AsRef<Path>) -> Option<PathBuf> {
-        let mut path = model.as_ref().as_os_str().to_owned();
-        path.push(".draws.json");
-        (self.trainer.chains().is_some() && !AtomicFile::is_stream(model.as_ref())).then(|| path.into())
+        let model = model.as_ref();
+        (self.trainer.chains().is_some() && !AtomicFile::is_stream(model)).then(|| with_ending(model, "draws.json"))
     }
 
     /// Refuses a model of a table that cannot predict its own rows. A step that diverged can leave one that is finite in
@@ -198,11 +238,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         let Some(path) = self.checkpoint.as_ref().filter(|path| self.resumed_after.is_none() && path.is_file()) else {
             return Ok(self);
         };
-        let mut names = (1..).map(|number| {
-            let mut name = path.clone().into_os_string();
-            name.push(format!(".{number}"));
-            PathBuf::from(name)
-        });
+        let mut names = (1..).map(|number| with_ending(path, number));
         let spare = names.find(|name| !name.exists()).unwrap_or_default();
         std::fs::rename(path, &spare).map_err(|cause| Error::writing(&spare, cause))?;
         self.warnings.push(format!(
@@ -234,9 +270,11 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     ) -> Result<ControlFlow<()>> {
         let started = Instant::now();
         let (mut answer, keeps_time) = (ControlFlow::Continue(()), self.writes());
+        // Fitting the sites cannot be interrupted, so all the steps before it are saved first.
+        let last_short_step = self.trainer.settling_step().map(|step| step - 1);
         self.trainer.run(|progress| {
             answer = observer(FitEvent::Step(progress));
-            let mut is_due = started.elapsed() >= self.checkpoint_every;
+            let mut is_due = started.elapsed() >= self.checkpoint_every || Some(progress.step) == last_short_step;
             if let Some(steps) = self.epoch_steps
                 && progress.step.is_multiple_of(steps)
             {
@@ -249,6 +287,13 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         })?;
         Ok(answer)
     }
+}
+
+/// `PATH.ENDING`
+fn with_ending(path: &Path, ending: impl std::fmt::Display) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(format!(".{ending}"));
+    name.into()
 }
 
 impl<Data> std::fmt::Debug for Fit<'_, Data> {

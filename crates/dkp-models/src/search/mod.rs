@@ -6,6 +6,7 @@ mod cycles;
 mod design;
 mod effort;
 mod held_out;
+mod memory;
 mod report;
 mod trials;
 mod wild;

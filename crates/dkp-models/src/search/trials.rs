@@ -15,7 +15,7 @@ use std::ops::ControlFlow;
 
 /// The most training rows of a glance, and of any other trial.
 const GLANCE_ROWS: usize = 1_200;
-const TRIAL_ROWS: usize = 8_000;
+pub(super) const TRIAL_ROWS: usize = 8_000;
 const LINEAR_ROWS: f64 = 2_000.0;
 /// The rows and the columns in which cycles are looked for, and the most that are kept.
 const CYCLE_ROWS: usize = 3_000;
@@ -70,13 +70,7 @@ impl<'a> Trials<'a> {
     }
 
     fn fit_linear(&mut self) -> Result<()> {
-        let plainest = &self.search.candidates[0];
-        let likelihood = match plainest.has_local_scale {
-            true => Candidate::given(Gaussian::new().into(), self.folds.sample.schema()),
-            false => plainest.clone(),
-        };
-        let most_rows = (LINEAR_ROWS / (likelihood.functions as f64).cbrt()) as usize;
-        let model = Design::linear_model(&likelihood, most_rows)?;
+        let (model, most_rows) = linear_model(&self.search.candidates[0], self.folds.sample.schema())?;
         if let Some((trial, fitted)) = self.trial("a linear model", &model, Stage::Glance, most_rows, None)? {
             self.findings.linear = Some(trial);
             self.findings.design.cycles = self.find_cycles(&fitted)?;
@@ -230,6 +224,16 @@ impl<'a> Trials<'a> {
         options.time = options.time.map(|time| time.mul_f64(SHARE_OF_TIME / runs as f64));
         options.configure(effort.engine(stage))
     }
+}
+
+/// The linear model that goes with the `plainest` likelihood, and the most rows that it is fitted to.
+pub(super) fn linear_model(plainest: &Candidate, schema: &Schema) -> Result<(Model, usize)> {
+    let likelihood = match plainest.has_local_scale {
+        true => Candidate::given(Gaussian::new().into(), schema),
+        false => plainest.clone(),
+    };
+    let most_rows = (LINEAR_ROWS / (likelihood.functions as f64).cbrt()) as usize;
+    Ok((Design::linear_model(&likelihood, most_rows)?, most_rows))
 }
 
 /// The values, held within their own central 98%, so that a few large ones cannot drown a cycle.

@@ -48,7 +48,8 @@ impl Chains {
         self.names.iter().position(|known| known == name).map(|quantity| self.of_quantity(quantity))
     }
 
-    /// The groups `posterior` and `sample_stats`, as the JSON that `arviz.from_json` opens.
+    /// The groups `posterior` and `sample_stats`, as JSON. Each maps its names to lists by chain and draw, which
+    /// `arviz.from_dict` takes once they are arrays.
     pub fn to_json(&self) -> String {
         let by_chain = |value: &dyn Fn(&Drawn) -> Value| -> Value {
             self.draws.iter().map(|chain| chain.iter().map(value).collect::<Value>()).collect()

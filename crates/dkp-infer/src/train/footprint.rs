@@ -1,0 +1,71 @@
+//! The memory that a run takes outside its steps. It is found by planning those programs, which takes none of it.
+
+use super::Engine;
+use super::start::Start;
+use crate::Description;
+use crate::packing::CHUNK_TOKENS;
+use crate::session::{Recorder, Request, Rows};
+use dkp_core::engine::Mode;
+use dkp_core::{BatchSource, Model, Result, Var};
+use dkp_tensor::{Options, Runner};
+
+/// About the rows of a table, and the images, that a thread predicts at a time.
+const CHUNK_ROWS: usize = 128;
+const CHUNK_IMAGES: usize = 8;
+
+/// The bytes that a model takes on the host, in each part of its life but the steps.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Footprint {
+    /// The training rows that it keeps.
+    pub kept: usize,
+    /// Fitting their sites, when its run ends.
+    pub settling: usize,
+    /// Predicting, however few the rows.
+    pub predicting: usize,
+}
+
+impl Footprint {
+    /// That of the described model, were it to keep `rows` rows.
+    pub(super) fn new(description: &Description, rows: usize, options: &Options) -> Result<Self> {
+        let kept = description.kept.as_ref();
+        let row_bytes = kept.map_or(0, |kept| kept.table.ncols() + kept.sites.ncols()) * size_of::<f64>();
+        let mut footprint = Self { kept: rows * row_bytes, ..Self::default() };
+        let layout = description.signature.layout();
+        if options.chosen_device().is_card() || !layout.can_split_rows() {
+            return Ok(footprint);
+        }
+        let block_rows = description.model.conditioning().map_or(0, |conditioning| conditioning.rows_at_once(rows));
+        // A block is put together on the host, and then copied in.
+        let bytes = |recorder: Recorder, outputs: &[Var]| -> Result<usize> {
+            Ok(Runner::bytes_needed(&recorder.finish(outputs)?.program, options).saturating_add(block_rows * row_bytes))
+        };
+
+        if kept.is_some_and(|kept| !kept.sites.is_empty()) {
+            let request = Request { block_rows, is_at_centre: true, ..Request::new(Mode::Train, Rows::together(1)) };
+            let recorder = Recorder::new(description, request);
+            let sites = description.model.block_fit(1, &recorder.cx).sites;
+            footprint.settling = bytes(recorder, sites.as_slice())?;
+        }
+
+        let chunk_rows = if layout.positions().is_some() { CHUNK_IMAGES } else { CHUNK_ROWS };
+        let chunks = Rows::streamed(options.thread_count(), chunk_rows);
+        let chunks = chunks.with_tokens(layout.token_columns().map(|_| CHUNK_TOKENS));
+        // Members that are point estimates are drawn once each.
+        let is_random = description.model.random_layer()?.is_some();
+        let draws = description.signature.members().filter(|_| !is_random).unwrap_or(description.draws);
+        let request = Request { block_rows, draws, ..Request::predicting(description, Mode::Marginal, chunks) };
+        let recorder = Recorder::new(description, request);
+        let moments = [recorder.latent.mean(), recorder.latent.variance()];
+        footprint.predicting = bytes(recorder, &moments)?;
+        Ok(footprint)
+    }
+}
+
+impl<Kind> Engine<Kind> {
+    /// The footprint of `model` on `rows` rows that are like those of `sample`.
+    #[doc(hidden)]
+    pub fn footprint(&self, model: &Model, sample: &dyn BatchSource, rows: usize) -> Result<Footprint> {
+        Footprint::new(&Start::Fresh(model).description(&self.settings, sample)?, rows, &self.settings.hardware())
+    }
+}
