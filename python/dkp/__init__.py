@@ -18,11 +18,11 @@ from ._native import __version__ as __version__
 from ._spec import Model as Model
 from ._spec import Output as Output
 from ._spec import ParameterSpec as ParameterSpec
+from ._warnings import DataWarning as DataWarning
 from .components import *  # noqa: F403
 
 if TYPE_CHECKING:
     from ._classifier import Classifier as Classifier
-    from ._estimator import DataWarning as DataWarning
     from ._load import load as load
     from ._regressor import Regressor as Regressor
     from ._results import Report as Report
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 # These need scikit-learn, which takes a second to import. The command should not wait for that.
 _MODULES = {
     "Classifier": "_classifier",
-    "DataWarning": "_estimator",
     "load": "_load",
     "Regressor": "_regressor",
     "Report": "_results",

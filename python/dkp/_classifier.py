@@ -34,10 +34,7 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.unique(labels)
         if len(self.classes_) == 1:
             raise ValueError("y has only one class, and a classifier needs at least two")
-        stop = self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, classes=True)
-        self._match_classes()
-        if stop:
-            raise stop
+        self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, classes=True)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -57,7 +54,7 @@ class Classifier(ClassifierMixin, Estimator):
         places = {name: place for place, name in enumerate(self._description("classes"))}
         if unread := [label for label in self.classes_.tolist() if word(label) not in places]:
             del self._model
-            raise ValueError(f"the label {unread[0]!r} is read as a missing cell or as another label; rename it")
+            raise ValueError(f"the label {unread[0]!r} is empty, or differs from another only in spaces; rename it")
         self._places = [places[word(label)] for label in self.classes_.tolist()]
 
 

@@ -2,27 +2,26 @@
 
 import json
 import os
-import warnings
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _native, _tables
+from . import _arguments, _native, _state, _tables
+from ._frames import Frame, frame_of
 from ._progress import ProgressLine
 from ._results import Report
 from ._spec import Model, plain
 from ._tables import Column
+from ._warnings import warn, warned
 from .components import ApproxPosterior, Kernel, Likelihood
 
 Floats = NDArray[np.float64]
-Answer = TypeVar("Answer")
 
 # The parameters that are fit options of the same name.
 OPTIONS = (
@@ -43,16 +42,6 @@ OPTIONS = (
 )
 
 
-class DataWarning(UserWarning):
-    """Something in a table was left out, filled in or never seen in training."""
-
-
-def warned(answer: tuple[Answer, list[str]]) -> Answer:
-    for message in answer[1]:
-        warnings.warn(message, DataWarning, stacklevel=3)
-    return answer[0]
-
-
 class Estimator(BaseEstimator):
     """With no parameters, trials on held-out rows choose the model, as they do for `dkp fit`.
 
@@ -64,8 +53,9 @@ class Estimator(BaseEstimator):
         Parts of the model, as the flags of `dkp fit` with those names. A component may be text, as in "matern".
     engine, members, steps, time, batch, learning_rate, device : optional
         The run, likewise. `time` is in seconds.
-    categorical : list of str or int
-        Columns that are categories although they hold numbers. Those of a categorical type need no naming.
+    categorical : str, int, or list of str, int or bool
+        Columns that are categories although they hold numbers, by name, by index or as a mask. Those of a categorical
+        type need no naming.
     sequence : str or int, optional
         A column of text, DNA, proteins or SMILES, which a transformer reads.
     tokens : {"characters", "words"}, optional
@@ -76,6 +66,7 @@ class Estimator(BaseEstimator):
         The seed. The default is that of the command, and None takes one from NumPy's global generator.
     n_jobs : int, optional
         The threads, which never change a result. By default they are `OMP_NUM_THREADS`, or one for each core.
+        -1 is every core that the process may use, and -2 all but one.
     verbose : bool, optional
         Whether to show progress. By default, a long fit does so in a terminal or a notebook.
     """
@@ -98,7 +89,7 @@ class Estimator(BaseEstimator):
         batch: int | None = None,
         learning_rate: float | None = None,
         device: str | None = None,
-        categorical: Sequence[str | int] = (),
+        categorical: str | int | Sequence[str | int] | NDArray[Any] | None = (),
         sequence: str | int | None = None,
         tokens: str | None = None,
         options: Mapping[str, Any] | None = None,
@@ -151,23 +142,23 @@ class Estimator(BaseEstimator):
 
     def gram_matrices(self, X: Any) -> dict[str, Floats]:
         """The mean Gram matrix between the rows of `X` at each layer or node, by its path."""
-        return dict(warned(self._fitted().grams(self._columns(X))))
+        return dict(warned(self._used().grams(self._columns(X))))
 
     def novelty(self, X: Any) -> Floats:
         """For each row, from 0 among the training rows to 1 far from them."""
-        return warned(self._fitted().novelty(self._columns(X)))
+        return warned(self._used().novelty(self._columns(X)))
 
     def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> dict[str, float]:
         """The scores of `dkp evaluate`, with intervals that should cover `level` of the rows."""
-        return dict(json.loads(warned(self._fitted().evaluate(self._scored(X, y), level, sample_weight))))
+        return dict(json.loads(warned(self._used().evaluate(*self._scored(X, y, sample_weight), level))))
 
     def report(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Report:
         """The page of `dkp report`."""
-        return Report(warned(self._fitted().report(self._scored(X, y), level, sample_weight)))
+        return Report(warned(self._used().report(*self._scored(X, y, sample_weight), level)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file, which the command and `dkp.load` open."""
-        self._fitted().save(path)
+        self._fitted().save(path, _state.state_of(self))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -180,79 +171,79 @@ class Estimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
-            self._model: _native.Model = self._model.on(self._threads(), "cpu")
+            self._model: _native.Model = self._model.on(_arguments.threads(self.n_jobs), "cpu")
 
     def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
         raise NotImplementedError
+
+    def _match_classes(self) -> None:
+        """Finds each label among the model's classes, if it has any."""
 
     def _fitted(self) -> _native.Model:
         check_is_fitted(self)
         return self._model
 
+    def _used(self) -> _native.Model:
+        """The model, after a warning if its fit never ended."""
+        warn(self._fitted().warnings())
+        return self._model
+
     def _description(self, key: str) -> Any:
         return json.loads(self._fitted().describe())[key]
 
-    def _scored(self, X: Any, y: Any) -> list[Column]:
+    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[list[Column], SimpleNamespace]:
+        """The table to score, and what each of its rows counts for."""
         targets = self._description("targets")
-        return [column for column in self._columns(X) if column.name not in targets] + self._target_columns(y, targets)
+        inputs = [column for column in self._columns(X) if column.name not in targets]
+        outputs = self._target_columns(y, targets)
+        rows = len(outputs[0].cells)
+        return inputs + outputs, SimpleNamespace(weights=_arguments.amounts("sample_weight", sample_weight, rows))
 
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """`X` as a frame, or as a two-dimensional array with as many columns as the training rows had."""
-        if not _tables.is_frame(X):
+    def _frame(self, X: Any, reset: bool) -> Frame:
+        """The columns of `X`, under the names that the model knows them by."""
+        frame = frame_of(X)
+        if frame is None:
             # A list that mixes numbers and text would otherwise become text throughout.
             mixed = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
             X = check_array(mixed, dtype=None, ensure_all_finite=False, estimator=self)
-        # A frame's columns are matched by name, in any order.
-        if reset or not (_tables.has_names(X) and hasattr(self, "feature_names_in_")):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X
+            frame = Frame(None, list(X.T))
+        if reset and frame.names is not None:
+            self.n_features_in_, self.feature_names_in_ = len(frame.names), np.array(frame.names, dtype=object)
+        # Columns with names are matched by them, in any order, and all others by position.
+        if frame.names is not None and hasattr(self, "feature_names_in_"):
+            return frame
+        # scikit-learn reads only the shape and the names, and knows fewer kinds of table.
+        known = X if len(getattr(X, "shape", ())) == 2 else np.broadcast_to(0.0, frame.shape)
+        validate_data(self, known, reset=reset, skip_check_array=True)
+        return Frame(self._names(), frame.series)
 
     def _columns(self, X: Any) -> list[Column]:
         check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        names = X.columns if _tables.has_names(X) and hasattr(self, "feature_names_in_") else self._names()
-        return [_tables.column(name, series) for name, series in zip(names, _tables.series_of(X), strict=True)]
+        return self._frame(X, reset=False).columns()
 
     def _names(self) -> list[str]:
         """Those of the training columns. An array's are numbered from one, as in a file with no header."""
         return list(map(str, getattr(self, "feature_names_in_", range(1, self.n_features_in_ + 1))))
 
-    def _name(self, column: str | int) -> str:
-        if isinstance(column, str):
-            return column
-        if not -self.n_features_in_ <= column < self.n_features_in_:
-            raise ValueError(f"there is no column {column} among the {self.n_features_in_} of X")
-        return self._names()[column]
-
-    def _threads(self) -> int:
-        """Zero is one for each core."""
-        if self.n_jobs is None:
-            given = os.environ.get("OMP_NUM_THREADS", "")
-            return int(given) if given.isdigit() else 0
-        return self.n_jobs if self.n_jobs >= 0 else max(1, (os.cpu_count() or 1) + 1 + self.n_jobs)
-
     def _fit_options(self) -> str:
-        state = self.random_state
         options = {name: getattr(self, name) for name in OPTIONS} | {
             "spec" if isinstance(self.model, Model) else "model": self.model,
-            "seed": state if isinstance(state, Integral) else check_random_state(state).randint(2**31),
-            "threads": self._threads(),
+            "seed": _arguments.seed(self.random_state),
+            "threads": _arguments.threads(self.n_jobs),
         }
         return json.dumps(
             plain({key: value for key, value in options.items() if value is not None} | dict(self.options or {}))
         )
 
-    def _fit(
-        self, X: Any, y: Any, target_names: list[Any], weights: Any, groups: Any, classes: bool
-    ) -> BaseException | None:
-        """Returns whatever stopped the fit early. The estimator then holds its last good state."""
+    def _fit(self, X: Any, y: Any, target_names: list[Any], sample_weight: Any, groups: Any, classes: bool) -> None:
+        """If the fit is stopped early, the estimator takes its last good state before the cause is raised."""
         if self.__sklearn_is_fitted__():
             del self._model
-        X = self._checked(X, reset=True)
-        named = list(zip(self._names(), _tables.series_of(X), strict=True))
-        columns = [_tables.column(name, series) for name, series in named]
-        sequence = None if self.sequence is None else self._name(self.sequence)
-        typed = [name for name, series in named if _tables.is_categorical(series) and name != sequence]
+        frame = self._frame(X, reset=True)
+        names, columns, (rows, _) = self._names(), frame.columns(), frame.shape
+        sequence = None if self.sequence is None else _arguments.column_name("sequence", self.sequence, names)
+        typed = [name for name, series in zip(names, frame.series, strict=True) if _tables.is_categorical(series)]
+        categorical = _arguments.chosen_columns("categorical", self.categorical, names)
 
         targets: list[str] = []
         for place, wanted in enumerate(target_names):
@@ -263,19 +254,15 @@ class Estimator(BaseEstimator):
         def beside(name: str, values: Any) -> str | None:
             if values is None:
                 return None
-            values = np.asarray(values)
-            if values.shape != (X.shape[0],):
-                raise ValueError(
-                    f"`{name}` must have one value for each of the {X.shape[0]} rows, not the shape {values.shape}"
-                )
+            _arguments.check_rows(name, np.shape(values), rows)
             columns.append(_tables.column(_tables.unused_name(name, name, columns), values))
             return columns[-1].name
 
         roles = SimpleNamespace(
             targets=targets,
             classes=classes,
-            categorical=typed + [self._name(column) for column in self.categorical],
-            weights=beside("sample_weight", weights),
+            categorical=[name for name in typed if name != sequence] + categorical,
+            weights=beside("sample_weight", _arguments.amounts("sample_weight", sample_weight, rows)),
             group=beside("groups", groups),
             sequence=sequence,
             tokens=self.tokens,
@@ -286,11 +273,14 @@ class Estimator(BaseEstimator):
         finally:
             if progress:
                 progress.clear()
-        return warned((stop, messages))
+        self._match_classes()
+        warn(messages)
+        if stop:
+            raise stop
 
     def _summaries(
         self, X: Any, latent: bool = False, component: str | None = None, quantiles: Any = (), above: Any = ()
     ) -> Floats:
         """By summary, row and column: the mean, the deviation, then the quantiles and chances; or probabilities."""
         wanted = SimpleNamespace(latent=latent, component=component, quantiles=list(quantiles), above=list(above))
-        return warned(self._fitted().predict(self._columns(X), wanted))
+        return warned(self._used().predict(self._columns(X), wanted))

@@ -7,10 +7,14 @@ from typing import Any, Literal, overload
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from . import _tables
-from ._estimator import Estimator, Floats, warned
+from . import _arguments, _tables
+from ._estimator import Estimator, Floats
+from ._frames import frame_of
 from ._results import Suggestions, decoded
 from ._tables import Column
+from ._warnings import warned
+
+RandomState = int | np.random.RandomState | None
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -29,10 +33,8 @@ class Regressor(RegressorMixin, Estimator):
             raise ValueError("Input y contains NaN alone; give some rows a target")
         self._is_flat = values.ndim == 1
         unnamed = [getattr(y, "name", None)] if self._is_flat else [None] * int(np.prod(values.shape[1:]))
-        if stop := self._fit(
-            X, y, list(y.columns) if _tables.is_frame(y) else unnamed, sample_weight, groups, classes=False
-        ):
-            raise stop
+        frame = frame_of(y)
+        self._fit(X, y, frame.names if frame and frame.names else unnamed, sample_weight, groups, classes=False)
         return self
 
     @overload
@@ -66,9 +68,9 @@ class Regressor(RegressorMixin, Estimator):
         """The chance that y exceeds `limit`."""
         return np.asarray(self._shaped(self._summaries(X, above=[limit]))[2])
 
-    def sample_y(self, X: Any, n_samples: int = 1, random_state: int = 0, with_noise: bool = False) -> Floats:
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False) -> Floats:
         """Joint draws of the function at the rows of `X`, or of y itself, along the last axis."""
-        draws = warned(self._fitted().sample(self._columns(X), n_samples, random_state, with_noise))
+        draws = warned(self._used().sample(self._columns(X), n_samples, _arguments.seed(random_state), with_noise))
         return np.moveaxis(self._shaped(draws), 0, -1)
 
     def suggest(
@@ -78,18 +80,20 @@ class Regressor(RegressorMixin, Estimator):
         goal: Literal["maximise", "minimise", "explore"],
         count: int = 1,
         target: str | None = None,
-        random_state: int = 0,
+        random_state: RandomState = 0,
     ) -> Suggestions:
         """A batch of the next experiments, from `candidates` or else from the ranges of the training columns."""
         columns = None if candidates is None else self._columns(candidates)
-        found = json.loads(warned(self._fitted().suggest(columns, goal, count, target, random_state)))
+        found = json.loads(warned(self._used().suggest(columns, goal, count, target, _arguments.seed(random_state))))
         mean, sd = np.array(found["mean"]), np.array(found["sd"])
         if columns is None:
             return Suggestions(
                 {it["name"]: decoded(it["kind"], it["cells"]) for it in found["columns"]}, mean, sd, None
             )
-        rows, all_series = np.array(found["rows"]), _tables.series_of(self._checked(candidates, reset=False))
-        inputs = {column.name: np.asarray(series)[rows] for column, series in zip(columns, all_series, strict=True)}
+        rows, all_series = np.array(found["rows"]), self._frame(candidates, reset=False).series
+        inputs = {
+            column.name: _tables.array_of(series)[rows] for column, series in zip(columns, all_series, strict=True)
+        }
         return Suggestions(inputs, mean, sd, rows)
 
     def __sklearn_tags__(self) -> Any:
@@ -98,6 +102,9 @@ class Regressor(RegressorMixin, Estimator):
         return tags
 
     def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
+        frame = frame_of(y)
+        if frame and frame.names and sorted(frame.names) == sorted(names):
+            return frame.columns()
         values = np.asarray(y)
         values = values[:, np.newaxis] if values.ndim == 1 else values
         if values.ndim != 2 or values.shape[1] != len(names):

@@ -1,4 +1,4 @@
-"""Arrays and the frames of pandas and Polars, as the columns that the library reads."""
+"""Arrays and the series of pandas, Polars and Arrow, as the columns that the library reads."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -7,38 +7,27 @@ from numpy.typing import NDArray
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64("1970-01-01")
+# From here on, not every whole number is a float.
+FLOAT_INTEGERS = 2**53
 
 
 class Column(NamedTuple):
     name: str
-    kind: Literal["numbers", "dates", "texts"]
-    # NaN and empty text are missing. Dates are days since the start of 1970.
-    cells: NDArray[np.float64] | list[str]
-
-
-def is_frame(table: Any) -> bool:
-    return hasattr(table, "columns") and hasattr(table, "dtypes")
-
-
-def has_names(table: Any) -> bool:
-    return is_frame(table) and all(isinstance(name, str) for name in table.columns)
-
-
-def series_of(table: Any) -> list[Any]:
-    """The columns of a frame, or of a two-dimensional array."""
-    if not is_frame(table):
-        return list(table.T)
-    return [table.iloc[:, place] for place in range(table.shape[1])] if hasattr(table, "iloc") else table.get_columns()
+    kind: Literal["numbers", "integers", "dates", "texts"]
+    # NaN, None and empty text are missing. Dates are days since the start of 1970.
+    cells: NDArray[np.float64] | list[int | None] | list[str]
 
 
 def is_categorical(series: Any) -> bool:
-    return str(series.dtype).lower().startswith(("category", "categorical", "enum"))
+    # Arrow has a `type` where the others have a `dtype`.
+    kind = series.dtype if hasattr(series, "dtype") else getattr(series, "type", "")
+    return str(kind).lower().startswith(("category", "categorical", "enum", "dictionary"))
 
 
 def column(name: str, series: Any) -> Column:
-    if getattr(series.dtype, "tz", None) is not None:
-        series = series.dt.tz_convert(None)
-    values = np.asarray(series)
+    values = array_of(series)
+    if values.ndim != 1:
+        raise ValueError(f"column `{name}` must have one value for each row, not the shape {values.shape}")
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column `{name}` holds complex numbers")
     if values.dtype.kind == "M":
@@ -46,11 +35,36 @@ def column(name: str, series: Any) -> Column:
     if values.dtype.kind == "m":
         return Column(name, "numbers", values / DAY)
     if values.dtype.kind in "iuf":
-        return Column(name, "numbers", values.astype(np.float64))
-    cells = [None if is_missing(cell) else cell for cell in values.tolist()]
+        return numbers(name, values.astype(np.float64), series)
+    cells = cells_of(values)
     if all(cell is None or is_number(cell) for cell in cells):
-        return Column(name, "numbers", np.array(cells, dtype=np.float64))
+        return numbers(name, np.array(cells, dtype=np.float64), series)
     return Column(name, "texts", [text(cell) for cell in cells])
+
+
+def array_of(series: Any) -> NDArray[Any]:
+    if getattr(getattr(series, "dtype", None), "tz", None) is not None:
+        series = series.dt.tz_convert(None)
+    elif hasattr(series, "to_pylist") and is_categorical(series):
+        # Arrow would give a category in place of each null.
+        series = series.cast(series.type.value_type)
+    # A list that mixes numbers and text would otherwise become text throughout.
+    return np.array(series, dtype=object) if isinstance(series, list | tuple) else np.asarray(series)
+
+
+def cells_of(series: Any) -> list[Any]:
+    """The values as Python's own, with None for each missing one."""
+    listing = next((getattr(series, it) for it in ("to_pylist", "to_list", "tolist") if hasattr(series, it)), None)
+    return [None if is_missing(cell) else cell for cell in (listing() if listing else series)]
+
+
+def numbers(name: str, floats: NDArray[np.float64], series: Any) -> Column:
+    """The column of these `floats`, unless they have rounded the whole numbers of `series`, which may be codes."""
+    if (np.abs(floats) >= FLOAT_INTEGERS).any():
+        cells = cells_of(series)
+        if all(cell is None or isinstance(cell, int | np.integer) for cell in cells):
+            return Column(name, "integers", [None if cell is None else int(cell) for cell in cells])
+    return Column(name, "numbers", floats)
 
 
 def is_missing(cell: Any) -> bool:

@@ -3,12 +3,20 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import dkp
+
 Command = Callable[[str], pd.DataFrame]
+
+
+def quick(**parameters: Any) -> dkp.Regressor:
+    """A regressor that fits in an instant, for tests that don't need it to be good."""
+    return dkp.Regressor("gp", inducing=8, steps=10, **parameters)
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_scored_rows_count_once_or_by_their_weights(frame: pd.DataFrame) -> None
         assert_allclose(model.evaluate(x, frame.y)["rmse"] ** 2, squares.mean())
         scores = model.evaluate(x, frame.y, sample_weight=weights)
         assert_allclose(scores["rmse"] ** 2, np.average(squares, weights=weights))
-    with pytest.raises(ValueError, match="2 weights for 120 rows"):
+    with pytest.raises(ValueError, match="one value for each of the 120 rows"):
         model.report(x, frame.y, sample_weight=[1, 2])
 
 
@@ -102,8 +102,8 @@ def test_errors_are_ordinary_exceptions() -> None:
             estimator.fit(x, y)
     with pytest.raises(ValueError, match="row 2, column `1`"):
         dkp.Regressor().fit([[1.0], [np.inf], [2.0]], [1, 2, 3])
-    with pytest.raises(ValueError, match="'NA' is read as a missing cell"):
-        dkp.Classifier().fit(x, ["EU", "NA", "AS", "EU", "AS"] * 2)
+    with pytest.raises(ValueError, match="'EU ' is empty, or differs from another only in spaces"):
+        dkp.Classifier().fit(x, ["EU", "EU ", "AS", "EU", "AS"] * 2)
     with pytest.raises(FileNotFoundError, match="nowhere.dkp"):
         dkp.load("nowhere.dkp")
 
@@ -124,7 +124,10 @@ def test_ctrl_c_leaves_the_last_good_state(capsys: pytest.CaptureFixture[str]) -
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(x, np.sin(x[:, 0]))
-    assert model.summary_["steps"] > 0 and np.isfinite(model.predict(x)).all()
+    assert model.summary_["steps"] > 0 and "unfinished" in model.verdict_
+    for copy in [model, pickle.loads(pickle.dumps(model))]:
+        with pytest.warns(dkp.DataWarning, match="unfinished"):
+            assert np.isfinite(copy.predict(x)).all()
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")

@@ -23,6 +23,12 @@ impl<'py> FromPyObject<'_, 'py> for Column {
         let numbers = || PyResult::Ok(values.extract::<PyReadonlyArray1<'_, f64>>()?.as_array().to_vec());
         let cells = match &*kind {
             "numbers" => ColumnCells::Numbers(numbers()?),
+            "integers" => ColumnCells::Texts(Vec::from_iter(
+                values
+                    .extract::<Vec<Option<i128>>>()?
+                    .iter()
+                    .map(|cell| cell.map(|it| it.to_string()).unwrap_or_default()),
+            )),
             "dates" => ColumnCells::Dates(numbers()?),
             _ => ColumnCells::Texts(values.extract()?),
         };

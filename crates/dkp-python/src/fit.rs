@@ -67,7 +67,9 @@ pub fn fit(
         let mut fit = options.start(&data)?;
         warnings.extend(data.warnings().into_iter().chain(fit.warnings().iter().cloned()));
         stop = watch(&mut fit, progress.as_ref())?;
-        Ok((Model::new(fit.finish()?), warnings.iter().map(|warning| in_python_terms(warning)).collect()))
+        let fitted = fit.finish()?;
+        warnings.extend(fitted.summary().doubts());
+        Ok((Model::new(fitted), warnings.iter().map(|warning| in_python_terms(warning)).collect()))
     });
     match outcome {
         Ok((model, warnings)) => Ok((model, warnings, stop)),

@@ -32,6 +32,12 @@ pub struct Wanted {
     above: Vec<f64>,
 }
 
+/// What each of the rows to score counts for.
+#[derive(FromPyObject)]
+pub struct Counts {
+    weights: Option<Vec<f64>>,
+}
+
 impl Model {
     pub fn new(fitted: Fitted) -> Self {
         Self { fitted: Mutex::new((Arc::new(fitted), std::process::id())) }
@@ -76,11 +82,11 @@ fn reworded(warnings: Vec<String>) -> Vec<String> {
 }
 
 /// The rows to score. Each counts once, unless there are `weights` or the table has the model's own column of them.
-fn scored(fitted: &Fitted, columns: Vec<Column>, weights: Option<Vec<f64>>) -> Result<Dataset> {
+fn scored(fitted: &Fitted, columns: Vec<Column>, counts: Counts) -> Result<Dataset> {
     let (table, mut names) = (table(columns)?, fitted.schema().row_columns().clone());
     names.weights.take_if(|name| !table.names().contains(name));
     let data = table.dataset_like(&fitted.schema().clone().with_row_columns(names), &[])?;
-    match weights {
+    match counts.weights {
         Some(weights) => data.with_weights(weights.into()),
         None => Ok(data),
     }
@@ -124,9 +130,15 @@ impl Model {
         released(py, || Fitted::load(path)).map(Self::new)
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    /// Saves it with the state of its `estimator`, which [`describe`](Self::describe) gives back.
+    fn save(&self, py: Python<'_>, path: PathBuf, estimator: String) -> PyResult<()> {
         let fitted = self.fitted();
-        released(py, || fitted.save(path))
+        released(py, || (*fitted).clone().with_estimator(estimator).save(path))
+    }
+
+    /// What to say whenever it is used.
+    fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(self.fitted().summary().unfinished_warning())
     }
 
     /// The same model, which predicts on this many threads of this device.
@@ -140,12 +152,14 @@ impl Model {
     fn describe(&self, py: Python<'_>) -> PyResult<String> {
         let fitted = self.fitted();
         released(py, || {
-            let (schema, summary) = (fitted.schema(), fitted.summary());
+            let (schema, mut summary) = (fitted.schema(), fitted.summary().clone());
+            let estimator = summary.estimator.take();
             let of_check = summary.check.iter().flat_map(|check| check.sentences.clone());
-            let verdict = of_check.chain(summary.convergence.iter().flat_map(Convergence::sentences)).collect();
+            let of_chains = summary.convergence.iter().flat_map(Convergence::sentences);
+            let verdict = of_check.chain(of_chains).chain(summary.unfinished_warning()).collect();
             let columns = Vec::from_iter(schema.columns().into_iter().map(|(field, _)| field.name().to_owned()));
             let all = json!({
-                "columns": columns, "targets": schema.targets(), "classes": schema.classes(),
+                "columns": columns, "targets": schema.targets(), "classes": schema.classes(), "estimator": estimator,
                 "spec": written_spec(fitted.model())?, "summary": summary, "verdict": reworded(verdict),
             });
             Ok(all.to_string())
@@ -206,18 +220,18 @@ impl Model {
     }
 
     /// JSON with the scores on a table that has the targets.
-    fn evaluate(&self, py: Python<'_>, columns: Vec<Column>, level: f64, weights: Option<Vec<f64>>) -> Answer<String> {
+    fn evaluate(&self, py: Python<'_>, columns: Vec<Column>, counts: Counts, level: f64) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = scored(&fitted, columns, weights)?;
+            let data = scored(&fitted, columns, counts)?;
             Ok((json!(fitted.evaluate(&data, level)?).to_string(), reworded(data.notes().to_vec())))
         })
     }
 
-    fn report(&self, py: Python<'_>, columns: Vec<Column>, level: f64, weights: Option<Vec<f64>>) -> Answer<String> {
+    fn report(&self, py: Python<'_>, columns: Vec<Column>, counts: Counts, level: f64) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = scored(&fitted, columns, weights)?;
+            let data = scored(&fitted, columns, counts)?;
             Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes().to_vec())))
         })
     }

@@ -1,0 +1,65 @@
+"""The forms that scikit-learn allows for weights, seeds, jobs and choices of columns."""
+
+import os
+from numbers import Integral
+from typing import Any
+
+import joblib
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+
+def amounts(name: str, values: Any, rows: int) -> NDArray[np.float64] | None:
+    """A number for each row, from as many numbers or booleans, or from one for all."""
+    if values is None:
+        return None
+    numbers = np.asarray(values, dtype=np.float64)
+    if numbers.ndim == 0:
+        return np.full(rows, numbers)
+    check_rows(name, numbers.shape, rows)
+    return numbers
+
+
+def check_rows(name: str, shape: tuple[int, ...], rows: int) -> None:
+    if shape != (rows,):
+        raise ValueError(f"`{name}` must have one value for each of the {rows} rows, not the shape {shape}")
+
+
+def seed(random_state: Any) -> int:
+    """A whole number is its own seed. None draws one from NumPy's global generator."""
+    if not isinstance(random_state, Integral):
+        return int(check_random_state(random_state).randint(2**31))
+    if int(random_state) < 0:
+        raise ValueError(f"`random_state` cannot be negative, as {random_state} is")
+    return int(random_state)
+
+
+def threads(n_jobs: int | None) -> int:
+    """Zero is one for each core. A negative `n_jobs` counts back from the cores that this process may use."""
+    if n_jobs is None:
+        given = os.environ.get("OMP_NUM_THREADS", "")
+        return int(given) if given.isdigit() else 0
+    return n_jobs if n_jobs >= 0 else max(1, int(joblib.cpu_count()) + 1 + n_jobs)
+
+
+def chosen_columns(parameter: str, choice: Any, names: list[str]) -> list[str]:
+    """The names that `choice` picks: one name or index, several of them, or a mask."""
+    if choice is None:
+        return []
+    items = [choice] if isinstance(choice, str | Integral) else list(choice)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"the mask `{parameter}` has {len(items)} value(s), but X has {len(names)} column(s)")
+        return [name for name, is_chosen in zip(names, items, strict=True) if is_chosen]
+    return [column_name(parameter, item, names) for item in items]
+
+
+def column_name(parameter: str, column: Any, names: list[str]) -> str:
+    if isinstance(column, str):
+        return column
+    if isinstance(column, bool) or not isinstance(column, Integral):
+        raise ValueError(f"`{parameter}` has {column!r}, which is neither the name nor the index of a column")
+    if not -len(names) <= int(column) < len(names):
+        raise ValueError(f"there is no column {column} among the {len(names)} of X")
+    return names[int(column)]
