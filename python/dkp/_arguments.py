@@ -2,12 +2,28 @@
 
 import os
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
+
+
+class Counts(NamedTuple):
+    """How much each row counts beside the others, and how many equal rows it stands for."""
+
+    weights: NDArray[np.float64] | None
+    repeats: NDArray[np.float64] | None
+
+    @classmethod
+    def of(cls, sample_weight: Any, repeats: Any, rows: int) -> "Counts":
+        return cls(amounts("sample_weight", sample_weight, rows), amounts("repeats", repeats, rows))
+
+    def totals(self) -> NDArray[np.float64] | None:
+        """The weight of each row in an average."""
+        given = [values for values in self if values is not None]
+        return np.asarray(np.prod(given, axis=0)) if given else None
 
 
 def amounts(name: str, values: Any, rows: int) -> NDArray[np.float64] | None:

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from . import _tables
+from ._arguments import Counts
 from ._estimator import Estimator, Floats
 from ._tables import Column
 
@@ -19,10 +20,11 @@ class Classifier(ClassifierMixin, Estimator):
 
     classes_: NDArray[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Classifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None) -> "Classifier":
         """Fits the labels `y`.
 
-        A weight says how many rows one counts as. Rows with equal `groups` are held out together. Ctrl-C raises
+        `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says
+        how many equal rows each one stands for. Rows with equal `groups` are held out together. Ctrl-C raises
         `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
         """
         if y is None:
@@ -34,8 +36,12 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.unique(labels)
         if len(self.classes_) == 1:
             raise ValueError("y has only one class, and a classifier needs at least two")
-        self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, classes=True)
+        self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, repeats, classes=True)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, repeats: Any = None) -> float:
+        """The share of the rows whose likeliest class is the right one."""
+        return float(super().score(X, y, sample_weight=Counts.of(sample_weight, repeats, len(y)).totals()))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of `classes_`."""

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _arguments, _native, _state, _tables
+from ._arguments import Counts
 from ._frames import Frame, frame_of
 from ._progress import ProgressLine
 from ._results import Report
@@ -148,13 +149,15 @@ class Estimator(BaseEstimator):
         """For each row, from 0 among the training rows to 1 far from them."""
         return warned(self._used().novelty(self._columns(X)))
 
-    def evaluate(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> dict[str, float]:
+    def evaluate(
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None
+    ) -> dict[str, float]:
         """The scores of `dkp evaluate`, with intervals that should cover `level` of the rows."""
-        return dict(json.loads(warned(self._used().evaluate(*self._scored(X, y, sample_weight), level))))
+        return dict(json.loads(warned(self._used().evaluate(*self._scored(X, y, sample_weight, repeats), level))))
 
-    def report(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None) -> Report:
+    def report(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None) -> Report:
         """The page of `dkp report`."""
-        return Report(warned(self._used().report(*self._scored(X, y, sample_weight), level)))
+        return Report(warned(self._used().report(*self._scored(X, y, sample_weight, repeats), level)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model file, which the command and `dkp.load` open."""
@@ -191,13 +194,12 @@ class Estimator(BaseEstimator):
     def _description(self, key: str) -> Any:
         return json.loads(self._fitted().describe())[key]
 
-    def _scored(self, X: Any, y: Any, sample_weight: Any) -> tuple[list[Column], SimpleNamespace]:
+    def _scored(self, X: Any, y: Any, sample_weight: Any, repeats: Any) -> tuple[list[Column], Counts]:
         """The table to score, and what each of its rows counts for."""
         targets = self._description("targets")
         inputs = [column for column in self._columns(X) if column.name not in targets]
         outputs = self._target_columns(y, targets)
-        rows = len(outputs[0].cells)
-        return inputs + outputs, SimpleNamespace(weights=_arguments.amounts("sample_weight", sample_weight, rows))
+        return inputs + outputs, Counts.of(sample_weight, repeats, len(outputs[0].cells))
 
     def _frame(self, X: Any, reset: bool) -> Frame:
         """The columns of `X`, under the names that the model knows them by."""
@@ -235,7 +237,9 @@ class Estimator(BaseEstimator):
             plain({key: value for key, value in options.items() if value is not None} | dict(self.options or {}))
         )
 
-    def _fit(self, X: Any, y: Any, target_names: list[Any], sample_weight: Any, groups: Any, classes: bool) -> None:
+    def _fit(
+        self, X: Any, y: Any, target_names: list[Any], sample_weight: Any, groups: Any, repeats: Any, classes: bool
+    ) -> None:
         """If the fit is stopped early, the estimator takes its last good state before the cause is raised."""
         if self.__sklearn_is_fitted__():
             del self._model
@@ -258,11 +262,13 @@ class Estimator(BaseEstimator):
             columns.append(_tables.column(_tables.unused_name(name, name, columns), values))
             return columns[-1].name
 
+        counts = Counts.of(sample_weight, repeats, rows)
         roles = SimpleNamespace(
             targets=targets,
             classes=classes,
             categorical=[name for name in typed if name != sequence] + categorical,
-            weights=beside("sample_weight", _arguments.amounts("sample_weight", sample_weight, rows)),
+            weights=beside("sample_weight", counts.weights),
+            repeats=beside("repeats", counts.repeats),
             group=beside("groups", groups),
             sequence=sequence,
             tokens=self.tokens,

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from . import _arguments, _tables
+from ._arguments import Counts
 from ._estimator import Estimator, Floats
 from ._frames import frame_of
 from ._results import Suggestions, decoded
@@ -20,10 +21,11 @@ RandomState = int | np.random.RandomState | None
 class Regressor(RegressorMixin, Estimator):
     __doc__ = f"Predicts numbers, and says how sure it is.\n\n    {Estimator.__doc__}"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Regressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None) -> "Regressor":
         """Fits one target, or a column of `y` for each.
 
-        A weight says how many rows one counts as. Rows with equal `groups` are held out together. Ctrl-C raises
+        `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says
+        how many equal rows each one stands for. Rows with equal `groups` are held out together. Ctrl-C raises
         `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
         """
         if y is None:
@@ -34,8 +36,14 @@ class Regressor(RegressorMixin, Estimator):
         self._is_flat = values.ndim == 1
         unnamed = [getattr(y, "name", None)] if self._is_flat else [None] * int(np.prod(values.shape[1:]))
         frame = frame_of(y)
-        self._fit(X, y, frame.names if frame and frame.names else unnamed, sample_weight, groups, classes=False)
+        self._fit(
+            X, y, frame.names if frame and frame.names else unnamed, sample_weight, groups, repeats, classes=False
+        )
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, repeats: Any = None) -> float:
+        """R², the share of the variance of y that the mean explains."""
+        return float(super().score(X, y, sample_weight=Counts.of(sample_weight, repeats, len(y)).totals()))
 
     @overload
     def predict(self, X: Any, return_std: Literal[False] = False) -> Floats: ...

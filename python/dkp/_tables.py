@@ -1,5 +1,6 @@
 """Arrays and the series of pandas, Polars and Arrow, as the columns that the library reads."""
 
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ FLOAT_INTEGERS = 2**53
 
 class Column(NamedTuple):
     name: str
-    kind: Literal["numbers", "integers", "dates", "texts"]
+    kind: Literal["numbers", "singles", "integers", "dates", "texts"]
     # NaN, None and empty text are missing. Dates are days since the start of 1970.
-    cells: NDArray[np.float64] | list[int | None] | list[str]
+    cells: NDArray[np.float64] | NDArray[np.float32] | list[int | None] | list[str]
 
 
 def is_categorical(series: Any) -> bool:
@@ -34,6 +35,8 @@ def column(name: str, series: Any) -> Column:
         return Column(name, "dates", (values - EPOCH) / DAY)
     if values.dtype.kind == "m":
         return Column(name, "numbers", values / DAY)
+    if values.dtype == np.float32:
+        return Column(name, "singles", values)
     if values.dtype.kind in "iuf":
         return numbers(name, values.astype(np.float64), series)
     cells = cells_of(values)
@@ -62,7 +65,7 @@ def numbers(name: str, floats: NDArray[np.float64], series: Any) -> Column:
     """The column of these `floats`, unless they have rounded the whole numbers of `series`, which may be codes."""
     if (np.abs(floats) >= FLOAT_INTEGERS).any():
         cells = cells_of(series)
-        if all(cell is None or isinstance(cell, int | np.integer) for cell in cells):
+        if all(cell is None or is_code(cell) for cell in cells):
             return Column(name, "integers", [None if cell is None else int(cell) for cell in cells])
     return Column(name, "numbers", floats)
 
@@ -74,7 +77,12 @@ def is_missing(cell: Any) -> bool:
 
 
 def is_number(cell: Any) -> bool:
-    return isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool)
+    return isinstance(cell, int | float | Decimal | np.integer | np.floating) and not isinstance(cell, bool)
+
+
+def is_code(cell: Any) -> bool:
+    """Whether it is a whole number that the library can hold exactly."""
+    return isinstance(cell, int | np.integer) and int(cell).bit_length() < 128
 
 
 def text(cell: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import quick
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import dkp
 
@@ -36,6 +36,29 @@ def test_weights_may_be_booleans_or_one_number(given: Any, meant: Any) -> None:
     model = quick().fit(X, Y, sample_weight=given)
     assert_array_equal(model.predict(X), quick().fit(X, Y, sample_weight=meant).predict(X))
     assert model.evaluate(X, Y, sample_weight=given) == model.evaluate(X, Y, sample_weight=meant)
+
+
+def test_weights_are_relative_and_repeats_are_counts() -> None:
+    y, weights = Y + 0.3 * np.sin(ROWS**2), 1.0 + ROWS % 4
+
+    def doubt(**counts: Any) -> Any:
+        return dkp.Regressor("gp", plain=True, inducing=8, steps=300).fit(X, y, **counts).predict_latent(X)[1]
+
+    assert_allclose(doubt(sample_weight=1024 * weights), doubt(sample_weight=weights), rtol=1e-6)
+    assert_allclose(doubt(sample_weight=64), doubt(), rtol=1e-6)
+    assert doubt(repeats=64).mean() < doubt().mean()
+    with pytest.raises(ValueError, match="whole number"):
+        quick().fit(X, y, repeats=0.5)
+
+
+@pytest.mark.filterwarnings("error:.*no column")
+def test_repeats_score_as_the_rows_that_they_stand_for() -> None:
+    repeats = ROWS % 3
+    rows = np.repeat(ROWS, repeats)
+    for model, y, key in [(quick(), Y, "rmse"), (dkp.Classifier(steps=5), np.sin(ROWS**2) > 0, "test_ll")]:
+        model.fit(X, y, repeats=repeats)
+        assert_allclose(model.evaluate(X, y, repeats=repeats)[key], model.evaluate(X.iloc[rows], y[rows])[key])
+        assert_allclose(model.score(X, y, repeats=repeats), model.score(X.iloc[rows], y[rows]))
 
 
 def test_draws_take_any_random_state() -> None:

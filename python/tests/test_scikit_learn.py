@@ -14,7 +14,7 @@ import dkp
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
-        "A weight gives the objective of repeated rows, but other held-out rows and batches, so not the same digits."
+        "Weights are relative, so a weight of 2 is not a repeated row. That is what `repeats` is for."
     ),
 }
 

@@ -71,6 +71,12 @@ def test_large_whole_numbers_are_otherwise_numbers() -> None:
     assert_array_equal(quick().fit(x, X[:, 0]).predict(x), quick().fit(x * 1.0, X[:, 0]).predict(x * 1.0))
 
 
+def test_a_category_is_the_same_in_either_precision() -> None:
+    doses = (CODES % 3 / 10)[:, None]
+    model = quick(categorical=0).fit(doses.astype(np.float32), CODES % 3)
+    assert_array_equal(model.predict(doses), model.predict(doses.astype(np.float32)))
+
+
 @pytest.mark.parametrize("label", ["NA", "null", "nan", "-"])
 def test_text_is_never_a_missing_value(label: str) -> None:
     labels = np.where(X[:, 0] > 0, label, "EU")

@@ -23,12 +23,8 @@ impl<'py> FromPyObject<'_, 'py> for Column {
         let numbers = || PyResult::Ok(values.extract::<PyReadonlyArray1<'_, f64>>()?.as_array().to_vec());
         let cells = match &*kind {
             "numbers" => ColumnCells::Numbers(numbers()?),
-            "integers" => ColumnCells::Texts(Vec::from_iter(
-                values
-                    .extract::<Vec<Option<i128>>>()?
-                    .iter()
-                    .map(|cell| cell.map(|it| it.to_string()).unwrap_or_default()),
-            )),
+            "singles" => ColumnCells::Singles(values.extract::<PyReadonlyArray1<'_, f32>>()?.as_array().to_vec()),
+            "integers" => ColumnCells::Integers(values.extract()?),
             "dates" => ColumnCells::Dates(numbers()?),
             _ => ColumnCells::Texts(values.extract()?),
         };

@@ -19,6 +19,7 @@ pub struct Roles {
     classes: bool,
     categorical: Vec<String>,
     weights: Option<String>,
+    repeats: Option<String>,
     group: Option<String>,
     sequence: Option<String>,
     tokens: Option<String>,
@@ -26,9 +27,9 @@ pub struct Roles {
 
 impl Roles {
     fn preparation(self) -> Result<Preparation> {
-        let Self { targets, classes, categorical, weights, group, sequence, tokens } = self;
+        let Self { targets, classes, categorical, weights, repeats, group, sequence, tokens } = self;
         let mut row_columns = RowColumns::default();
-        (row_columns.weights, row_columns.group) = (weights, group);
+        (row_columns.weights, row_columns.repeats, row_columns.group) = (weights, repeats, group);
         let tokens = tokens.map(|kind| kind.parse()).transpose()?;
         Ok(Preparation {
             targets,

@@ -36,6 +36,7 @@ pub struct Wanted {
 #[derive(FromPyObject)]
 pub struct Counts {
     weights: Option<Vec<f64>>,
+    repeats: Option<Vec<f64>>,
 }
 
 impl Model {
@@ -81,15 +82,15 @@ fn reworded(warnings: Vec<String>) -> Vec<String> {
     warnings.iter().map(|warning| in_python_terms(warning)).collect()
 }
 
-/// The rows to score. Each counts once, unless there are `weights` or the table has the model's own column of them.
+/// The rows to score. Each counts once, unless there are `counts` or the table has the model's own columns of them.
 fn scored(fitted: &Fitted, columns: Vec<Column>, counts: Counts) -> Result<Dataset> {
     let (table, mut names) = (table(columns)?, fitted.schema().row_columns().clone());
-    names.weights.take_if(|name| !table.names().contains(name));
-    let data = table.dataset_like(&fitted.schema().clone().with_row_columns(names), &[])?;
-    match counts.weights {
-        Some(weights) => data.with_weights(weights.into()),
-        None => Ok(data),
+    for column in [&mut names.weights, &mut names.repeats] {
+        column.take_if(|name| !table.names().contains(name));
     }
+    let data = table.dataset_like(&fitted.schema().clone().with_row_columns(names), &[])?;
+    let data = counts.weights.into_iter().try_fold(data, |data, weights| data.with_weights(weights.into()))?;
+    counts.repeats.into_iter().try_fold(data, |data, repeats| data.with_repeats(repeats.into()))
 }
 
 /// For classes, their probabilities. Otherwise the mean, the deviation, the quantiles and the chances. Each is by row and column.

@@ -1,11 +1,11 @@
 //! The most memory that a search holds at once, which is known before its first trial.
 
-use super::{Search, evidence};
 use super::candidates::Candidate;
 use super::design::Design;
 use super::effort::Stage;
 use super::held_out::Folds;
 use super::trials::{TRIAL_ROWS, linear_model};
+use super::{Search, evidence};
 use crate::prelude::*;
 use dkp_infer::{Footprint, Subset};
 
