@@ -27,7 +27,7 @@ pub(super) fn check_company(count: usize, variable: impl Fn(&str) -> Option<Stri
     match sign_of_others.filter(|_| count == 1) {
         Some((name, value)) => Err(Error::Setting(format!(
             "several processes were started ({name} is {value}), but MPI finds this one alone, so each would train by \
-             itself; use the mpirun of the MPI that dkp was built with, or give srun the matching --mpi=pmi2 or --mpi=pmix"
+             itself; use the mpirun of the MPI that dkp was built with, or have srun use its PMI, such as pmi2 or pmix"
         ))),
         None => Ok(()),
     }
