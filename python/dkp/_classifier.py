@@ -19,6 +19,7 @@ class Classifier(ClassifierMixin, Estimator):
     __doc__ = f"Predicts classes, with calibrated probabilities.\n\n    {Estimator.__doc__}"
 
     classes_: NDArray[Any]
+    _places: list[int]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None) -> "Classifier":
         """Fits the labels `y`.
@@ -58,10 +59,13 @@ class Classifier(ClassifierMixin, Estimator):
     def _match_classes(self) -> None:
         """Finds each label among the model's classes, which have an order of their own."""
         places = {name: place for place, name in enumerate(self._description("classes"))}
-        if unread := [label for label in self.classes_.tolist() if word(label) not in places]:
-            del self._model
-            raise ValueError(f"the label {unread[0]!r} is empty, or differs from another only in spaces; rename it")
-        self._places = [places[word(label)] for label in self.classes_.tolist()]
+        self._places = []
+        for label in self.classes_.tolist():
+            # Each class is taken out once it is found, so that no two labels share one.
+            if word(label) not in places:
+                del self._model
+                raise ValueError(f"the label {label!r} is read as a missing cell or as another label; rename it")
+            self._places.append(places.pop(word(label)))
 
 
 def word(label: Any) -> str:

@@ -41,7 +41,8 @@ def labelled_columns(table: Any) -> tuple[list[Any], list[Any]] | None:
         return list(table.column_names), list(table.columns)
     if isinstance(table, np.ndarray) and table.dtype.names and table.ndim == 1:
         return list(table.dtype.names), [table[name] for name in table.dtype.names]
-    if isinstance(table, Mapping) and table and all(isinstance(name, str) for name in table):
+    # One of SciPy's sparse matrices is a mapping too.
+    if isinstance(table, Mapping) and not hasattr(table, "shape"):
         return list(table), list(table.values())
     if hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns"):
         import pyarrow

@@ -102,7 +102,7 @@ def test_errors_are_ordinary_exceptions() -> None:
             estimator.fit(x, y)
     with pytest.raises(ValueError, match="row 2, column `1`"):
         dkp.Regressor().fit([[1.0], [np.inf], [2.0]], [1, 2, 3])
-    with pytest.raises(ValueError, match="'EU ' is empty, or differs from another only in spaces"):
+    with pytest.raises(ValueError, match="'EU ' is read as a missing cell or as another label"):
         dkp.Classifier().fit(x, ["EU", "EU ", "AS", "EU", "AS"] * 2)
     with pytest.raises(FileNotFoundError, match="nowhere.dkp"):
         dkp.load("nowhere.dkp")
