@@ -24,6 +24,16 @@ fn a_plug_in_kernel_trains_as_the_built_in_with_its_formula() {
 }
 
 #[test]
+fn the_default_fit_has_honest_intervals_under_a_plug_in_likelihood() {
+    let all = step_data(520, 2).unwrap();
+    let [train, test] = [0..120, 120..520].map(|rows| all.select(&Vec::from_iter(rows)).unwrap());
+    let scores =
+        FitOptions::new().likelihood(Laplace {}).threads(1).fit(&train).unwrap().evaluate(&test, 0.95).unwrap();
+    // The noise alone has an RMSE of 0.07, and each row on the wrong side of the step adds 0.01 to its square.
+    assert!(scores.rmse < Some(0.25) && scores.coverage > Some(0.9), "{scores:?}");
+}
+
+#[test]
 fn the_command_line_takes_plug_ins_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let [data, spec, model] =

@@ -1,5 +1,6 @@
 //! How targets depend on the latent function.
 
+use crate::quadrature::even_nodes;
 use crate::{Context, Latent, LogTails, Outcome, Var};
 use dkp_tensor::Axis;
 use dyn_clone::DynClone;
@@ -8,6 +9,10 @@ use std::fmt::Debug;
 
 /// Quadrature nodes in training.
 const TRAINING_NODES: usize = 12;
+/// Sites follow the curvature of the expectation, which so few nodes get wrong beside a kink or a narrow peak. Unless that
+/// curvature is steady, they take this many even nodes on each side of the mean, this far apart.
+const SITE_NODES: i32 = 20;
+const SITE_SPACING: f64 = 0.25;
 /// Quadrature nodes in prediction: few for each draw of a random model, and many for a deterministic one.
 const NODES_A_DRAW: usize = 6;
 const NODES_ALONE: usize = 48;
@@ -118,6 +123,12 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         None
     }
 
+    /// Whether the curvature of log p(y | f) in f changes gradually enough for plain Newton steps, as a Poisson's does and a
+    /// Laplace's does not. The `sites` read-out then leaves out its safeguards, which makes it about twice as fast.
+    fn has_steady_curvature(&self) -> bool {
+        false
+    }
+
     /// The moments of E\[y | f\], a column for each target, if that is not f itself. A model with the `sites` read-out
     /// reports it as its latent function, so that the signal is in the target's units whatever the link.
     fn signal(&self, _latent: &Latent, _cx: &Context) -> Option<Latent> {
@@ -147,7 +158,13 @@ pub(crate) fn training_points(
     latent: &Latent,
     cx: &Context,
 ) -> Vec<(f64, Var)> {
-    if is_elementwise(likelihood, cx) { latent.quadrature(TRAINING_NODES) } else { latent.samples(TRAINING_PAIRS, cx) }
+    let needs_detail = cx.conditions_on_rows() && !likelihood.has_steady_curvature();
+    match (is_elementwise(likelihood, cx), needs_detail) {
+        (true, false) => latent.quadrature(TRAINING_NODES),
+        (true, true) => latent.at_scores(even_nodes(SITE_NODES, SITE_SPACING)),
+        (false, false) => latent.samples(TRAINING_PAIRS, cx),
+        (false, true) => latent.samples(SITE_NODES as usize, cx),
+    }
 }
 
 impl Latent {

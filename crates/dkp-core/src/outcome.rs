@@ -147,7 +147,9 @@ impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, cons
     }
 
     fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
-        member(self.0, parameters).map_or(f64::NAN, |found| found.ln_pdf(y))
+        // Far in a tail, a density that is written as ∞ × 0 gives NaN, which `max` turns into none.
+        let of_member = |found: D| found.ln_pdf(y).max(f64::NEG_INFINITY);
+        member(self.0, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, of_member)
     }
 
     fn is_discrete(&self) -> bool {

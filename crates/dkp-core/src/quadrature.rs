@@ -6,8 +6,13 @@ impl Latent {
     /// Gauss–Hermite nodes with their weights, exact for polynomials of degree below 2 `count`. All functions move
     /// together, so this suits only an integrand in which each column depends on one of them.
     pub fn quadrature(&self, count: usize) -> Vec<(f64, Var)> {
+        self.at_scores(gauss_hermite(count))
+    }
+
+    /// The weight and the value of f at each of `nodes`, which are standard scores with their weights.
+    pub(crate) fn at_scores(&self, nodes: Vec<(f64, f64)>) -> Vec<(f64, Var)> {
         let deviation = self.variance().sqrt();
-        gauss_hermite(count).into_iter().map(|(node, weight)| (weight, self.mean() + deviation * node)).collect()
+        nodes.into_iter().map(|(node, weight)| (weight, self.mean() + deviation * node)).collect()
     }
 
     /// `pairs` antithetic pairs of reparameterised draws, with their weights.
@@ -16,6 +21,14 @@ impl Latent {
         let offsets = (0..pairs).map(|pair| deviation * cx.row_normal(&format!("sample.{pair}"), mean.shape()));
         offsets.flat_map(|offset| [(weight, mean + offset), (weight, mean - offset)]).collect()
     }
+}
+
+/// The trapezoid rule under N(0, 1), with this many nodes on `each_side` of zero: each node with its weight.
+pub(crate) fn even_nodes(each_side: i32, spacing: f64) -> Vec<(f64, f64)> {
+    let scores = (-each_side..=each_side).map(|node| f64::from(node) * spacing);
+    let density = |score: f64| (-0.5 * score * score).exp();
+    let total: f64 = scores.clone().map(density).sum();
+    scores.map(|score| (score, density(score) / total)).collect()
 }
 
 /// The roots of the `count`th Hermite polynomial, with their weights under N(0, 1).

@@ -5,6 +5,7 @@
 //! [`Observations`]: exactly if its noise is Gaussian, and otherwise through sites.
 
 mod block;
+mod careful;
 mod hidden;
 mod observations;
 mod sites;

@@ -4,13 +4,18 @@
 //! gradients fit (Khan and Lin, 2017), or expectation propagation (Minka, 2001) if the likelihood has a predictive
 //! density. At their fixed point, the gradient of the sites' Gaussian evidence is that of the whole objective.
 
+use super::careful::Estimate;
 use super::{Block, Explanation, Observations};
-use crate::{Context, Gram, Latent, Model, Task, Var};
+use crate::{Context, Gram, Latent, Model, TargetKind, Task, Var};
 use dkp_tensor::Axis;
 use std::f64::consts::TAU;
 
 /// The share of the way to its new value that a site moves in one round.
 const DAMPING: f64 = 0.85;
+/// The same where the likelihood's curvature is not steady: for natural gradients, which then have safeguards too, and for
+/// expectation propagation.
+const CAREFUL_DAMPING: f64 = 0.7;
+const CAREFUL_PROPAGATION: f64 = 0.5;
 /// Added to λ, so that a site can pull on f where the likelihood has no curvature.
 const LEAST_PRECISION: f64 = 1e-3;
 /// The same in expectation propagation, where thousands of rows that are never in doubt must add up to next to nothing.
@@ -29,6 +34,8 @@ pub struct BlockFit {
     pub left_out: Option<Var>,
     /// The next sites, laid out as [`Block::sites`], if the likelihood needs any.
     pub sites: Option<Var>,
+    /// The mean square of how far the last round moved the rows' marginals, in their standard deviations.
+    pub change: Var,
 }
 
 /// A block under a model's likelihood.
@@ -40,11 +47,21 @@ struct Problem<'a> {
     cx: &'a Context,
 }
 
-/// One round of fitting the sites.
+/// What the likelihood makes of some sites.
 struct Round {
     /// What is added to the sites' evidence to give the objective.
     correction: Var,
+    /// The sites that it would have in their place.
     sites: Var,
+}
+
+/// Where the fitting of the sites stands after a round.
+struct Stage {
+    sites: Var,
+    estimate: Estimate,
+    objective: Var,
+    /// The sites for the next round, which have not been tried.
+    next: Var,
 }
 
 impl Model {
@@ -67,12 +84,20 @@ impl Model {
         if let Some(observations) = problem.exact() {
             return problem.exact_fit(observations);
         }
-        let mut sites = problem.block.sites;
-        for _ in 0..rounds {
-            sites = problem.round(sites).1.sites;
+        let is_steady = self.likelihood.has_steady_curvature();
+        let mut stage = problem.round(problem.block.sites, None);
+        let mut earlier = stage.estimate;
+        // Untried sites can be far off unless the curvature is steady, so one more round then tries the last ones.
+        for _ in 0..rounds + usize::from(!is_steady) {
+            earlier = stage.estimate;
+            stage = problem.round(stage.next, Some(&earlier));
         }
-        let (explanation, Round { correction, sites }) = problem.round(sites);
-        BlockFit { log_evidence: explanation.log_evidence + correction, left_out: None, sites: Some(sites) }
+        BlockFit {
+            log_evidence: stage.objective,
+            left_out: None,
+            sites: Some(if is_steady { stage.next } else { stage.sites }),
+            change: problem.mean_over_rows(stage.estimate.change_from(&earlier)),
+        }
     }
 
     /// Records sites from which to begin, for rows with these encoded targets and weights.
@@ -145,16 +170,52 @@ impl<'a> Problem<'a> {
             let densities = self.likelihood(|cx| self.model.likelihood.log_predictive(&latent, self.block.targets, cx));
             Some(self.weighed(densities?))
         });
-        BlockFit { log_evidence: explanation.log_evidence - 0.5 * normaliser, left_out, sites: None }
+        let log_evidence = explanation.log_evidence - 0.5 * normaliser;
+        BlockFit { log_evidence, left_out, sites: None, change: Var::scalar(0.0) }
     }
 
-    fn round(&self, sites: Var) -> (Explanation, Round) {
+    /// Tries `sites`, which the round that ended at `earlier` proposed.
+    fn round(&self, sites: Var, earlier: Option<&Estimate>) -> Stage {
         let observations = self.of_sites(sites);
         let explanation = self.explain(observations);
-        let propagated = self.propagate(&observations, &explanation.cavities);
-        let round = propagated.unwrap_or_else(|| self.ascend(&observations, &explanation.marginals));
-        let damped = sites + (round.sites - sites) * DAMPING;
-        (explanation, Round { sites: damped.detach(), ..round })
+        let is_steady = self.model.likelihood.has_steady_curvature();
+        let (round, damping) = match self.propagate(&observations, &explanation.cavities) {
+            Some(round) => (round, if is_steady { DAMPING } else { CAREFUL_PROPAGATION }),
+            None if is_steady => (self.ascend(&observations, &explanation.marginals), DAMPING),
+            None => return self.careful_round(sites, observations, explanation, earlier),
+        };
+        let estimate = Estimate::new(&observations, explanation.marginals);
+        let next = (sites + (round.sites - sites) * damping).detach();
+        Stage { sites, estimate, objective: explanation.log_evidence + round.correction, next }
+    }
+
+    /// A round of natural gradients that first corrects the length of the step before.
+    fn careful_round(
+        &self,
+        mut sites: Var,
+        mut observations: Observations,
+        mut explanation: Explanation,
+        earlier: Option<&Estimate>,
+    ) -> Stage {
+        let width = self.offsets.cols();
+        if let Some(earlier) = earlier {
+            let expected = |marginals: &Latent| self.weighed(self.expected_log_density(&self.offset(marginals)));
+            let shift =
+                Estimate::new(&observations, explanation.marginals).line_search(earlier, &observations, expected);
+            sites += (shift * observations.roots).pad(sites.shape(), 0, width);
+            observations.whitened += shift;
+            explanation = self.explain(observations);
+        }
+        let estimate = Estimate::new(&observations, explanation.marginals);
+        let mut round = self.ascend(&observations, &explanation.marginals);
+        // Any other kind of target may have a link that `start` knows nothing of.
+        if self.model.likelihood.targets() == TargetKind::Real {
+            let suits = self.model.likelihood.start(self.block.targets);
+            round.sites = self.is_known(2 * width) * estimate.rescued(round.sites, suits);
+        }
+        let damping = estimate.safe_damping(CAREFUL_DAMPING, (round.sites - sites).columns(0..width));
+        let next = (sites + (round.sites - sites) * damping.beside(damping)).detach();
+        Stage { sites, estimate, objective: explanation.log_evidence + round.correction, next }
     }
 
     /// Natural gradients: λ = −2 ∂E/∂v and η = ∂E/∂m + λ m, for the expected log density E under the marginal N(m, v).
@@ -227,6 +288,17 @@ impl<'a> Problem<'a> {
         }
         let least = (1..weights.cols()).fold(weights.columns(0..1), |least, at| least.min(weights.columns(at..at + 1)));
         (terms.row_sums() * least).sum()
+    }
+
+    /// The mean of `values`, a column for each function, over the rows that have its target.
+    fn mean_over_rows(&self, values: Var) -> Var {
+        let is_known = self.is_known(values.cols());
+        is_known.select(values, 0.0).sum() / is_known.sum().max(1.0)
+    }
+
+    /// One where a row has the target of each of `width` functions, and zero elsewhere.
+    fn is_known(&self, width: usize) -> Var {
+        self.block.weights_of(width).select(1.0, 0.0)
     }
 
     fn least_precisions(&self) -> Var {

@@ -11,6 +11,8 @@ use std::sync::Arc;
 const LATENT_VARIANCE: f64 = 0.05;
 const DRAWS: usize = 20_000;
 const MASS_TOLERANCE: f64 = 2e-3;
+/// No target is ever found beyond a point where the log density has fallen below this, so a formula may overflow there.
+const FAR_TAIL: f64 = -60.0;
 
 /// Checks a likelihood at its parameters' starts, with one target, or three classes.
 pub fn check_likelihood(likelihood: &(dyn Likelihood + 'static)) -> Result<(), Violation> {
@@ -57,6 +59,17 @@ pub fn check_likelihood_with_side(likelihood: &(dyn Likelihood + 'static), side:
 
     let loaded = Case { likelihood: &*reloaded(likelihood)?, ..case }.log_densities(&values);
     ensure(loaded == Ok(log_densities), Property::Serde, "the loaded likelihood gives other values")
+}
+
+/// Takes the NaNs that follow a negligible density, in the order given, for no density at all.
+fn clear_far_tail<'a>(log_densities: impl Iterator<Item = &'a mut f64>) {
+    let mut is_far = false;
+    for value in log_densities {
+        if value.is_nan() && is_far {
+            *value = f64::NEG_INFINITY;
+        }
+        is_far = *value < FAR_TAIL;
+    }
 }
 
 /// Encoded targets that cover all that can happen, with the weight of each in an integral.
@@ -122,7 +135,10 @@ impl Case<'_> {
             let log_density = self.likelihood.log_density(self.mean(y.nrows(), cx), Var::constant(y.view()), cx);
             vec![log_density.row_sums().broadcast((y.nrows(), 1))]
         })?;
-        Ok(values[0].column(0).to_owned())
+        let mut log_densities = values[0].column(0).to_owned();
+        clear_far_tail(log_densities.iter_mut());
+        clear_far_tail(log_densities.iter_mut().rev());
+        Ok(log_densities)
     }
 
     /// The density of each row of `y` under a mixture of outcomes.
@@ -189,6 +205,9 @@ impl Case<'_> {
             let kind = self.likelihood.targets();
             let is_atom = kind == TargetKind::Count || kind == TargetKind::NonNegative && row == 0;
             let slack = MASS_TOLERANCE + if is_atom { 0.0 } else { masses[row] };
+            if masses[row] < FAR_TAIL.exp() && (below + above).is_nan() {
+                continue;
+            }
             let holds = (below - mass).abs() <= slack && (below + above - 1.0).abs() <= MASS_TOLERANCE;
             let detail = format_args!(
                 "at y = {}, `log_tails` puts {below:.4} below and {above:.4} above, but the density puts {mass:.4} below",

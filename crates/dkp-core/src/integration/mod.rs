@@ -8,6 +8,7 @@ mod integrated;
 mod nodes;
 
 use crate::engine::{Mode, Signature};
+use crate::quadrature::even_nodes;
 use crate::{Context, Latent, Likelihood, Outcome, Var};
 use dkp_tensor::{Axes, Recording};
 use integrated::Integrated;
@@ -60,7 +61,8 @@ impl Latent {
         let deviation = self.variance().sqrt();
         let at = |score: f64| outcome(self.mean() + deviation * score);
         let Some(family) = at(0.0).family else {
-            return class_nodes().into_iter().map(|(weight, score)| (weight, at(score))).collect();
+            let nodes = self.at_scores(even_nodes(CLASS_NODES, CLASS_SPACING));
+            return nodes.into_iter().map(|(weight, f)| (weight, outcome(f))).collect();
         };
 
         let table: Vec<Outcome> = curve::scores().map(at).collect();
@@ -81,12 +83,4 @@ impl Latent {
         }
         vec![(1.0, Outcome { family: Some(Arc::new(Integrated::new(family, varies))), parameters })]
     }
-}
-
-/// The trapezoid rule under N(0, 1): each weight with its node.
-fn class_nodes() -> Vec<(f64, f64)> {
-    let scores = (-CLASS_NODES..=CLASS_NODES).map(|node| f64::from(node) * CLASS_SPACING);
-    let density = |score: f64| (-0.5 * score * score).exp();
-    let total: f64 = scores.clone().map(density).sum();
-    scores.map(|score| (density(score) / total, score)).collect()
 }

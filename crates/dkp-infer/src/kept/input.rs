@@ -5,7 +5,7 @@ use crate::{Description, row_terms};
 use dkp_core::engine::Block;
 use dkp_core::{Result, Shape, Var};
 use dkp_tensor::{Axes, Runner};
-use ndarray::{Array2, ShapeBuilder, s};
+use ndarray::{Array2, ArrayView2, ShapeBuilder, s};
 use std::ops::Range;
 
 #[derive(Clone, Copy, Debug)]
@@ -55,6 +55,11 @@ impl BlockInput {
             }
         }
         runner.set(self.table, 0, table.view())?;
-        Ok(runner.set(self.sites, 0, sites.view())?)
+        self.set_sites(sites.view(), runner)
+    }
+
+    /// Replaces the sites of the block that has been set.
+    pub fn set_sites(&self, sites: ArrayView2<'_, f64>, runner: &mut Runner) -> Result<()> {
+        Ok(runner.set(self.sites, 0, sites)?)
     }
 }

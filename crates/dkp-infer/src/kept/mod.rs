@@ -12,7 +12,8 @@ use crate::Description;
 use crate::row_terms::{BOUND_COLUMNS, censoring};
 use dkp_core::engine::RowCounts;
 use dkp_core::{BatchSource, Error, Result};
-use ndarray::{Array2, ArrayView2, aview1, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, aview1, s};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub(crate) struct KeptRows {
     pub table: Arc<Array2<f64>>,
     /// The precisions of each row's sites, and then their shifts. It has no columns if the likelihood needs no sites.
     pub sites: Array2<f64>,
+    /// Whether the sites have been fitted to these rows, as they are when a run ends.
+    pub are_settled: bool,
 }
 
 /// Where each part of a row lies in the table. A part that the model lacks has no columns.
@@ -104,7 +107,7 @@ impl KeptRows {
                 kept[last] = bounds.is_some().into();
             }
         }
-        Self { sites: Array2::zeros((rows.len(), 0)), table: Arc::new(table) }
+        Self { sites: Array2::zeros((rows.len(), 0)), table: Arc::new(table), are_settled: false }
     }
 
     /// Puts together the rows that a file holds, if they suit the model.
@@ -115,7 +118,7 @@ impl KeptRows {
         if !has_layout || !has_sites || table.is_empty() || !table.iter().chain(&sites).all(|value| value.is_finite()) {
             return Err(Error::Format("the training rows and the spec don't belong together".into()));
         }
-        Ok(Self { table: Arc::new(table), sites })
+        Ok(Self { table: Arc::new(table), sites, are_settled: true })
     }
 
     pub fn len(&self) -> usize {
@@ -129,6 +132,22 @@ impl KeptRows {
     /// The preprocessed inputs.
     pub fn inputs(&self, description: &Description) -> ArrayView2<'_, f64> {
         self.table.slice(s![.., self.layout(description).inputs])
+    }
+
+    /// Gives each row that the `earlier` fit kept too the sites that it had there.
+    pub fn inherit_sites(&mut self, earlier: &Self) {
+        if self.sites.is_empty() || self.sites.ncols() != earlier.sites.ncols() {
+            return;
+        }
+        if self.table == earlier.table {
+            *self = earlier.clone();
+            return;
+        }
+        let key = |row: ArrayView1<'_, f64>| row.mapv(f64::to_bits);
+        let known: HashMap<_, _> = earlier.table.rows().into_iter().map(key).zip(earlier.sites.rows()).collect();
+        for (row, mut sites) in self.table.rows().into_iter().zip(self.sites.rows_mut()) {
+            known.get(&key(row)).inspect(|&old| sites.assign(old));
+        }
     }
 
     /// Replaces the sites of `rows` by the leading rows of `sites`, wherever `is_open` allows.

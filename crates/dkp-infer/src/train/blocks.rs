@@ -1,9 +1,9 @@
-//! The part of a run that belongs to a read-out which conditions on rows: its batches of neighbours, and its sites.
+//! The part of a run that belongs to a read-out which conditions on rows: its batches of neighbours, and its first sites.
 
 use super::checkpoint::{Matrices, misfit};
 use super::setup::Setup;
 use crate::Description;
-use crate::kept::{Distances, KeptRows, Nearest, Regions};
+use crate::kept::{Distances, KeptRows, Nearest};
 use crate::session::{Recorder, Request, Rows};
 use dkp_core::engine::Mode;
 use dkp_core::{Parameters, Result};
@@ -14,9 +14,6 @@ use ndarray::{Array2, s};
 pub(super) const NEIGHBOURHOODS: &str = "neighbourhoods";
 /// The batches of neighbours that one pass over the rows finds. The kernel changes little while they are used.
 const AT_A_TIME: usize = 16;
-/// The rounds of fitting the sites when a run ends: for a table that is one region, and for each of several, which overlap.
-const ROUNDS_ALONE: usize = 4;
-const ROUNDS_OVERLAPPING: usize = 2;
 
 /// The batches of neighbours that are in use.
 #[derive(Default)]
@@ -86,7 +83,7 @@ fn centres(kept: &KeptRows, random: &[usize]) -> Vec<usize> {
 }
 
 /// Work outside a step is in double precision, as prediction is.
-fn options(setup: &Setup) -> Options {
+pub(super) fn options(setup: &Setup) -> Options {
     setup.settings.hardware().instructions(setup.settings.instructions)
 }
 
@@ -104,36 +101,4 @@ pub(super) fn first_sites(description: &Description, kept: &KeptRows) -> Result<
         sites.slice_mut(s![rows.clone(), ..]).assign(&session.runner.array(output, 0, 0)?.slice(s![..rows.len(), ..]));
     }
     Ok(sites)
-}
-
-/// Fits each row's sites among the rows that its predictions will condition on, which are more than a batch has.
-pub(super) fn settle_sites(setup: &mut Setup, parameters: &Parameters) -> Result<()> {
-    if setup.description.kept.as_ref().is_none_or(|kept| kept.sites.is_empty()) {
-        return Ok(());
-    }
-    let options = options(setup);
-    let description = &mut setup.description;
-    let regions = Regions::new(description, parameters, &options)?;
-    let request = Request {
-        block_rows: description.rows_at_once(),
-        is_at_centre: true,
-        ..Request::new(Mode::Train, Rows::together(1))
-    };
-    let recorder = Recorder::new(description, request);
-    let rounds = if regions.members.len() == 1 { ROUNDS_ALONE } else { ROUNDS_OVERLAPPING };
-    let Some(sites) = description.model.block_fit(rounds - 1, &recorder.cx).sites else { return Ok(()) };
-    sites.require_finite("likelihood: a row's site");
-    let mut session = recorder.finish(&[sites])?.open(&options, parameters)?;
-
-    for (region, members) in regions.members.iter().enumerate() {
-        session.set_block(description, members)?;
-        session.runner.run(NoiseKey::new(description.seed, region as u64))?;
-        let settled = session.runner.array(sites, 0, 0)?;
-        // A row's own region has the last word.
-        description
-            .kept
-            .iter_mut()
-            .for_each(|kept| kept.set_sites(members, &settled, |row| regions.homes[row] >= region));
-    }
-    Ok(())
 }

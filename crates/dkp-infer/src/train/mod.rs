@@ -25,6 +25,7 @@ mod owned;
 mod quasi_newton;
 mod schedule;
 mod settings;
+mod settling;
 mod setup;
 mod shared_update;
 mod sharing;

@@ -1,7 +1,7 @@
 //! The training loop that all engines share.
 
 use super::batches::Batches;
-use super::blocks::{Neighbourhoods, settle_sites};
+use super::blocks::Neighbourhoods;
 use super::checkpoint::{checksum, fingerprint};
 use super::evaluation::evaluate;
 use super::first_order::FirstOrder;
@@ -11,6 +11,7 @@ use super::method::{Estimate, Memory, Method, READABLE, Step};
 use super::nuts::NutsMethod;
 use super::quasi_newton::QuasiNewton;
 use super::settings::Settings;
+use super::settling::{prepare_sites, settle_sites};
 use super::setup::Setup;
 use super::start::{Start, starts};
 use super::{Chains, Checkpoint, Engine, LiveCheckpoint, LiveMatrix, Objective, TrainingState, checked_draws};
@@ -265,6 +266,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     fn take_step(&mut self) -> Result<Progress> {
         let started = Instant::now();
+        prepare_sites(&mut self.setup, || self.method.copy_parameters())?;
         self.method.prepare(&self.setup, &*self.data)?;
         let result = self.try_step();
         // After any other error, the ranks meet no more.
@@ -306,6 +308,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
                 Err(Error::Numerical(_)) if self.may_recover() => {}
                 Err(error) => return Err(error),
             }
+        }
+        // A run of no steps has no last step to do this, and if that step failed at it, no rolling back makes up for that.
+        if self.is_finished() && self.setup.description.has_unsettled_sites() {
+            self.settle()?;
         }
         Ok(())
     }

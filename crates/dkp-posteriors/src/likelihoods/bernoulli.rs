@@ -33,4 +33,8 @@ impl Likelihood for Bernoulli {
     fn log_predictive(&self, latent: &Latent, y: Var, _cx: &Context) -> Option<Var> {
         Some(ln_mean_sigmoid(latent.mean() * (y * 2.0 - 1.0), latent.variance()))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

@@ -85,4 +85,8 @@ impl Likelihood for Beta {
         let (a, b) = shapes(log_odds, precision);
         Some(tails::beta(a, b, logit(inside(y))))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

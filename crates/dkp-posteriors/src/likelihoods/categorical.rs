@@ -53,4 +53,8 @@ impl Likelihood for Categorical {
         let chosen = Latent::new((latent.mean() * y).row_sums(), (latent.variance() * y).row_sums());
         Some(log_chance(latent, &chosen))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

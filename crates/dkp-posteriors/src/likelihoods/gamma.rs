@@ -72,6 +72,10 @@ impl Likelihood for Gamma {
         let (log_mean, shape) = self.log_mean_and_shape(f, cx);
         Some(tails::gamma(shape, ln_or_zero(y) - log_mean + shape.ln()))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }
 
 /// Zero, or else a gamma distribution. Its "density" at zero is that value's probability.

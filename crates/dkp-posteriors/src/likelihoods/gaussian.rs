@@ -63,4 +63,8 @@ impl Likelihood for Gaussian {
     fn as_gaussian(&self, y: Var, cx: &Context) -> Option<(Var, Var)> {
         Some((y, self.noise(cx)))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

@@ -100,4 +100,8 @@ impl Likelihood for Hurdle {
         let zero_or_small = zero + (positive + amount.below() - zero).softplus();
         Some(LogTails::new(y.select(zero_or_small, zero), positive + y.select(amount.above(), 0.0)))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

@@ -55,4 +55,8 @@ impl Likelihood for Indicator {
     fn signal(&self, latent: &Latent, _cx: &Context) -> Option<Latent> {
         Some(moments_of(latent, SIGNAL_NODES, Var::sigmoid))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

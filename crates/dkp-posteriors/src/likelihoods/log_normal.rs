@@ -71,4 +71,8 @@ impl Likelihood for LogNormal {
         let (location, noise) = self.location_and_noise(f, cx);
         Some(LogTails::normal((ln_or_zero(y) - location) / noise.sqrt()))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

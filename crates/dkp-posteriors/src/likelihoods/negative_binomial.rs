@@ -62,4 +62,8 @@ impl Likelihood for NegativeBinomial {
         let (successes, logit) = self.successes_and_logit(f, cx);
         Some(tails::beta(successes, y + 1.0, -logit))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

@@ -92,4 +92,8 @@ impl Likelihood for Ordinal {
     fn predictive(&self, latent: &Latent, cx: &Context) -> Vec<(f64, Outcome)> {
         vec![(1.0, probabilities(latent.mean(), (latent.variance() + 1.0).sqrt(), cx))]
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

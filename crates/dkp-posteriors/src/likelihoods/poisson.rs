@@ -49,4 +49,8 @@ impl Likelihood for Poisson {
         let arrival = tails::gamma(y + 1.0, f + offset(cx));
         Some(LogTails::new(arrival.above(), arrival.below()))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }

@@ -51,4 +51,8 @@ impl Likelihood for StudentT {
         let asinh = sign * (sign * ratio + (ratio.square() + 1.0).sqrt()).ln();
         Some(tails::beta(dof * 0.5, dof * 0.5, asinh * 2.0))
     }
+
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
 }
