@@ -30,12 +30,8 @@ fn simulate(x: &Array2<f64>, seed: u64) -> Array2<f64> {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let count: u64 = std::env::args().nth(1).map_or(Ok(2), |text| text.parse())?;
-    let unmixed = ParameterSpec::new().fixed();
-    let models = [
-        ("correlated", model(Correlated::new()).build()?),
-        ("independent", model(Correlated::new()).parameter("output.readout.mixing", unmixed).build()?),
-        ("one shared Λ", model(GlobalInducing::new()).build()?),
-    ];
+    let models =
+        [("correlated", model(Correlated::new()).build()?), ("independent", model(GlobalInducing::new()).build()?)];
 
     let x = Array2::from_shape_fn((ROWS, 1), |(row, _)| row as f64 / 8.0);
     let mut errors = Vec::new();

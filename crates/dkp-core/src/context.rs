@@ -18,6 +18,8 @@ pub struct Context {
     pub(crate) signature: Signature,
     pub(crate) mode: Mode,
     pub(crate) from_prior: bool,
+    /// Set if point estimates are drawn from their priors too: the paths of those that are not.
+    pub(crate) undrawn: Option<HashSet<String>>,
     /// Set while finding the starts: parameters then equal their start expressions.
     pub(crate) start_rows: Option<StartRows>,
     /// Set while recording a training step: parameters are then states, apart from fixed ones and those at these paths.

@@ -4,7 +4,7 @@ use crate::engine::{Declared, Role};
 use crate::parameter_spec::Inferred;
 use crate::penalty::Counting;
 use crate::wording::short_name;
-use crate::{Constraint, Context, ParameterPrior, ParameterSpec, Var, limits};
+use crate::{Constraint, Context, ParameterPrior, ParameterSpec, Shape, Var, limits};
 use dkp_tensor::Axes;
 use std::f64::consts::TAU;
 
@@ -35,10 +35,11 @@ impl Context {
         let value = self.at(&path, |cx| match (spec.inferred, prior) {
             (Inferred::Fixed, _) | (Inferred::Point, None) => constraint.constrain(raw),
             (_, Some(prior)) if cx.takes_draws() => cx.sampled_value(raw, constraint, prior),
-            (Inferred::Point, Some(prior)) => cx.point_estimate(raw, constraint, prior),
-            (Inferred::Variational, Some(prior)) if cx.is_sampled() => {
-                cx.scope("prior", |cx| prior.draw(raw.shape(), cx))
+            (Inferred::Point, Some(prior)) if cx.undrawn.as_ref().is_some_and(|held| !held.contains(&path)) => {
+                cx.prior_draw(raw.shape(), prior)
             }
+            (Inferred::Point, Some(prior)) => cx.point_estimate(raw, constraint, prior),
+            (Inferred::Variational, Some(prior)) if cx.is_sampled() => cx.prior_draw(raw.shape(), prior),
             (Inferred::Variational, Some(prior)) => cx.variational_draw(raw, constraint, prior),
             (Inferred::Variational, None) => {
                 cx.require(false, "a variational parameter needs a prior; give it a `prior`");
@@ -185,7 +186,11 @@ impl Context {
         let log_p = self.log_prior(value, constraint, prior) + constraint.log_jacobian(raw);
         self.charge(constraint.free_entries(log_q).sum() - log_p);
 
-        if self.is_prior() { self.scope("prior", |cx| prior.draw(shape, cx)) } else { value }
+        if self.is_prior() { self.prior_draw(shape, prior) } else { value }
+    }
+
+    fn prior_draw(&self, shape: Shape, prior: &dyn ParameterPrior) -> Var {
+        self.scope("prior", |cx| prior.draw(shape, cx))
     }
 
     fn log_prior(&self, value: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {

@@ -75,6 +75,9 @@ pub(crate) fn draw(
     cx: &Context,
 ) -> Draw {
     let centre = cx.scope("prior", |cx| prior.centre(mean, factor, cx));
+    if centre.support() == Support::Point {
+        cx.trace.borrow_mut().point_estimate.get_or_insert_with(|| cx.path.borrow().clone());
+    }
     if cx.is_prior() {
         cx.require(
             !cx.is_sampled() || centre.support() != Support::Point,

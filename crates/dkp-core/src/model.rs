@@ -141,6 +141,7 @@ impl Model {
                 gram,
                 start,
                 separate_functions,
+                first_function: 0,
                 observations,
                 noise_variance: cx.without_penalties(|cx| self.likelihood.noise_variance(cx)),
             }

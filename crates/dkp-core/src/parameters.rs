@@ -234,6 +234,17 @@ impl Parameters {
         Ok(())
     }
 
+    /// Makes each parameter a copy of the one of `earlier`, of the same shape, at the path that `source` gives for its own.
+    #[doc(hidden)]
+    pub fn copy_from(&mut self, earlier: &Self, source: impl Fn(&str) -> String) -> Result<()> {
+        for entry in &mut self.entries {
+            let old = earlier.entry(&source(&entry.path))?;
+            self.raw[entry.range.clone()].copy_from_slice(&earlier.raw[old.range.clone()]);
+            (entry.frozen, entry.draws) = (old.frozen, old.draws.clone());
+        }
+        Ok(())
+    }
+
     /// Takes each value that `other` has under the same path and in the same shape, unless it is computed from the rows.
     #[doc(hidden)]
     pub fn borrow_from(&mut self, other: &Self) {

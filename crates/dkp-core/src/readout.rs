@@ -46,6 +46,8 @@ pub struct Task {
     pub(crate) noise_variance: Option<Var>,
     /// The number of leading functions that each belong to a target of their own.
     pub(crate) separate_functions: usize,
+    /// The place of its first function among all the likelihood's.
+    pub(crate) first_function: usize,
     pub(crate) observations: Option<Observations>,
 }
 
@@ -69,8 +71,35 @@ impl Task {
     pub fn part(&self, functions: Range<usize>, inducing: usize) -> Self {
         let (gram, start) = (self.gram.leading(inducing), self.start.block(0..inducing, functions.clone()));
         let separate_functions = self.separate_functions.saturating_sub(functions.start);
+        let first_function = self.first_function + functions.start;
         let noise_variance = self.noise_variance.map(|noise| noise.columns(functions));
-        Self { gram, start, noise_variance, separate_functions, observations: None }
+        Self { gram, start, noise_variance, separate_functions, first_function, observations: None }
+    }
+
+    /// The functions in runs that may share a covariance, since their targets are known in the same training rows. Each
+    /// run comes with the number of its group, which other runs may be in too. With no gaps there is one, in group 0.
+    pub fn groups(&self, cx: &Context) -> Vec<(Range<usize>, usize)> {
+        let group = |function: usize| cx.signature().group_of(self.target_of(function, cx));
+        let functions = Vec::from_iter(0..self.width());
+        let runs = functions.chunk_by(|&left, &right| group(left) == group(right));
+        runs.map(|run| (run[0]..run[0] + run.len(), group(run[0]))).collect()
+    }
+
+    /// The scope for the parameters of one of those [groups](Self::groups), where a refit looks for them. Those of group 0
+    /// have none of their own.
+    pub fn group_scope(group: usize) -> Option<String> {
+        (group > 0).then(|| format!("group.{group}"))
+    }
+
+    /// Whether a function's target is missing in many of the rows that have another. A point estimate of its own, which the
+    /// rest of the rows fix, would be extrapolated to those with no doubt.
+    pub fn is_patchy(&self, function: usize, cx: &Context) -> bool {
+        cx.signature().patchy_targets.contains(&self.target_of(function, cx))
+    }
+
+    /// The functions go through the targets in turn.
+    fn target_of(&self, function: usize, cx: &Context) -> usize {
+        (self.first_function + function) % cx.signature().targets().max(1)
     }
 
     /// Whether each function belongs to a different target. Their marginals are then all that the likelihood needs, even if
@@ -136,6 +165,9 @@ impl Evidence {
 
 impl Latent {
     /// `mean` is R×C, and `variance` anything that stretches to that.
+    ///
+    /// This says nothing of how the rows covary. So in [`Mode::Joint`](crate::Mode::Joint), a read-out must give a draw as
+    /// the mean, with no variance. [`Conditional::latent`] does that by itself.
     pub fn new(mean: Var, variance: Var) -> Self {
         let variance = variance.broadcast(mean.shape());
         Self { mean, variance, mirrored: None, covariances: None, evidence: Evidence::Absent }

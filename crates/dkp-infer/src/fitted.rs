@@ -27,6 +27,9 @@ pub struct Description {
     pub(crate) draws: usize,
     pub(crate) seed: u64,
     pub(crate) summary: Summary,
+    /// A checksum of the training rows, if the model does not keep them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rows_digest: Option<u32>,
     /// The training rows, if the read-out conditions on them. A file holds them as tensors.
     #[serde(skip)]
     pub(crate) kept: Option<KeptRows>,

@@ -101,6 +101,8 @@ pub(crate) struct Request<'a> {
     pub with_offsets: bool,
     pub adjacency: Option<&'a Adjacency>,
     pub from_prior: bool,
+    /// If given, all point estimates but these are drawn from their priors too.
+    pub drawing_all_but: Option<&'a [String]>,
     /// If given, the latent function is only the model's component with this place.
     pub component: Option<usize>,
     /// If given, all parameters but these are states of the program, for a training step to replace.
@@ -128,6 +130,7 @@ impl Request<'_> {
             with_offsets: false,
             adjacency: None,
             from_prior: false,
+            drawing_all_but: None,
             component: None,
             learning_all_but: None,
             block_rows: 0,
@@ -164,6 +167,7 @@ impl Request<'_> {
             .at_centre(self.is_at_centre)
             .with_adjacency(self.adjacency)
             .drawing_from_prior(self.from_prior)
+            .drawing_all_but(self.drawing_all_but)
             .weighing_draws(self.weighs_draws);
         match self.learning_all_but {
             Some(frozen) => cx.learning_all_but(frozen),

@@ -50,7 +50,8 @@ fn problem(rows: Option<Var>, cx: &Context) -> (Conditional, Task) {
 
     let start = cx.start_targets(gram.size());
     let noise_variance = Some(Var::full((1, start.cols()), NOISE));
-    let task = Task { gram, start, noise_variance, separate_functions: start.cols(), observations: None };
+    let task =
+        Task { gram, start, noise_variance, separate_functions: start.cols(), first_function: 0, observations: None };
     (Conditional::new(&kernel, cx), task)
 }
 
@@ -71,10 +72,15 @@ fn terms(readout: &dyn Readout, cx: &Context) -> Vec<Var> {
 
 /// Joint draws must have the moments that marginal prediction gives.
 fn check_draws(readout: &dyn Readout, bench: Bench<'_>) -> Checked {
+    let left_over =
+        Bench { mode: Mode::Joint, ..bench }.values(&|cx| vec![at_items(readout, &BATCH, cx).variance()])?;
+    let detail =
+        "its joint draws have a variance left over; build its result with `Conditional::latent` and `rescaled`";
+    ensure(left_over[0].iter().all(|&variance| variance == 0.0), Property::Consistency, detail)?;
+
     let moments = |cx: &Context| {
         let latent = at_items(readout, &BATCH, cx);
-        let variance = if cx.mode() == Mode::Joint { Var::scalar(0.0) } else { latent.variance() };
-        vec![latent.mean(), latent.mean().square() + variance]
+        vec![latent.mean(), latent.mean().square() + latent.variance()]
     };
     let sample = |mode| Bench { mode, ..bench }.probe(&moments)?.sample_if_random(DRAWS);
     match first_gap(&sample(Mode::Joint)?, &sample(Mode::Marginal)?) {

@@ -70,6 +70,7 @@ impl Context {
             signature,
             mode,
             from_prior: false,
+            undrawn: None,
             start_rows: None,
             frozen: None,
             draw_axes: Axes::NONE,
@@ -132,6 +133,12 @@ impl Context {
     /// Makes layers draw from their priors.
     pub fn drawing_from_prior(self, from_prior: bool) -> Self {
         Self { from_prior, ..self }
+    }
+
+    /// With `held`, draws each point estimate that has a prior from that prior, unless its path is among them.
+    #[doc(hidden)]
+    pub fn drawing_all_but(self, held: Option<&[String]>) -> Self {
+        Self { undrawn: held.map(|paths| paths.iter().cloned().collect()), ..self }
     }
 
     /// Makes each parameter a state of the program, named by its path, unless it is fixed or among `frozen`.

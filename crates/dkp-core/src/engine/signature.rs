@@ -28,6 +28,12 @@ pub struct Signature {
     sampled: Option<Sampled>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     members: Option<usize>,
+    /// The [group](Self::group_of) of each target, unless all are in one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    target_groups: Vec<usize>,
+    /// The targets that are missing in many of the rows that have another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) patchy_targets: Vec<usize>,
 }
 
 impl Signature {
@@ -49,6 +55,8 @@ impl Signature {
             total_weight: None,
             sampled: None,
             members: None,
+            target_groups: Vec::new(),
+            patchy_targets: Vec::new(),
         }
     }
 
@@ -82,6 +90,36 @@ impl Signature {
     #[doc(hidden)]
     pub fn with_columns(self, columns: Vec<InputColumn>) -> Self {
         Self { columns, ..self }
+    }
+
+    /// Names the inputs, where there are no data to say more of them.
+    #[doc(hidden)]
+    pub fn with_column_names(self, names: &[String]) -> Self {
+        self.with_columns(names.iter().cloned().map(InputColumn::unknown).collect())
+    }
+
+    /// Sets the [group](Self::group_of) of each target.
+    #[doc(hidden)]
+    pub fn with_target_groups(self, groups: Vec<usize>) -> Self {
+        Self { target_groups: if groups.iter().all(|&group| group == 0) { Vec::new() } else { groups }, ..self }
+    }
+
+    /// Says which targets are missing in many of the rows that have another.
+    #[doc(hidden)]
+    pub fn with_patchy_targets(self, patchy_targets: Vec<usize>) -> Self {
+        Self { patchy_targets, ..self }
+    }
+
+    /// Whether any target is [patchy](crate::Task::is_patchy).
+    #[doc(hidden)]
+    pub fn has_patchy_targets(&self) -> bool {
+        !self.patchy_targets.is_empty()
+    }
+
+    /// The first target that is known in the same training rows as `target`.
+    #[doc(hidden)]
+    pub fn group_of(&self, target: usize) -> usize {
+        self.target_groups.get(target).copied().unwrap_or(0)
     }
 
     /// Sets how predictions integrate over the latent function.

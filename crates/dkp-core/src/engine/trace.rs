@@ -90,6 +90,7 @@ pub struct Trace {
     pub(crate) step_scales: Vec<(String, Var)>,
     pub(crate) inducing: usize,
     pub(crate) stores_targets: bool,
+    pub(crate) point_estimate: Option<String>,
 }
 
 impl Trace {
@@ -117,6 +118,12 @@ impl Trace {
     /// Whether the model keeps the targets of all training rows.
     pub fn stores_targets(&self) -> bool {
         self.stores_targets
+    }
+
+    /// The path of the first Gram matrix that is a point estimate, with a penalty in place of a prior density.
+    #[doc(hidden)]
+    pub fn point_estimate(&self) -> Option<&str> {
+        self.point_estimate.as_deref()
     }
 
     /// The path of the first parameter that is drawn from a posterior.

@@ -36,7 +36,8 @@ impl Model {
     }
 
     /// The columns that the nodes name, each once, in the order of the nodes.
-    pub(crate) fn named_columns(&self) -> Vec<&String> {
+    #[doc(hidden)]
+    pub fn named_columns(&self) -> Vec<&String> {
         let mut seen = HashSet::new();
         let names = self.nodes.0.iter().flat_map(|entry| entry.columns().unwrap_or_default());
         names.filter(|&name| seen.insert(name)).collect()

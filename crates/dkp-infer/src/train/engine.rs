@@ -261,8 +261,11 @@ impl<Kind> Engine<Kind> {
     /// The preprocessing and the targets' scales stay those of `fitted`. It takes far fewer steps than a fresh fit.
     /// Frozen parameters stay frozen. A model file does not say which are, so [fix](dkp_core::ParameterSpec::fixed) those that
     /// must never move.
+    ///
+    /// With no steps, the model's own rows give the same model. Other rows are then refused, unless the read-out
+    /// conditions on them by itself, as `sites` and `exact` do.
     pub fn warm_trainer<'a>(&self, fitted: &Fitted, data: &'a dyn BatchSource) -> Result<Trainer<'a>> {
-        Trainer::new(self.settings.clone(), Start::Warm(fitted), data)
+        Trainer::new(self.settings.clone(), Start::Warm(&*fitted.regrouped(data)?), data)
     }
 
     /// Goes on with a run, on the data that it began on, to the very result that it would have had unbroken.
@@ -288,7 +291,7 @@ impl<Kind> Engine<Kind> {
         fitted: &Fitted,
         data: Arc<dyn BatchSource + Send + Sync>,
     ) -> Result<Trainer<'static, OwnedData>> {
-        Trainer::new(self.settings.clone(), Start::Warm(fitted), OwnedData(data))
+        Trainer::new(self.settings.clone(), Start::Warm(&*fitted.regrouped(&*data)?), OwnedData(data))
     }
 
     /// [`resume`](Self::resume), with a trainer that keeps its data alive, and can be sent to another thread.

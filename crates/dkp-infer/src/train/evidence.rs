@@ -47,17 +47,26 @@ impl Fitted {
     /// The log evidence of the rows that the model was trained on, from at least two draws with the noise of `seed`.
     ///
     /// A parameter with a prior and a point estimate adds its log prior density. Make it
-    /// [variational](dkp_core::ParameterSpec::variational) to integrate over it.
+    /// [variational](dkp_core::ParameterSpec::variational) to integrate over it. A model whose Gram matrices are point
+    /// estimates, such as a DKM, has no evidence and is refused.
     pub fn log_evidence(&self, data: &dyn BatchSource, draws: usize, seed: u64) -> Result<Evidence> {
         if !(2..=MOST_DRAWS).contains(&draws) {
             return Err(Error::Setting(format!("the evidence needs 2 to {MOST_DRAWS} draws, not {draws}")));
         }
         let description = &self.description;
+        if let Some(path) = description.model.trace(&description.signature)?.point_estimate() {
+            return Err(Error::Model(format!(
+                "{path}: its Gram matrix is a point estimate, so the model has no evidence; compare it with others on \
+                 held-out rows, or give it a `wishart` prior and the `wishart-dkm` posterior"
+            )));
+        }
         let (own, given) = (&description.schema, data.schema());
         if (own.inputs(), own.targets(), own.side()) != (given.inputs(), given.targets(), given.side())
-            || data.rows_with_targets().len() != description.signature.rows()
+            || !self.was_trained_on(data)?
         {
-            return Err(Error::Data("the evidence is that of the training rows; give those".into()));
+            return Err(Error::Data(
+                "the evidence is that of the training rows; give those, or score others with `evaluate`".into(),
+            ));
         }
         description.encoding.check(data, own)?;
         let objective = Some(Chosen(ImportanceWeighted::new().draws(1).into()));

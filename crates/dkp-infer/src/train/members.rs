@@ -99,6 +99,9 @@ impl Members {
 
     /// The mixture of the finished members, and of the `current` one if it `is_done` or there is no other.
     pub fn mixture(&self, setup: &Setup, mut current: Parameters, is_done: bool) -> Result<Fitted> {
+        if let Some(earlier) = self.earlier.as_ref().filter(|_| setup.description.summary.steps == 0) {
+            return Ok(Fitted::new(setup.description.clone(), earlier.clone(), setup.settings.hardware()));
+        }
         let mut all = self.finished.clone();
         if is_done || self.current() == 0 {
             all.push_row(aview1(current.raw())).expect("every member has the same parameters");

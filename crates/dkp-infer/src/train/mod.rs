@@ -23,6 +23,7 @@ mod objective_program;
 mod optimiser;
 mod owned;
 mod quasi_newton;
+mod same_rows;
 mod schedule;
 mod settings;
 mod settling;
@@ -31,6 +32,7 @@ mod shared_update;
 mod sharing;
 mod start;
 mod step_program;
+mod target_groups;
 mod trainer;
 
 pub use adam::Adam;

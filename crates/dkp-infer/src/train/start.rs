@@ -4,12 +4,14 @@ use super::Checkpoint;
 use super::batches::shuffled;
 use super::blocks::first_sites;
 use super::nuts::for_sampling;
+use super::same_rows::digest;
 use super::settings::Settings;
+use super::target_groups::grouped;
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::{Description, Fitted, Summary, row_terms};
 use dkp_core::engine::{Quadrature, Ranges, Signature, StartRows, describe_columns};
-use dkp_core::wording::BUILT_IN_PREFIX;
+use dkp_core::wording::{BUILT_IN_PREFIX, option};
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
@@ -89,15 +91,27 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
     signature = signature.with_members(settings.members.as_ref().map(|members| members.count));
     if settings.sampling.is_some() {
         signature = for_sampling(signature, model, data)?;
+    } else {
+        signature = grouped(signature, model, data);
     }
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
-    Ok(Description { model: model.clone(), schema, signature, encoding, draws, seed, summary, kept: None })
+    Ok(Description {
+        model: model.clone(),
+        schema,
+        signature,
+        encoding,
+        draws,
+        seed,
+        summary,
+        rows_digest: None,
+        kept: None,
+    })
 }
 
-/// Adds the training rows, if the read-out conditions on them.
+/// Adds the training rows if the read-out conditions on them, in place of an earlier fit's, and otherwise their digest.
 fn keeping_rows(mut description: Description, data: &dyn BatchSource) -> Result<Description> {
     if description.model.conditioning().is_none() {
-        return Ok(description);
+        return Ok(Description { rows_digest: digest(data), ..description });
     }
     if !description.signature.layout().can_split_rows() {
         return Err(Error::Model(
@@ -106,10 +120,13 @@ fn keeping_rows(mut description: Description, data: &dyn BatchSource) -> Result<
     }
     description.model.trace(&description.signature)?;
     let (order, observed) = shuffled_rows(data, description.seed);
-    let kept = KeptRows::gather(&description, data, &order[..observed]);
-    description.kept = Some(kept.clone());
-    description.kept = Some(KeptRows { sites: first_sites(&description, &kept)?, ..kept });
-    Ok(description)
+    let mut kept = KeptRows::gather(&description, data, &order[..observed]);
+    let earlier = description.kept.replace(kept.clone());
+    kept.sites = first_sites(&description, &kept)?;
+    if let Some(earlier) = earlier {
+        kept.inherit_sites(&earlier);
+    }
+    Ok(Description { kept: Some(kept), ..description })
 }
 
 /// All rows in a random order, with those that have a target and a weight first; and how many those are.
@@ -138,11 +155,31 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
         ));
     }
     fitted.description.encoding.check(data, old)?;
+    if settings.step_limit(1) == 0 || settings.time.is_some_and(|time| time.is_zero()) {
+        check_needs_no_steps(fitted, data)?;
+    }
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
     let summary = Summary { is_default: fitted.summary().is_default, ..Summary::default() };
     let schema = old.clone().with_ranges(Ranges::of(data));
-    Ok(Description { schema, signature, seed: settings.seed, summary, ..fitted.description.clone() })
+    // The model's seed stays, since it orders the rows that its parameters belong to, and keys its predictions' draws.
+    Ok(Description { schema, signature, summary, ..fitted.description.clone() })
+}
+
+/// Refuses new rows that only training could take in.
+fn check_needs_no_steps(fitted: &Fitted, data: &dyn BatchSource) -> Result<()> {
+    let model = fitted.model();
+    if model.conditioning().is_some()
+        || model.trace(fitted.signature())?.stores_targets()
+        || fitted.was_trained_on(data)?
+    {
+        return Ok(());
+    }
+    Err(Error::Setting(format!(
+        "these are not the rows that the model was trained on, and its read-out learns from rows only in steps, so a refit \
+         of no steps would ignore them; raise {}",
+        option("steps")
+    )))
 }
 
 /// Adds the rows' total weight, and the newest rule by which to predict.
@@ -156,7 +193,7 @@ fn completed(mut signature: Signature, model: &Model, data: &dyn BatchSource) ->
 }
 
 /// Keeps every value whose shape doesn't depend on the number of rows, and keeps frozen what was.
-fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
+pub(super) fn warm_starts(fitted: &Fitted, description: &Description, data: &dyn BatchSource) -> Result<Parameters> {
     let mut parameters = starts(description, data)?;
     parameters.carry_over(&fitted.parameters.in_draw(0))?;
     Ok(parameters)

@@ -116,3 +116,28 @@ fn objectives_refuse_what_they_cannot_take() {
     assert_error(fitted.log_evidence(&regression(13, 0), 10, 0), &["training rows"]);
     assert_error(fitted.log_evidence(&data, 1, 0), &["2 to"]);
 }
+
+#[test]
+fn the_exact_evidence_is_of_the_training_rows_alone() {
+    let (data, exact) = (rows(), log_evidence_given(&rows().x().to_owned()));
+    let fitted = Vi::new().steps(1).fit(&with_known_settings(Model::builder(), Exact::new()), &data).unwrap();
+    for same in [rows(), data.select(&[4, 2, 0, 1, 3]).unwrap()] {
+        assert!((fitted.log_evidence(&same, 2, 0).unwrap().estimate - exact).abs() < 1e-5);
+    }
+    let other_targets = Dataset::from_slices(&[-1.6, -0.7, 0.1, 0.9, 1.8], &[9.0, 3.0, 7.0, -2.0, 1.0]).unwrap();
+    let other_inputs = Dataset::from_slices(&[-1.6, -0.5, 0.1, 0.9, 1.8], &[3.0, 9.0, 7.0, -2.0, 1.0]).unwrap();
+    for other in [other_targets, other_inputs] {
+        assert_error(fitted.log_evidence(&other.unstandardised(), 2, 0), &["training rows"]);
+    }
+}
+
+#[test]
+fn a_point_estimate_has_no_evidence() {
+    let data = regression(12, 0);
+    for preset in [small(Family::Dkm), small(Family::Dkm).stochastic(), small(Family::Dkm).full_rank()] {
+        assert_error(
+            quick_fit(preset, &data, 1).log_evidence(&data, 10, 0),
+            &["layers.0", "point estimate", "held-out"],
+        );
+    }
+}

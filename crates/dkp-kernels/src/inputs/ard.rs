@@ -96,7 +96,11 @@ pub(crate) fn scaled_features(columns: usize, start: f64, warped: bool, cx: &Con
 
 /// x ↦ (1 − a) x + a √(1 + s²) (asinh((x − c) / s) + asinh(c / s)), with a, c and s learned for each column.
 fn warp(points: Var, cx: &Context) -> Var {
-    let learned = |name, constraint, start| cx.parameter(name, constraint, Var::full((1, points.cols()), start));
+    let learned = |name, constraint, start| {
+        let value = cx.parameter(name, constraint, Var::full((1, points.cols()), start));
+        // The other targets could squeeze the range over which a patchy one is missing, and so make it seem known there.
+        if cx.signature().has_patchy_targets() { value.detach() } else { value }
+    };
     let share = learned("warp_share", Constraint::Share, 0.5);
     let (centre, width) =
         (learned("warp_centre", Constraint::Real, 0.0), learned("warp_width", Constraint::Positive, 2.0));

@@ -1,6 +1,7 @@
 //! The read-out of outputs that borrow from each other.
 
-use super::{Whitened, global_inducing};
+use super::Whitened;
+use super::global_inducing::{precision_root, pseudo_targets};
 use dkp_core::{Conditional, Constraint, Context, Latent, Mode, Readout, Task, Var, limits};
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +38,7 @@ impl Correlated {
         for output in 0..outputs {
             let start = task.start().columns(output..output + 1);
             let (targets, root) = cx.scope(&format!("outputs.{output}"), |cx| {
-                global_inducing::pseudo_observations(start, self.precision, cx)
+                (pseudo_targets(start, cx), precision_root(size, self.precision, cx))
             });
             let evidence = factor.t().dot(root);
             precisions.push(evidence.dot(evidence.t()));

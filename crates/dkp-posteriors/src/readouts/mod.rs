@@ -3,6 +3,7 @@
 mod correlated;
 mod exact;
 mod global_inducing;
+mod groups;
 mod local_scale;
 mod modulated;
 mod sites;

@@ -1,14 +1,14 @@
 //! Joint draws over some rows: of the functions, and of every layer's Gram matrix.
 
+mod prior;
 mod targets;
 
-use crate::encoding::Encoding;
+use crate::Description;
 use crate::kept::{Group, Regions};
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::train::checked_draws;
-use crate::{Description, Summary};
-use dkp_core::engine::{Mode, Signature, StartRows, Trace};
-use dkp_core::{Error, Latent, Model, Parameters, Result, Schema, Shape, TargetKind, Var, limits};
+use dkp_core::engine::{Mode, Trace};
+use dkp_core::{Error, Latent, Parameters, Result, Shape, Var, limits};
 use dkp_tensor::{NoiseKey, Options};
 use ndarray::{Array2, Array3, ArrayView2, AsArray, Axis, Ix2, s};
 
@@ -26,6 +26,8 @@ pub struct Sampler {
     parameters: Parameters,
     options: Options,
     from_prior: bool,
+    /// The parameters as they began, if the model is unfitted.
+    starts: Option<Parameters>,
     /// Whether the model predicts at the centre of its posterior, which no number of draws changes.
     is_at_centre: bool,
 }
@@ -59,37 +61,11 @@ impl LayerGrams {
 
 impl Sampler {
     pub(crate) fn new(description: Description, parameters: Parameters, options: Options) -> Self {
-        Self { is_at_centre: description.is_at_centre(), description, parameters, options, from_prior: false }
+        let is_at_centre = description.is_at_centre();
+        Self { is_at_centre, description, parameters, options, from_prior: false, starts: None }
     }
 
-    /// The prior of an unfitted model with `inputs` columns, at its parameters' starts. Nothing is standardised.
-    pub fn prior(model: &Model, inputs: usize) -> Result<Self> {
-        model.validate()?;
-        if !(1..=limits::WIDTH).contains(&inputs) {
-            return Err(Error::Setting(format!("a prior takes 1 to {} input columns, not {inputs}", limits::WIDTH)));
-        }
-        let kind = model.likelihood().targets();
-        let targets = if kind == TargetKind::Class { 2 } else { 1 };
-        let signature =
-            Signature::new(inputs, targets, 1).with_jitter(model.jitter().unwrap_or(Signature::DEFAULT_JITTER));
-        let parameters =
-            model.start(&signature, StartRows::new(Array2::zeros((0, inputs)), Array2::zeros((0, targets))), 0)?;
-        let schema = Schema::new((1..=inputs).map(|column| column.to_string()).collect(), Vec::new());
-        let (encoding, draws) = (Encoding::identity(kind, targets), Description::DEFAULT_DRAWS);
-        let description = Description {
-            model: model.clone(),
-            schema,
-            signature,
-            encoding,
-            draws,
-            seed: 0,
-            summary: Summary::default(),
-            kept: None,
-        };
-        Ok(Self::new(description, parameters, Options::new()).ignoring_posterior())
-    }
-
-    /// Draws from the prior, with the kernels and other settings as they stand.
+    /// Draws from the prior, with the kernels and other point estimates as they stand.
     pub fn ignoring_posterior(self) -> Self {
         Self { from_prior: true, is_at_centre: false, ..self }
     }
@@ -106,7 +82,7 @@ impl Sampler {
         self
     }
 
-    /// The parameters, to change.
+    /// The parameters, to change. A point estimate that is changed or frozen here is no longer drawn from its prior.
     pub fn parameters_mut(&mut self) -> &mut Parameters {
         &mut self.parameters
     }
@@ -118,7 +94,10 @@ impl Sampler {
         check_entries(description.draws * x.nrows() * width)?;
         let mut draws = Array3::zeros((description.draws, x.nrows(), width));
         for (part, rows) in self.parts(&x)? {
-            let of_part = self.collect(&part, |latent, _| vec![(String::new(), latent.mean())])?.remove(0).draws;
+            let program = self.record(&part, Wanted::Functions, description.draws, |latent, _| {
+                vec![(String::new(), latent.mean())]
+            })?;
+            let of_part = self.collect(program)?.remove(0).draws;
             for (&row, values) in rows.iter().zip(of_part.axis_iter(Axis(1))) {
                 draws.index_axis_mut(Axis(1), row).assign(&values);
             }
@@ -134,9 +113,10 @@ impl Sampler {
     pub fn grams<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<LayerGrams>> {
         // No Gram matrix between the rows depends on the kept rows, so any region serves.
         let whole = Part { x: self.prepare(x.into())?, block: vec![0], region: 0 };
-        self.collect(&whole, |_, trace| {
+        let program = self.record(&whole, Wanted::Grams, self.description.draws, |_, trace| {
             trace.grams().iter().filter_map(|(path, gram)| Some((path.clone(), gram.joint()?))).collect()
-        })
+        })?;
+        self.collect(program)
     }
 
     /// The mean and the covariance of the functions that [`functions`](Self::functions) draws. The output layer is
@@ -189,7 +169,7 @@ impl Sampler {
     }
 
     fn moments_of(&self, part: &Part) -> Result<JointMoments> {
-        let mut program = self.record(part, Mode::Covariance, 1, |latent, _| {
+        let mut program = self.record(part, Wanted::Moments, 1, |latent, _| {
             let dropped =
                 || Var::invalid("the read-out keeps no covariance; combine latents with `rescaled` and `beside`");
             let covariances =
@@ -216,9 +196,8 @@ impl Sampler {
         Ok(JointMoments { mean, covariance })
     }
 
-    fn collect(&self, part: &Part, choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>) -> Result<Vec<LayerGrams>> {
+    fn collect(&self, mut program: JointProgram) -> Result<Vec<LayerGrams>> {
         let draws = self.description.draws;
-        let mut program = self.record(part, Mode::Joint, draws, choose)?;
         let empty = |Output { path, shape, .. }: &Output| LayerGrams {
             path: path.clone(),
             draws: Array3::zeros((draws, shape.rows, shape.cols)),
@@ -236,16 +215,17 @@ impl Sampler {
     fn record(
         &self,
         part: &Part,
-        mode: Mode,
+        wanted: Wanted,
         copies: usize,
         choose: impl Fn(&Latent, &Trace) -> Vec<(String, Var)>,
     ) -> Result<JointProgram> {
-        self.record_with(part, self.request(part, mode, copies), copies, |recorder| {
+        self.record_with(part, wanted, self.request(part, wanted, copies), copies, |recorder| {
             choose(&recorder.signal(&self.description), &recorder.cx.trace())
         })
     }
 
-    fn request(&self, part: &Part, mode: Mode, copies: usize) -> Request<'static> {
+    fn request(&self, part: &Part, wanted: Wanted, copies: usize) -> Request<'static> {
+        let mode = if wanted == Wanted::Moments { Mode::Covariance } else { Mode::Joint };
         // One run for all draws lets them share the factorisation at the kept rows.
         let draws = if self.description.kept.is_some() && self.is_at_centre { copies } else { 1 };
         let tokens = Some(self.description.lengths(part.x.view()).iter().sum()).filter(|&tokens| tokens > 0);
@@ -261,21 +241,24 @@ impl Sampler {
     fn record_with(
         &self,
         part: &Part,
+        wanted: Wanted,
         request: Request<'_>,
         copies: usize,
         choose: impl FnOnce(&Recorder) -> Vec<(String, Var)>,
     ) -> Result<JointProgram> {
         let (description, draws) = (&self.description, request.draws);
-        let recorder = Recorder::new(description, request);
+        let held = self.held_parameters();
+        let recorder = Recorder::new(description, Request { drawing_all_but: held.as_deref(), ..request });
+        let undrawn = (wanted == Wanted::Functions).then(|| recorder.latent.variance().sum());
         let chosen = choose(&recorder);
         let outputs: Vec<_> = chosen.into_iter().map(|(path, var)| Output { path, var, shape: var.shape() }).collect();
-        let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var)))?;
+        let plan = recorder.finish(&Vec::from_iter(outputs.iter().map(|output| output.var).chain(undrawn)))?;
 
         check_entries(outputs.iter().map(|output| output.shape.size() * copies).sum())?;
         let mut session = plan.open(&self.options, &self.parameters)?;
         session.set_block(description, &part.block)?;
         session.set_rows(part.x.view(), None)?;
-        Ok(JointProgram { session, outputs, draws, first_key: (part.region as u64) << 32 })
+        Ok(JointProgram { session, outputs, undrawn, draws, first_key: (part.region as u64) << 32 })
     }
 }
 
@@ -286,6 +269,15 @@ fn check_entries(entries: usize) -> Result<()> {
     Err(Error::Setting(format!(
         "the result would hold {entries} numbers, above the limit of {MAX_ENTRIES}; ask for fewer"
     )))
+}
+
+/// What a program is to give.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    /// Draws of the functions, or of something that follows from them.
+    Functions,
+    Grams,
+    Moments,
 }
 
 /// Rows that are drawn together.
@@ -307,6 +299,8 @@ struct Output {
 struct JointProgram {
     session: Session,
     outputs: Vec<Output>,
+    /// The variance that the read-out has left in functions that should be draws.
+    undrawn: Option<Var>,
     draws: usize,
     /// Each region has noise of its own.
     first_key: u64,
@@ -321,6 +315,15 @@ impl JointProgram {
                 trace.feed_draws(&sampler.parameters, runner, draw, sampler.description.draws)?;
             }
             runner.run(NoiseKey::new(sampler.description.seed, self.first_key + draw as u64))?;
+        }
+        if let Some(variance) = self.undrawn
+            && runner.array(variance, draw % self.draws, 0)?[[0, 0]] > 0.0
+        {
+            return Err(Error::Model(
+                "output.readout: it gives each row's variance and no joint draw; build its result with \
+                 `Conditional::latent`, `rescaled` and `beside`, or in `Mode::Joint` give a draw with no variance"
+                    .into(),
+            ));
         }
         let read = |output: &Output| {
             let values = self.session.runner.array(output.var, draw % self.draws, 0)?;

@@ -1,10 +1,9 @@
 //! Joint draws of the targets: a draw of the functions, and then the likelihood's noise in each row.
 
-use super::{Sampler, check_entries};
+use super::{Sampler, Wanted, check_entries};
 use crate::RowData;
 use crate::predict::predictor::{Quantity, distributions};
 use crate::session::Request;
-use dkp_core::engine::Mode;
 use dkp_core::{Result, Var};
 use ndarray::{Array2, Array3, Array4, AsArray, Axis, Ix2, s};
 use rand::distr::Open01;
@@ -26,10 +25,10 @@ impl Sampler {
             let request = Request {
                 with_side: given.side.is_some(),
                 with_offsets: true,
-                ..self.request(&part, Mode::Joint, draws)
+                ..self.request(&part, Wanted::Functions, draws)
             };
             let mut family = None;
-            let mut program = self.record_with(&part, request, 1, |recorder| {
+            let mut program = self.record_with(&part, Wanted::Functions, request, 1, |recorder| {
                 let f = recorder.offset_latent(description).mean();
                 let outcome = recorder.cx.scope("likelihood", |cx| description.model.likelihood().outcome(f, cx));
                 family = outcome.family().cloned();
