@@ -206,6 +206,12 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         self.done() >= 1.0 || self.method.has_converged()
     }
 
+    /// Whether it is finished, and any sites have settled.
+    #[doc(hidden)]
+    pub fn is_complete(&self) -> bool {
+        self.is_finished() && !self.setup.description.has_unsettled_sites()
+    }
+
     /// The number of the last step, if it ends by fitting the kept rows' sites. That can take as long as all the steps did.
     #[doc(hidden)]
     pub fn settling_step(&self) -> Option<usize> {
@@ -310,7 +316,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
             }
         }
         // A run of no steps has no last step to do this, and if that step failed at it, no rolling back makes up for that.
-        if self.is_finished() && self.setup.description.has_unsettled_sites() {
+        if self.is_finished() && !self.is_complete() {
             self.settle()?;
         }
         Ok(())
@@ -415,7 +421,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// `fitted`, with a summary that says whether the run has come to its end.
     fn marked(&self, mut fitted: Fitted) -> Fitted {
-        fitted.description.summary.is_unfinished = self.is_stand_in || !self.is_finished();
+        fitted.description.summary.is_unfinished = self.is_stand_in || !self.is_complete();
         fitted
     }
 

@@ -4,6 +4,7 @@ use crate::rough_noise::{FORMS, Form, RoughNoise};
 use dkp_models::prelude::*;
 use dkp_models::statrs::distribution::{ContinuousCDF, Normal};
 use dkp_test_support::{assert_error, normal, signal};
+use std::ops::ControlFlow;
 
 /// Two inputs, and a smooth target with noise of this form and scale.
 fn noisy(form: Form, scale: f64, rows: usize, seed: u64) -> Dataset {
@@ -56,10 +57,11 @@ fn sites_find_the_posterior_on_a_grid_under_narrow_rough_noise() {
 fn sites_that_do_not_converge_fail_the_fit() {
     let mut unguarded = RoughNoise::new(Form::Laplace);
     unguarded.claims_steadiness = true;
+    let (model, data) = (fixed_gp(unguarded, 0.02), clusters(Form::Laplace, 0.02));
     for steps in [0, 3] {
-        let fit =
-            Vi::new().steps(steps).samples(1).fit(&fixed_gp(unguarded.clone(), 0.02), &clusters(Form::Laplace, 0.02));
-        assert_error(fit, &["sites do not converge", "`rough-noise`", "preset"]);
+        let mut trainer = Vi::new().steps(steps).samples(1).trainer(&model, &data).unwrap();
+        assert_error(trainer.run(|_| ControlFlow::Continue(())), &["sites do not converge", "`rough-noise`", "preset"]);
+        assert!(trainer.fitted().summary().is_unfinished);
     }
 }
 

@@ -198,7 +198,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// `PATH.unfinished`, or nowhere if it has not been chosen yet.
     pub fn destination(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let path = path.as_ref();
-        let is_finished = self.trainer.is_finished() && !self.has_trials_left();
+        let is_finished = self.trainer.is_complete() && !self.has_trials_left();
         let is_free = AtomicFile::is_stream(path) || !path.metadata().is_ok_and(|file| file.len() > 0);
         let is_own = || self.resumed_after.is_some() && Fitted::load(path).is_ok_and(|it| it.summary().is_unfinished);
         if is_finished || is_free || is_own() {
