@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from . import _native
 
-SPEC_VERSION = 2
+SPEC_VERSION = 3
 
 
 class Settings:

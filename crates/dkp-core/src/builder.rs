@@ -19,6 +19,7 @@ pub struct ModelBuilder {
     nodes: Nodes,
     inducing: Option<usize>,
     every_row: bool,
+    stopping: Option<f64>,
     output: Option<Output>,
     likelihood: Option<Box<dyn Likelihood>>,
     jitter: Option<f64>,
@@ -111,6 +112,13 @@ impl ModelBuilder {
         Self { jitter: Some(jitter), ..self }
     }
 
+    /// Sets the chance that a graph's trends stop where the training rows end. Cycles go on in any case.
+    ///
+    /// Beyond that range, a prediction is then a mixture of trends that go on, bend and stop. Training is not affected.
+    pub fn stopping(self, chance: f64) -> Self {
+        Self { stopping: Some(chance), ..self }
+    }
+
     /// Gives the parameter at `path` a prior or a value, fixes it, makes it variational or ties it to another.
     ///
     /// A `*` in the path stands for any one part, as in `layers.*.kernel.lengthscale`. Where several paths match a
@@ -130,6 +138,7 @@ impl ModelBuilder {
             jitter: self.jitter,
             inducing: self.inducing,
             every_row: self.every_row,
+            stopping: self.stopping,
             nodes: self.nodes,
             input: self.input,
             layers: self.layers,

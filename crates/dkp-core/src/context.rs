@@ -27,6 +27,8 @@ pub struct Context {
     pub(crate) draw_axes: Axes,
     pub(crate) chunk_axes: Axes,
     pub(crate) side: Cell<Option<Var>>,
+    /// A column that is one for each row which is held within the training range, so that its trends stop.
+    pub(crate) is_held: Option<Var>,
     pub(crate) block: Option<Block>,
     /// Set if the read-out conditions on a block: the number of inducing rows that come before the block's.
     pub(crate) own_inducing: Cell<Option<usize>>,

@@ -7,7 +7,8 @@ use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 use std::fmt::Debug;
 
-/// Training or test data, in the user's units. All values must be finite, except that NaN marks a missing target.
+/// Training or test data, in the user's units. All values must be finite, except that NaN marks a missing target,
+/// or a missing input of a row that is only to be scored.
 pub trait BatchSource {
     /// The names of the columns, and the preprocessing that was fitted to these rows.
     fn schema(&self) -> &Schema;
@@ -230,6 +231,24 @@ impl Schema {
             (field, start..end)
         };
         fields.into_iter().map(place).collect()
+    }
+
+    /// Replaces each NaN in some rows of inputs by that input's training mean, and sets its indicator if it has one.
+    #[doc(hidden)]
+    pub fn fill_gaps(&self, mut rows: ArrayViewMut2<'_, f64>) {
+        if !rows.iter().any(|value| value.is_nan()) {
+            return;
+        }
+        let scaling = self.transform().and_then(Transform::reversible).filter(|_| self.fields.is_empty());
+        for (field, places) in self.columns() {
+            let of_array = scaling.as_ref().map(|(_, scaling)| vec![scaling[places.start].0]);
+            let fill = of_array.unwrap_or_else(|| [field.fill(), &[1.0]].concat());
+            for mut inputs in rows.slice_mut(ndarray::s![.., places]).rows_mut() {
+                if !field.fill().is_empty() && inputs.iter().any(|input| input.is_nan()) {
+                    inputs.iter_mut().zip(&fill).for_each(|(input, &fill)| *input = fill);
+                }
+            }
+        }
     }
 
     /// The names of the target columns.

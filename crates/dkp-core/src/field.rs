@@ -87,8 +87,10 @@ impl Field {
         names
     }
 
-    /// The inputs for a cell, given as its number, as the index of its category, or as NaN if it is missing. A category
-    /// past the last is one that was never seen, and is filled in as if it were missing, but without the indicator.
+    /// The inputs for a cell, given as its number, as the index of its category, or as NaN if it is missing.
+    ///
+    /// A missing cell stays NaN, unless the field has an indicator. A category past the last is one that was never seen, and
+    /// has the training mean of each input. A fitted model knows both by those values, and allows for its doubt about them.
     pub fn encode(&self, value: f64) -> impl Iterator<Item = f64> {
         (0..self.width()).map(move |position| self.input(position, value))
     }
@@ -99,7 +101,13 @@ impl Field {
     pub fn input(&self, position: usize, value: f64) -> f64 {
         let Some(&fill) = self.fill.get(position) else { return value.is_nan().into() };
         match &self.kind {
-            _ if value.is_nan() => fill,
+            _ if value.is_nan() => {
+                if self.has_indicator {
+                    fill
+                } else {
+                    value
+                }
+            }
             FieldKind::Categories(words) if value >= words.len() as f64 => fill,
             FieldKind::Categories(words) => f64::from(value as usize == position + first_with_input(words)),
             _ => value,
@@ -117,6 +125,19 @@ impl Field {
             FieldKind::Categories(_) | FieldKind::Boolean if inputs[0].fract() != 0.0 => f64::NAN,
             _ => inputs[0],
         }
+    }
+
+    /// The training mean of each input but the indicator. A sequence has none.
+    #[doc(hidden)]
+    pub fn fill(&self) -> &[f64] {
+        &self.fill
+    }
+
+    /// Whether these are the inputs of a category that was never seen.
+    #[doc(hidden)]
+    pub fn is_new_category(&self, inputs: ndarray::ArrayView1<'_, f64>) -> bool {
+        let is_fill = || inputs.iter().zip(&self.fill).all(|(input, fill)| input == fill);
+        matches!(self.kind, FieldKind::Categories(_)) && is_fill() && self.fill.iter().any(|fill| fill.fract() != 0.0)
     }
 
     /// Whether its cells are numbers or dates, which have a range.

@@ -23,6 +23,9 @@ pub struct Model {
     pub(crate) inducing: Option<usize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) every_row: bool,
+    /// The chance that a graph's trends stop where the training rows end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stopping: Option<f64>,
     #[serde(default, skip_serializing_if = "Nodes::is_empty")]
     pub(crate) nodes: Nodes,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,6 +82,11 @@ impl Model {
         self.jitter
     }
 
+    /// The chance that its trends stop where the training rows end, if it allows for that; see [`ModelBuilder::stopping`].
+    pub fn stopping(&self) -> Option<f64> {
+        self.stopping
+    }
+
     /// The same model, with `spec` for the parameter at `path`; see [`ModelBuilder::parameter`].
     pub fn with_parameter(mut self, path: &str, spec: ParameterSpec) -> Result<Self> {
         self.parameters.insert(path, spec);
@@ -97,6 +105,9 @@ impl Model {
     pub fn validate(&self) -> Result<()> {
         if let Some(jitter) = self.jitter.filter(|jitter| !(0.0..=1.0).contains(jitter)) {
             return Err(Error::Model(format!("`jitter` must be between 0 and 1, not {jitter}")));
+        }
+        if let Some(chance) = self.stopping.filter(|&chance| !(chance > 0.0 && chance < 1.0)) {
+            return Err(Error::Model(format!("`stopping` is a chance above 0 and below 1, not {chance}")));
         }
         self.trace_under(Context::new(self.example(), Mode::Train).on_trial()).map(drop)
     }

@@ -1,6 +1,6 @@
 //! The values that the training rows span.
 
-use crate::BatchSource;
+use crate::{BatchSource, Field, FieldKind};
 use ndarray::{Array2, s};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,9 @@ impl ValueRange {
 pub struct Ranges {
     inputs: Vec<Option<ValueRange>>,
     targets: Vec<Option<ValueRange>>,
+    /// The column and the index of each category that the table has, but no row that was trained on, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    untrained: Vec<(usize, usize)>,
 }
 
 impl Ranges {
@@ -54,6 +57,10 @@ impl Ranges {
         }
         let (columns, width) = (schema.columns(), schema.inputs().len());
         let mut inputs = vec![None; columns.len()];
+        let levels = |field: &Field| if let FieldKind::Categories(words) = field.kind() { words.len() } else { 0 };
+        let mut are_trained = Vec::from_iter(columns.iter().map(|(field, _)| vec![false; levels(field)]));
+        let mut is_counted = vec![false; data.rows()];
+        data.counted_rows().into_iter().for_each(|row| is_counted[row] = true);
         for rows in Vec::from_iter(0..data.rows()).chunks((BLOCK_VALUES / width.max(1)).max(1)) {
             let mut block = Array2::zeros((rows.len(), width));
             data.inputs(rows, block.view_mut());
@@ -61,15 +68,34 @@ impl Ranges {
                 let cells = block.slice(s![.., places.clone()]);
                 *range = cells.rows().into_iter().map(|cell| field.decode(cell)).fold(*range, ValueRange::with);
             }
+            for ((field, places), levels) in columns.iter().zip(&mut are_trained).filter(|it| it.1.contains(&false)) {
+                for place in (0..rows.len()).filter(|&place| is_counted[rows[place]]) {
+                    let level = Some(field.decode(block.slice(s![place, places.clone()]))).filter(|it| *it >= 0.0);
+                    level.and_then(|level| levels.get_mut(level as usize)).into_iter().for_each(|seen| *seen = true);
+                }
+            }
         }
+        let untrained = are_trained.iter().enumerate().flat_map(|(column, levels)| {
+            (0..levels.len()).filter(|&level| !levels[level]).map(move |level| (column, level))
+        });
         let of_target = |column: ndarray::ArrayView1<'_, f64>| column.iter().copied().fold(None, ValueRange::with);
         let targets = data.targets().columns().into_iter().map(of_target).collect();
-        Self { inputs, targets }
+        Self { inputs, targets, untrained: untrained.collect() }
     }
 
     /// That of the column with this place among the [`columns`](crate::Schema::columns).
     pub fn input(&self, column: usize) -> Option<ValueRange> {
         *self.inputs.get(column)?
+    }
+
+    /// Whether a category of this column was only in rows that were not trained on, such as those of a test split.
+    pub fn is_untrained(&self, column: usize, level: usize) -> bool {
+        self.untrained.binary_search(&(column, level)).is_ok()
+    }
+
+    /// Whether any category was.
+    pub fn has_untrained(&self) -> bool {
+        !self.untrained.is_empty()
     }
 
     /// That of the target with this place.

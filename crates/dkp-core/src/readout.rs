@@ -231,6 +231,20 @@ impl Latent {
         Self { covariances: self.rescaled(scale, Var::scalar(0.0)).covariances, ..Self::new(mean, variance) }
     }
 
+    /// The distribution of `shift` + f + a + u `shared`, where a is independent in each row with the variance `own`, and u is
+    /// one standard normal for all rows.
+    #[doc(hidden)]
+    pub fn plus(&self, shift: Var, own: Var, shared: Var) -> Self {
+        let [own, shared] = [own, shared].map(|term| term.broadcast(self.mean.shape()));
+        let widened = |function: usize| {
+            let [own, shared] = [own, shared].map(|term| term.columns(function..function + 1));
+            let covariance = self.covariance(function)?;
+            Some(covariance + own.on_diagonal(covariance.shape()) + shared * shared.t())
+        };
+        let covariances = (0..self.mean.cols()).map_while(widened).reduce(Var::beside);
+        Self { variance: self.variance + own + shared.square(), covariances, ..self.with_mean_added(shift) }
+    }
+
     /// The distribution of m + f, for a read-out that has had m taken from its targets, so that its evidence still holds.
     pub(crate) fn with_mean_added(&self, mean: Var) -> Self {
         Self { mean: self.mean + mean, mirrored: self.mirrored.map(|mirrored| mirrored + mean), ..*self }

@@ -45,6 +45,7 @@ impl Dataset {
     /// The columns are named `x1`, `x2`, … and `y1`, `y2`, ….
     pub fn new(x: Array2<f64>, y: Array2<f64>) -> Result<Self> {
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", y.ncols()));
+        check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
         Self::assemble(Inputs::Whole(x), y, None, schema)
     }
 
@@ -63,6 +64,7 @@ impl Dataset {
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
         let (classes, y) = encode_labels(&labels);
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", 1)).with_classes(classes);
+        check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
         Self::assemble(Inputs::Whole(x), y, None, schema)
     }
 
@@ -207,9 +209,6 @@ impl Dataset {
     }
 
     pub(crate) fn assemble(x: Inputs, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {
-        if let Inputs::Whole(x) = &x {
-            check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
-        }
         check(y.mapv(|y| if y.is_nan() { 0.0 } else { y }).view(), x.rows(), schema.targets(), "targets")?;
         let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&x, None));
         Ok(Self {
@@ -234,6 +233,13 @@ impl BatchSource for Dataset {
 
     fn inputs(&self, rows: &[usize], mut into: ArrayViewMut2<'_, f64>) {
         rows.iter().zip(into.rows_mut()).for_each(|(&row, to)| self.x.write_row(row, to));
+    }
+
+    fn batch(&self, rows: &[usize], schema: &Schema, _noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {
+        self.inputs(rows, into.view_mut());
+        // Rows that were read for a fitted model can have gaps where its own had none.
+        schema.fill_gaps(into.view_mut());
+        schema.transform().inspect(|transform| transform.apply(into));
     }
 
     fn check_reads(&self) -> Result<()> {

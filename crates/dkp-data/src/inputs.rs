@@ -99,10 +99,7 @@ impl Inputs {
             // These leave the numbers of tokens as they are.
             return [others.moments(weights), vec![(0.0, 1.0); *length]].concat();
         }
-        let of_rows = |column: ArrayView1<'_, f64>| match weights {
-            Some(weights) => weighted_mean_and_deviation(column, weights),
-            None => mean_and_deviation(column),
-        };
+        let of_rows = |column: ArrayView1<'_, f64>| moments_of_present(column, weights);
         let Self::Coded { cells, fields, .. } = self else {
             return self.view().columns().into_iter().map(of_rows).collect();
         };
@@ -113,7 +110,7 @@ impl Inputs {
                 moments.extend(inputs_of(field, cells.view()).map(|input| of_rows(input.view())));
             } else {
                 let (values, totals) = tally(cells.view(), weights);
-                let of_levels = |input: Array1<f64>| weighted_mean_and_deviation(input.view(), totals.view());
+                let of_levels = |input: Array1<f64>| moments_of_present(input.view(), Some(totals.view()));
                 moments.extend(inputs_of(field, values.view()).map(of_levels));
             }
         }
@@ -160,6 +157,16 @@ impl Inputs {
             }
         }
     }
+}
+
+/// The mean and the deviation of the values that are not missing.
+fn moments_of_present(values: ArrayView1<'_, f64>, weights: Option<ArrayView1<'_, f64>>) -> (f64, f64) {
+    if values.iter().any(|value| value.is_nan()) {
+        let present = Vec::from_iter((0..values.len()).filter(|&row| !values[row].is_nan()));
+        let weights = weights.map(|all| all.select(Axis(0), &present));
+        return moments_of_present(values.select(Axis(0), &present).view(), weights.as_ref().map(|all| all.view()));
+    }
+    weights.map_or_else(|| mean_and_deviation(values), |weights| weighted_mean_and_deviation(values, weights))
 }
 
 /// Each of a field's inputs in turn, at these cells.

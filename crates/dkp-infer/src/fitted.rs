@@ -3,9 +3,10 @@
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::predict::{Predictors, Quantity, Tally};
+use crate::unseen::{Completer, Relations};
 use crate::{Metrics, Prediction, RowData, Sampler, Summary, Truth, packing, row_terms};
-use dkp_core::engine::{Quadrature, Signature};
-use dkp_core::{Adjacency, BatchSource, Device, Error, Field, Model, Parameters, Result, Schema, TargetKind, limits};
+use dkp_core::engine::Signature;
+use dkp_core::{Adjacency, BatchSource, Device, Error, Field, Model, Parameters, Result, Schema, limits};
 use dkp_tensor::Options;
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,9 @@ pub struct Description {
     /// A checksum of the training rows, if the model does not keep them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rows_digest: Option<u32>,
+    /// How the columns of a table go together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) relations: Option<Relations>,
     /// The training rows, if the read-out conditions on them. A file holds them as tensors.
     #[serde(skip)]
     pub(crate) kept: Option<KeptRows>,
@@ -38,13 +42,16 @@ pub struct Description {
 impl Description {
     pub(crate) const DEFAULT_DRAWS: usize = 100;
 
-    /// Checks a batch in the user's units, and preprocesses it.
+    /// Checks a batch in the user's units, gives each unknown cell its likeliest value, and preprocesses it.
     pub(crate) fn prepare(&self, x: ArrayView2<'_, f64>) -> Result<Array2<f64>> {
         let names = self.schema.inputs();
         if x.ncols() != names.len() {
             return Err(Error::Data(format!("the model takes {} input column(s), not {}", names.len(), x.ncols())));
         }
-        if let Some(((row, col), value)) = x.indexed_iter().find(|(_, value)| !value.is_finite()) {
+        // NaN marks a missing cell of a table.
+        let is_image = self.signature.layout().positions().is_some();
+        let is_usable = |value: &f64| value.is_finite() || value.is_nan() && !is_image;
+        if let Some(((row, col), value)) = x.indexed_iter().find(|(_, value)| !is_usable(value)) {
             return Err(Error::Data(format!(
                 "row {}, column `{}`: {value} is not a finite number",
                 row + 1,
@@ -52,9 +59,23 @@ impl Description {
             )));
         }
         let mut x = x.to_owned();
+        if self.can_adjust() {
+            Completer::new(self).fill(x.view_mut());
+        }
+        self.schema.fill_gaps(x.view_mut());
         self.schema.transform().inspect(|transform| transform.apply(x.view_mut()));
         packing::check_tokens(x.view(), self.signature.layout())?;
         Ok(x)
+    }
+
+    /// Whether a row can be tried in several ways, as the rows of a table can, and neither images nor a graph's nodes.
+    pub(crate) fn can_adjust(&self) -> bool {
+        let layout = self.signature.layout();
+        layout.can_split_rows() && layout.positions().is_none()
+    }
+
+    pub(crate) fn latent_width(&self) -> usize {
+        self.model.likelihood().latent_width(self.signature.targets())
     }
 
     /// The tokens in each row of `x`; nothing if they are not sequences.
@@ -90,18 +111,6 @@ impl Description {
         Ok(Self { kept: Some(KeptRows::assemble(&self, table, sites)?), ..self })
     }
 
-    /// Whether the targets or the rows are treated in a way that version 1 of the model file cannot say.
-    pub fn has_newer_targets(&self) -> bool {
-        use TargetKind::{Binary, Class, Count, Real};
-        !matches!(self.encoding.kind, Real | Count | Binary | Class)
-            || !self.encoding.ranks.is_empty()
-            || self.signature.has_draws()
-            || !self.schema.row_columns().is_empty()
-            || !self.schema.ranges().is_empty()
-            || self.signature.quadrature() != Quadrature::GaussHermite
-            || self.signature != self.signature.clone().with_total_weight(None)
-    }
-
     fn is_consistent(&self) -> Result<bool> {
         let (inputs, targets) = (self.schema.inputs().len(), Encoding::columns(self.model.likelihood(), &self.schema)?);
         let fields = self.schema.fields();
@@ -111,6 +120,7 @@ impl Description {
             && (fields.is_empty() || fields.iter().map(Field::width).sum::<usize>() == inputs)
             && self.encoding.kind == self.model.likelihood().targets()
             && self.encoding.suits(&self.schema)
+            && self.relations.as_ref().is_none_or(|relations| relations.suit(self.schema.columns().len(), inputs))
             && self.signature.layout().token_columns().is_none_or(|columns| (1..=inputs).contains(&columns))
             && self.kept.is_some() == self.model.conditioning().is_some()
             && (1..=limits::DRAWS).contains(&self.draws))
@@ -214,7 +224,8 @@ impl Fitted {
         (self.description.regions() > 1).then_some(REGIONAL_BLOCK_ROWS)
     }
 
-    /// The distribution of y at each row of `x`.
+    /// The distribution of y at each row of `x`. In a table, NaN marks a missing cell, which is inferred from the rest of its
+    /// row and widens the distribution.
     ///
     /// The result holds every row's mixture, a few kilobytes each, so pass a very long table in blocks.
     pub fn predict<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
@@ -288,7 +299,7 @@ impl Fitted {
             };
             tally.add(&self.predict_with(&x, given)?, &truth, level)?;
         }
-        tally.metrics()
+        tally.metrics(Some(self.schema()))
     }
 
     /// Joint draws of the functions and of each layer's Gram matrix, from the posterior.

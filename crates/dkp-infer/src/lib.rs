@@ -19,11 +19,15 @@ mod session;
 mod subset;
 mod summary;
 mod train;
+mod unseen;
 
 pub use dkp_tensor::{InstructionSet, OpProfile, Parallelism};
 pub use fitted::{Description, Fitted};
 pub use objectives::{DkmObjective, Elbo, ImportanceWeighted, TrainingObjective};
-pub use predict::{InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, Sampler, Truth};
+pub use predict::{
+    ClassScores, InputGradients, Interval, JointMoments, LayerGrams, Metrics, Prediction, RowData, RowScores, Sampler,
+    Tally, TargetScores, Truth, percent,
+};
 pub use ranks::Ranks;
 pub use row_terms::check as check_row_terms;
 pub use self_check::SelfCheck;

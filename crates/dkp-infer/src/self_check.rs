@@ -1,5 +1,7 @@
 //! What a fit found out about itself.
 
+use crate::{ClassScores, Metrics, TargetScores};
+use dkp_core::BatchSource;
 use serde::{Deserialize, Serialize};
 
 /// How a default fit did on rows that it held out, what it chose, and what a user should be wary of.
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub struct SelfCheck {
     /// The rows that were held out and scored; zero if the table is too small to spare any.
     pub held_out_rows: usize,
-    /// The root mean squared error, for numbers.
+    /// The root mean squared error, for numbers. It pools several targets, and leaves out censored rows.
     pub rmse: Option<f64>,
     /// That of Bayesian linear regression.
     pub linear_rmse: Option<f64>,
@@ -21,12 +23,26 @@ pub struct SelfCheck {
     pub accuracy: Option<f64>,
     /// That of Bayesian logistic regression.
     pub linear_accuracy: Option<f64>,
-    /// Minus the mean log probability of the right class.
+    /// Minus the mean log-likelihood, for classes and for a censored target.
     pub log_loss: Option<f64>,
-    /// That of Bayesian logistic regression.
+    /// That of the linear model.
     pub linear_log_loss: Option<f64>,
+    /// For a censored target, the share of the pairs of rows that are put in the right order.
+    pub concordance: Option<f64>,
+    /// That of the linear model.
+    pub linear_concordance: Option<f64>,
+    /// The share of the commonest class.
+    pub base_rate: Option<f64>,
+    /// How the class that is rarest in the table fares.
+    pub rare_class: Option<ClassScores>,
+    /// The scores of each target, if there are several.
+    pub targets: Vec<TargetScores>,
     /// The likelihood that was chosen, in a word or two.
     pub likelihood: String,
+    /// The least value that is predicted, if there is one.
+    pub lower: Option<f64>,
+    /// The greatest.
+    pub upper: Option<f64>,
     /// The layers, counting the output.
     pub depth: usize,
     /// The share by which hidden layers lowered the held-out CRPS or log loss, if both depths were tried.
@@ -36,8 +52,46 @@ pub struct SelfCheck {
     /// The cells that lie far from all others in their column: each one's row number, column and value. Those of a target
     /// were left out of the fit.
     pub wild_cells: Vec<(usize, String, f64)>,
+    /// The rows that are exact copies of others, and so added no evidence.
+    pub copies: usize,
     /// The reasons for doubt, a sentence each.
     pub doubts: Vec<String>,
     /// All of this in plain sentences, ending with the doubts.
     pub sentences: Vec<String>,
+}
+
+impl SelfCheck {
+    /// The scores of a model on rows that were held out of `data`, beside those of any `linear` one.
+    #[doc(hidden)]
+    pub fn of(own: &Metrics, linear: Option<&Metrics>, data: &dyn BatchSource) -> Self {
+        let log_loss =
+            |metrics: &Metrics| (own.accuracy.is_some() || own.censored.is_some()).then_some(-metrics.test_ll);
+        Self {
+            held_out_rows: own.rows,
+            rmse: own.rmse,
+            linear_rmse: linear.and_then(|linear| linear.rmse),
+            coverage: own.coverage,
+            accuracy: own.accuracy,
+            linear_accuracy: linear.and_then(|linear| linear.accuracy),
+            log_loss: log_loss(own),
+            linear_log_loss: linear.and_then(log_loss),
+            concordance: own.concordance,
+            linear_concordance: linear.and_then(|linear| linear.concordance),
+            base_rate: own.base_rate,
+            rare_class: rarest_class(data, own.classes.len()).map(|class| own.classes[class].clone()),
+            targets: own.targets.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The one of this many classes that the fewest rows have, of those that any has.
+fn rarest_class(data: &dyn BatchSource, classes: usize) -> Option<usize> {
+    let (mut counts, targets) = (vec![0.0; classes], data.targets());
+    for row in data.counted_rows() {
+        if let Some(count) = counts.get_mut(targets[[row, 0]] as usize) {
+            *count += data.row_repeats().map_or(1.0, |repeats| repeats[row]);
+        }
+    }
+    (0..classes).filter(|&class| counts[class] > 0.0).min_by(|&a, &b| counts[a].total_cmp(&counts[b]))
 }

@@ -5,6 +5,7 @@
 //! 3. [`Plan::open`] gives a [`Session`], which takes parameters and rows, and runs.
 
 use crate::kept::BlockInput;
+use crate::unseen::AdjustmentInput;
 use crate::{Description, packing, row_terms};
 use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Mode, Trace};
@@ -99,6 +100,8 @@ pub(crate) struct Request<'a> {
     pub with_side: bool,
     /// Whether the rows bring their offsets, if the model has any.
     pub with_offsets: bool,
+    /// Whether they bring an adjustment to their latent functions.
+    pub with_adjustment: bool,
     pub adjacency: Option<&'a Adjacency>,
     pub from_prior: bool,
     /// If given, all point estimates but these are drawn from their priors too.
@@ -128,6 +131,7 @@ impl Request<'_> {
             whole: None,
             with_side: false,
             with_offsets: false,
+            with_adjustment: false,
             adjacency: None,
             from_prior: false,
             drawing_all_but: None,
@@ -201,6 +205,7 @@ pub(crate) struct Batch {
     pub side: Option<Var>,
     /// Centred on the training rows' mean.
     pub offsets: Option<Var>,
+    adjustment: Option<AdjustmentInput>,
     pub block: Option<BlockInput>,
     /// The packed tokens of sequences, and how many of the inputs' last columns they come from.
     tokens: Option<(Var, usize)>,
@@ -242,12 +247,15 @@ impl Recorder {
         let tokens = room.map(|(room, columns)| (Var::input((room, 3), rows.axes), columns));
 
         let token_rows = tokens.map(|(packed, _)| TokenRows::packed(packed, inputs));
+        let adjustment = request.with_adjustment.then(|| AdjustmentInput::record(description, rows));
         let cx = request.context(description, side).with_block(block).with_token_rows(token_rows);
+        let cx = cx.holding(adjustment.map(AdjustmentInput::is_held));
         let latent = match request.component {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        let batch = Batch { rows, inputs, side, offsets, block: block_input, tokens };
+        let latent = adjustment.map_or(latent, |adjustment| adjustment.apply(description, &latent, &cx));
+        let batch = Batch { rows, inputs, side, offsets, adjustment, block: block_input, tokens };
         Self { recording, work: request.work(description), cx, batch, latent }
     }
 
@@ -371,6 +379,15 @@ impl Session {
     pub fn set_offsets(&mut self, chunk: usize, offsets: ArrayView1<'_, f64>) -> Result<()> {
         let Some(input) = self.batch.offsets else { return Ok(()) };
         self.set_padded(input, chunk, offsets.insert_axis(Axis(1)))
+    }
+
+    /// Sets the table of one chunk's adjustment, or else none, if the program takes one.
+    pub fn set_adjustment(&mut self, chunk: usize, table: Option<ArrayView2<'_, f64>>) -> Result<()> {
+        let Some(input) = self.batch.adjustment else { return Ok(()) };
+        match table {
+            Some(table) => self.set_padded(input.table, chunk, table),
+            None => self.set_padded(input.table, chunk, Array2::zeros((0, input.columns)).view()),
+        }
     }
 
     /// Spreads the rows of one run over the chunks, and returns how many chunks they take.

@@ -65,10 +65,10 @@ pub mod prelude {
     };
     pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
     pub use dkp_infer::{
-        Adam, Chains, Checkpoint, Convergence, Dkm, DkmObjective, Elbo, Engine, Evidence, ExtraJitter, Fitted,
-        ImportanceWeighted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, LogJoint, Metrics,
-        Nuts, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction, Progress, Ranks,
-        RowData, Sampler, Schedule, SelfCheck, Summary, Trainer, TrainingObjective, Vi,
+        Adam, Chains, Checkpoint, ClassScores, Convergence, Dkm, DkmObjective, Elbo, Engine, Evidence, ExtraJitter,
+        Fitted, ImportanceWeighted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, LogJoint,
+        Metrics, Nuts, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction, Progress,
+        Ranks, RowData, Sampler, Schedule, SelfCheck, Summary, TargetScores, Trainer, TrainingObjective, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

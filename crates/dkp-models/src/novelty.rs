@@ -57,12 +57,13 @@ impl<'a> Novelty<'a> {
     /// The novelty of each row of `x`, which is in the user's units.
     pub fn of<'x>(&self, x: impl AsArray<'x, f64, Ix2>) -> Result<Array1<f64>> {
         let mut x = x.into().as_standard_layout().into_owned();
-        if x.ncols() != self.factors.len() || x.iter().any(|value| !value.is_finite()) {
+        if x.ncols() != self.factors.len() || x.iter().any(|value| value.is_infinite()) {
             return Err(Error::Data(format!(
                 "the model takes {} input column(s) of finite numbers",
                 self.factors.len()
             )));
         }
+        self.schema.fill_gaps(x.view_mut());
         self.schema.transform().inspect(|transform| transform.apply(x.view_mut()));
         Ok((x * &self.factors).map_axis(Axis(1), |row| {
             let squared = squared_distances(&self.rows, row).fold(f64::INFINITY, f64::min);

@@ -1,8 +1,9 @@
 //! `dkp evaluate`
 
 use crate::flags::{DataFlags, FittedFlags, level};
-use crate::output::{print, rounded};
+use crate::output::{print, printable, rounded};
 use dkp_models::Result;
+use dkp_models::prelude::Metrics;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,21 +34,37 @@ impl Args {
         if self.json {
             return print(serde_json::json!(metrics));
         }
-        print(format_args!("{:<9} {}", "rows", metrics.rows))?;
-        if let Some(censored) = metrics.censored {
-            print(format_args!("{:<9} {censored}", "censored"))?;
-        }
-        let scores = [
-            ("test_ll", Some(metrics.test_ll)),
-            ("rmse", metrics.rmse),
-            ("crps", metrics.crps),
-            ("coverage", metrics.coverage),
-            ("accuracy", metrics.accuracy),
-            ("r2", metrics.r2),
-            ("spearman", metrics.spearman),
-            ("auc", metrics.auc),
-        ];
-        let mut scores = scores.into_iter().filter_map(|(name, score)| Some((name, score?)));
-        scores.try_for_each(|(name, score)| print(format_args!("{name:<9} {}", rounded(score))))
+        lines(&metrics).into_iter().try_for_each(|(name, value)| print(format_args!("{name:<9} {value}")))
     }
+}
+
+/// The name and the text of each score that means something for these rows.
+fn lines(metrics: &Metrics) -> Vec<(&'static str, String)> {
+    let mut lines = vec![("rows", metrics.rows.to_string())];
+    lines.extend(metrics.censored.map(|count| ("censored", count.to_string())));
+    lines.push(("test_ll", rounded(metrics.test_ll)));
+    let mut add = |name, score: Option<f64>, note: &str| lines.extend(score.map(|it| (name, rounded(it) + note)));
+    for target in &metrics.targets {
+        let of = &format!("  {}", printable(&target.name));
+        add("rmse", Some(target.rmse), of);
+        add("crps", Some(target.crps), of);
+        add("coverage", Some(target.coverage), of);
+        add("r2", target.r2, of);
+        add("spearman", target.spearman, of);
+    }
+    if metrics.censored.is_some() {
+        add("concordance", metrics.concordance, "");
+        add("coverage", metrics.coverage, "");
+    } else if metrics.targets.is_empty() {
+        let Metrics { rmse, crps, coverage, accuracy, base_rate, r2, spearman, auc, average_precision, .. } = *metrics;
+        let names = ["rmse", "crps", "coverage", "accuracy", "base_rate", "r2", "spearman", "auc", "average_precision"];
+        let scores = [rmse, crps, coverage, accuracy, base_rate, r2, spearman, auc, average_precision];
+        names.into_iter().zip(scores).for_each(|(name, score)| add(name, score, ""));
+    }
+    if let Some(rare) = metrics.rarest_class() {
+        let of = &format!("  {}, the rarest class", printable(&rare.name));
+        add("recall", rare.recall, of);
+        add("precision", rare.precision, of);
+    }
+    lines
 }

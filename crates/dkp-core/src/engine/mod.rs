@@ -76,6 +76,7 @@ impl Context {
             draw_axes: Axes::NONE,
             chunk_axes: Axes::NONE,
             side: Default::default(),
+            is_held: None,
             block: None,
             own_inducing: Default::default(),
             last_task: Default::default(),
@@ -111,6 +112,12 @@ impl Context {
     /// Gives the rows side data.
     pub fn with_side(self, side: Option<Var>) -> Self {
         Self { side: side.into(), ..self }
+    }
+
+    /// Holds the rows in which this column is one within the training range, if the model's trends may stop.
+    #[doc(hidden)]
+    pub fn holding(self, is_held: Option<Var>) -> Self {
+        Self { is_held, ..self }
     }
 
     /// Gives the training rows for the read-out to condition on.

@@ -1,7 +1,7 @@
 //! The facts about the data that shape a recorded model.
 
 use super::{Quadrature, Sampled};
-use crate::{InputColumn, Layout};
+use crate::{InputColumn, Layout, Schema};
 use serde::{Deserialize, Serialize};
 
 /// The sizes of the data that a model is fitted to.
@@ -14,7 +14,6 @@ pub struct Signature {
     layout: Layout,
     jitter: f64,
     pub(crate) target_scales: Vec<f64>,
-    /// Kept only for a model that needs the second version of the file anyway.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) target_offsets: Vec<f64>,
     /// Kept only for a model graph, whose nodes choose among them.
@@ -122,6 +121,18 @@ impl Signature {
         self.target_groups.get(target).copied().unwrap_or(0)
     }
 
+    /// Says that the training rows now span the ranges of `schema`, which a refit's may pass those that the inputs were
+    /// described on.
+    #[doc(hidden)]
+    pub fn spanning(mut self, schema: &Schema) -> Self {
+        for (column, (_, places)) in schema.columns().into_iter().enumerate() {
+            if let Some((input, range)) = self.columns.get_mut(places.start).zip(schema.ranges().input(column)) {
+                input.span(range.low, range.high);
+            }
+        }
+        self
+    }
+
     /// Sets how predictions integrate over the latent function.
     #[doc(hidden)]
     pub fn with_quadrature(self, quadrature: Quadrature) -> Self {
@@ -172,6 +183,12 @@ impl Signature {
     /// The sum of the weights of the training rows that have a target. Without weights, it is their number.
     pub fn total_weight(&self) -> f64 {
         self.total_weight.unwrap_or(self.rows as f64)
+    }
+
+    /// What each input is, if the model is a graph of nodes.
+    #[doc(hidden)]
+    pub fn columns(&self) -> &[InputColumn] {
+        &self.columns
     }
 
     /// The number of input columns.

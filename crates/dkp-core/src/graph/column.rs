@@ -27,6 +27,9 @@ pub struct InputColumn {
     /// The same of the distinct values, if some rows share one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     distinct: Vec<f64>,
+    /// The least and the greatest value of a refit's rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refitted: Option<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +69,18 @@ impl InputColumn {
         quantile(&self.quantiles, share)
     }
 
+    /// The least and the greatest standardised value of the rows that were last trained on. After a refit, those can lie
+    /// beyond the [quantiles](Self::quantile), which stay as they were.
+    pub fn range(&self) -> (f64, f64) {
+        self.refitted.unwrap_or((self.quantile(0.0), self.quantile(1.0)))
+    }
+
+    /// Sets the [`range`](Self::range), from its ends in the column's own units.
+    pub(crate) fn span(&mut self, low: f64, high: f64) {
+        let range = self.units.map(|(offset, scale)| ((low - offset) / scale, (high - offset) / scale));
+        self.refitted = range.filter(|&range| range != (self.quantile(0.0), self.quantile(1.0)));
+    }
+
     /// At most 81 of its distinct standardised values, evenly spaced among them from the least to the greatest.
     #[doc(hidden)]
     pub fn distinct_values(&self) -> &[f64] {
@@ -101,7 +116,7 @@ impl InputColumn {
     /// An input with no data behind it, taken to be spread evenly from zero to one.
     pub(crate) fn unknown(name: String) -> Self {
         let (quantiles, distinct) = (vec![0.0, 1.0], Vec::new());
-        Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles, distinct }
+        Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles, distinct, refitted: None }
     }
 }
 
@@ -128,6 +143,7 @@ pub fn describe_columns(data: &dyn BatchSource) -> (Vec<InputColumn>, Schema) {
             units: units.as_ref().and_then(|units| units.get(index).copied()),
             quantiles: (0..=QUANTILE_STEPS).map(|step| quantile(&sorted, share(step))).collect(),
             distinct: among_distinct(sorted),
+            refitted: None,
         });
     }
     note_fields(&mut columns, &schema);

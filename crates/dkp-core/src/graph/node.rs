@@ -51,6 +51,11 @@ pub trait ModelNode: Debug + DynClone + Send + Sync {
         1.0
     }
 
+    /// Whether it repeats along its columns, and so goes on even where a model's trends [stop](crate::ModelBuilder::stopping).
+    fn is_periodic(&self) -> bool {
+        false
+    }
+
     /// Whether its Gram matrix is the plain sum of its sources', so that each of those can be predicted by itself.
     fn is_sum(&self) -> bool {
         false

@@ -57,6 +57,7 @@ impl Model {
             }
             (false, true) if has_own_rows => "a chain's `inducing` and `every_row` are settings of its `input`",
             (false, true) if !self.output.from.is_empty() => "output: a chain has no nodes for `from` to name",
+            (false, true) if self.stopping.is_some() => "`stopping` needs a model of `nodes`; make the input one",
             _ if self.inducing.is_some() && self.every_row => "give either `inducing` or `every_row`, not both",
             _ => return Ok(()),
         };
@@ -69,10 +70,14 @@ impl Model {
         let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
         let inducing = self.inducing_rows(&inducing_steps(&steps, &chosen, &inputs), cx);
 
+        let is_held = cx.is_held.filter(|_| self.stopping.is_some());
+        let held = is_held.map_or(batch, |is_held| is_held.select(within_range(batch, &inputs), batch));
+
         let mut grams: Vec<Gram> = Vec::new();
         for (Step { entry, sources }, positions) in steps.iter().zip(chosen) {
             let from = Vec::from_iter(sources.iter().map(|&source| grams[source]));
-            let columns = ChosenColumns::new(inducing, batch, &inputs, positions);
+            let rows = if entry.node().is_some_and(|node| node.is_periodic()) { batch } else { held };
+            let columns = ChosenColumns::new(inducing, rows, &inputs, positions);
             let forward = |cx: &Context| match &entry.component {
                 Component::Layer(layer) => layer.forward(&from[0], cx),
                 Component::Node(node) => node.forward(&from, &columns, cx),
@@ -118,6 +123,14 @@ impl Model {
         cx.own_inducing.set(Some(own.map_or(0, Var::rows)));
         own.map_or(block, |own| own.t().beside(block.t()).t())
     }
+}
+
+/// `rows`, with each number moved to the nearest place in its training range.
+fn within_range(rows: Var, inputs: &[InputColumn]) -> Var {
+    let row_of =
+        |entry: &dyn Fn(&InputColumn) -> f64| Var::from_fn((1, inputs.len()), |_, input| entry(&inputs[input]));
+    let clamped = rows.max(row_of(&|input| input.range().0)).min(row_of(&|input| input.range().1));
+    row_of(&|input| input.is_continuous().into()).select(clamped, rows)
 }
 
 fn choose_columns(step: &Step<'_>, inputs: &[InputColumn]) -> Result<Vec<usize>, String> {

@@ -1,6 +1,7 @@
 //! Reads a table as a fitted model takes it, some rows at a time.
 
 use super::cells::{self, Quantity, shortened};
+use super::collect::MAX_CATEGORIES;
 use super::row_terms::{TermReader, slots};
 use super::rows::{Record, Typed};
 use super::sequence::SequenceReader;
@@ -47,6 +48,8 @@ struct Known {
     field: Option<Field>,
     words: Option<Words>,
     unseen: Unseen,
+    /// Whether a category that the model never saw joins its `words`.
+    learns: bool,
     missing: usize,
     range: Option<ValueRange>,
     /// How many values have been outside that range, and the first of them.
@@ -63,7 +66,7 @@ impl Known {
         };
         let mut values = Values::new(table, column, quantity);
         if field.is_none_or(Field::is_numeric) {
-            let mean = || field?.encode(f64::NAN).next().map(|mean| [mean; 2]);
+            let mean = || field?.fill().first().map(|&mean| [mean; 2]);
             let days = range.map(|range| [range.low, range.high]).or_else(mean);
             values = days.into_iter().fold(values.allowing_unit(table), Values::trained_on);
         }
@@ -80,7 +83,7 @@ impl Known {
 
     fn new(values: Values, words: Option<&[String]>) -> Self {
         let (words, unseen, outside) = (words.map(Words::new), Unseen::default(), Default::default());
-        Self { values, field: None, words, unseen, missing: 0, range: None, outside }
+        Self { values, field: None, words, unseen, learns: false, missing: 0, range: None, outside }
     }
 
     /// As [`Field::encode`] takes it.
@@ -98,7 +101,7 @@ impl Known {
                 |truth| Ok(truth.into()),
             );
         }
-        let Some(words) = &self.words else { return Ok(f64::NAN) };
+        let Some(words) = &mut self.words else { return Ok(f64::NAN) };
         if let Some(index) = words.exactly(cell) {
             return Ok(index as f64);
         }
@@ -112,6 +115,10 @@ impl Known {
             None if self.field.is_none() => {
                 fault(format!("the model was not trained on the class `{}`", shortened(cell)))
             }
+            None if self.learns && words.len() >= MAX_CATEGORIES => {
+                fault(format!("there are more than {MAX_CATEGORIES} categories; merge the rare ones"))
+            }
+            None if self.learns => Ok(words.learn(word) as f64),
             None => {
                 self.unseen.insert(&word);
                 Ok(words.len() as f64)
@@ -127,8 +134,7 @@ impl Known {
     }
 
     fn read_input(&mut self, table: &Table, record: &Record, into: &mut Vec<f64>) -> Result<()> {
-        let value =
-            if self.field.is_some() { self.read(table, record)? } else { self.values.require(table, record)? };
+        let value = self.read(table, record)?;
         self.missing += usize::from(value.is_nan());
         if self.range.is_some_and(|range| range.excludes(value)) {
             if self.outside.0 == 0 {
@@ -138,6 +144,20 @@ impl Known {
         }
         into.push(value);
         Ok(())
+    }
+
+    /// Whether some cells were missing, where the model has no input to say so.
+    fn has_late_gaps(&self) -> bool {
+        self.missing > 0 && !self.field.as_ref().is_some_and(Field::has_indicator)
+    }
+
+    /// Makes the field that of these `cells`, if they have categories or gaps that it has no inputs for.
+    fn extend_field(&mut self, cells: ArrayView1<'_, f64>) {
+        let Some(field) = &self.field else { return };
+        let kind = self.words.as_ref().map_or(field.kind().clone(), |words| FieldKind::Categories(words.in_order()));
+        if kind != *field.kind() || (self.has_late_gaps() && self.missing < cells.len()) {
+            self.field = Some(Field::fit(field.name().to_owned(), kind, &cells.to_vec()));
+        }
     }
 }
 
@@ -157,6 +177,7 @@ pub struct Blocks {
     /// The next row of data, once it has been read, with the empty rows that are still to come before it.
     ahead: Record,
     waiting: usize,
+    is_graph: bool,
 }
 
 impl Blocks {
@@ -260,10 +281,18 @@ impl Blocks {
         warnings.extend(Values::notes(self.inputs.iter().chain(&self.targets).map(|it| &it.values), &self.table));
         warnings.extend(self.sequence.iter().flat_map(|(reader, _)| reader.warnings(&self.table)));
         let name = |input: &Known| shortened(&self.table.names[input.values.column]);
+        let (taken_as, fate_of_gaps) = match self.is_graph {
+            true => {
+                ("an average one", "are filled in with the training mean, so those nodes' intervals are too narrow")
+            }
+            false => {
+                ("any of those that it did", "are inferred from the other columns, which widens those rows' intervals")
+            }
+        };
         for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
             let unseen = input.unseen.listed();
             warnings.push(format!(
-                "column `{}` has categories that the model never saw, and takes as an average one: {unseen}",
+                "column `{}` has categories that the model never saw, and takes as {taken_as}: {unseen}",
                 name(input)
             ));
         }
@@ -277,14 +306,9 @@ impl Blocks {
                 first.outside.1
             ));
         }
-        let is_surprise =
-            |input: &&Known| input.missing > 0 && input.field.as_ref().is_some_and(|field| !field.has_indicator());
-        let gaps: Vec<String> = self.inputs.iter().filter(is_surprise).map(name).collect();
+        let gaps: Vec<String> = self.inputs.iter().filter(|input| input.has_late_gaps()).map(name).collect();
         if !gaps.is_empty() {
-            warnings.push(format!(
-                "missing cells in {} are filled in with the training mean, so those rows' intervals are too narrow",
-                listed(&gaps, 8)
-            ));
+            warnings.push(format!("missing cells in {} {fate_of_gaps}", listed(&gaps, 8)));
         }
         warnings
     }
@@ -329,14 +353,25 @@ impl Table {
         offsets.exposure = schema.row_columns().exposure.clone();
         let terms = TermReader::new(&self, &offsets).unwrap_or_default();
         let (targets, kept, ahead) = (Vec::new(), Vec::new(), Record::default());
-        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields, sequence, ahead, waiting: 0 })
+        let is_graph = schema.layout().has_edges();
+        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields, sequence, ahead, waiting: 0, is_graph })
     }
 
-    /// Reads all rows, with the columns and classes of a fitted model, to score it on or to go on training. The columns
+    /// Reads all rows, with the columns and classes of a fitted model, to score it on. The columns
     /// in `kept` become [`Dataset::kept`].
     ///
     /// The model's columns of weights and of censoring may be absent, which gives a warning.
-    pub fn dataset_like(mut self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+    pub fn dataset_like(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+        self.read_like(schema, kept, false)
+    }
+
+    /// [`dataset_like`](Self::dataset_like), for rows to go on training with. A new category gets an input of its own, and
+    /// so do the gaps of a column that had none.
+    pub fn dataset_extending(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+        self.read_like(schema, kept, true)
+    }
+
+    fn read_like(mut self, schema: &Schema, kept: &[&str], learns: bool) -> Result<Dataset> {
         let mut row_columns = schema.row_columns().clone();
         let [_offset, _exposure, optional @ ..] = slots(&mut row_columns);
         for slot in optional {
@@ -353,7 +388,17 @@ impl Table {
             .map(|(index, column)| Known::target(&self, column, schema.classes(), schema.ranges().target(index)))
             .collect();
         let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
+        for input in blocks.inputs.iter_mut().filter(|_| learns) {
+            (input.learns, input.range) = (true, None);
+        }
         let all = blocks.read_cells(usize::MAX)?.ok_or_else(|| blocks.no_rows())?;
+        let mut schema = schema.clone();
+        if learns && !blocks.fields.is_empty() {
+            blocks.inputs.iter_mut().zip(all.inputs.columns()).for_each(|(input, cells)| input.extend_field(cells));
+            blocks.fields = blocks.inputs.iter().filter_map(|input| input.field.clone()).collect();
+            let sequence = schema.fields().get(blocks.fields.len()).cloned();
+            schema = schema.with_fields(blocks.fields.iter().cloned().chain(sequence).collect());
+        }
         let mut inputs = match &blocks.fields[..] {
             [] => Inputs::Whole(all.inputs),
             fields => Inputs::of_cells(all.inputs, fields),
@@ -361,7 +406,7 @@ impl Table {
         if let Some((reader, length)) = &mut blocks.sequence {
             inputs = inputs.with_sequences(std::mem::take(&mut reader.sequences), *length);
         }
-        Ok(Dataset::assemble(inputs, all.targets, all.side, schema.clone())?
+        Ok(Dataset::assemble(inputs, all.targets, all.side, schema)?
             .with_terms(all.terms)
             .with_origin(all.kept, blocks.warnings()))
     }

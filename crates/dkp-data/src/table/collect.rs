@@ -11,7 +11,7 @@ use dkp_core::{Field, FieldKind, Result, limits};
 use std::collections::{HashMap, HashSet};
 
 /// The most categories in a column. Past the second number, those with under two rows each are a sign of an identifier.
-const MAX_CATEGORIES: usize = 10_000;
+pub(super) const MAX_CATEGORIES: usize = 10_000;
 const MANY_CATEGORIES: usize = 1_000;
 /// A column with no name is taken as notes if at most one row in this many has a cell in it.
 const ROWS_A_NOTE: usize = 10;

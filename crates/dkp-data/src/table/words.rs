@@ -37,6 +37,19 @@ impl Words {
         self.by_spelling.len()
     }
 
+    /// Adds a word after the others, and gives its index.
+    pub fn learn(&mut self, word: String) -> usize {
+        let index = self.len();
+        *self.by_spelling.entry(word).or_insert(index)
+    }
+
+    /// All the words, by their indices.
+    pub fn in_order(&self) -> Vec<String> {
+        let mut words = Vec::from_iter(&self.by_spelling);
+        words.sort_unstable_by_key(|&(_, index)| index);
+        words.into_iter().map(|(word, _)| word.clone()).collect()
+    }
+
     pub fn exactly(&self, word: &str) -> Option<usize> {
         self.by_spelling.get(word).copied()
     }

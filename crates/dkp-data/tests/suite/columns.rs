@@ -35,11 +35,12 @@ fn categories_booleans_dates_and_gaps_become_inputs() {
 }
 
 #[test]
-fn an_unseen_category_or_a_new_gap_is_an_average_one_with_a_warning() {
+fn an_unseen_category_and_a_new_gap_are_marked_with_a_warning() {
     let data = read(MIXED, "y").unwrap();
     let (x, warnings) =
         inputs(data.schema(), "dose,extra,DAY,wet,site\n2,hi,1970-01-05,1,west\n2,hi,1970-01-05,,South\n").unwrap();
-    assert_close(&x, &array![[0.25, 0.5, 0.25, 1.0, 4.0, 2.0, 0.0], [0.0, 0.0, 1.0, 0.5, 4.0, 2.0, 0.0]], 1e-15);
+    let marked = x.mapv(|input| if input.is_nan() { -1.0 } else { input });
+    assert_close(&marked, &array![[0.25, 0.5, 0.25, 1.0, 4.0, 2.0, 0.0], [0.0, 0.0, 1.0, -1.0, 4.0, 2.0, 0.0]], 1e-15);
     assert!(warnings.len() == 2 && warnings[0].contains("`west`") && warnings[1].contains("`wet`"), "{warnings:?}");
     assert_error(inputs(data.schema(), "site,wet,day,dose\nnorth,maybe,1970-01-05,1\n"), &["line 2", "`maybe`"]);
 }

@@ -69,12 +69,16 @@ impl Mixture<'_> {
         ln_weighted_sum(self.components().map(|(weight, parameters)| (weight, self.family.log_density(parameters, y))))
     }
 
+    /// P(Y < `lower`) and P(Y ≤ `upper`), where either bound may be infinite.
+    pub fn probabilities_of(&self, lower: f64, upper: f64) -> (f64, f64) {
+        let excluded = if self.family.is_discrete() { lower.ceil() - 1.0 } else { lower.next_down() };
+        let below = if lower.is_finite() { self.cdf(excluded) } else { 0.0 };
+        (below, if upper.is_finite() { self.cdf(upper) } else { 1.0 })
+    }
+
     /// ln P(lower ≤ Y ≤ upper), where one bound may be infinite.
     pub fn log_probability(&self, lower: f64, upper: f64) -> f64 {
-        let is_discrete = self.family.is_discrete();
-        let excluded = if is_discrete { lower.ceil() - 1.0 } else { lower.next_down() };
-        let below = if lower.is_finite() { self.cdf(excluded) } else { 0.0 };
-        let up_to = if upper.is_finite() { self.cdf(upper) } else { 1.0 };
+        let (is_discrete, (below, up_to)) = (self.family.is_discrete(), self.probabilities_of(lower, upper));
         if up_to - below > RESOLVED {
             return (up_to - below).ln();
         }

@@ -6,6 +6,7 @@ use dkp_core::engine::Family;
 use dkp_core::statrs::function::erf::erf_inv;
 use dkp_core::{Error, Result};
 use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// The fewest entries that are worth a thread.
@@ -28,6 +29,9 @@ pub(super) struct Mixtures {
     pub weights: Vec<f64>,
     /// Indexed by row, target, component and parameter, in the model's units.
     pub parameters: ndarray::Array4<f64>,
+    /// The last rows of `parameters` are no rows of their own. Each is part of an earlier row's mixture, and is listed here
+    /// with that row and its chance, in the order of the rows.
+    pub alternatives: Vec<(usize, f64)>,
     pub offsets: Vec<f64>,
     pub scales: Vec<f64>,
     pub support: Option<Support>,
@@ -47,17 +51,37 @@ pub struct Interval {
 }
 
 impl Mixtures {
+    fn rows(&self) -> usize {
+        self.parameters.dim().0 - self.alternatives.len()
+    }
+
+    /// The weights of one mixture's components, and the parameters of each in turn.
+    fn components(&self, row: usize, target: usize) -> (Cow<'_, [f64]>, Cow<'_, [f64]>) {
+        let (_, targets, components, arity) = self.parameters.dim();
+        let (flat, length) = (self.parameters.as_slice().unwrap_or_default(), components * arity);
+        let of_row = |row: usize| &flat[(row * targets + target) * length..][..length];
+        let [first, end] = [row, row + 1].map(|row| self.alternatives.partition_point(|&(other, _)| other < row));
+        if first == end {
+            return (self.weights[..].into(), of_row(row).into());
+        }
+        let others = (first..end).map(|place| (self.rows() + place, self.alternatives[place].1));
+        let rest = 1.0 - others.clone().map(|(_, chance)| chance).sum::<f64>();
+        let all = || [(row, rest)].into_iter().chain(others.clone());
+        let weights = all().flat_map(|(_, chance)| self.weights.iter().map(move |weight| weight * chance));
+        (weights.collect(), all().flat_map(|(row, _)| of_row(row)).copied().collect())
+    }
+
     /// Applies `summary` to the mixture of each (row, target), on threads.
     pub fn each<T: Default + Send>(&self, summary: impl Fn(Mixture<'_>, (usize, usize)) -> T + Sync) -> Array2<T> {
-        let (rows, targets, components, arity) = self.parameters.dim();
-        let (flat, length) = (self.parameters.as_slice().unwrap_or_default(), components * arity);
+        let (rows, targets) = (self.rows(), self.scales.len());
         let fill = |first: usize, results: &mut [T]| {
             for (entry, result) in (first..).zip(results) {
                 let (row, target) = (entry / targets, entry % targets);
+                let (weights, parameters) = self.components(row, target);
                 let mixture = Mixture {
                     family: &*self.family,
-                    weights: &self.weights,
-                    parameters: &flat[entry * length..][..length],
+                    weights: &weights,
+                    parameters: &parameters,
                     support: self.support,
                     range: (self.to_model_units(self.range.0, target), self.to_model_units(self.range.1, target)),
                     normals: &Default::default(),
@@ -97,6 +121,11 @@ impl Mixtures {
         }))
     }
 
+    /// Whether the outcomes cannot be anything but 0 or 1.
+    pub fn is_zero_or_one(&self) -> bool {
+        self.family.is_discrete() && self.range == (0.0, 1.0)
+    }
+
     pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
         (y - self.offsets[target]) / self.scales[target]
     }
@@ -115,10 +144,25 @@ impl Mixtures {
 }
 
 impl Prediction {
+    /// Makes the last rows parts of earlier ones. Each is listed with that row and its chance, in the order of the rows.
+    pub(super) fn mixing(self, alternatives: Vec<(usize, f64)>) -> Self {
+        Self(match self.0 {
+            Distributions::Mixtures(all) => Distributions::Mixtures(Mixtures { alternatives, ..all }),
+            Distributions::Classes(all) => {
+                let rows = all.nrows() - alternatives.len();
+                let mut mixed = all.slice(ndarray::s![..rows, ..]).to_owned();
+                for (place, (row, chance)) in (rows..).zip(alternatives) {
+                    mixed.row_mut(row).scaled_add(chance, &(&all.row(place) - &all.row(row)));
+                }
+                Distributions::Classes(mixed)
+            }
+        })
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         match &self.0 {
-            Distributions::Mixtures(mixtures) => mixtures.parameters.dim().0,
+            Distributions::Mixtures(mixtures) => mixtures.rows(),
             Distributions::Classes(probabilities) => probabilities.nrows(),
         }
     }
@@ -234,9 +278,6 @@ impl Prediction {
 
     /// The index of each row's likeliest class; the first, where several tie.
     pub fn labels(&self) -> Option<Vec<usize>> {
-        let likeliest = |row: ndarray::ArrayView1<'_, f64>| {
-            (0..row.len()).fold(0, |best, k| if row[k] > row[best] { k } else { best })
-        };
         Some(self.probabilities()?.rows().into_iter().map(likeliest).collect())
     }
 
@@ -262,6 +303,12 @@ impl Prediction {
     }
 }
 
+/// The place of the greatest probability; the first, where several tie.
+pub(super) fn likeliest(probabilities: ndarray::ArrayView1<'_, f64>) -> usize {
+    (0..probabilities.len())
+        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best })
+}
+
 fn checked_share(share: f64) -> Result<f64> {
     if share > 0.0 && share < 1.0 {
         return Ok(share);
@@ -270,7 +317,7 @@ fn checked_share(share: f64) -> Result<f64> {
 }
 
 /// The probabilities below the two ends of the central interval that holds `level`.
-fn central_probabilities(level: f64) -> Result<(f64, f64)> {
+pub(super) fn central_probabilities(level: f64) -> Result<(f64, f64)> {
     let tail = 0.5 * (1.0 - checked_share(level)?);
     Ok((tail, checked_share(1.0 - tail)?))
 }

@@ -1,16 +1,18 @@
 //! The recorded marginal prediction: the inducing points' work is kept for every draw, and rows stream past it.
 
 use super::bounded::Support;
+use super::outcomes::Outcomes;
 use super::prediction::{Distributions, Mixtures};
 use super::{Prediction, RowData};
 use crate::kept::{Group, Regions};
 use crate::packing::CHUNK_TOKENS;
 use crate::session::{Recorder, Request, Rows, Session};
+use crate::unseen::{self, Adjustment};
 use crate::{Description, Fitted};
 use dkp_core::engine::{Family, Mode, Quadrature};
-use dkp_core::{Adjacency, Error, Outcome, Result, TargetKind, Var};
-use dkp_tensor::{Axis, NoiseKey};
-use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut4, ShapeBuilder, s};
+use dkp_core::{Adjacency, Error, Result, TargetKind};
+use dkp_tensor::NoiseKey;
+use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayViewMut4, Axis, CowArray, Ix2, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// The rows in a chunk, for a few rows and for many.
@@ -21,8 +23,6 @@ const CARD_ROWS: usize = 512;
 const CARD_IMAGES: usize = 32;
 /// The chunks that each thread gets in one run.
 const CHUNKS_A_THREAD: usize = 4;
-/// The least variance of a latent function, whose Gaussian must have a density.
-const SMALLEST_VARIANCE: f64 = 1e-20;
 
 /// What to predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,22 +92,49 @@ impl Predictors {
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Prediction> {
-        let x = fitted.description.prepare(x)?;
+        let prepared = fitted.description.prepare(x)?;
         given.check(&fitted.description, x.nrows(), quantity == Quantity::Target)?;
+        let purpose = Purpose::new(quantity, fitted, prepared.view(), given.side.is_some());
+        let regions = self.regions(fitted)?;
+        self.using(fitted, purpose, given.adjacency, |predictor| {
+            let adjustment = predictor.adjustment(fitted, regions, x, prepared.view())?;
+            predictor.predict(fitted, regions, Job::new(prepared.view(), given, adjustment))
+        })
+    }
 
-        let adjacency = given.adjacency;
-        let purpose = Purpose::new(quantity, fitted, x.view(), given.side.is_some());
+    /// The adjustment of the latent functions at some rows, if any needs one; see [`unseen::adjustment`].
+    pub fn adjustment(
+        &self,
+        fitted: &Fitted,
+        x: ArrayView2<'_, f64>,
+        prepared: ArrayView2<'_, f64>,
+    ) -> Result<Option<Adjustment>> {
+        let purpose = Purpose::new(Quantity::Latent, fitted, prepared, false);
+        unseen::adjustment(&fitted.description, x, prepared, &mut |tried, stopped| {
+            let regions = self.regions(fitted)?;
+            self.using(fitted, purpose, None, |predictor| predictor.moments(fitted, regions, tried, stopped))
+        })
+    }
+
+    /// Does `work` with an idle predictor for that purpose, or with a new one.
+    fn using<T>(
+        &self,
+        fitted: &Fitted,
+        purpose: Purpose,
+        adjacency: Option<&Adjacency>,
+        work: impl FnOnce(&mut Predictor) -> Result<T>,
+    ) -> Result<T> {
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
             None => Predictor::new(fitted, purpose, adjacency)?,
         };
-        let prediction = predictor.predict(fitted, self.regions(fitted)?, x.view(), given);
+        let result = work(&mut predictor);
         // A graph's edges are part of its program, which is therefore of no use for another.
         if adjacency.is_none() {
             self.idle().push(predictor);
         }
-        prediction
+        result
     }
 
     /// The model's regions, which are worked out on first use.
@@ -124,59 +151,27 @@ impl Predictors {
     }
 }
 
-/// The mixture that a program gives for each row, in each draw.
-#[derive(Debug)]
-struct Outcomes {
-    /// `None` for classes.
-    family: Option<Arc<dyn Family>>,
-    /// Each outcome's weight and parameters.
-    components: Vec<(f64, Vec<Var>)>,
-    columns: usize,
+/// Preprocessed rows, with all that a program takes of them.
+struct Job<'a> {
+    x: CowArray<'a, f64, Ix2>,
+    offsets: Option<Array1<f64>>,
+    side: Option<Array2<f64>>,
+    adjustment: Option<Adjustment>,
 }
 
-impl Outcomes {
-    fn record(description: &Description, recorder: &Recorder, quantity: Quantity) -> Result<Self> {
-        let Recorder { cx, latent, .. } = recorder;
-        let (mut outcomes, mut columns) = match quantity {
-            Quantity::Target => {
-                let latent = recorder.offset_latent(description);
-                let outcomes = cx.scope("likelihood", |cx| description.model.likelihood().predictive(&latent, cx));
-                (outcomes, description.signature.targets())
-            }
-            Quantity::Latent | Quantity::Component(_) => {
-                let latent = if quantity == Quantity::Latent { recorder.signal(description) } else { *latent };
-                let outcome = Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE));
-                (vec![(1.0, outcome)], latent.mean().cols())
-            }
-        };
-
-        let family = outcomes.first().and_then(|(_, outcome)| outcome.family().cloned());
-        let classes = description.schema.classes().filter(|_| quantity == Quantity::Target);
-        let arity = outcomes.first().map_or(0, |(_, outcome)| outcome.parameters().len());
-        let suits =
-            |outcome: &Outcome| outcome.parameters().len() == arity && outcome.family().is_some() == classes.is_none();
-        if arity == 0 || !outcomes.iter().all(|(_, outcome)| suits(outcome)) {
-            return Err(Error::Model(
-                "likelihood: its outcomes must be of one family, and classes only if its targets are".into(),
-            ));
-        }
-        // A mixture of class probabilities is just their mean.
-        if let Some(classes) = classes {
-            let in_one_draw: Var = outcomes.iter().map(|(weight, outcome)| outcome.parameters()[0] * *weight).sum();
-            let mean = in_one_draw.total(Axis::Draw) / description.draws as f64;
-            outcomes = vec![(1.0, Outcome::classes(mean))];
-            columns = classes.len();
-        }
-
-        let full = |parameter: &Var| parameter.broadcast((recorder.batch.rows.per_chunk, columns));
-        let component = |(weight, outcome): &(f64, Outcome)| (*weight, outcome.parameters().iter().map(full).collect());
-        let components = cx.scope("likelihood", |_| outcomes.iter().map(component).collect());
-        Ok(Self { family, components, columns })
+impl<'a> Job<'a> {
+    fn new(x: ArrayView2<'a, f64>, given: RowData<'_>, adjustment: Option<Adjustment>) -> Self {
+        let (offsets, side) = (given.offsets.map(|all| all.to_owned()), given.side.map(|all| all.to_owned()));
+        Self { x: x.into(), offsets, side, adjustment }
     }
 
-    /// The parameters of one outcome.
-    fn arity(&self) -> usize {
-        self.components[0].1.len()
+    fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            x: self.x.select(Axis(0), rows).into(),
+            offsets: self.offsets.as_ref().map(|all| all.select(Axis(0), rows)),
+            side: self.side.as_ref().map(|all| all.select(Axis(0), rows)),
+            adjustment: self.adjustment.as_ref().map(|all| all.select(rows)),
+        }
     }
 }
 
@@ -184,9 +179,9 @@ impl Outcomes {
 struct Predictor {
     purpose: Purpose,
     session: Session,
-    outcomes: Outcomes,
-    /// One if the outcomes turn out not to be random.
-    draws: usize,
+    outcomes: Arc<Outcomes>,
+    /// Those of the latent functions, if the model's rows can be adjusted.
+    moments: Option<Arc<Outcomes>>,
     threads: usize,
     /// The region whose kept rows the program holds.
     region: Option<usize>,
@@ -201,6 +196,7 @@ impl Predictor {
             with_side: purpose.with_side,
             component: purpose.quantity.component(),
             with_offsets: purpose.quantity == Quantity::Target,
+            with_adjustment: description.can_adjust(),
             adjacency,
             ..Request::predicting(
                 description,
@@ -210,104 +206,115 @@ impl Predictor {
         };
 
         let recorder = Recorder::new(description, request);
-        let outcomes = Outcomes::record(description, &recorder, purpose.quantity)?;
-        let outputs: Vec<Var> = outcomes.components.iter().flat_map(|(_, parameters)| parameters.clone()).collect();
-        let is_random = outputs.iter().any(|output| output.axes().contains(Axis::Draw));
-        let draws = if is_random { description.draws } else { 1 };
+        let outcomes = Arc::new(Outcomes::record(description, &recorder, purpose.quantity)?);
+        let moments = request.with_adjustment.then(|| Arc::new(Outcomes::of_moments(description, &recorder)));
+        let outputs = Vec::from_iter(outcomes.outputs().chain(moments.iter().flat_map(|moments| moments.outputs())));
         let session = recorder.finish(&outputs)?.open(&fitted.options, &fitted.parameters)?;
-        Ok(Self { purpose, session, outcomes, draws, threads, region: None })
+        Ok(Self { purpose, session, outcomes, moments, threads, region: None })
+    }
+
+    fn adjustment(
+        &mut self,
+        fitted: &Fitted,
+        regions: &Regions,
+        x: ArrayView2<'_, f64>,
+        prepared: ArrayView2<'_, f64>,
+    ) -> Result<Option<Adjustment>> {
+        unseen::adjustment(&fitted.description, x, prepared, &mut |tried, stopped| {
+            self.moments(fitted, regions, tried, stopped)
+        })
+    }
+
+    /// The mean and the variance of the latent functions at some preprocessed rows.
+    fn moments(
+        &mut self,
+        fitted: &Fitted,
+        regions: &Regions,
+        x: ArrayView2<'_, f64>,
+        adjustment: &Adjustment,
+    ) -> Result<[Array2<f64>; 2]> {
+        let wanted = self.moments.clone().expect("only rows that can be adjusted are tried");
+        let job = Job::new(x, RowData::new(), Some(adjustment.clone()));
+        let both = self.run_by_region(fitted, regions, &job, &wanted)?;
+        Ok([0, 1].map(|moment| both.slice(s![.., .., 0, moment]).to_owned()))
+    }
+
+    fn predict(&mut self, fitted: &Fitted, regions: &Regions, mut job: Job<'_>) -> Result<Prediction> {
+        let (rows, mut futures) = (job.x.nrows(), Vec::new());
+        if let Some(adjustment) = job.adjustment.take() {
+            let with_futures;
+            (with_futures, futures) = adjustment.with_futures(&fitted.description);
+            job = job.select(&Vec::from_iter((0..rows).chain(futures.iter().map(|&(row, _)| row))));
+            job.adjustment = Some(with_futures);
+        }
+        let outcomes = self.outcomes.clone();
+        let parameters = self.run_by_region(fitted, regions, &job, &outcomes)?;
+        if let Some(place) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
+            return Err(Error::Numerical(format!(
+                "row {}: its prediction is not finite; check its inputs for extreme values",
+                place.checked_sub(rows).map_or(place, |future| futures[future].0) + 1
+            )));
+        }
+
+        let weights = outcomes.components().map(|(_, weight, _)| weight).collect();
+        let (quantity, family) = (self.purpose.quantity, outcomes.family.clone());
+        Ok(distributions(&fitted.description, quantity, family, weights, parameters, self.threads).mixing(futures))
+    }
+
+    /// [`run`](Self::run), with each row conditioned on the kept rows of its own region, if the model keeps any.
+    fn run_by_region(
+        &mut self,
+        fitted: &Fitted,
+        regions: &Regions,
+        job: &Job<'_>,
+        wanted: &Outcomes,
+    ) -> Result<Array4<f64>> {
+        let Fitted { description, parameters, options, .. } = fitted;
+        if description.kept.is_none() {
+            return self.run(fitted, job, wanted);
+        }
+        let mut all = zeros(job, wanted);
+        for Group { region, rows } in regions.groups(description, parameters, job.x.view(), options)? {
+            if self.region != Some(region) {
+                self.session.set_block(description, &regions.members[region])?;
+                self.region = Some(region);
+            }
+            for (&row, values) in rows.iter().zip(self.run(fitted, &job.select(&rows), wanted)?.outer_iter()) {
+                all.index_axis_mut(Axis(0), row).assign(&values);
+            }
+        }
+        Ok(all)
     }
 
     /// The parameters of each row's mixture, indexed by row, column, component and parameter.
-    fn run(&mut self, fitted: &Fitted, x: ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Array4<f64>> {
-        let row_offsets = given.offsets.map(|offsets| offsets.mapv(|it| fitted.description.encoding.centred(it)));
-        let mut parameters = self.zeros(x.nrows());
-        let (chunking, lengths) = (self.session.batch.rows, fitted.description.lengths(x));
-        for run in Vec::from_iter(chunking.split(x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
+    fn run(&mut self, fitted: &Fitted, job: &Job<'_>, wanted: &Outcomes) -> Result<Array4<f64>> {
+        let row_offsets =
+            job.offsets.as_ref().map(|offsets| offsets.mapv(|it| fitted.description.encoding.centred(it)));
+        let adjustment = job.adjustment.as_ref().map(Adjustment::table);
+        let mut parameters = zeros(job, wanted);
+        let (chunking, lengths) = (self.session.batch.rows, fitted.description.lengths(job.x.view()));
+        for run in Vec::from_iter(chunking.split(job.x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
             for (chunk, rows) in run.iter().enumerate() {
                 let part = s![rows.clone(), ..];
-                self.session.set_chunk(chunk, x.slice(part), given.side.map(|side| side.slice_move(part)))?;
+                self.session.set_chunk(chunk, job.x.slice(part), job.side.as_ref().map(|side| side.slice(part)))?;
+                self.session.set_adjustment(chunk, adjustment.as_ref().map(|table| table.slice(part)))?;
                 if let Some(row_offsets) = &row_offsets {
                     self.session.set_offsets(chunk, row_offsets.slice(s![rows.clone()]))?;
                 }
             }
             self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), run.len())?;
             for (chunk, rows) in run.iter().enumerate() {
-                self.collect(chunk, parameters.slice_mut(s![rows.clone(), .., .., ..]))?;
+                self.collect(chunk, wanted, parameters.slice_mut(s![rows.clone(), .., .., ..]))?;
             }
         }
         Ok(parameters)
-    }
-
-    /// [`run`](Self::run), with each row conditioned on the kept rows of its own region.
-    fn run_by_region(
-        &mut self,
-        fitted: &Fitted,
-        regions: &Regions,
-        x: ArrayView2<'_, f64>,
-        given: RowData<'_>,
-    ) -> Result<Array4<f64>> {
-        let mut parameters = self.zeros(x.nrows());
-        for Group { region, rows } in regions.groups(&fitted.description, &fitted.parameters, x, &fitted.options)? {
-            if self.region != Some(region) {
-                self.session.set_block(&fitted.description, &regions.members[region])?;
-                self.region = Some(region);
-            }
-            let offsets = given.offsets.map(|all| all.select(ndarray::Axis(0), &rows));
-            let side = given.side.map(|all| all.select(ndarray::Axis(0), &rows));
-            let own = RowData {
-                offsets: offsets.as_ref().map(|offsets| offsets.view()),
-                side: side.as_ref().map(|side| side.view()),
-                adjacency: None,
-            };
-            let of_group = self.run(fitted, x.select(ndarray::Axis(0), &rows).view(), own)?;
-            for (&row, values) in rows.iter().zip(of_group.outer_iter()) {
-                parameters.index_axis_mut(ndarray::Axis(0), row).assign(&values);
-            }
-        }
-        Ok(parameters)
-    }
-
-    fn zeros(&self, rows: usize) -> Array4<f64> {
-        let components = self.draws * self.outcomes.components.len();
-        Array4::zeros((rows, self.outcomes.columns, components, self.outcomes.arity()))
-    }
-
-    fn predict(
-        &mut self,
-        fitted: &Fitted,
-        regions: &Regions,
-        x: ArrayView2<'_, f64>,
-        given: RowData<'_>,
-    ) -> Result<Prediction> {
-        let parameters = match fitted.description.kept {
-            Some(_) => self.run_by_region(fitted, regions, x, given)?,
-            None => self.run(fitted, x, given)?,
-        };
-        if let Some(row) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
-            return Err(Error::Numerical(format!(
-                "row {}: its prediction is not finite; check its inputs for extreme values",
-                row + 1
-            )));
-        }
-
-        let weights = self.components().map(|(_, weight, _)| weight / self.draws as f64).collect();
-        let family = self.outcomes.family.clone();
-        Ok(distributions(&fitted.description, self.purpose.quantity, family, weights, parameters, self.threads))
-    }
-
-    /// The draw, the weight within that draw and the parameters of each component of a row's mixture.
-    fn components(&self) -> impl Iterator<Item = (usize, f64, &[Var])> {
-        (0..self.draws).flat_map(move |draw| {
-            self.outcomes.components.iter().map(move |(weight, parameters)| (draw, *weight, &parameters[..]))
-        })
     }
 
     /// Copies a chunk's outputs into `rows`, which is indexed by row, column, component and parameter.
-    fn collect(&self, chunk: usize, mut rows: ArrayViewMut4<'_, f64>) -> Result<()> {
+    fn collect(&self, chunk: usize, wanted: &Outcomes, mut rows: ArrayViewMut4<'_, f64>) -> Result<()> {
         let count = rows.dim().0;
-        let mut values = Array2::zeros((self.purpose.chunk_rows, self.outcomes.columns).f());
-        for (component, (draw, _, outputs)) in self.components().enumerate() {
+        let mut values = Array2::zeros((self.purpose.chunk_rows, wanted.columns).f());
+        for (component, (draw, _, outputs)) in wanted.components().enumerate() {
             for (position, &output) in outputs.iter().enumerate() {
                 self.session.runner.get(output, draw, chunk, values.view_mut())?;
                 rows.slice_mut(s![.., .., component, position]).assign(&values.slice(s![..count, ..]));
@@ -315,6 +322,10 @@ impl Predictor {
         }
         Ok(())
     }
+}
+
+fn zeros(job: &Job<'_>, wanted: &Outcomes) -> Array4<f64> {
+    Array4::zeros((job.x.nrows(), wanted.columns, wanted.components().count(), wanted.arity()))
 }
 
 /// The mixtures with these `weights`, whose `parameters` are indexed by row, column, component and parameter.
@@ -350,6 +361,7 @@ pub(super) fn distributions(
         family,
         weights,
         parameters,
+        alternatives: Vec::new(),
         offsets,
         scales,
         support,

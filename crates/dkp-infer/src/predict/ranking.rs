@@ -4,7 +4,7 @@ use dkp_core::engine::weighted_mean_and_deviation;
 use ndarray::{Array1, aview1};
 
 /// The predictions and the true values of one target.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pairs {
     predicted: Vec<f64>,
     observed: Vec<f64>,
@@ -40,6 +40,23 @@ impl Pairs {
         let zeros = self.weights.iter().sum::<f64>() - ones;
         let rank_sum = self.product(&is_one, &self.ranks(&self.predicted).into());
         finite((rank_sum - 0.5 * ones * ones) / (ones * zeros))
+    }
+
+    /// The mean, over the rows of the rarer true value, of its share among the rows that are predicted at least as far its way.
+    pub fn average_precision(&self) -> Option<f64> {
+        self.centred(&self.observed)?;
+        let (ones, total) = (aview1(&self.observed).dot(&aview1(&self.weights)), self.weights.iter().sum::<f64>());
+        let (rare, direction) = if 2.0 * ones <= total { (1.0, -1.0) } else { (0.0, 1.0) };
+        let mut order = Vec::from_iter(0..self.predicted.len());
+        order.sort_unstable_by(|&a, &b| (direction * self.predicted[a]).total_cmp(&(direction * self.predicted[b])));
+        let (mut picked, mut found, mut sum) = (0.0, 0.0, 0.0);
+        for tied in order.chunk_by(|&a, &b| self.predicted[a] == self.predicted[b]) {
+            let new: f64 = tied.iter().filter(|&&row| self.observed[row] == rare).map(|&row| self.weights[row]).sum();
+            picked += tied.iter().map(|&row| self.weights[row]).sum::<f64>();
+            found += new;
+            sum += new * found / picked;
+        }
+        finite(sum / found)
     }
 
     fn product(&self, a: &Array1<f64>, b: &Array1<f64>) -> f64 {
@@ -87,6 +104,7 @@ mod tests {
         assert!((numbers.spearman().unwrap() - 0.8).abs() < 1e-12);
         let classes = pairs(&[[0.1, 0.0, 1.0], [0.4, 0.0, 1.0], [0.4, 1.0, 1.0], [0.8, 1.0, 1.0]]);
         assert_eq!(classes.auc(), Some(3.5 / 4.0));
+        assert_eq!(classes.average_precision(), Some(0.5 * (1.0 + 2.0 / 3.0)));
         let constant = pairs(&[[0.1, 1.0, 1.0], [0.4, 1.0, 1.0]]);
         assert_eq!([constant.r2(), constant.spearman(), constant.auc()], [None; 3]);
     }
@@ -95,7 +113,7 @@ mod tests {
     fn a_weight_of_two_is_a_repeated_row() {
         let weighed = pairs(&[[0.3, 0.0, 2.0], [0.2, 1.0, 1.0], [0.9, 1.0, 1.0], [0.1, 0.0, 1.0]]);
         let repeated = pairs(&[[0.3, 0.0, 1.0], [0.3, 0.0, 1.0], [0.2, 1.0, 1.0], [0.9, 1.0, 1.0], [0.1, 0.0, 1.0]]);
-        for score in [Pairs::r2, Pairs::spearman, Pairs::auc] {
+        for score in [Pairs::r2, Pairs::spearman, Pairs::auc, Pairs::average_precision] {
             assert!((score(&weighed).unwrap() - score(&repeated).unwrap()).abs() < 1e-12);
         }
     }

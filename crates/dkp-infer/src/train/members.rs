@@ -5,7 +5,8 @@
 use super::batches::shuffled;
 use super::checkpoint::{Matrices, misfit};
 use super::setup::Setup;
-use crate::{Description, Fitted, Metrics, SelfCheck, Subset};
+use crate::{ClassScores, Description, Fitted, Metrics, SelfCheck, Subset, percent};
+use dkp_core::wording::short_name;
 use dkp_core::{BatchSource, Model, Parameters, Result};
 use ndarray::{Array2, aview1};
 use serde::{Deserialize, Serialize};
@@ -133,34 +134,33 @@ impl Members {
         };
         let (amount, metrics) = best(setup.description.model.calibrations().into_inner(), &mut score)?;
         current.fill(Model::CALIBRATION, amount)?;
-        Ok(Some(self.check(&metrics, setup)))
+        Ok(Some(self.check(&metrics, setup, data)))
     }
 
-    fn check(&self, metrics: &Metrics, setup: &Setup) -> SelfCheck {
-        let &Metrics { rmse, coverage, accuracy, test_ll, .. } = metrics;
-        let percent = |share: f64| format!("{:.1}%", 100.0 * share);
-        let mut scores = Vec::from_iter(accuracy.map(|share| format!("get {} of the classes right", percent(share))));
-        scores.extend(
-            rmse.map(|rmse| {
-                format!("have an RMSE of {rmse:.*}", (2.0 - rmse.log10().floor()).clamp(0.0, 12.0) as usize)
-            }),
-        );
-        scores.extend(coverage.map(|share| format!("95% intervals that cover {}", percent(share))));
+    fn check(&self, metrics: &Metrics, setup: &Setup, data: &dyn BatchSource) -> SelfCheck {
+        let mut check = SelfCheck::of(metrics, None, data);
+        let rounded = |rmse: f64| format!("{rmse:.*}", (2.0 - rmse.log10().floor()).clamp(0.0, 12.0) as usize);
+        let mut scores =
+            Vec::from_iter(check.accuracy.map(|share| format!("get {} of the classes right", percent(share))));
+        if metrics.censored.is_some() {
+            scores.push(format!("have a log loss of {:.3}", -metrics.test_ll));
+            scores.extend(check.concordance.map(|share| format!("a concordance of {share:.2}")));
+        } else if !check.targets.is_empty() {
+            let each = Vec::from_iter(check.targets.iter().map(|it| format!("{} for {}", rounded(it.rmse), it.name)));
+            scores.push(format!("have an RMSE of {}", each.join(", ")));
+        } else {
+            scores.extend(check.rmse.map(|rmse| format!("have an RMSE of {}", rounded(rmse))));
+        }
+        scores.extend(check.coverage.map(|share| format!("95% intervals that cover {}", percent(share))));
         let (rows, unseeing, count) = (self.held_out.len(), self.count.div_ceil(2), self.count);
-        let sentence = format!(
+        check.sentences.push(format!(
             "The model is a mixture of {count} fit(s), calibrated on {rows} rows that {unseeing} of them never saw. There, those {}.",
             scores.join(", and ")
-        );
-        SelfCheck {
-            held_out_rows: rows,
-            rmse,
-            coverage,
-            accuracy,
-            log_loss: accuracy.map(|_| -test_ll),
-            likelihood: dkp_core::wording::short_name(setup.description.model.likelihood().typetag_name()).to_owned(),
-            sentences: vec![sentence],
-            ..SelfCheck::default()
-        }
+        ));
+        check.sentences.extend(metrics.base_rate_sentence());
+        check.sentences.extend(check.rare_class.iter().map(ClassScores::sentence));
+        check.likelihood = short_name(setup.description.model.likelihood().typetag_name()).to_owned();
+        check
     }
 }
 

@@ -9,9 +9,10 @@ use super::settings::Settings;
 use super::target_groups::grouped;
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
+use crate::unseen::Relations;
 use crate::{Description, Fitted, Summary, row_terms};
 use dkp_core::engine::{Quadrature, Ranges, Signature, StartRows, describe_columns};
-use dkp_core::wording::{BUILT_IN_PREFIX, option};
+use dkp_core::wording::option;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
@@ -83,11 +84,9 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
         .with_layout(schema.layout())
         .with_columns(columns)
         .with_jitter(model.jitter().unwrap_or(jitter))
-        .with_target_scales(encoding.scales.clone());
+        .with_target_scales(encoding.scales.clone())
+        .with_target_offsets(encoding.offsets.clone());
     let mut signature = completed(signature, model, data);
-    if model.is_graph() || model.likelihood().typetag_name().starts_with(BUILT_IN_PREFIX) {
-        signature = signature.with_target_offsets(encoding.offsets.clone());
-    }
     signature = signature.with_members(settings.members.as_ref().map(|members| members.count));
     if settings.sampling.is_some() {
         signature = for_sampling(signature, model, data)?;
@@ -95,7 +94,7 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
         signature = grouped(signature, model, data);
     }
     let (draws, seed, summary) = (settings.prediction_draws, settings.seed, Summary::default());
-    Ok(Description {
+    let description = Description {
         model: model.clone(),
         schema,
         signature,
@@ -104,8 +103,17 @@ fn fresh(settings: &Settings, model: &Model, data: &dyn BatchSource) -> Result<D
         seed,
         summary,
         rows_digest: None,
+        relations: None,
         kept: None,
-    })
+    };
+    Ok(with_relations(description, data))
+}
+
+/// Adds how the columns go together. A refit keeps the earlier ones if its rows come as other columns, such as an array's.
+fn with_relations(description: Description, data: &dyn BatchSource) -> Description {
+    let (columns, inputs) = (description.schema.columns().len(), description.schema.inputs().len());
+    let own = description.can_adjust().then(|| Relations::of(data)).filter(|own| own.suit(columns, inputs));
+    Description { relations: own.or(description.relations), ..description }
 }
 
 /// Adds the training rows if the read-out conditions on them, in place of an earlier fit's, and otherwise their digest.
@@ -162,8 +170,9 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     let signature = completed(signature, fitted.model(), data);
     let summary = Summary { is_default: fitted.summary().is_default, ..Summary::default() };
     let schema = old.clone().with_ranges(Ranges::of(data));
+    let signature = signature.spanning(&schema);
     // The model's seed stays, since it orders the rows that its parameters belong to, and keys its predictions' draws.
-    Ok(Description { schema, signature, summary, ..fitted.description.clone() })
+    Ok(with_relations(Description { schema, signature, summary, ..fitted.description.clone() }, data))
 }
 
 /// Refuses new rows that only training could take in.

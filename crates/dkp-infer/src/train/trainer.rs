@@ -178,6 +178,16 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         (summary.check, summary.is_default) = (Some(check), true);
     }
 
+    /// Makes a fresh run the successor of an `earlier` fit of the same model, whose inputs were others.
+    #[doc(hidden)]
+    pub fn succeed(&mut self, earlier: &Fitted) {
+        self.setup.description.summary.is_default = earlier.summary().is_default;
+        // A posterior at inducing points is of no use once those begin again.
+        if self.setup.description.kept.is_some() {
+            self.parameters_mut().borrow_from(earlier.parameters());
+        }
+    }
+
     /// Does what the last step of a run does: judges a sampler's chains, or fits each kept row's sites among the rows that
     /// its predictions condition on.
     #[doc(hidden)]

@@ -101,7 +101,7 @@ fn a_fitted_model_serves_many_threads() {
 fn bad_requests_are_errors() {
     let fitted = quick_fit(small(Family::Dwp), &regression(30, 13), 5);
     assert_error(fitted.predict(&normal(2, 3, 0)), &["2 input column(s), not 3"]);
-    assert_error(fitted.predict(&array![[0.0, 0.0], [0.0, f64::NAN]]), &["row 2", "`x2`"]);
+    assert_error(fitted.predict(&array![[0.0, 0.0], [0.0, f64::INFINITY]]), &["row 2", "`x2`"]);
     let unbounded = quick_fit(small(Family::Gp).kernel(Linear::new()), &regression(30, 13), 5);
     assert_error(unbounded.predict(&array![[0.0, 0.0], [1e308, -1e308]]), &["row 2", "extreme"]);
 

@@ -72,6 +72,10 @@ impl ModelNode for Periodic {
         columns.gram(features, cx)
     }
 
+    fn is_periodic(&self) -> bool {
+        true
+    }
+
     /// A step that suits the whole range of days would send an inducing row anywhere in the week.
     fn inducing_step(&self, column: &InputColumn) -> f64 {
         1.0 / self.radians_per_unit(column)

@@ -1,5 +1,6 @@
 //! Features that let a kernel follow both gentle slopes and sharp steps.
 
+use super::trend::REACH;
 use dkp_core::{ChosenColumns, Context, Gram, InputColumn, ModelNode, NormalPrior, Sparse, Var};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +25,7 @@ const LN_START_WEIGHT: f64 = -0.7;
 ///
 /// A feature's log weight is the sum of the parameters `shared` (one for all smooth features and one for all rough ones),
 /// `column`, `part` and `own`. By default they have zero-mean normal priors of variance 9, 0.4, 0.2 and 0.1. Every feature is
-/// bounded, so the function is flat far outside the data.
+/// bounded, so the function is flat outside the data, unless it is told to [`extrapolate`](Self::extrapolate).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SmoothAndRough {
@@ -34,12 +35,14 @@ pub struct SmoothAndRough {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     skip_ties: bool,
     sharpness: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    extrapolate: bool,
 }
 
 /// All columns.
 impl Default for SmoothAndRough {
     fn default() -> Self {
-        Self { columns: Vec::new(), bins: 16, skip_ties: false, sharpness: 2 }
+        Self { columns: Vec::new(), bins: 16, skip_ties: false, sharpness: 2, extrapolate: false }
     }
 }
 
@@ -66,6 +69,13 @@ impl SmoothAndRough {
     #[must_use]
     pub fn sharpness(self, sharpness: u32) -> Self {
         Self { sharpness, ..self }
+    }
+
+    /// Sets whether each feature goes on beyond the training range, at the slope that it has over the outer half of the way
+    /// from the median to that end. A function that is linear in the features then carries its trends on.
+    #[must_use]
+    pub fn extrapolate(self, extrapolate: bool) -> Self {
+        Self { extrapolate, ..self }
     }
 
     /// The ends of a column's bins.
@@ -100,13 +110,16 @@ impl ModelNode for SmoothAndRough {
         let ramps = Vec::from_iter(
             inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))),
         );
-        let weights = weights(inputs, &ramps, cx);
-        let features = |values: Var| {
-            let smooth = smooth_features(values, columns, power.clamp(2, 8));
-            let all = if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) };
-            all * weights
+        let (weights, power) = (weights(inputs, &ramps, cx), power.clamp(2, 8));
+        let bounded = |values: Var| {
+            let smooth = smooth_features(values, columns, power);
+            if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) }
         };
-        columns.gram(features, cx)
+        if !self.extrapolate {
+            return columns.gram(|values| bounded(values) * weights, cx);
+        }
+        let owners = Vec::from_iter((0..inputs.len()).chain(ramps.iter().map(|ramp| ramp.input)));
+        columns.gram(|values| carried_on(values, &bounded, &owners, columns) * weights, cx)
     }
 
     /// One wild cell can make a standardised unit far wider than all the other rows.
@@ -170,6 +183,26 @@ fn rough_features(values: Var, ramps: &[Ramp]) -> Var {
     let repeated = repeat_columns(values, &Vec::from_iter(ramps.iter().map(|ramp| ramp.input)));
     let climbed = (repeated - row_of(|ramp| ramp.low)) / row_of(|ramp| ramp.high - ramp.low);
     (climbed.clamp(0.0, 1.0) - row_of(|ramp| ramp.mean)) * row_of(|ramp| ramp.size)
+}
+
+/// The `bounded` features of `values` within the training range, and beyond it their straight continuation, which levels off
+/// far away as a [trend](super::Trend) does. Each feature is of the input that `owners` gives.
+fn carried_on(values: Var, bounded: &dyn Fn(Var) -> Var, owners: &[usize], columns: &ChosenColumns) -> Var {
+    let is_open = columns.row_of(|input| input.is_continuous().into());
+    let reach = columns.row_of(|input| if input.spread() > 0.0 { REACH * input.spread() } else { 1.0 });
+    let (mut inside, mut beyond) = (values, Var::scalar(0.0));
+    for (end, direction) in [(0.0, -1.0), (1.0, 1.0)] {
+        let edge = columns.row_of(|input| input.quantile(end));
+        let span = columns.row_of(|input| {
+            let outer_half = 0.5 * (input.quantile(end) - input.quantile(0.5)).abs();
+            [outer_half, input.spread()].into_iter().find(|&span| span > 0.0).unwrap_or(1.0)
+        });
+        let slopes = (bounded(edge) - bounded(edge - span * direction)) / repeat_columns(span, owners);
+        let excess = (values - edge) * is_open * direction;
+        inside = excess.select(edge, inside);
+        beyond += repeat_columns(excess.select((excess / reach).tanh() * reach, 0.0), owners) * slopes;
+    }
+    bounded(inside) + beyond
 }
 
 /// A row with the weight of each smooth feature, and then of each ramp.

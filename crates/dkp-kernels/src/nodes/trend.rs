@@ -4,7 +4,7 @@ use dkp_core::{ChosenColumns, Context, Gram, InputColumn, ModelNode};
 use serde::{Deserialize, Serialize};
 
 /// The line levels off at this many spreads from the median, which is some eight times the range of even steps.
-const REACH: f64 = 30.0;
+pub(super) const REACH: f64 = 30.0;
 
 /// G = s² u uᵀ, where u is each column's distance from its median in robust standard deviations, and s² is learned.
 ///

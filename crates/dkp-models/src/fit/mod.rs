@@ -7,6 +7,7 @@ mod held;
 mod inference;
 mod memory;
 mod options;
+mod refit;
 mod run;
 mod serde_forms;
 mod start;

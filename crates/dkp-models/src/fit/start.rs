@@ -6,7 +6,7 @@ use super::held::Held;
 use super::run::Trials;
 use crate::copies::{Copies, counts};
 use crate::prelude::*;
-use crate::search::{Search, Stage, screening_targets};
+use crate::search::{Search, Stage};
 use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
 use std::ops::ControlFlow;
@@ -24,6 +24,8 @@ impl FitOptions {
     }
 
     /// [`fit`](Self::fit), from where `earlier` ended: a short run of the same model, usually on the old rows and more.
+    ///
+    /// The rows may have new categories or gaps, if they were read by [`Table::dataset_extending`]. The run is then a whole one.
     pub fn refit(&self, earlier: &Fitted, data: &dyn BatchSource) -> Result<Fitted> {
         self.run_unwatched(self.start_from(earlier, data)?)
     }
@@ -74,7 +76,7 @@ impl FitOptions {
     }
 
     /// The trials are left to [`Fit::run`], where they can be watched and stopped. A checkpoint is of the run after them.
-    fn start_search<'a, H: Held<'a>>(&self, search: Search, data: H) -> Result<Fit<'a, H::Data>> {
+    pub(super) fn start_search<'a, H: Held<'a>>(&self, search: Search, data: H) -> Result<Fit<'a, H::Data>> {
         let schema = data.source().schema();
         let model = search.first_model()?;
         let engine = search.engine(&model, Stage::Whole, schema);
@@ -92,26 +94,6 @@ impl FitOptions {
         self.start_resumed(path, &checkpoint, model, &engine, data.clone())
     }
 
-    fn start_warm<'a, H: Held<'a>>(&self, earlier: &Fitted, data: H) -> Result<Fit<'a, H::Data>> {
-        self.refuse_contradictions()?;
-        self.refuse_model_options()?;
-        let (source, mut warnings) = (data.source(), Vec::new());
-        let mut engine =
-            self.configure(Defaults::new(source).engine_for(earlier.model(), Stage::Finish, source.schema()));
-        let copies = self.copies(earlier.model(), source);
-        engine = engine.counting(counts(copies.as_ref()));
-        if earlier.summary().is_default {
-            (engine, warnings) = screening_targets(engine, source, copies.as_ref());
-        }
-        warnings.extend(copies.iter().map(Copies::sentence));
-        let mut fit = match self.checkpoint_to_resume() {
-            Some(path) => self.start_resumed(path, &Checkpoint::load(path)?, earlier.model(), &engine, data.clone())?,
-            None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),
-        };
-        fit.warnings = warnings;
-        fit.sparing_checkpoint()
-    }
-
     /// A fit of a model and an engine that are chosen already.
     pub(crate) fn start_with<'a, H: Held<'a>>(&self, model: &Model, engine: &Vi, data: H) -> Result<Fit<'a, H::Data>> {
         if let Some(path) = self.checkpoint_to_resume() {
@@ -121,12 +103,12 @@ impl FitOptions {
         Ok(Fit::new(self, trainer, data.source().schema()))
     }
 
-    fn checkpoint_to_resume(&self) -> Option<&Path> {
+    pub(super) fn checkpoint_to_resume(&self) -> Option<&Path> {
         self.checkpoint.as_deref().filter(|path| self.resume && path.exists())
     }
 
     /// The run in the checkpoint at `path`. `model` and `engine` are what it would have been without one.
-    fn start_resumed<'a, H: Held<'a>>(
+    pub(super) fn start_resumed<'a, H: Held<'a>>(
         &self,
         path: &Path,
         checkpoint: &Checkpoint,

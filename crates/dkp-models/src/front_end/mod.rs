@@ -18,7 +18,7 @@ pub use device_check::DeviceCheck;
 pub use dkp_core::engine::memory;
 pub use dkp_core::wording;
 pub use dkp_data::{Cell, ColumnCells, ColumnarFile, KeptCell};
-pub use dkp_infer::Truth;
+pub use dkp_infer::{Truth, percent};
 pub use dkp_tensor::agreement::Agreement;
 pub use protocol::Protocol;
 pub use rows::{inputs, predict, row_data};

@@ -50,11 +50,22 @@ impl DataSource {
 
     /// Data with the columns and classes of a fitted model. With a split column, only the rows in `split` have targets.
     pub fn like(&self, schema: &Schema, split: &str, warn: &mut dyn FnMut(&str)) -> Result<Box<dyn BatchSource>> {
+        self.read_like(schema, split, Table::dataset_like, warn)
+    }
+
+    /// [`like`](Self::like), with this way of reading a table.
+    pub(super) fn read_like(
+        &self,
+        schema: &Schema,
+        split: &str,
+        read: fn(Table, &Schema, &[&str]) -> Result<Dataset>,
+        warn: &mut dyn FnMut(&str),
+    ) -> Result<Box<dyn BatchSource>> {
         if self.are_images() {
             return Ok(Box::new(self.require_labels(self.images()?)?.like(schema)?));
         }
         self.check_layout(schema)?;
-        let data = self.table()?.dataset_like(schema, &self.kept_columns())?;
+        let data = read(self.table()?, schema, &self.kept_columns())?;
         let data = self.split_and_join(data, split, warn)?;
         for note in data.notes() {
             warn(note);

@@ -69,7 +69,7 @@ impl Preparation {
             warn(&format!("{} have no effect on a table", Phrase::ImageSettings));
         }
         if let Some(earlier) = earlier {
-            let data = source.like(earlier.schema(), TRAINING_SPLIT, warn)?;
+            let data = source.read_like(earlier.schema(), TRAINING_SPLIT, Table::dataset_extending, warn)?;
             let line = format!("Read {} row(s); the model was fitted to {}.", data.rows(), earlier.signature().rows());
             return Ok(TrainingData { data, summary: vec![line] });
         }

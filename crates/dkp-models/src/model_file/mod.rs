@@ -4,6 +4,7 @@ mod read;
 mod write;
 
 use crate::spec::in_file;
+use dkp_core::engine::memory::Need;
 use dkp_core::ndarray::Array2;
 use dkp_core::{Error, Result};
 use dkp_data::AtomicFile;
@@ -14,10 +15,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use write::Writer;
 
-/// The newest version. It knows a checkpoint's matrices by name, lets a summary tell of extra jitter, and holds a
-/// spec of version 2, the adaptive rule of integration, and rows' weights, offsets and censoring.
-const VERSION: u64 = 2;
-/// The version of a model that needs nothing newer, so that older releases can open it too.
+/// The version that is written. Each has only added to what the one before could hold, but for a checkpoint's matrices, which
+/// the first knew by position.
+const VERSION: u64 = 3;
 const FIRST_VERSION: u64 = 1;
 const KEY: &str = "dkp";
 /// What the names of a checkpoint's own tensors start with. No parameter's path has a slash before its first dot.
@@ -62,6 +62,9 @@ pub trait ModelFile: Sized {
     /// Reads the file at `path`.
     fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        // The file, the model that is made from it, and a copy of its largest tensor on the way.
+        let bytes = std::fs::metadata(path).map_or(0, |file| (file.len() as usize).saturating_mul(3));
+        Need { work: "reading the model", bytes, threads: 0, remedy: "fit a smaller one" }.check()?;
         Self::from_bytes(&std::fs::read(path).map_err(|cause| Error::reading(path, cause))?)
             .map_err(|error| in_file(path, error))
     }

@@ -1,7 +1,6 @@
 //! Writes a model file one tensor at a time, so that a large one is never whole in memory.
 
-use super::{Checksum, DRAWS, Envelope, FIRST_VERSION, KEPT, KEY, OPTIMISER, VERSION};
-use crate::spec::needs_second_version;
+use super::{Checksum, DRAWS, Envelope, KEPT, KEY, OPTIMISER, VERSION};
 use dkp_core::ndarray::{ArrayView2, ShapeBuilder};
 use dkp_core::{Error, Result};
 use dkp_data::AtomicFile;
@@ -119,12 +118,8 @@ impl<'a> Writer<'a> {
     }
 
     fn envelope(&self) -> Result<Envelope> {
-        let needs_newest = self.training.is_some()
-            || self.fitted.summary().extra_jitter.is_some()
-            || self.fitted.description().has_newer_targets()
-            || needs_second_version(self.fitted.model())?;
         Ok(Envelope {
-            version: if needs_newest { VERSION } else { FIRST_VERSION },
+            version: VERSION,
             checksum: 0,
             description: to_json(self.fitted.description())?,
             training: self.training.map(to_json).transpose()?,

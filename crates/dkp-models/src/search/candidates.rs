@@ -1,18 +1,16 @@
 //! The likelihoods that a target's values allow.
 
+use super::bounds::{End, LEAST_RATIO, bounded};
 use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use dkp_core::wording::short_name;
 
-/// A value that this share of the rows have exactly, and at least this many, is a bound if no value lies beyond it.
-const BOUND_SHARE: f64 = 0.02;
-const BOUND_ROWS: usize = 5;
 /// A target is tried as mostly zeros from this share of them.
 const ZERO_SHARE: f64 = 0.1;
 /// Counts with a larger median than this are as good as continuous.
 const LARGEST_MEDIAN_COUNT: f64 = 50.0;
-/// Over a smaller ratio of values than this, a logarithm is as good as straight.
-const LEAST_RATIO: f64 = 2.0;
+/// Values from 0 to 1 are tried as proportions if they come this near to 1.
+const NEAR_ONE: f64 = 0.9;
 /// Log odds range more widely than a standardised target does.
 const LOGIT_AMPLITUDE: f64 = 10.0;
 
@@ -31,6 +29,8 @@ pub(super) struct Candidate {
     pub is_gaussian: bool,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
+    /// The same likelihood, if its bounds are for the data to show.
+    warped: Option<Warped>,
 }
 
 impl Candidate {
@@ -45,8 +45,21 @@ impl Candidate {
             has_local_scale: is(&Warped::new()),
             is_gaussian: is(&Warped::new()) || is(&Gaussian::new()),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
+            warped: None,
             component,
         }
+    }
+
+    pub fn takes_bounds(&self) -> bool {
+        self.warped.is_some()
+    }
+
+    /// The same with these bounds too, at the ends where it has none and can take one.
+    pub fn bounded(&self, [lower, upper]: [Option<f64>; 2]) -> Self {
+        let Some(warped) = self.warped.clone() else { return self.clone() };
+        let (least, greatest) = warped.range();
+        let warped = bounded(warped, [lower.filter(|_| least.is_infinite()), upper.filter(|_| greatest.is_infinite())]);
+        Self { component: warped.clone().into(), warped: Some(warped), ..self.clone() }
     }
 
     /// The usual variance of a latent function.
@@ -75,7 +88,7 @@ pub(super) fn is_censored(data: &dyn BatchSource) -> bool {
 }
 
 /// The likelihoods worth trying, from the plainest. There is always one.
-pub(super) fn candidates(data: &dyn BatchSource) -> Vec<Candidate> {
+pub(super) fn candidates(data: &dyn BatchSource, ends: [End; 2]) -> Vec<Candidate> {
     let schema = data.schema();
     let only = |name, likelihood: Box<dyn Likelihood>| vec![Candidate::new(name, likelihood, schema)];
     match schema.classes().map(<[String]>::len) {
@@ -101,7 +114,7 @@ pub(super) fn candidates(data: &dyn BatchSource) -> Vec<Candidate> {
         // An offset is in the target's own units.
         all.push(("real", Warped::new().into()));
     } else {
-        all = values.likelihoods();
+        return values.candidates(ends, schema);
     }
     all.into_iter().map(|(name, likelihood)| Candidate::new(name, likelihood, schema)).collect()
 }
@@ -109,13 +122,11 @@ pub(super) fn candidates(data: &dyn BatchSource) -> Vec<Candidate> {
 /// The values of all targets, in order.
 struct Values {
     sorted: Vec<f64>,
-    is_one_column: bool,
 }
 
 impl Values {
     fn new(data: &dyn BatchSource) -> Self {
-        let sorted = sorted_finite(data.targets().iter().copied());
-        Self { sorted, is_one_column: data.targets().ncols() == 1 }
+        Self { sorted: sorted_finite(data.targets().iter().copied()) }
     }
 
     fn least(&self) -> f64 {
@@ -134,47 +145,42 @@ impl Values {
         self.sorted.iter().filter(|&&other| other == value).count() as f64 / self.sorted.len().max(1) as f64
     }
 
-    /// The bounds that the values show: a pile of them at either end, or else zero and one.
-    fn bounds(&self) -> (Option<f64>, Option<f64>) {
-        let (least, greatest) = (self.least(), self.greatest());
-        let enough = BOUND_SHARE.max(BOUND_ROWS as f64 / self.sorted.len() as f64);
-        let pile = |value: f64| (self.is_one_column && self.share_of(value) >= enough).then_some(value);
-        let is_share = least >= 0.0 && greatest <= 1.0;
-        (pile(least).or((least >= 0.0).then_some(0.0)), pile(greatest).or(is_share.then_some(1.0)))
-    }
-
-    fn likelihoods(&self) -> Vec<(&'static str, Box<dyn Likelihood>)> {
+    fn candidates(&self, ends: [End; 2], schema: &Schema) -> Vec<Candidate> {
+        let warped = |name: &str, likelihood: Warped, bounds: [Option<f64>; 2]| {
+            Candidate { warped: Some(likelihood.clone()), ..Candidate::new(name, likelihood, schema) }.bounded(bounds)
+        };
         let (least, greatest) = (self.least(), self.greatest());
         if least >= greatest {
-            return vec![("real", Warped::new().into())];
+            return vec![Candidate::new("real", Warped::new(), schema)];
         }
         if self.are_counts() && greatest == 1.0 {
-            return vec![("zero or one", Indicator::new().into())];
+            return vec![Candidate::new("zero or one", Indicator::new(), schema)];
         }
-        let (lower, upper) = self.bounds();
-        let bounded = lower.into_iter().fold(Warped::new(), Warped::lower);
-        let bounded = upper.into_iter().fold(bounded, Warped::upper);
-        let mut all: Vec<(_, Box<dyn Likelihood>)> = vec![("real", bounded.clone().into())];
+        let [lower, upper] = ends.map(End::shown);
+        let mut all = vec![warped("real", Warped::new(), [lower, upper])];
         if least < 0.0 {
             return all;
         }
 
+        // Each of these scales has bounds of its own, which the held-out rows show if it wins.
+        let lower = lower.unwrap_or(0.0);
         let positive = &self.sorted[self.sorted.partition_point(|&value| value <= 0.0)..];
         if quantile(positive, 0.95) > LEAST_RATIO * quantile(&self.sorted, 0.05) {
             let knee = if least > 0.0 { least / 2.0 } else { quantile(positive, 0.1) };
-            all.push(("positive, on a log scale", bounded.clone().log(knee).into()));
+            all.push(warped("positive, on a log scale", Warped::new().log(knee), [Some(lower), upper]));
         }
-        if let Some((lower, upper)) = lower.zip(upper).filter(|_| greatest <= 1.0) {
+        if let Some(upper) = upper.or((greatest >= NEAR_ONE).then_some(1.0)).filter(|_| greatest <= 1.0) {
             let gaps = self.sorted.iter().map(|value| (value - lower).min(upper - value));
             let gaps = sorted_finite(gaps.filter(|&gap| gap > 0.0));
             if !gaps.is_empty() {
-                all.push(("a proportion, on a logit scale", bounded.logit(quantile(&gaps, 0.02)).into()));
+                let logit = Warped::new().logit(quantile(&gaps, 0.02));
+                all.push(warped("a proportion, on a logit scale", logit, [Some(lower), Some(upper)]));
             }
         }
         if self.are_counts() && quantile(&self.sorted, 0.5) <= LARGEST_MEDIAN_COUNT {
-            all.push(("counts", NegativeBinomial::new().into()));
+            all.push(Candidate::new("counts", NegativeBinomial::new(), schema));
         } else if self.share_of(0.0) >= ZERO_SHARE {
-            all.push(("often zero", Hurdle::new().into()));
+            all.push(Candidate::new("often zero", Hurdle::new(), schema));
         }
         all
     }

@@ -15,6 +15,8 @@ const MOST_BINS: usize = 80;
 const SHARPNESS: u32 = 8;
 /// Classes often follow sharp rules, so the log weight of their rough features starts this much higher.
 const CLASS_ROUGHNESS: f64 = 0.5;
+/// The chance that trends stop where the data end. It is the least at which a 95% interval still holds that future.
+const STOPPING: f64 = 0.08;
 const WIDTH: usize = 6;
 const INDUCING: usize = 64;
 /// Where the deviation of each entry of a hidden layer's Bartlett factor starts.
@@ -57,6 +59,7 @@ impl Design {
             builder = builder.parameter("likelihood.variance", uncertain(0.1, 7.0));
         }
         builder
+            .stopping(STOPPING)
             .node_from("signal", terms, nodes::Sum::new())
             .output_from("signal", Linear::new(), readout)
             .parameter("output.kernel.variance", ParameterSpec::new().fixed())
@@ -107,7 +110,7 @@ impl Design {
 
     fn features(&self, mut builder: ModelBuilder, name: &str, bins: usize) -> ModelBuilder {
         let bins = bins.min(MOST_BINS).min(MOST_RAMPS / self.numeric_columns.max(1));
-        builder = builder.node(name, nodes::SmoothAndRough::default().bins(bins).skip_ties(true).sharpness(SHARPNESS));
+        builder = builder.node(name, carried_on().bins(bins).skip_ties(true));
         // Sites lag behind each draw of the weights, and so would count the many small terms' noise against their features.
         let integrated: &[&str] = if self.likelihood.is_gaussian { &["column", "part", "own"] } else { &["column"] };
         for term in integrated {
@@ -142,7 +145,7 @@ impl Design {
             .parameter("curved.kernel.terms.1.lengthscale", uncertain(1.0, 1.0))
             .parameter("curved.kernel.terms.1.variance", uncertain(0.1 * amplitude, 4.0))
             // All columns have one weight here, which few rows can estimate where many columns matter a little.
-            .node("line", nodes::SmoothAndRough::default().bins(0).sharpness(SHARPNESS))
+            .node("line", carried_on().bins(0))
             .parameter("line.*", fixed())
             .parameter("line.shared", ParameterSpec::new().variational())
             .layer_from("level", "features", Fixed::new(Constant::new().variance(amplitude)))
@@ -163,6 +166,11 @@ impl Design {
         }
         (builder, terms)
     }
+}
+
+/// Features that carry a trend on beyond the data.
+fn carried_on() -> nodes::SmoothAndRough {
+    nodes::SmoothAndRough::default().sharpness(SHARPNESS).extrapolate(true)
 }
 
 /// A positive parameter that is integrated over, under a log-normal prior at whose median it starts.

@@ -5,7 +5,8 @@ use crate::hold_out::{self, Fold};
 use crate::prelude::*;
 use dkp_core::Result;
 use dkp_core::engine::mean_and_deviation;
-use dkp_infer::Subset;
+use dkp_core::ndarray::aview1;
+use dkp_infer::{RowScores, Subset, Tally};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -69,38 +70,33 @@ impl<'a> Folds<'a> {
         Subset::all(&self.sample).showing(&rows[..rows.len().min(most_rows)])
     }
 
-    /// The scores of the rows that this fold holds out.
-    pub fn score(&self, fold: usize, fitted: &Fitted) -> Result<Vec<RowScore>> {
+    /// The scores of the rows that this fold holds out, which are added to `tally` too. `limits` are the least and the greatest
+    /// value that may be bounds.
+    pub fn score(
+        &self,
+        fold: usize,
+        fitted: &Fitted,
+        limits: [Option<f64>; 2],
+        tally: &mut Tally,
+    ) -> Result<Vec<RowScore>> {
         let rows = &self.folds[fold].held_out[..];
         let prediction = predict(fitted, &self.sample, rows, &inputs(&self.sample, rows))?;
         let truth = Truth::new(&self.sample, rows);
-        let losses = truth.losses(&prediction, &self.scales, self.is_censored)?;
-        let log_likelihoods = truth.log_likelihoods(&prediction)?;
-        let labels = prediction.labels();
-        let (means, interval) = match labels {
-            Some(_) => (None, None),
-            None => (Some(prediction.mean()), Some(prediction.interval(LEVEL)?)),
-        };
-        let cell = |at: (usize, usize)| {
-            let y = Some(truth.exact[at]).filter(|y| !y.is_nan())?;
-            let guess = labels.as_ref().map(|labels| labels[at.0] as f64).or(means.as_ref().map(|means| means[at]))?;
-            let is_right = interval.as_ref().map_or(guess == y, |all| (all.lower[at]..=all.upper[at]).contains(&y));
-            Some(CellScore { truth: y, guess, is_right })
-        };
-        let row = |row: usize| {
-            let cells = Vec::from_iter((0..truth.exact.ncols()).map(|target| cell((row, target))));
-            let errors =
-                cells.iter().zip(&self.scales).filter_map(|(cell, scale)| cell.map(|it| (it.truth - it.guess) / scale));
-            let squared_error = errors.map(|error| error * error).sum();
+        let RowScores { log_likelihoods, errors } = tally.add(&prediction, &truth, LEVEL)?;
+        let errors = errors.map(|both| both.map(|errors| errors / aview1(&self.scales)));
+        let [lower, upper] = limits.map(|limit| limit.map(|limit| prediction.chance_above(limit)).transpose());
+        let beyond = [lower?.map(|above| 1.0 - above), upper?];
+        let of_row = |row: usize| {
+            let crps = errors.as_ref().filter(|_| !self.is_censored).map(|[crps, _]| crps.row(row).sum());
             RowScore {
                 weight: truth.weights[row],
-                loss: losses[row],
+                loss: crps.unwrap_or(-log_likelihoods[row]),
                 log_loss: -log_likelihoods[row],
-                squared_error,
-                cells,
+                squared_error: errors.as_ref().map_or(0.0, |[_, errors]| errors.row(row).pow2().sum()),
+                beyond: beyond.each_ref().map(|chances| chances.as_ref().map_or(0.0, |all| all.row(row).sum())),
             }
         };
-        Ok((0..rows.len()).map(row).collect())
+        Ok((0..rows.len()).map(of_row).collect())
     }
 }
 
@@ -136,24 +132,14 @@ pub(super) struct RowScore {
     pub log_loss: f64,
     /// Of the means, summed over the targets in units of their deviations.
     pub squared_error: f64,
-    /// One for each target, if its value is known.
-    pub cells: Vec<Option<CellScore>>,
+    /// The chances that a target lies below the lower limit and above the upper one.
+    pub beyond: [f64; 2],
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct CellScore {
-    pub truth: f64,
-    /// The mean, or the likeliest class.
-    pub guess: f64,
-    /// Whether the interval covers the truth, or the class is the true one.
-    pub is_right: bool,
-}
-
-/// The weighted mean of `value`, over the rows that have one.
-pub(super) fn mean(scores: &[RowScore], value: impl Fn(&RowScore) -> Option<f64>) -> Option<f64> {
-    let weighed = scores.iter().filter_map(|row| Some((row.weight * value(row)?, row.weight)));
-    let (sum, weight) = weighed.fold((0.0, 0.0), |total, term| (total.0 + term.0, total.1 + term.1));
-    (weight > 0.0).then(|| sum / weight)
+/// The weighted mean of `value`.
+pub(super) fn mean(scores: &[RowScore], value: impl Fn(&RowScore) -> f64) -> Option<f64> {
+    let weight: f64 = scores.iter().map(|row| row.weight).sum();
+    (weight > 0.0).then(|| scores.iter().map(|row| row.weight * value(row)).sum::<f64>() / weight)
 }
 
 /// By how many standard errors the `challenger`'s mean `loss` is below the `holder`'s, on the same rows.

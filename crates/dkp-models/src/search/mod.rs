@@ -1,5 +1,6 @@
 //! The default fit of a table: a few trials on held-out rows choose a model, which is then finished on all rows.
 
+mod bounds;
 mod candidates;
 mod columns;
 mod cycles;
@@ -15,6 +16,7 @@ pub(crate) use effort::{Effort, Stage};
 
 use crate::copies::{Copies, counts};
 use crate::prelude::*;
+use bounds::End;
 use candidates::{Candidate, candidates};
 use columns::{Column, cells, distinct, numeric_columns};
 use cycles::Cycle;
@@ -40,6 +42,8 @@ pub(crate) struct Search {
     /// The deepest model that may be chosen, with the plainest likelihood and no cycles.
     design: Design,
     candidates: Vec<Candidate>,
+    /// What the target's values say of its least and its greatest.
+    ends: [End; 2],
     /// The columns along which there could be cycles, with the ordered ones first.
     axes: Vec<Column>,
     wild: Vec<WildCell>,
@@ -56,9 +60,10 @@ impl Search {
         let copies = Copies::find(data);
         let mut wild = wild_targets(&evidence(data, copies.as_ref(), &[]));
         let shown = evidence(data, copies.as_ref(), &wild);
+        let ends = bounds::ends(&shown);
         let candidates = match options.preset_likelihood() {
             Some(likelihood) => vec![Candidate::given(likelihood, schema)],
-            None => candidates(&shown),
+            None => candidates(&shown, ends),
         };
         if candidates[0].functions > MOST_FUNCTIONS {
             return None;
@@ -82,7 +87,15 @@ impl Search {
             ordered_columns: ordered.iter().map(|column| column.name.clone()).collect(),
             ..typical_design(options, candidates[0].clone())
         };
-        Some(Self { options: options.clone(), design, candidates, axes: [ordered, continuous].concat(), wild, copies })
+        Some(Self {
+            options: options.clone(),
+            design,
+            candidates,
+            ends,
+            axes: [ordered, continuous].concat(),
+            wild,
+            copies,
+        })
     }
 
     /// The model that stands in until the trials have chosen one.
@@ -106,8 +119,21 @@ impl Search {
         let cycle = |(column, period): &(String, f64)| Cycle { column: column.clone(), period: *period };
         let cycles = check.cycles.iter().map(cycle).collect();
         let design = Design { depth: self.options.depth.unwrap_or(check.depth), cycles, ..self.design.clone() };
-        let with = |likelihood: &Candidate| Design { likelihood: likelihood.clone(), ..design.clone() }.model();
-        self.candidates.iter().any(|likelihood| with(likelihood).is_ok_and(|allowed| allowed == *model))
+        // The default of an earlier release is another model, so only the choices can be compared.
+        if model.stopping().is_none() {
+            return design.depth == check.depth && self.candidates.iter().any(|it| it.name == check.likelihood);
+        }
+        let bounded = self.candidates.iter().map(|likelihood| likelihood.bounded([check.lower, check.upper]));
+        let mut models = bounded.map(|likelihood| Design { likelihood, ..design.clone() }.model());
+        models.any(|allowed| allowed.is_ok_and(|allowed| allowed == *model))
+    }
+
+    /// At each end, any limit that the trials may show to be a bound, and the value at which a row would have passed it.
+    fn limits_to_test(&self) -> [Option<(f64, f64)>; 2] {
+        self.ends.map(|end| match end {
+            End::Possible { limit, threshold } if self.candidates[0].takes_bounds() => Some((limit, threshold)),
+            _ => None,
+        })
     }
 
     /// Runs the trials, and sets `trainer` to the start of the chosen model's final run. If `observer` stops them, it is

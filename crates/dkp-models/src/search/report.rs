@@ -1,10 +1,10 @@
 //! What a default fit says of itself.
 
 use super::Search;
-use super::held_out::{CellScore, LEVEL, RowScore, mean};
-use super::trials::Findings;
+use super::held_out::{LEVEL, mean};
+use super::trials::{Findings, Trial};
 use super::wild::WildCell;
-use crate::front_end::rounded;
+use crate::front_end::{percent, rounded};
 use crate::prelude::*;
 
 /// The wild cells that are recorded, and those that a sentence names.
@@ -14,6 +14,8 @@ const MOST_NAMED: usize = 3;
 const FEW_ROWS: usize = 30;
 /// The inputs say almost nothing if the model leaves this share of the squared error or the log loss of a constant.
 const NOTHING: f64 = 0.95;
+/// The concordance that goes with that share, for Gaussian targets.
+const NO_ORDER: f64 = 0.57;
 /// A linear model is worth a mention if its error is under this share of the chosen one's.
 const LINEAR_LEAD: f64 = 0.95;
 /// Coverage is in doubt if it is below this, and two standard errors below what it should be.
@@ -22,74 +24,81 @@ const LOW_COVERAGE: f64 = 0.91;
 /// The check of a model that keeps `kept_rows` of the rows of `data`.
 pub(super) fn self_check(search: &Search, findings: &Findings, kept_rows: usize, data: &dyn BatchSource) -> SelfCheck {
     let (design, schema, wild) = (&findings.design, data.schema(), &search.wild);
-    let scores = findings.best.as_ref().map_or(&[][..], |trial| &trial.scores);
-    let linear = findings.linear.as_ref().map_or(&[][..], |trial| &trial.scores);
+    let metrics = |trial: &Option<Trial>| trial.as_ref()?.tally.metrics(Some(schema)).ok();
+    let (own, linear) = (metrics(&findings.best), metrics(&findings.linear));
 
-    let mut check = SelfCheck::default();
-    check.held_out_rows = scores.len();
-    let share_right = |scores| over_cells(scores, |cell| f64::from(cell.is_right));
-    if schema.classes().is_some() {
-        (check.accuracy, check.linear_accuracy) = (share_right(scores), share_right(linear));
-        [check.log_loss, check.linear_log_loss] = [scores, linear].map(|scores| mean(scores, |row| Some(row.log_loss)));
-    } else {
-        let rmse = |scores| over_cells(scores, |cell| (cell.truth - cell.guess).powi(2)).map(f64::sqrt);
-        (check.rmse, check.linear_rmse, check.coverage) = (rmse(scores), rmse(linear), share_right(scores));
-    }
+    let mut check = own.as_ref().map_or_else(SelfCheck::default, |own| SelfCheck::of(own, linear.as_ref(), data));
     (check.likelihood, check.depth) = (design.likelihood.name.clone(), design.depth);
+    let (lower, upper) = design.likelihood.component.range();
+    [check.lower, check.upper] = [lower, upper].map(|bound| Some(bound).filter(|bound| bound.is_finite()));
     check.gain_from_depth = findings.depths.as_ref().and_then(|depths| {
-        let [shallow, deep] = depths.each_ref().map(|scores| mean(scores, |row| Some(row.loss)));
+        let [shallow, deep] = depths.each_ref().map(|scores| mean(scores, |row| row.loss));
         Some((shallow? - deep?) / shallow?.abs()).filter(|gain| gain.is_finite())
     });
     check.cycles = design.cycles.iter().map(|cycle| (cycle.column.clone(), cycle.period)).collect();
     let recorded = |cell: &WildCell| (data.row_number(cell.row), cell.column.clone(), cell.value);
     check.wild_cells = wild.iter().take(MOST_RECORDED).map(recorded).collect();
+    check.copies = search.copies.as_ref().map_or(0, |copies| copies.total);
 
-    check.doubts = doubts(&check, scores, schema);
+    check.doubts = match &own {
+        Some(own) => doubts(own, linear.as_ref(), schema),
+        None => vec!["It could not check itself on held-out rows, so treat its predictions with care.".into()],
+    };
     check.doubts.extend(wild_sentences(wild, data));
-    let counted = design.rows;
-    if kept_rows < counted {
+    if kept_rows < design.rows {
+        let counted = design.rows;
         check.doubts.push(format!("It has room for only {kept_rows} of the {counted} rows, which it took at random."));
     }
-    if !design.ordered_columns.is_empty() && !scores.is_empty() && data.row_order().is_none() {
+    if !design.ordered_columns.is_empty() && own.is_some() && data.row_order().is_none() {
         let axis = &design.ordered_columns[0];
         let doubt = format!("The held-out rows lie among the others, so expect larger errors past the end of {axis}.");
         check.doubts.push(doubt);
     }
-    let sentences =
-        score_sentence(&check).into_iter().chain(rule_sentence(&check, data)).chain([choice_sentence(&check)]);
-    let sentences =
-        sentences.chain(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
-    let sentences = sentences.chain(search.copies.iter().map(|copies| copies.sentence()));
-    check.sentences = sentences.chain(check.doubts.iter().cloned()).collect();
+
+    let mut sentences = own.as_ref().map(|own| score_sentences(own, linear.as_ref())).unwrap_or_default();
+    sentences.extend(rule_sentence(&check, data));
+    sentences.extend(check.rare_class.iter().map(ClassScores::sentence));
+    sentences.push(choice_sentence(&check));
+    sentences.extend(bound_sentence(&check, search, findings));
+    sentences.extend(check.cycles.iter().map(|(column, period)| cycle_sentence(column, *period, schema)));
+    sentences.extend(search.copies.iter().map(|copies| copies.sentence()));
+    check.sentences = [sentences, check.doubts.clone()].concat();
     check
 }
 
-/// The mean of `value` over the rows, and within each over its known targets.
-fn over_cells(scores: &[RowScore], value: impl Fn(&CellScore) -> f64) -> Option<f64> {
-    mean(scores, |row| {
-        let known = row.cells.iter().flatten().count();
-        (known > 0).then(|| row.cells.iter().flatten().map(&value).sum::<f64>() / known as f64)
-    })
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
-fn score_sentence(check: &SelfCheck) -> Option<String> {
-    let rows = check.held_out_rows;
-    let beside = |linear: Option<String>| linear.map_or(String::new(), |linear| format!(" (a linear model: {linear})"));
-    if let Some((accuracy, loss)) = check.accuracy.zip(check.log_loss) {
-        let (linear_accuracy, linear_loss) =
-            (beside(check.linear_accuracy.map(percent)), beside(check.linear_log_loss.map(rounded)));
-        let (accuracy, loss) = (percent(accuracy), rounded(loss));
-        return Some(format!(
-            "On {rows} held-out rows, it gets {accuracy} right{linear_accuracy}, with a log loss of {loss}{linear_loss}."
+fn score_sentences(own: &Metrics, linear: Option<&Metrics>) -> Vec<String> {
+    // A score, and then the linear model's in brackets.
+    let both = |score: &dyn Fn(&Metrics) -> Option<String>| {
+        let beside = linear.and_then(score).map(|linear| format!(" (a linear model: {linear})"));
+        Some(score(own)? + &beside.unwrap_or_default())
+    };
+    let (rows, coverage) = (own.rows, percent(own.coverage.unwrap_or(0.0)));
+    let log_loss = both(&|metrics| Some(rounded(-metrics.test_ll))).unwrap_or_default();
+    let mut sentences = Vec::new();
+    if let Some(accuracy) = both(&|metrics| metrics.accuracy.map(percent)) {
+        sentences.push(format!("On {rows} held-out rows, it gets {accuracy} right, with a log loss of {log_loss}."));
+    } else if let Some(censored) = own.censored {
+        let order = both(&|metrics| metrics.concordance.map(|share| format!("{share:.2}")));
+        let order = order.map(|order| format!(" its concordance is {order},")).unwrap_or_default();
+        sentences.push(format!(
+            "On {rows} held-out rows, of which {censored} are censored,{order} its log loss is {log_loss}, and its 95% intervals cover {coverage}."
         ));
+    } else if !own.targets.is_empty() {
+        sentences.push(format!("It was checked on {rows} held-out rows."));
+        for TargetScores { name, coverage, .. } in &own.targets {
+            let rmse = both(&|metrics| target(metrics, name).map(|scores| rounded(scores.rmse))).unwrap_or_default();
+            sentences
+                .push(format!("For {name}, its RMSE is {rmse}, and its 95% intervals cover {}.", percent(*coverage)));
+        }
+    } else if let Some(rmse) = both(&|metrics| metrics.rmse.map(rounded)) {
+        sentences.push(format!("On {rows} held-out rows, its RMSE is {rmse}, and its 95% intervals cover {coverage}."));
     }
-    let (rmse, linear, coverage) =
-        (rounded(check.rmse?), beside(check.linear_rmse.map(rounded)), percent(check.coverage?));
-    Some(format!("On {rows} held-out rows, its RMSE is {rmse}{linear}, and its 95% intervals cover {coverage}."))
+    sentences.extend(own.base_rate_sentence());
+    sentences
+}
+
+fn target<'a>(metrics: &'a Metrics, name: &str) -> Option<&'a TargetScores> {
+    metrics.targets.iter().find(|target| target.name == name)
 }
 
 fn rule_sentence(check: &SelfCheck, data: &dyn BatchSource) -> Option<String> {
@@ -114,6 +123,24 @@ fn choice_sentence(check: &SelfCheck) -> String {
     format!("It takes the target as {}, and has depth {}{reason}.", check.likelihood, check.depth)
 }
 
+fn bound_sentence(check: &SelfCheck, search: &Search, findings: &Findings) -> Option<String> {
+    // The name of any other likelihood already says what its values can be.
+    if !findings.design.likelihood.has_local_scale {
+        return None;
+    }
+    let (least, greatest) = search.candidates.iter().find(|it| it.name == check.likelihood)?.component.range();
+    let clause = |side: usize| {
+        let bound = [check.lower, check.upper][side]?;
+        let reason = match search.options.preset_likelihood() {
+            Some(_) => "as was asked",
+            None => search.ends[side].reason([least, greatest][side] == bound),
+        };
+        Some(format!("{} {bound}, {reason}", ["below", "above"][side]))
+    };
+    let clauses = Vec::from_iter((0..2).filter_map(clause));
+    (!clauses.is_empty()).then(|| format!("It predicts nothing {}.", clauses.join(", and nothing ")))
+}
+
 fn cycle_sentence(column: &str, period: f64, schema: &Schema) -> String {
     let is_date = schema.fields().iter().any(|field| field.name() == column && *field.kind() == FieldKind::Date);
     format!(
@@ -123,45 +150,51 @@ fn cycle_sentence(column: &str, period: f64, schema: &Schema) -> String {
     )
 }
 
-fn doubts(check: &SelfCheck, scores: &[RowScore], schema: &Schema) -> Vec<String> {
-    let mut doubts = Vec::new();
-    let rows = check.held_out_rows;
-    if rows == 0 {
-        return vec!["It could not check itself on held-out rows, so treat its predictions with care.".into()];
+fn doubts(own: &Metrics, linear: Option<&Metrics>, schema: &Schema) -> Vec<String> {
+    let of_one = |r2: Option<f64>| r2.is_some_and(|r2| 1.0 - r2 > NOTHING);
+    let are_unexplained = |name: &&String| match target(own, name) {
+        Some(scores) => of_one(scores.r2),
+        None if own.accuracy.is_some() => entropy(own) > 0.0 && -own.test_ll > NOTHING * entropy(own),
+        None if own.censored.is_some() => own.concordance.is_some_and(|share| share < NO_ORDER),
+        None => schema.targets().len() == 1 && of_one(own.r2),
+    };
+    let unexplained = schema.targets().iter().filter(are_unexplained);
+    let mut doubts = Vec::from_iter(unexplained.map(|name| format!("These inputs say almost nothing about {name}.")));
+    doubts.extend(linear.and_then(|linear| linear_doubt(own, linear)));
+
+    let least = (LEVEL - 2.0 * (LEVEL * (1.0 - LEVEL) / own.rows as f64).sqrt()).min(LOW_COVERAGE);
+    for TargetScores { name, .. } in own.targets.iter().filter(|target| target.coverage < least) {
+        doubts.push(format!("The intervals of {name} cover too few rows, so take them as too narrow."));
     }
-    for (target, name) in schema.targets().iter().enumerate() {
-        let left = match check.log_loss {
-            Some(loss) => Some(loss / entropy(scores, schema.classes().map_or(0, <[String]>::len))),
-            None => unexplained_share(scores, target),
-        };
-        if left.is_some_and(|left| left.is_finite() && left > NOTHING) {
-            doubts.push(format!("These inputs say almost nothing about {name}."));
-        }
-    }
-    let errors = check.rmse.zip(check.linear_rmse).or(check.log_loss.zip(check.linear_log_loss));
-    if errors.is_some_and(|(own, linear)| linear < LINEAR_LEAD * own) {
-        doubts.push("A linear model did better on those rows.".into());
-    }
-    let least = (LEVEL - 2.0 * (LEVEL * (1.0 - LEVEL) / rows as f64).sqrt()).min(LOW_COVERAGE);
-    if check.coverage.is_some_and(|coverage| coverage < least) {
+    if own.targets.is_empty() && own.coverage.is_some_and(|coverage| coverage < least) {
         doubts.push("The intervals cover too few rows, so take them as too narrow.".into());
     }
-    if rows < FEW_ROWS {
+    if own.rows < FEW_ROWS {
         doubts.push("With so few rows, these scores are only a hint.".into());
     }
     doubts
 }
 
-/// The mean squared error of one target, over its variance.
-fn unexplained_share(scores: &[RowScore], target: usize) -> Option<f64> {
-    let of = |value: &dyn Fn(CellScore) -> f64| mean(scores, |row| row.cells[target].map(value));
-    let centre = of(&|cell| cell.truth)?;
-    Some(of(&|cell| (cell.truth - cell.guess).powi(2))? / of(&|cell| (cell.truth - centre).powi(2))?)
+fn linear_doubt(own: &Metrics, linear: &Metrics) -> Option<String> {
+    if !own.targets.is_empty() {
+        let is_worse =
+            |own: &&TargetScores| target(linear, &own.name).is_some_and(|it| it.rmse < LINEAR_LEAD * own.rmse);
+        let names = Vec::from_iter(own.targets.iter().filter(is_worse).map(|target| target.name.as_str()));
+        return (!names.is_empty())
+            .then(|| format!("A linear model did better on those rows for {}.", names.join(", ")));
+    }
+    let is_better = match own.rmse.zip(linear.rmse) {
+        // Errors that are smaller by some share raise a log density by its logarithm.
+        _ if own.censored.is_some() => own.test_ll < linear.test_ll + LINEAR_LEAD.ln(),
+        Some((own, linear)) => linear < LINEAR_LEAD * own,
+        None => -linear.test_ll < LINEAR_LEAD * -own.test_ll,
+    };
+    is_better.then(|| "A linear model did better on those rows.".into())
 }
 
 /// The log loss of knowing only how common each class is.
-fn entropy(scores: &[RowScore], classes: usize) -> f64 {
-    let shares = (0..classes).filter_map(|class| over_cells(scores, |cell| f64::from(cell.truth == class as f64)));
+fn entropy(metrics: &Metrics) -> f64 {
+    let shares = metrics.classes.iter().map(|class| class.share);
     shares.filter(|&share| share > 0.0).map(|share| -share * share.ln()).sum()
 }
 

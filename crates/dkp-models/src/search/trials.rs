@@ -1,16 +1,18 @@
-//! Fits to a table less its held-out rows, which choose the likelihood, the cycles and the depth.
+//! Fits to a table less its held-out rows, which choose the likelihood, the cycles, the depth and the bounds.
 
 use super::Search;
+use super::bounds::TELLING_ROWS;
 use super::candidates::Candidate;
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
 use super::design::Design;
 use super::effort::{Effort, Stage};
-use super::held_out::{Folds, RowScore, lead};
+use super::held_out::{Folds, RowScore, lead, mean};
 use crate::front_end::{inputs, predict};
 use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
 use dkp_core::Result;
+use dkp_infer::Tally;
 use std::ops::ControlFlow;
 
 /// The most training rows of a glance, and of any other trial.
@@ -34,6 +36,7 @@ pub(crate) type Observer<'a> = &'a mut dyn FnMut(&str, &Progress) -> ControlFlow
 pub(super) struct Trial {
     pub parameters: Vec<Parameters>,
     pub scores: Vec<RowScore>,
+    pub tally: Tally,
 }
 
 /// What the trials have found so far.
@@ -65,6 +68,7 @@ impl<'a> Trials<'a> {
             trials.fit_linear()?;
             trials.choose_likelihood()?;
             trials.choose_depth()?;
+            trials.choose_bounds();
         }
         Ok(trials.findings)
     }
@@ -160,6 +164,18 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
+    /// Makes a bound of each natural limit that no row passes, although the chosen model expects several to.
+    fn choose_bounds(&mut self) {
+        let Some(best) = &self.findings.best else { return };
+        // The latest rows say nothing of the chances of the earlier ones.
+        let rows = if self.folds.sample.row_order().is_some() { best.scores.len() } else { self.folds.scored.len() };
+        let is_telling =
+            |side: usize| mean(&best.scores, |row| row.beyond[side]).unwrap_or(0.0) * rows as f64 >= TELLING_ROWS;
+        let limits = self.search.limits_to_test();
+        let bounds = [0, 1].map(|side| limits[side].filter(|_| is_telling(side)).map(|(limit, _)| limit));
+        self.findings.design.likelihood = self.findings.design.likelihood.bounded(bounds);
+    }
+
     /// Fits `model` in each fold, from that fold's `earlier` fit, and gives the first fold's fit too. It is `None` if the
     /// search has been stopped, or if the model's arithmetic fails on these rows, which only loses it the contest.
     fn trial(
@@ -171,12 +187,14 @@ impl<'a> Trials<'a> {
         earlier: Option<&Trial>,
     ) -> Result<Option<(Trial, Fitted)>> {
         let mut first_fit = None;
-        let mut trial = Trial { parameters: Vec::new(), scores: Vec::new() };
+        let mut trial = Trial { parameters: Vec::new(), scores: Vec::new(), tally: Tally::default() };
+        let limits = self.search.limits_to_test().map(|end| end.map(|(_, threshold)| threshold));
         for fold in 0..self.folds.len() {
             let start = earlier.map(|earlier| &earlier.parameters[fold]);
-            let scored = self
-                .fit(title, model, stage, most_rows, fold, start)
-                .and_then(|fitted| fitted.map(|fitted| Ok((self.folds.score(fold, &fitted)?, fitted))).transpose());
+            let scored = self.fit(title, model, stage, most_rows, fold, start).and_then(|fitted| {
+                let scores = fitted.as_ref().map(|fitted| self.folds.score(fold, fitted, limits, &mut trial.tally));
+                Ok(scores.transpose()?.zip(fitted))
+            });
             match scored {
                 Ok(Some((scores, fitted))) if scores.iter().all(|row| row.loss.is_finite()) => {
                     trial.scores.extend(scores);

@@ -7,7 +7,7 @@ mod names;
 mod version;
 
 pub(crate) use decode::{decode, decode_exactly, drop_decimal_points, with_nearest};
-pub(crate) use version::{from_value, needs_second_version, versioned};
+pub(crate) use version::{from_value, versioned};
 
 use dkp_core::{Error, Model, Result};
 use dkp_data::AtomicFile;

@@ -1,4 +1,4 @@
-//! The versions of a spec. One is written in the oldest version that can hold it.
+//! The versions of a spec. Every one is read, and the newest is written.
 
 use super::LoadedSpec;
 use super::decode::{decode_and_expand, drop_decimal_points};
@@ -8,22 +8,17 @@ use dkp_core::{Error, Model, Result};
 use serde_json::{Map, Value};
 
 const FIRST: u64 = 1;
-const NEWEST: u64 = 2;
-/// All that version 1 has at the top, and under `output`. Any other key makes a spec version 2.
+const NEWEST: u64 = 3;
+/// All that version 1 has at the top, and under `output`. Any other key makes a spec a later one.
 const FIRST_KEYS: [&str; 5] = ["jitter", "input", "layers", "output", "likelihood"];
 const FIRST_OUTPUT_KEYS: [&str; 2] = ["kernel", "readout"];
 /// The most tables and lists inside each other.
 const MAX_NESTING: usize = 48;
 
-/// Whether the first release could not read this model's spec.
-pub(crate) fn needs_second_version(model: &Model) -> Result<bool> {
-    Ok(oldest_version(&written(model)?) > FIRST)
-}
-
 /// The spec as a table, with its version first.
 pub(crate) fn versioned(model: &Model) -> Result<Map<String, Value>> {
     let value = written(model)?;
-    let mut spec = Map::from_iter([("version".to_owned(), Value::from(oldest_version(&value)))]);
+    let mut spec = Map::from_iter([("version".to_owned(), Value::from(NEWEST))]);
     if let Value::Object(fields) = shortened::<Model>(value) {
         spec.extend(fields);
     }
@@ -41,12 +36,12 @@ pub(crate) fn from_value(mut spec: Map<String, Value>) -> Result<LoadedSpec> {
 
     let model: Model = decode_and_expand(&mut spec)?;
     let ignored = ignored_keys(&spec, &model);
-    let version = stated.unwrap_or(FIRST).max(oldest_version(&spec));
-    if let Some(fault) = ignored.first().filter(|_| version > FIRST) {
+    let is_first = stated.unwrap_or(FIRST) == FIRST && !uses_later_features(&spec);
+    if let Some(fault) = ignored.first().filter(|_| !is_first) {
         return Err(Error::Format(format!("{fault}; correct it or remove it")));
     }
     model.validate()?;
-    let warnings = ignored.iter().map(|fault| format!("{fault}; it is ignored, and is an error in version 2"));
+    let warnings = ignored.iter().map(|fault| format!("{fault}; it is ignored, and is an error from version 2"));
     Ok(LoadedSpec { model, warnings: warnings.collect() })
 }
 
@@ -54,12 +49,12 @@ fn written(model: &Model) -> Result<Value> {
     serde_json::to_value(model).map_err(|cause| Error::Format(format!("the spec cannot be written: {cause}")))
 }
 
-fn oldest_version(spec: &Value) -> u64 {
+fn uses_later_features(spec: &Value) -> bool {
     let has_other_key = |table: &Value, known: &[&str]| {
         table.as_object().into_iter().flat_map(Map::keys).any(|key| !known.contains(&key.as_str()))
     };
     let has_later_key = has_other_key(spec, &FIRST_KEYS) || has_other_key(&spec["output"], &FIRST_OUTPUT_KEYS);
-    if has_later_key || names_later_built_in(spec) { NEWEST } else { FIRST }
+    has_later_key || names_later_built_in(spec)
 }
 
 fn check_version(version: Value) -> Result<u64> {

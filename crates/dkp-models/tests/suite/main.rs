@@ -2,6 +2,7 @@
 
 mod awkward;
 mod card;
+mod counting;
 mod damage;
 mod decisions;
 mod defaults;
@@ -17,3 +18,5 @@ mod search;
 mod sequences;
 mod specs;
 mod structured;
+mod unseen;
+mod verdicts;

@@ -1,7 +1,7 @@
 //! Checkpoints of each format version go on as they would have under the release that wrote them.
 
 use dkp_models::prelude::*;
-use dkp_test_support::{assert_close, assert_error, quick_fit, regression, small, table};
+use dkp_test_support::{assert_close, assert_error, table};
 use std::ops::ControlFlow;
 
 /// The fit that `checkpoint` ends in, on the table that all frozen runs began on.
@@ -41,7 +41,7 @@ fn assert_ends_as_it_did(stopped: &[u8], ended: &[u8], tolerance: f64) {
     assert!(gap < tolerance, "{gap}");
 
     let rewritten = checkpoint.to_bytes().unwrap();
-    assert_eq!(version(&rewritten), '2');
+    assert_eq!(version(&rewritten), '3');
     assert!(finish(&Checkpoint::from_bytes(&rewritten).unwrap()).parameters() == found.parameters());
 }
 
@@ -80,13 +80,12 @@ fn the_frozen_checkpoint_of_version_two_predicts_and_ends_as_it_did() {
 }
 
 #[test]
-fn a_model_that_needs_nothing_newer_is_written_as_version_one() {
-    // A new model of a table records its columns' ranges.
-    let fitted = quick_fit(small(Family::Dwp), &regression(30, 1), 5);
-    assert_eq!(version(&fitted.to_bytes().unwrap()), '2');
-
-    let frozen = include_bytes!("../fixtures/run-adam-ended-v1.dkp");
-    assert!(Fitted::from_bytes(frozen).unwrap().to_bytes().unwrap() == frozen);
+fn an_old_model_is_saved_again_in_the_newest_version() {
+    let old = Fitted::from_bytes(include_bytes!("../fixtures/run-adam-ended-v1.dkp")).unwrap();
+    let rewritten = old.to_bytes().unwrap();
+    assert_eq!(version(&rewritten), '3');
+    let (new, x) = (Fitted::from_bytes(&rewritten).unwrap(), Array2::ones((1, old.schema().inputs().len())));
+    assert_eq!(new.predict(&x).unwrap().sd(), old.predict(&x).unwrap().sd());
 }
 
 #[test]

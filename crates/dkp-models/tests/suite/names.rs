@@ -70,21 +70,18 @@ fn an_alias_or_a_default_is_no_misspelling() {
 #[test]
 fn a_plug_in_keeps_its_name_when_a_built_in_gets_the_same() {
     let data = Dataset::from_slices(&[0.0, 1.0, 2.0], &[0.0, 1.0, 0.5]).unwrap();
-    for (given, kind, written, version) in [
-        ("lax", "Lax", "lax", 1),
-        ("dkp.lax", "Later", "dkp.lax", 2),
-        ("unrivalled", "Unrivalled", "unrivalled", 2),
-        ("dkp.unrivalled", "Unrivalled", "unrivalled", 2),
+    for (given, kind, written) in [
+        ("lax", "Lax", "lax"),
+        ("dkp.lax", "Later", "dkp.lax"),
+        ("unrivalled", "Unrivalled", "unrivalled"),
+        ("dkp.unrivalled", "Unrivalled", "unrivalled"),
     ] {
         assert!(format!("{:?}", component::<Box<dyn Kernel>>(given).unwrap()).starts_with(kind));
         let model = Model::from_toml(&spec(1, &format!(r#"type = "{given}""#))).unwrap();
         assert!(format!("{model:?}").contains(kind));
 
         let text = model.to_toml().unwrap();
-        assert!(
-            text.starts_with(&format!("version = {version}")) && text.contains(&format!("\"{written}\"")),
-            "{text}"
-        );
+        assert!(text.contains(&format!("\"{written}\"")), "{text}");
         assert_eq!(Model::from_toml(&text).unwrap(), model);
         let bytes = Vi::new().steps(1).fit(&model, &data).unwrap().to_bytes().unwrap();
         assert_eq!(Fitted::from_bytes(&bytes).unwrap().model(), &model);

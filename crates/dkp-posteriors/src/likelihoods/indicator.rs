@@ -37,6 +37,10 @@ impl Likelihood for Indicator {
         TargetKind::Count
     }
 
+    fn range(&self) -> (f64, f64) {
+        (0.0, 1.0)
+    }
+
     fn start(&self, y: Var) -> Var {
         Bernoulli::new().start(y.min(1.0))
     }

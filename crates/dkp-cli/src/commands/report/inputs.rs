@@ -85,11 +85,13 @@ fn by_frequency(subject: &Subject<'_>, column: &Column, categories: usize) -> Ve
 
 /// The row nearest the training mean. Each column's median would be no real row, and may lie far from all of them.
 fn typical_row(subject: &Subject<'_>) -> Array1<f64> {
-    let mut scaled = subject.x.clone();
+    let mut filled = subject.x.clone();
+    subject.fitted.schema().fill_gaps(filled.view_mut());
+    let mut scaled = filled.clone();
     subject.fitted.schema().transform().inspect(|transform| transform.apply(scaled.view_mut()));
     let distances = scaled.map_axis(Axis(1), |row| row.dot(&row));
     let nearest = (0..distances.len()).min_by(|&a, &b| distances[a].total_cmp(&distances[b]));
-    subject.x.row(nearest.unwrap_or(0)).to_owned()
+    filled.row(nearest.unwrap_or(0)).to_owned()
 }
 
 fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1<f64>) -> Result<()> {
@@ -102,7 +104,13 @@ fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1
             .unzip(),
         FieldKind::Boolean => (vec![0.0, 1.0], vec!["no", "yes"]),
         _ => {
-            let (low, high) = bounds(subject.x.column(column.inputs.start).iter().copied());
+            let (low, high) = bounds(
+                subject
+                    .x
+                    .column(column.inputs.start)
+                    .iter()
+                    .map(|&x| if x.is_nan() { usual[column.inputs.start] } else { x }),
+            );
             (Array1::linspace(low, high, SLICE_POINTS).to_vec(), Vec::new())
         }
     };

@@ -7,9 +7,10 @@ mod inputs;
 mod page;
 mod positions;
 mod regression;
+mod verdict;
 
 use crate::flags::{DataFlags, FittedFlags, level};
-use crate::output::{check_distinct, destination, note, rounded};
+use crate::output::{check_distinct, destination, note};
 use chart::{Chart, Mark};
 use dkp_models::Result;
 use dkp_models::front_end;
@@ -93,17 +94,17 @@ pub fn report_page(
     let subject = Subject { fitted, data, rows, x, y, prediction, level };
 
     let mut page = Page::new(&format!("Predicting {}", fitted.schema().targets().join(", ")));
-    page.verdict(&verdict(&metrics, level, fitted.summary()));
+    page.verdict(&verdict::sentences(&metrics, level, fitted.summary()));
     page.paragraph(&format!(
             "The model {model_name}, fitted to {} rows, is scored here on {} rows of {data_name}. If it was trained on these, it looks better than it is.",
             fitted.signature().rows(), metrics.rows
         ));
     if let Some(censored) = metrics.censored {
         page.paragraph(&format!(
-                "{censored} of these rows are censored. They count in the log-likelihood, but in no other score and no plot of errors."
+                "{censored} of these rows are censored. They count in every score here, but the plots of errors show only the others, which are seldom typical."
             ));
     }
-    scores(&mut page, &metrics, level);
+    verdict::scores(&mut page, &metrics, level);
     if fitted.schema().classes().is_some() {
         classes::add(&mut page, &subject)
     } else {
@@ -122,42 +123,6 @@ pub fn report_page(
 fn spread(items: &[usize], most: usize) -> Vec<usize> {
     let count = items.len().min(most);
     (0..count).map(|index| items[index * items.len() / count]).collect()
-}
-
-/// How the model does on these rows, and then what its fit said of itself.
-fn verdict(metrics: &Metrics, level: f64, summary: &Summary) -> Vec<String> {
-    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-    let mut here = Vec::from_iter(
-        metrics.accuracy.map(|share| format!("On these rows, it gets {} of the classes right.", percent(share))),
-    );
-    here.extend(metrics.r2.map(|r2| match r2 > 0.0 {
-        true => format!("On these rows, it explains {} of the variation.", percent(r2)),
-        false => "On these rows, it does no better than their mean would.".to_owned(),
-    }));
-    here.extend(metrics.coverage.map(|coverage| {
-        let noise = 2.0 * (level * (1.0 - level) / metrics.rows as f64).sqrt();
-        let judgement = match coverage - level {
-            gap if gap.abs() <= noise.max(0.02) => "which is about right",
-            gap if gap < 0.0 => "so they are too narrow",
-            _ => "so they are wider than they need be",
-        };
-        format!("Its {} intervals hold {} of them, {judgement}.", percent(level), percent(coverage))
-    }));
-    let of_fit = summary.check.iter().map(|check| format!("The fit's own check: {}", check.sentences.join(" ")));
-    let of_sampler = summary.convergence.iter().map(|convergence| convergence.sentences().join(" "));
-    [here.join(" ")].into_iter().chain(of_fit).chain(of_sampler).filter(|text| !text.is_empty()).collect()
-}
-
-fn scores(page: &mut Page, metrics: &Metrics, level: f64) {
-    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
-    let cards = [
-        (metrics.accuracy.map(percent), "of the classes are right".to_owned()),
-        (metrics.rmse.map(rounded), "typical error (RMSE)".to_owned()),
-        (metrics.coverage.map(percent), format!("lie inside their {} interval", percent(level).replace(".0%", "%"))),
-        (Some(rounded(metrics.test_ll)), "log-likelihood a row; higher is better".to_owned()),
-        (metrics.crps.map(rounded), "CRPS; lower is better".to_owned()),
-    ];
-    page.cards(cards.into_iter().filter_map(|(value, meaning)| Some((value?, meaning))));
 }
 
 fn training(page: &mut Page, summary: &Summary) -> Result<()> {

@@ -3,10 +3,11 @@
 mod prior;
 mod targets;
 
-use crate::Description;
-use crate::kept::{Group, Regions};
+use crate::kept::Group;
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::train::checked_draws;
+use crate::unseen::Adjustment;
+use crate::{Description, Fitted};
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Error, Latent, Parameters, Result, Shape, Var, limits};
 use dkp_tensor::{NoiseKey, Options};
@@ -30,6 +31,8 @@ pub struct Sampler {
     starts: Option<Parameters>,
     /// Whether the model predicts at the centre of its posterior, which no number of draws changes.
     is_at_centre: bool,
+    /// The draws with which the model itself predicts.
+    own_draws: usize,
 }
 
 /// Draws of one Gram or kernel matrix between the rows.
@@ -61,8 +64,8 @@ impl LayerGrams {
 
 impl Sampler {
     pub(crate) fn new(description: Description, parameters: Parameters, options: Options) -> Self {
-        let is_at_centre = description.is_at_centre();
-        Self { is_at_centre, description, parameters, options, from_prior: false, starts: None }
+        let (is_at_centre, own_draws) = (description.is_at_centre(), description.draws);
+        Self { is_at_centre, own_draws, description, parameters, options, from_prior: false, starts: None }
     }
 
     /// Draws from the prior, with the kernels and other point estimates as they stand.
@@ -89,11 +92,12 @@ impl Sampler {
 
     /// The latent functions, indexed by draw, row and function. For real targets, the first are in the targets' units.
     pub fn functions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
-        let (x, description) = (self.prepare(x.into())?, &self.description);
+        let (x, description) = (x.into(), &self.description);
+        let prepared = self.prepare(x)?;
         let width = description.model.likelihood().latent_width(description.signature.targets());
         check_entries(description.draws * x.nrows() * width)?;
         let mut draws = Array3::zeros((description.draws, x.nrows(), width));
-        for (part, rows) in self.parts(&x)? {
+        for (part, rows) in self.parts(x, &prepared)? {
             let program = self.record(&part, Wanted::Functions, description.draws, |latent, _| {
                 vec![(String::new(), latent.mean())]
             })?;
@@ -112,7 +116,7 @@ impl Sampler {
     /// Every Gram and kernel matrix between the rows, from the input's to the output's.
     pub fn grams<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<LayerGrams>> {
         // No Gram matrix between the rows depends on the kept rows, so any region serves.
-        let whole = Part { x: self.prepare(x.into())?, block: vec![0], region: 0 };
+        let whole = Part::whole(self.prepare(x.into())?);
         let program = self.record(&whole, Wanted::Grams, self.description.draws, |_, trace| {
             trace.grams().iter().filter_map(|(path, gram)| Some((path.clone(), gram.joint()?))).collect()
         })?;
@@ -122,12 +126,13 @@ impl Sampler {
     /// The mean and the covariance of the functions that [`functions`](Self::functions) draws. The output layer is
     /// integrated out, so they are exact if no hidden layer is random, and otherwise averages over the draws of those.
     pub fn moments<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<JointMoments> {
-        let (x, description) = (self.prepare(x.into())?, &self.description);
+        let (x, description) = (x.into(), &self.description);
+        let prepared = self.prepare(x)?;
         let width = description.model.likelihood().latent_width(description.signature.targets());
         check_entries(width * x.nrows() * (x.nrows() + 1))?;
         let mut mean = Array2::zeros((x.nrows(), width));
         let mut covariance = Array3::zeros((width, x.nrows(), x.nrows()));
-        for (part, rows) in self.parts(&x)? {
+        for (part, rows) in self.parts(x, &prepared)? {
             let of_part = self.moments_of(&part)?;
             for ((row, function), &value) in of_part.mean.indexed_iter() {
                 mean[[rows[row], function]] = value;
@@ -155,16 +160,23 @@ impl Sampler {
         self.description.prepare(x)
     }
 
-    /// The preprocessed rows by region, each part with its rows' places. A prior has no regions.
-    fn parts(&self, x: &Array2<f64>) -> Result<Vec<(Part, Vec<usize>)>> {
+    /// The rows `x` by region, each part with its rows' places. A prior has no regions, and no training rows to be far from.
+    fn parts(&self, x: ArrayView2<'_, f64>, prepared: &Array2<f64>) -> Result<Vec<(Part, Vec<usize>)>> {
         if self.from_prior {
-            return Ok(vec![(Part { x: x.clone(), block: vec![0], region: 0 }, Vec::from_iter(0..x.nrows()))]);
+            return Ok(vec![(Part::whole(prepared.clone()), Vec::from_iter(0..x.nrows()))]);
         }
-        let regions = Regions::new(&self.description, &self.parameters, &self.options)?;
+        let fitted = Fitted::new(
+            Description { draws: self.own_draws, ..self.description.clone() },
+            self.parameters.clone(),
+            self.options.clone(),
+        );
+        let adjustment = fitted.predictors.adjustment(&fitted, x, prepared.view())?;
+        let regions = fitted.predictors.regions(&fitted)?;
         let part = |Group { region, rows }| {
-            (Part { x: x.select(Axis(0), &rows), block: regions.members[region].clone(), region }, rows)
+            let (x, block) = (prepared.select(Axis(0), &rows), regions.members[region].clone());
+            (Part { x, block, region, adjustment: adjustment.as_ref().map(|all| all.select(&rows)) }, rows)
         };
-        let groups = regions.groups(&self.description, &self.parameters, x.view(), &self.options)?;
+        let groups = regions.groups(&self.description, &self.parameters, prepared.view(), &self.options)?;
         Ok(groups.into_iter().map(part).collect())
     }
 
@@ -233,6 +245,7 @@ impl Sampler {
             draws,
             from_prior: self.from_prior,
             block_rows: part.block.len(),
+            with_adjustment: part.adjustment.is_some(),
             is_at_centre: self.is_at_centre,
             ..Request::new(mode, Rows::together(part.x.nrows()).with_tokens(tokens))
         }
@@ -258,6 +271,8 @@ impl Sampler {
         let mut session = plan.open(&self.options, &self.parameters)?;
         session.set_block(description, &part.block)?;
         session.set_rows(part.x.view(), None)?;
+        let adjustment = part.adjustment.as_ref().map(Adjustment::table);
+        session.set_adjustment(0, adjustment.as_ref().map(|table| table.view()))?;
         Ok(JointProgram { session, outputs, undrawn, draws, first_key: (part.region as u64) << 32 })
     }
 }
@@ -287,6 +302,14 @@ struct Part {
     /// The kept rows that they are conditioned on, if the model has any.
     block: Vec<usize>,
     region: usize,
+    adjustment: Option<Adjustment>,
+}
+
+impl Part {
+    /// Rows whose draws depend on no kept row.
+    fn whole(x: Array2<f64>) -> Self {
+        Self { x, block: vec![0], region: 0, adjustment: None }
+    }
 }
 
 struct Output {

@@ -54,6 +54,7 @@ impl Sampler {
             seed: 0,
             summary: Summary::default(),
             rows_digest: None,
+            relations: None,
             kept: None,
         };
         let starts = Some(parameters.clone());

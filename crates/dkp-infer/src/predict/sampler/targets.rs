@@ -15,13 +15,14 @@ impl Sampler {
     ///
     /// `given` has the rows' offsets, if the model takes any, and may have their error bars.
     pub fn targets<'a>(&self, x: impl AsArray<'a, f64, Ix2>, given: RowData<'_>) -> Result<Array3<f64>> {
-        let (x, description) = (self.prepare(x.into())?, &self.description);
+        let (x, description) = (x.into(), &self.description);
+        let prepared = self.prepare(x)?;
         given.check(description, x.nrows(), true)?;
         let (draws, targets) = (description.draws, description.schema.targets().len().max(1));
         check_entries(draws * x.nrows() * targets)?;
         let mut values = Array3::zeros((draws, x.nrows(), targets));
         let mut generator = Xoshiro256PlusPlus::seed_from_u64(description.seed);
-        for (part, rows) in self.parts(&x)? {
+        for (part, rows) in self.parts(x, &prepared)? {
             let request = Request {
                 with_side: given.side.is_some(),
                 with_offsets: true,

@@ -263,6 +263,10 @@ impl Likelihood for Warped {
         Some(self.ln_density(mean, variance, y, cx))
     }
 
+    fn has_steady_curvature(&self) -> bool {
+        true
+    }
+
     fn signal(&self, latent: &Latent, cx: &Context) -> Option<Latent> {
         if self.warp == Warp::None {
             return None;
