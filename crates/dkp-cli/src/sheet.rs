@@ -3,8 +3,8 @@
 use crate::output::{STANDARD_OUTPUT, check_distinct};
 use crate::signals;
 use dkp_models::Result;
-use dkp_models::front_end::ColumnarFile;
 use dkp_models::front_end::wording::visible;
+use dkp_models::front_end::{ColumnarFile, KeptCell};
 use dkp_models::prelude::{AtomicFile, Error};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -127,11 +127,8 @@ impl Sheet {
 }
 
 /// The cells of one row of some copied columns.
-pub fn copied<'a, T>(columns: &'a [Vec<T>], row: usize) -> impl Iterator<Item = Cell<'a>>
-where
-    Cell<'a>: From<&'a T>,
-{
-    columns.iter().map(move |cells| Cell::from(&cells[row]))
+pub fn copied(columns: &[Vec<KeptCell>], row: usize) -> impl Iterator<Item = Cell<'_>> {
+    columns.iter().map(move |cells| Cell::Kept(&cells[row]))
 }
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.

@@ -27,18 +27,6 @@ pub enum Cell<'a> {
     Kept(&'a KeptCell),
 }
 
-impl<'a> From<&'a String> for Cell<'a> {
-    fn from(text: &'a String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl<'a> From<&'a KeptCell> for Cell<'a> {
-    fn from(cell: &'a KeptCell) -> Self {
-        Self::Kept(cell)
-    }
-}
-
 /// A cell of a table that was read. One from Parquet or Arrow is written there again as it was stored.
 #[derive(Clone, Debug)]
 pub struct KeptCell {

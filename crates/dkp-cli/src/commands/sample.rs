@@ -77,7 +77,7 @@ impl Args {
         let classes = schema.classes().filter(|_| self.with_noise);
         let cell = |&value: &f64| classes.map_or(Cell::Number(value), |classes| Cell::Text(&classes[value as usize]));
         for (row, values) in values.outer_iter().enumerate() {
-            sheet.row(values.iter().map(cell).chain(copied(&block.kept, row)))?;
+            sheet.row(values.iter().map(cell).chain(copied(&block.kept_cells, row)))?;
         }
         sheet.finish()
     }

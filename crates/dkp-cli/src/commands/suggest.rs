@@ -5,7 +5,7 @@ use crate::flags::{FittedFlags, FormatFlags};
 use crate::output::warn;
 use crate::sheet::{Cell, Sheet, copied};
 use dkp_models::Result;
-use dkp_models::front_end::{DataSource, column_names};
+use dkp_models::front_end::{DataSource, KeptCell, column_names};
 use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
 use std::path::{Path, PathBuf};
@@ -78,10 +78,10 @@ impl Args {
                 Vec::from_iter(columns.iter().map(|(field, places)| field.decode(inputs.slice(s![places.clone()]))));
             let text = |column: usize| match own_texts.get(column) {
                 Some(cells) => cells[row].clone(),
-                None => written(&columns[column].0, values[column]),
+                None => KeptCell::from(written(&columns[column].0, values[column])),
             };
             let texts = Vec::from_iter((0..columns.len()).map(text));
-            let cells = texts.iter().map(|text| Cell::Text(text));
+            let cells = texts.iter().map(Cell::Kept);
             sheet.row(cells.chain([chosen.mean[at], chosen.sd[at]].map(Cell::Number)).chain(copied(kept, row)))?;
         }
         sheet.finish()
@@ -102,7 +102,7 @@ impl Args {
         fitted: &Fitted,
         path: &Path,
         sheet: &mut Sheet,
-    ) -> Result<(dkp_models::Suggestions, Vec<Vec<String>>)> {
+    ) -> Result<(dkp_models::Suggestions, Vec<Vec<KeptCell>>)> {
         let format = self.format.format();
         let table = DataSource { path: path.into(), format, labels: None, edges: None, split_column: None }.table()?;
         let kept = column_names(&self.keep, &table);
@@ -111,6 +111,6 @@ impl Args {
         blocks = blocks.keeping_inputs_first();
         let candidates = blocks.all()?;
         blocks.warnings().iter().for_each(warn);
-        Ok((self.settings().among(fitted, &candidates.inputs)?, candidates.kept))
+        Ok((self.settings().among(fitted, &candidates.inputs)?, candidates.kept_cells))
     }
 }

@@ -104,5 +104,13 @@ fn a_kept_column_keeps_its_type() {
         for column in kept.split(',') {
             assert_eq!(after.column_by_name(column).unwrap(), before.column_by_name(column).unwrap(), "{column}");
         }
+        for command in ["sample", "suggest --explore"] {
+            desk.ok(&format!("{command} model.dkp {name} --keep {kept} -o out.parquet"));
+            let [before, after] = [name, "out.parquet"].map(|name| stored(&desk, name).schema());
+            for column in kept.split(',') {
+                let [before, after] = [&before, &after].map(|all| all.field_with_name(column).unwrap().data_type());
+                assert_eq!(after, before, "{command}: {column}");
+            }
+        }
     }
 }
