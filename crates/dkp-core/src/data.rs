@@ -5,6 +5,7 @@ use crate::{Adjacency, Field, FieldKind, Layout, Result, RowColumns, Vocabulary}
 use dyn_clone::DynClone;
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 /// Training or test data, in the user's units. All values must be finite, except that NaN marks a missing target,
@@ -150,6 +151,9 @@ pub struct Schema {
     row_columns: RowColumns,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     ranges: Ranges,
+    /// By the names of the columns whose training cells had one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    units: BTreeMap<String, String>,
 }
 
 impl Schema {
@@ -165,6 +169,7 @@ impl Schema {
             fields: Vec::new(),
             row_columns: RowColumns::default(),
             ranges: Ranges::default(),
+            units: BTreeMap::new(),
         }
     }
 
@@ -279,6 +284,18 @@ impl Schema {
     /// The preprocessing of the inputs.
     pub fn transform(&self) -> Option<&dyn Transform> {
         self.transform.as_deref()
+    }
+
+    /// Records the unit that was written in the cells of each of these columns.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_units(self, units: BTreeMap<String, String>) -> Self {
+        Self { units, ..self }
+    }
+
+    /// The unit that was written in the training cells of an input or a target, such as `mm`.
+    pub fn unit(&self, column: &str) -> Option<&str> {
+        self.units.get(column).map(String::as_str)
     }
 
     /// Records the values that the training rows span.

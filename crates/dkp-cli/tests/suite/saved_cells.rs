@@ -81,6 +81,9 @@ fn a_unit_in_every_cell_leaves_a_number() {
     desk.write("with.csv", "length\n37.8 mm\n");
     desk.write("without.csv", "length\n37.8\n");
     assert_eq!(desk.ok("predict model.dkp with.csv"), desk.ok("predict model.dkp without.csv"));
+    assert_eq!(desk.notes("predict model.dkp with.csv"), "");
+    desk.write("other.csv", "length\n37.8 cm\n");
+    desk.fails("predict model.dkp other.csv", "`37.8 cm` is not a number of `mm`");
 }
 
 #[test]

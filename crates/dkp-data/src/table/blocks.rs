@@ -342,11 +342,12 @@ impl Table {
         };
         let sequence = schema.sequence().and_then(reader);
         let fields = fields[..fields.len() - usize::from(sequence.is_some())].to_vec();
-        let inputs = inputs
+        let mut inputs: Vec<Known> = inputs
             .into_iter()
             .enumerate()
             .map(|(index, column)| Known::input(&self, column, fields.get(index), schema.ranges().input(index)))
             .collect();
+        inputs.iter_mut().zip(&names).for_each(|(input, name)| input.values.expect_unit(schema.unit(name)));
         let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
         let mut offsets = RowColumns::default();
         offsets.offset = schema.row_columns().offset.clone();
@@ -381,12 +382,16 @@ impl Table {
         }
         let terms = TermReader::new(&self, &row_columns)?;
         self.positions(schema.side())?;
-        let targets = self
+        let mut targets: Vec<Known> = self
             .positions(schema.targets())?
             .into_iter()
             .enumerate()
             .map(|(index, column)| Known::target(&self, column, schema.classes(), schema.ranges().target(index)))
             .collect();
+        targets
+            .iter_mut()
+            .zip(schema.targets())
+            .for_each(|(target, name)| target.values.expect_unit(schema.unit(name)));
         let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
         for input in blocks.inputs.iter_mut().filter(|_| learns) {
             (input.learns, input.range) = (true, None);

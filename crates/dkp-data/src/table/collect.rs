@@ -222,6 +222,12 @@ impl Collector {
             && (1..=self.values.len() / ROWS_A_NOTE).contains(&(self.values.len() - self.missing()))
     }
 
+    /// The column's name, with the unit that its cells have.
+    pub fn unit(&self, table: &Table) -> Option<(String, String)> {
+        let Reader::Values(values) = &self.reader else { return None };
+        Some((table.names[self.column].clone(), values.unit.clone()?))
+    }
+
     pub fn holds_words(&self) -> bool {
         matches!(self.reader, Reader::Words(_))
     }

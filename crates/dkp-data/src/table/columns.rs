@@ -179,6 +179,7 @@ impl Table {
             );
         }
         let (inputs, mut targets) = self.collectors(columns, sequence_column)?;
+        let units = inputs.iter().chain(&targets).filter_map(|column| column.unit(&self)).collect();
         let mut inputs = InputColumns::new(inputs, sequence, storage.clone());
         let mut side: Vec<_> = self
             .find_all(&columns.side)?
@@ -235,6 +236,7 @@ impl Table {
             |columns: &mut dyn Iterator<Item = usize>| columns.map(|column| self.names[column].clone()).collect();
         let schema = Schema::new(Vec::new(), names(&mut targets.iter().map(|target| target.column)));
         let schema = with_sequence_last(schema, fields)
+            .with_units(units)
             .with_row_columns(row_columns)
             .with_side(names(&mut side.iter().map(|values| values.column)));
         let schema = match (targets.iter_mut().find_map(Collector::sort_words), targets.len()) {

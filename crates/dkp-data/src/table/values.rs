@@ -35,7 +35,9 @@ pub(super) struct Values {
     /// Whether it has decimal commas, or the day first; `None` until a cell has shown it.
     convention: Option<bool>,
     /// What may follow each number.
-    unit: Option<String>,
+    pub unit: Option<String>,
+    /// Whether that is the unit of a model's training rows.
+    is_unit_known: bool,
     century: Century,
     /// Whether its numbers are padded as in the accounting format, where a dash is zero, and whether it has had one.
     is_accounting: bool,
@@ -56,7 +58,16 @@ impl Values {
         };
         let is_accounting = quantity == Quantity::Number && table.preview.iter().all(is_padded);
         let century = if quantity == Quantity::Date { Century::of(table.sample(column)) } else { Century::default() };
-        Self { column, quantity, convention, unit: None, century, is_accounting, has_zero_dash: false }
+        Self {
+            column,
+            quantity,
+            convention,
+            unit: None,
+            is_unit_known: false,
+            century,
+            is_accounting,
+            has_zero_dash: false,
+        }
     }
 
     /// For a target that is no class. It may be a time, such as that of a lap.
@@ -78,6 +89,13 @@ impl Values {
         let amounts = cells.filter_map(Measure::of).map(|measure| measure.amount.trim_end());
         let convention = self.convention.or_else(|| Quantity::Number.convention(amounts));
         Self { unit: Some(unit), convention, ..self }
+    }
+
+    /// Allows no other unit than this, if the model's training rows had one.
+    pub fn expect_unit(&mut self, unit: Option<&str>) {
+        if let Some(unit) = unit {
+            (self.unit, self.is_unit_known) = (Some(unit.to_owned()), true);
+        }
     }
 
     /// Reads years of two digits as near to these days since 1970, which a model's training rows span.
@@ -122,7 +140,8 @@ impl Values {
     }
 
     fn findings(&self) -> impl Iterator<Item = String> {
-        let unit = self.unit.as_ref().map(|unit| format!("the cells are read as numbers of `{}`", shortened(unit)));
+        let unit = self.unit.as_ref().filter(|_| !self.is_unit_known);
+        let unit = unit.map(|unit| format!("the cells are read as numbers of `{}`", shortened(unit)));
         let dash = self.has_zero_dash.then(|| "a dash is read as zero, as in a spreadsheet's accounting format".into());
         let century = self.century.doubt().map(|[first, last]| {
             format!(
