@@ -2,7 +2,11 @@
 
 use crate::copies::Copies;
 use crate::prelude::*;
+use rand::RngExt;
 use std::collections::HashMap;
+
+/// Repeats are written out as about this many rows at most, or as many as the table has.
+const MOST_WRITTEN_OUT: usize = 2_000;
 
 /// Some rows to score, and the rows that a model may see before it is scored on them.
 #[derive(Debug)]
@@ -14,6 +18,21 @@ pub(crate) struct Fold {
 /// Whether the data say how rows must be held out.
 pub(crate) fn has_rule(data: &dyn BatchSource) -> bool {
     data.row_groups().is_some() || data.row_order().is_some()
+}
+
+/// All rows, each as often as its repeats say, so that some of those can be held out and some not. Very many are thinned.
+pub(crate) fn written_out(data: &dyn BatchSource, generator: &mut impl RngExt) -> Vec<usize> {
+    let mut times = vec![1; data.rows()];
+    if let Some(repeats) = data.row_repeats() {
+        let counted = data.rows_with_targets();
+        let observations: f64 = counted.iter().map(|&row| repeats[row]).sum();
+        let share = counted.len().max(MOST_WRITTEN_OUT) as f64 / observations;
+        for row in counted {
+            let own = if share < 1.0 { share * repeats[row] + generator.random::<f64>() } else { repeats[row] };
+            times[row] = own as usize;
+        }
+    }
+    (0..data.rows()).flat_map(|row| std::iter::repeat_n(row, times[row])).collect()
 }
 
 /// At most `count` folds of the `shuffled` rows, which keep that order within each.

@@ -11,6 +11,7 @@ use dkp_core::ndarray::ArrayView1;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
+use std::borrow::Cow;
 
 /// The held-out rows that are predicted at a time.
 const BLOCK_ROWS: usize = 4_096;
@@ -52,6 +53,13 @@ impl Contest {
 
     /// Splits the rows of `data` into `count` folds: at random, by their groups, or by their order.
     pub fn folds<'a>(&self, data: &'a Dataset, count: usize) -> Result<Folds<'a>> {
+        let mut generator = Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0));
+        let mut held = Cow::Borrowed(data);
+        if data.row_repeats().is_some() && data.adjacency().is_none() {
+            let rows = hold_out::written_out(data, &mut generator);
+            held = Cow::Owned(data.select(&rows)?.with_repeats(Array1::ones(rows.len()))?);
+        }
+        let data = &*held;
         if data.adjacency().is_some() || data.rows() < 2 * count {
             return Err(Error::Data(format!(
                 "{count} folds need a table, not a graph, of at least {} rows",
@@ -64,7 +72,7 @@ impl Contest {
             ));
         }
         let mut order: Vec<usize> = (0..data.rows()).collect();
-        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0)));
+        order.shuffle(&mut generator);
         let copies = Copies::find(data);
         let folds = hold_out::folds(data, &order, count, copies.as_ref());
         if folds.is_empty() {
@@ -72,7 +80,7 @@ impl Contest {
                 "no rows can be held out, since nearly all are of one group or one time; choose another column".into(),
             ));
         }
-        Ok(Folds { data, folds, clusters: hold_out::clusters(data, copies.as_ref()) })
+        Ok(Folds { clusters: hold_out::clusters(data, copies.as_ref()), data: held, folds })
     }
 
     /// Fits each model once for each fold, and scores it on the rows that were held out.
@@ -140,7 +148,7 @@ fn shallow(options: &FitOptions) -> FitOptions {
 /// The rows of a table, in parts that are held out in turn.
 #[derive(Debug)]
 pub struct Folds<'a> {
-    data: &'a Dataset,
+    data: Cow<'a, Dataset>,
     folds: Vec<Fold>,
     clusters: Vec<Vec<usize>>,
 }
@@ -171,8 +179,8 @@ impl Folds<'_> {
     }
 
     fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {
-        let prediction = predict(fitted, self.data, rows, &inputs(self.data, rows))?;
-        let truth = Truth::new(self.data, rows);
+        let prediction = predict(fitted, &*self.data, rows, &inputs(&*self.data, rows))?;
+        let truth = Truth::new(&*self.data, rows);
         let log_densities = truth.log_likelihoods(&prediction)?;
         let y = &truth.exact;
         let mean = prediction.mean();

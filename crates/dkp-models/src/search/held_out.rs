@@ -7,14 +7,12 @@ use dkp_core::Result;
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::ndarray::aview1;
 use dkp_infer::{RowScores, Subset, Tally};
+use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 
 /// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
 const MOST_SAMPLED_ROWS: usize = 50_000;
-/// Repeats are written out as at most this many rows, or as many as the table has.
-const MOST_WRITTEN_OUT: usize = 2_000;
 const FOLDS: usize = 5;
 /// A small table has its folds held out in turn, until about this many rows have been.
 const ENOUGH_HELD_OUT: usize = 120;
@@ -100,20 +98,9 @@ impl<'a> Folds<'a> {
     }
 }
 
-/// The rows that the trials see. Each stands as often as its repeats say, so that some of those can be held out and some not.
+/// The rows that the trials see.
 fn sampled_rows(data: &dyn BatchSource, generator: &mut Xoshiro256PlusPlus) -> Vec<usize> {
-    let mut rows = Vec::from_iter(0..data.rows());
-    if let Some(repeats) = data.row_repeats() {
-        let counted = data.rows_with_targets();
-        let observations: f64 = counted.iter().map(|&row| repeats[row]).sum();
-        let share = (counted.len().max(MOST_WRITTEN_OUT) as f64 / observations).min(1.0);
-        let mut times = vec![1; data.rows()];
-        for row in counted {
-            times[row] =
-                if share < 1.0 { share * repeats[row] + generator.random::<f64>() } else { repeats[row] } as usize;
-        }
-        rows = rows.into_iter().flat_map(|row| std::iter::repeat_n(row, times[row])).collect();
-    }
+    let mut rows = hold_out::written_out(data, generator);
     if rows.len() > MOST_SAMPLED_ROWS {
         let targets = data.targets();
         rows.retain(|&row| targets.row(row).iter().any(|y| !y.is_nan()));
