@@ -48,6 +48,12 @@ impl<'a> Subset<'a> {
         Self { weights: Some(counts.weights().to_owned()), repeats: Some(counts.repeats().to_owned()), ..self }
     }
 
+    /// Gives all rows the same weight.
+    #[must_use]
+    pub fn without_weights(self) -> Self {
+        Self { weights: None, ..self }
+    }
+
     /// Makes each row stand for itself alone.
     #[must_use]
     pub fn without_repeats(self) -> Self {

@@ -70,7 +70,10 @@ impl Fitted {
         }
         description.encoding.check(data, own)?;
         let objective = Some(Chosen(ImportanceWeighted::new().draws(1).into()));
-        let setup = Setup::of(Settings { objective, ..Settings::default() }, description.clone(), data)?;
+        // The evidence is that of the rows as they are given, even if the fit counted some copies once.
+        let signature = description.signature.clone().with_total_weight(crate::row_terms::total_weight(data));
+        let as_given = Description { signature, ..description.clone() };
+        let setup = Setup::of(Settings { objective, ..Settings::default() }, as_given, data)?;
 
         let planned = Draft::new(&setup, None, EVALUATION_DRAWS, Purpose::Value)?.finish(&setup)?;
         planned.plan.check_memory(&self.options, 0)?;

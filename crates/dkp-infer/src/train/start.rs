@@ -10,7 +10,7 @@ use super::target_groups::grouped;
 use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::unseen::Relations;
-use crate::{Description, Fitted, Summary, row_terms};
+use crate::{Description, Fitted, Subset, Summary, row_terms};
 use dkp_core::engine::{Quadrature, Ranges, Signature, StartRows, describe_columns};
 use dkp_core::wording::option;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
@@ -43,8 +43,8 @@ impl<'a> Start<'a> {
             Self::Resume(_) if settings.sampling.is_some() => {
                 Err(Error::Setting("sampling cannot be resumed; start afresh".into()))
             }
-            Self::Fresh(model) => keeping_rows(fresh(settings, model, data)?, data),
-            Self::Warm(fitted) => keeping_rows(warm(settings, fitted, data)?, data),
+            Self::Fresh(model) => keeping_rows(settings, fresh(settings, model, data)?, data),
+            Self::Warm(fitted) => keeping_rows(settings, warm(settings, fitted, data)?, data),
             Self::Resume(checkpoint) => {
                 row_terms::check(data)?;
                 checkpoint.check_data(data)?;
@@ -117,9 +117,9 @@ fn with_relations(description: Description, data: &dyn BatchSource) -> Descripti
 }
 
 /// Adds the training rows if the read-out conditions on them, in place of an earlier fit's, and otherwise their digest.
-fn keeping_rows(mut description: Description, data: &dyn BatchSource) -> Result<Description> {
+fn keeping_rows(settings: &Settings, mut description: Description, data: &dyn BatchSource) -> Result<Description> {
     if description.model.conditioning().is_none() {
-        return Ok(Description { rows_digest: digest(data), ..description });
+        return Ok(Description { rows_digest: digest(&as_given(settings, data)), ..description });
     }
     if !description.signature.layout().can_split_rows() {
         return Err(Error::Model(
@@ -164,7 +164,7 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     }
     fitted.description.encoding.check(data, old)?;
     if settings.step_limit(1) == 0 || settings.time.is_some_and(|time| time.is_zero()) {
-        check_needs_no_steps(fitted, data)?;
+        check_needs_no_steps(fitted, &as_given(settings, data))?;
     }
     let signature = fitted.signature().clone().with_rows(data.rows_with_targets().len());
     let signature = completed(signature, fitted.model(), data);
@@ -173,6 +173,12 @@ fn warm(settings: &Settings, fitted: &Fitted, data: &dyn BatchSource) -> Result<
     let signature = signature.spanning(&schema);
     // The model's seed stays, since it orders the rows that its parameters belong to, and keys its predictions' draws.
     Ok(with_relations(Description { schema, signature, summary, ..fitted.description.clone() }, data))
+}
+
+/// `data` without the counts that the settings put in place of their own, by which their user would not know them.
+fn as_given<'a>(settings: &Settings, data: &'a dyn BatchSource) -> Subset<'a> {
+    let rows = Subset::all(data);
+    if settings.counts.is_some() { rows.without_weights().without_repeats() } else { rows }
 }
 
 /// Refuses new rows that only training could take in.

@@ -43,6 +43,15 @@ fn copied_rows_give_the_fit_of_their_originals() {
 }
 
 #[test]
+fn a_preset_that_counted_copies_once_still_knows_its_rows() {
+    let data = regression(20, 1).select(&Vec::from_iter((0..20).chain(0..5))).unwrap();
+    let fitted = FitOptions::new().model(Family::Gp).inducing(5).steps(5).fit(&data).unwrap();
+    assert_eq!(fitted.signature().total_weight(), 20.0);
+    assert!(fitted.log_evidence(&data, 2, 0).unwrap().estimate.is_finite());
+    assert!(FitOptions::new().steps(0).refit(&fitted, &data).unwrap().parameters() == fitted.parameters());
+}
+
+#[test]
 fn rows_that_agree_by_chance_are_no_copies() {
     let (x, noise) = (levels(200), normal(200, 1, 2));
     let sums = x.sum_axis(Axis(1)).insert_axis(Axis(1));
