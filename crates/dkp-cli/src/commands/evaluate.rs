@@ -34,7 +34,9 @@ impl Args {
         if self.json {
             return print(serde_json::json!(metrics));
         }
-        lines(&metrics).into_iter().try_for_each(|(name, value)| print(format_args!("{name:<9} {value}")))
+        let lines = lines(&metrics);
+        let width = lines.iter().map(|(name, _)| name.len()).fold(9, usize::max);
+        lines.into_iter().try_for_each(|(name, value)| print(format_args!("{name:<width$} {value}")))
     }
 }
 
@@ -62,7 +64,7 @@ fn lines(metrics: &Metrics) -> Vec<(&'static str, String)> {
         names.into_iter().zip(scores).for_each(|(name, score)| add(name, score, ""));
     }
     if let Some(rare) = metrics.rarest_class() {
-        let of = &format!("  {}, the rarest class", printable(&rare.name));
+        let of = &format!("  `{}`, the rarest class", printable(&rare.name));
         add("recall", rare.recall, of);
         add("precision", rare.precision, of);
     }

@@ -22,5 +22,6 @@ mod structured;
 mod survival;
 mod tables;
 mod terminal;
+mod truthful;
 mod typed_files;
 mod wording;

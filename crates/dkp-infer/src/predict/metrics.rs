@@ -61,7 +61,7 @@ impl Metrics {
     /// What always guessing the commonest class would score, if there are classes.
     pub fn base_rate_sentence(&self) -> Option<String> {
         let commonest = self.classes.iter().max_by(|a, b| a.share.total_cmp(&b.share))?;
-        Some(format!("Always guessing {} would get {} right.", commonest.name, percent(commonest.share)))
+        Some(format!("Always guessing `{}` would get {} right.", commonest.name, percent(commonest.share)))
     }
 
     /// The class with the least share, of those that some row has.
@@ -94,7 +94,7 @@ impl ClassScores {
     pub fn sentence(&self) -> String {
         let Self { name, rows, .. } = self;
         let Some((recall, probability)) = self.recall.zip(self.probability) else {
-            return format!("The rarest class, {name}, is in none of those rows, so how it fares is not known.");
+            return format!("The rarest class, `{name}`, is in none of those rows, so how it fares is not known.");
         };
         let [share, recall, probability] = [self.share, recall, probability].map(percent);
         let picked = match self.precision.map(percent) {
@@ -102,7 +102,7 @@ impl ClassScores {
             None => "It is never the likeliest class, so use its probability".to_owned(),
         };
         format!(
-            "The rarest class, {name}, has {rows} of those rows ({share}), where its mean probability is {probability}. {picked}."
+            "The rarest class, `{name}`, has {rows} of those rows ({share}), where its mean probability is {probability}. {picked}."
         )
     }
 }

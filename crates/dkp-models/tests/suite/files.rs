@@ -105,6 +105,16 @@ fn the_frozen_model_of_version_two_predicts_as_it_did() {
     assert_close(&found, &array![[4.8538014492, 4.7569113865, 0.0, 17.0, -2.9483174408]], 1e-8);
 }
 
+/// It has weights, a unit and trends that may stop. The row has a new category and a gap, and lies beyond the data.
+#[test]
+fn the_frozen_model_of_version_three_predicts_as_it_did() {
+    let bytes = include_bytes!("../fixtures/default-model-v3.dkp");
+    let found = summary(bytes, "site,length,t,y\nd,,40,5\n");
+    assert_close(&found, &array![[4.8386993628, 1.9271205916, 1.1045046255, 8.5383637758, -1.5248335322]], 1e-7);
+    let spec = Model::from_toml(include_str!("../fixtures/spec-v3.toml")).unwrap();
+    assert_eq!((&spec, spec.stopping()), (Fitted::from_bytes(bytes).unwrap().model(), Some(0.08)));
+}
+
 const MIXED_ROW: &str = "site,wet,day,dose,y\nb,no,2024-01-20,2.5,2\n";
 
 #[test]

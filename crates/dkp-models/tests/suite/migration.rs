@@ -80,6 +80,16 @@ fn the_frozen_checkpoint_of_version_two_predicts_and_ends_as_it_did() {
 }
 
 #[test]
+fn the_frozen_checkpoint_of_version_three_predicts_and_ends_as_it_did() {
+    let checkpoint = Checkpoint::from_bytes(include_bytes!("../fixtures/checkpoint-v3.dkp")).unwrap();
+    assert!(checkpoint.fitted().summary().is_unfinished);
+    let row = table("site,wet,day,dose\nb,no,2024-01-20,2.5\n").unwrap().inputs(checkpoint.fitted().schema());
+    let x = row.unwrap().all().unwrap().inputs;
+    assert_close(&checkpoint.fitted().predict(&x).unwrap().mean(), &array![[1.5609624076]], 1e-8);
+    assert_close(&finish(&checkpoint).predict(&x).unwrap().mean(), &array![[1.5569012765]], 1e-6);
+}
+
+#[test]
 fn an_old_model_is_saved_again_in_the_newest_version() {
     let old = Fitted::from_bytes(include_bytes!("../fixtures/run-adam-ended-v1.dkp")).unwrap();
     let rewritten = old.to_bytes().unwrap();

@@ -42,7 +42,7 @@ fn a_classifier_gives_the_base_rate_and_how_the_rare_class_fares() {
         let scores = check.rare_class.unwrap();
         assert_eq!((check.base_rate, &*scores.name, scores.rows), (Some(0.9), rare, 12));
         assert!(scores.recall.unwrap() > 0.5 && scores.probability.unwrap() > 0.5, "{scores:?}");
-        assert_eq!(check.sentences[1], format!("Always guessing {usual} would get 90% right."));
+        assert_eq!(check.sentences[1], format!("Always guessing `{usual}` would get 90% right."));
         assert_eq!(check.sentences[2], scores.sentence());
     }
 }
