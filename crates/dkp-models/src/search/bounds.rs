@@ -17,7 +17,9 @@ pub(super) const LEAST_RATIO: f64 = 2.0;
 /// The greatest values of shares and of percentages.
 const WHOLES: [f64; 2] = [1.0, 100.0];
 /// If a model with no bound expects this many rows beyond a limit, the chance that there are none is 5%.
-pub(super) const TELLING_ROWS: f64 = 3.0;
+const TELLING_ROWS: f64 = 3.0;
+/// With about this chance of passing a limit, a row's 95% interval does.
+const TELLING_CHANCE: f64 = 0.02;
 
 /// What the values say of one end of the target.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +29,7 @@ pub(super) enum End {
     Pile(f64),
     /// The values are amounts, which crowd towards zero and have a long tail above.
     Zero,
-    /// No row passes this natural limit, which is a bound if a model without it expects several beyond `threshold`.
+    /// No row passes this natural limit, which may be a bound if a model without it expects some beyond `threshold`.
     Possible {
         limit: f64,
         threshold: f64,
@@ -50,7 +52,7 @@ impl End {
             Self::Pile(_) => "where the values pile up",
             Self::Zero => "since the values are skewed as amounts are",
             _ if came_with_the_scale => "as that scale implies",
-            _ => "since rows would otherwise have passed it",
+            _ => "since the values come close to it and none passes it",
         }
     }
 }
@@ -88,6 +90,12 @@ pub(super) fn ends(data: &dyn BatchSource) -> [End; 2] {
         }
     }
     ends
+}
+
+/// Whether a natural `limit` that no row passes is a bound, if a model without it `expected` that many rows beyond it, and gave
+/// one of them the `greatest` chance. Values that come close to zero and never pass it are so often amounts that zero needs less.
+pub(super) fn is_shown(limit: f64, expected: f64, greatest: f64) -> bool {
+    expected >= TELLING_ROWS || (limit == 0.0 && greatest >= TELLING_CHANCE)
 }
 
 fn are_amounts(sorted: &[f64]) -> bool {

@@ -1,7 +1,7 @@
 //! Fits to a table less its held-out rows, which choose the likelihood, the cycles, the depth and the bounds.
 
 use super::Search;
-use super::bounds::TELLING_ROWS;
+use super::bounds::is_shown;
 use super::candidates::Candidate;
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
@@ -164,15 +164,18 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// Makes a bound of each natural limit that no row passes, although the chosen model expects several to.
+    /// Makes a bound of each natural limit that no row passes, although the chosen model expects some to.
     fn choose_bounds(&mut self) {
         let Some(best) = &self.findings.best else { return };
         // The latest rows say nothing of the chances of the earlier ones.
         let rows = if self.folds.sample.row_order().is_some() { best.scores.len() } else { self.folds.scored.len() };
-        let is_telling =
-            |side: usize| mean(&best.scores, |row| row.beyond[side]).unwrap_or(0.0) * rows as f64 >= TELLING_ROWS;
         let limits = self.search.limits_to_test();
-        let bounds = [0, 1].map(|side| limits[side].filter(|_| is_telling(side)).map(|(limit, _)| limit));
+        let bounds = [0, 1].map(|side| {
+            let (limit, _) = limits[side]?;
+            let expected = mean(&best.scores, |row| row.beyond[side])? * rows as f64;
+            let greatest = best.scores.iter().map(|row| row.beyond[side]).fold(0.0, f64::max);
+            is_shown(limit, expected, greatest).then_some(limit)
+        });
         self.findings.design.likelihood = self.findings.design.likelihood.bounded(bounds);
     }
 

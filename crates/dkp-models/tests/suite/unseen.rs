@@ -72,6 +72,8 @@ fn a_bound_is_imposed_where_the_values_show_one_and_the_verdict_says_so() {
     assert_eq!((lower, upper), (None, Some(0.5)), "a pile");
     // Noise of this size would have taken many rows below zero, but they were folded back.
     assert!(matches!(bounds((2.0 + &noise * 1.6).abs()), (Some(0.0), None, _)));
+    let proportional = (&x + 1.0) * (&noise * 0.15).exp();
+    assert!(matches!(bounds(proportional), (Some(0.0), None, _)), "amounts that are not skewed");
 
     let passing = Dataset::new(x.clone(), &x + &noise * 0.3).unwrap();
     let refitted = FitOptions::new().steps(20).threads(1).refit(&capped, &passing).unwrap();
