@@ -12,9 +12,6 @@ const BATCH: f64 = 350.0;
 const FEW_ROWS: f64 = 300.0;
 /// A class or a count says less than a measurement does, so such a target takes more steps and larger batches.
 const DISCRETE_EFFORT: f64 = 1.25;
-/// The last run of a classifier grows by this power of its rows, up to three times the usual size. A batch then holds so
-/// small a share of the table that a shorter run leaves the parameters noisy.
-const CLASS_FINISH_POWER: f64 = 1.5;
 const MOST_DRAWS: usize = 16;
 /// Fewer draws than this would be noisier than the centre of the posterior is biased.
 const FEWEST_DRAWS: usize = 4;
@@ -39,7 +36,6 @@ pub(crate) struct Effort {
     rows: usize,
     functions: f64,
     is_discrete: bool,
-    has_classes: bool,
     /// The sum of the cubes of the sizes of the matrices that one draw of a prediction factorises.
     cost_of_draw: f64,
 }
@@ -57,7 +53,6 @@ impl Effort {
                 model.likelihood().targets(),
                 TargetKind::Binary | TargetKind::Class | TargetKind::Count
             ),
-            has_classes: schema.classes().is_some(),
             cost_of_draw: functions * model.conditioning().map_or(1.0, of_function),
         }
     }
@@ -80,9 +75,8 @@ impl Effort {
             Stage::Finish => (40.0, 0.6),
             Stage::Whole => (200.0, 0.3),
         };
-        let is_long = stage == Stage::Finish && self.has_classes;
-        let growth = self.growth(30.0, power).max(if is_long { self.growth(3.0, CLASS_FINISH_POWER) } else { 1.0 });
-        (steps * growth * (FEW_ROWS / self.rows.max(1) as f64).clamp(1.0, 2.0) * self.extra()) as usize
+        (steps * self.growth(30.0, power) * (FEW_ROWS / self.rows.max(1) as f64).clamp(1.0, 2.0) * self.extra())
+            as usize
     }
 
     fn batch(&self, stage: Stage) -> usize {
