@@ -39,16 +39,24 @@ impl ChosenColumns {
 
     /// The Gram matrix of `features` of the standardised values. An input that was constant in training is zero.
     pub fn gram(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
+        self.gram_of_each(&features, &features, cx)
+    }
+
+    /// [`gram`](Self::gram), with one function for the inducing rows and another for the data's. The two must agree on every
+    /// training row.
+    pub fn gram_of_each(&self, of_inducing: impl Fn(Var) -> Var, of_rows: impl Fn(Var) -> Var, cx: &Context) -> Gram {
         let varies = self.row_of(|input| f64::from(!input.is_constant()));
         let all_vary = !self.inputs.iter().any(InputColumn::is_constant);
-        self.gram_of(|values| features(if all_vary { values } else { values * varies }), cx)
+        let varying = |values: Var| if all_vary { values } else { values * varies };
+        self.gram_of(of_inducing(varying(self.select(self.inducing))), of_rows(varying(self.select(self.rows))), cx)
     }
 
     /// The Gram matrix of `features` of the values in the columns' own units, which for a date are days since 1970.
     pub fn gram_of_raw(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
         let offsets = self.row_of(|input| input.to_raw(0.0).unwrap_or(0.0));
         let scales = self.scales(cx);
-        self.gram_of(|values| features(values * scales + offsets), cx)
+        let [inducing, rows] = [self.inducing, self.rows].map(|all| features(self.select(all) * scales + offsets));
+        self.gram_of(inducing, rows, cx)
     }
 
     /// Each input's [`scale`](InputColumn::scale), as a row. It refuses the model if one is not known.
@@ -65,11 +73,10 @@ impl ChosenColumns {
         Var::from_fn((1, self.inputs.len()), |_, index| entry(&self.inputs[index]))
     }
 
-    fn gram_of(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
+    /// The Gram matrix of the features of the inducing rows and of the data's.
+    fn gram_of(&self, inducing: Var, rows: Var, cx: &Context) -> Gram {
         // An image is just a long row here, but the nodes of a graph of data stay nodes.
         let layout = if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points };
-        let inducing = features(self.select(self.inducing));
-        let rows = features(self.select(self.rows));
         Gram::from_features(inducing, rows, cx).with_layout(layout)
     }
 

@@ -115,11 +115,16 @@ impl ModelNode for SmoothAndRough {
             let smooth = smooth_features(values, columns, power);
             if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) }
         };
-        if !self.extrapolate {
-            return columns.gram(|values| bounded(values) * weights, cx);
-        }
         let owners = Vec::from_iter((0..inputs.len()).chain(ramps.iter().map(|ramp| ramp.input)));
-        columns.gram(|values| carried_on(values, &bounded, &owners, columns) * weights, cx)
+        let features = |values: Var, goes_on: bool| match self.extrapolate && goes_on {
+            true => carried_on(values, &bounded, &owners, columns) * weights,
+            false => bounded(values) * weights,
+        };
+        // Only a refit has training rows beyond the quantiles. Otherwise training never pays for the continuation, and learned
+        // inducing rows are not drawn out along it.
+        let is_outgrown = inputs.iter().any(|input| input.range() != (input.quantile(0.0), input.quantile(1.0)));
+        let rows_go_on = is_outgrown || !cx.is_training();
+        columns.gram_of_each(|values| features(values, is_outgrown), |values| features(values, rows_go_on), cx)
     }
 
     /// One wild cell can make a standardised unit far wider than all the other rows.

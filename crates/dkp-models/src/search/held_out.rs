@@ -36,8 +36,10 @@ impl<'a> Folds<'a> {
     pub fn new(data: &'a dyn BatchSource, seed: u64) -> Self {
         let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
         let sample = Subset::new(data, sampled_rows(data, &mut generator)).without_repeats();
-        let mut scored = sample.counted_rows();
+        // Rows that don't count are dropped after the shuffle, so that one stray copy does not deal all the folds anew.
+        let (mut scored, counted) = (Vec::from_iter(0..sample.rows()), sample.counted_rows());
         scored.shuffle(&mut generator);
+        scored.retain(|row| counted.binary_search(row).is_ok());
 
         let mut folds = Vec::new();
         if scored.len() >= FEWEST_ROWS {

@@ -143,7 +143,10 @@ fn a_new_category_is_as_uncertain_as_categories_differ() {
         let new = like(sites(16..100, 2), &fitted);
         let [known, unknown] = [data.x(), new.x()].map(|x| fitted.predict(x).unwrap().sd().mean().unwrap());
         let coverage = fitted.evaluate(&new, 0.95).unwrap().coverage.unwrap();
-        assert!(coverage > 0.88 && unknown > 2.0 * known && unknown < 2.0 * data.y().std(1.0), "{coverage}, {known}, {unknown}");
+        assert!(
+            coverage > 0.88 && unknown > 2.0 * known && unknown < 2.0 * data.y().std(1.0),
+            "{coverage}, {known}, {unknown}"
+        );
     }
 }
 
