@@ -13,6 +13,8 @@ const LARGEST_MEDIAN_COUNT: f64 = 50.0;
 const NEAR_ONE: f64 = 0.9;
 /// Log odds range more widely than a standardised target does.
 const LOGIT_AMPLITUDE: f64 = 10.0;
+/// Among several classes, one must outweigh all the others together, so their functions range more widely still.
+const SOFTMAX_AMPLITUDE: f64 = 25.0;
 
 /// A likelihood that the default may choose.
 #[derive(Clone, Debug)]
@@ -64,7 +66,11 @@ impl Candidate {
 
     /// The usual variance of a latent function.
     pub fn amplitude(&self) -> f64 {
-        if self.is_logit { LOGIT_AMPLITUDE } else { 1.0 }
+        match (self.is_logit, self.component.targets()) {
+            (true, TargetKind::Class) if self.functions > 1 => SOFTMAX_AMPLITUDE,
+            (true, _) => LOGIT_AMPLITUDE,
+            (false, _) => 1.0,
+        }
     }
 
     /// One that the user chose.
