@@ -106,6 +106,11 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         None
     }
 
+    /// The same likelihood for classes with these names, from the lowest, if its classes have an order but no names yet.
+    fn with_levels(&self, _levels: &[String]) -> Option<Box<dyn Likelihood>> {
+        None
+    }
+
     /// The variance (1×C) if y = f + Gaussian noise that is the same in every row, which an exact read-out needs.
     fn noise_variance(&self, _cx: &Context) -> Option<Var> {
         None

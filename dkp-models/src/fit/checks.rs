@@ -11,7 +11,7 @@ impl FitOptions {
         {
             return Err(contradiction("spec", name));
         }
-        if !self.levels.is_empty() && !self.likelihood.as_deref().is_none_or(is_bare_ordinal) {
+        if !self.levels.is_empty() && self.preset_likelihood().is_none() {
             return Err(Error::Setting(format!(
                 "{} goes only with an `ordinal` likelihood that has no levels of its own; leave out one",
                 option("levels")
@@ -134,11 +134,6 @@ impl FitOptions {
         }
         warnings
     }
-}
-
-fn is_bare_ordinal(likelihood: &dyn Likelihood) -> bool {
-    let is_ordinal = likelihood.typetag_name() == Ordinal::new().typetag_name();
-    is_ordinal && likelihood.ordered_levels().is_some_and(<[String]>::is_empty)
 }
 
 fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'static str> {

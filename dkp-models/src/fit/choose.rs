@@ -3,7 +3,7 @@
 use crate::copies::Copies;
 use crate::hold_out;
 use crate::prelude::*;
-use crate::search::{Search, Stage};
+use crate::search::{Search, Stage, suits_the_default};
 use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
 
@@ -23,11 +23,6 @@ impl FitOptions {
 
     /// Whether no option names a spec, a preset, or a part that only presets have.
     pub(crate) fn leaves_the_model_open(&self) -> bool {
-        // Sites would fit a second function of a real target, such as its noise level, row by row.
-        let suits_sites = |likelihood: &dyn Likelihood| {
-            let is_warped = likelihood.typetag_name() == Warped::new().typetag_name();
-            is_warped || likelihood.targets() != TargetKind::Real || likelihood.latent_width(1) == 1
-        };
         let parts = [self.inducing.is_some(), self.stages.is_some(), self.kernel.is_some(), self.posterior.is_some()];
         let settings = [self.strength.is_some(), self.entropy_weight.is_some(), !self.learning_rates.is_empty()];
         let names = [self.spec.is_some(), self.model.is_some(), self.plain, self.full_rank, self.skr];
@@ -38,7 +33,7 @@ impl FitOptions {
             self.ranks.is_some(),
         ];
         ![&parts[..], &settings, &names, &engines].concat().contains(&true)
-            && self.likelihood.as_deref().is_none_or(suits_sites)
+            && self.likelihood.as_deref().is_none_or(suits_the_default)
     }
 
     /// What a person should know of a run that ranks share, in which `idle` of them have no part.
@@ -220,7 +215,10 @@ impl FitOptions {
 
     /// The likelihood that the options give a preset, if any.
     pub(crate) fn preset_likelihood(&self) -> Option<Box<dyn Likelihood>> {
-        if self.levels.is_empty() { self.likelihood.clone() } else { Some(Ordinal::new().levels(&self.levels).into()) }
+        if self.levels.is_empty() {
+            return self.likelihood.clone();
+        }
+        self.likelihood.as_deref().unwrap_or(&Ordinal::new()).with_levels(&self.levels)
     }
 
     /// `columns`, with the target as a number or a class, whichever the likelihood wants.

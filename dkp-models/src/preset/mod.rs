@@ -11,6 +11,7 @@ pub use family::Family;
 pub(crate) use sequences::{Reading, SequenceForm};
 
 use crate::prelude::*;
+use crate::search::check_depth;
 use dkp_core::Result;
 use parts::Parts;
 
@@ -200,11 +201,4 @@ impl Preset {
             Some(KlPenalty::new(strength).into())
         }
     }
-}
-
-pub(crate) fn check_depth(depth: usize) -> Result<()> {
-    if depth == 0 {
-        return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
-    }
-    Ok(())
 }

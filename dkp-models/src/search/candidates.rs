@@ -2,8 +2,10 @@
 
 use super::bounds::{End, LEAST_RATIO, bounded};
 use crate::order::{quantile, sorted_finite};
-use crate::prelude::*;
+use dkp_core::tensor::{Axes, Recording};
 use dkp_core::wording::short_name;
+use dkp_core::{BatchSource, Context, Likelihood, Mode, Schema, Signature, TargetKind, Var};
+use dkp_posteriors::{Bernoulli, Categorical, Gamma, Gaussian, Hurdle, Indicator, LogNormal, NegativeBinomial, Warped};
 
 /// A target is tried as mostly zeros from this share of them.
 const ZERO_SHARE: f64 = 0.1;
@@ -18,7 +20,7 @@ const SOFTMAX_AMPLITUDE: f64 = 25.0;
 
 /// A likelihood that the default may choose.
 #[derive(Clone, Debug)]
-pub(super) struct Candidate {
+pub(crate) struct Candidate {
     pub component: Box<dyn Likelihood>,
     /// What it is, in a few words.
     pub name: String,
@@ -26,9 +28,12 @@ pub(super) struct Candidate {
     pub functions: usize,
     /// Whether its functions are the log odds of classes.
     pub is_logit: bool,
+    /// Whether it has a second function for each target, which the read-out sets from the errors of the rows nearby.
     pub has_local_scale: bool,
-    /// Whether it has a `variance` of Gaussian noise, and so needs no sites.
+    /// Whether its noise is Gaussian on some scale, so that it needs no sites.
     pub is_gaussian: bool,
+    /// Whether that noise has a parameter `variance`, which then gets the default's prior.
+    pub has_noise_variance: bool,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
     /// The same likelihood, if its bounds are for the data to show.
@@ -38,14 +43,15 @@ pub(super) struct Candidate {
 impl Candidate {
     pub fn new(name: &str, likelihood: impl Into<Box<dyn Likelihood>>, schema: &Schema) -> Self {
         let component = likelihood.into();
-        let is = |other: &dyn Likelihood| component.typetag_name() == other.typetag_name();
-        let is_logit = schema.classes().is_some() || is(&Indicator::new());
+        let is_zero_or_one = component.targets() == TargetKind::Count && component.range() == (0.0, 1.0);
+        let noise_parameters = gaussian_noise_parameters(&*component);
         Self {
             name: name.to_owned(),
             functions: functions(&*component, schema),
-            is_logit,
-            has_local_scale: is(&Warped::new()),
-            is_gaussian: is(&Warped::new()) || is(&Gaussian::new()),
+            is_logit: matches!(component.targets(), TargetKind::Binary | TargetKind::Class) || is_zero_or_one,
+            has_local_scale: has_local_scale(&*component),
+            is_gaussian: noise_parameters.is_some(),
+            has_noise_variance: noise_parameters.is_some_and(|paths| paths.iter().any(|path| path == "variance")),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
             warped: None,
             component,
@@ -79,11 +85,32 @@ impl Candidate {
     }
 }
 
+/// Whether `likelihood` can go under the default's `sites` read-out.
+///
+/// Sites would fit a second function of a real target, such as its noise level, row by row. So only a likelihood that leaves
+/// that function to the read-out, by giving the first [as a Gaussian](Likelihood::as_gaussian), may have one.
+pub fn suits_the_default(likelihood: &dyn Likelihood) -> bool {
+    likelihood.targets() != TargetKind::Real || likelihood.latent_width(1) == 1 || has_local_scale(likelihood)
+}
+
+fn has_local_scale(likelihood: &dyn Likelihood) -> bool {
+    likelihood.latent_width(1) == 2 && gaussian_noise_parameters(likelihood).is_some()
+}
+
+/// The paths of the parameters that `likelihood` declares as a Gaussian, if it is one.
+fn gaussian_noise_parameters(likelihood: &dyn Likelihood) -> Option<Vec<String>> {
+    let _recording = Recording::new();
+    let cx = Context::new(Signature::new(1, 1, 2), Mode::Train);
+    likelihood.as_gaussian(Var::input((2, 1), Axes::NONE), &cx)?;
+    Some(cx.into_trace().paths().map(String::from).collect())
+}
+
 /// The latent functions that a read-out must fit. Those beside a real target's own follow from its errors.
 pub(super) fn functions(likelihood: &dyn Likelihood, schema: &Schema) -> usize {
     match likelihood.targets() {
         TargetKind::Real => schema.targets().len(),
-        TargetKind::Class => likelihood.latent_width(schema.classes().map_or(1, <[String]>::len)),
+        // A model that is described without data stands for one of several classes.
+        TargetKind::Class => likelihood.latent_width(schema.classes().map_or(3, <[String]>::len)),
         _ => likelihood.latent_width(schema.targets().len()),
     }
     .max(1)

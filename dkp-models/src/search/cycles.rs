@@ -25,7 +25,7 @@ const RESOLUTION: f64 = 0.3;
 
 /// A column that repeats, with the period in its own units.
 #[derive(Clone, Debug)]
-pub(super) struct Cycle {
+pub(crate) struct Cycle {
     pub column: String,
     pub period: f64,
 }

@@ -2,8 +2,12 @@
 
 use super::candidates::Candidate;
 use super::cycles::Cycle;
-use crate::prelude::*;
-use dkp_core::{Result, limits};
+use dkp_core::ndarray::array;
+use dkp_core::{
+    ApproxPosterior, Error, Hidden, Kernel, Layer, Model, ModelBuilder, ParameterSpec, Readout, Result, limits,
+};
+use dkp_kernels::{Combine, Constant, Fixed, Linear, Matern, SquaredExponential, nodes};
+use dkp_posteriors::{GammaPrior, Gw, LogNormalPrior, Sites, Wishart};
 
 /// The ramps of all columns together are at most this many, since a step's cost grows with them.
 const MOST_RAMPS: usize = 1_600;
@@ -26,16 +30,33 @@ const MOST_ROWS: f64 = 3_000.0;
 const NEIGHBOURS: f64 = 1_200.0;
 const NEARBY: f64 = 0.75;
 
+/// The parts of a table's default model that can be replaced. Each that is left empty keeps the default's own.
+#[derive(Clone, Debug, Default)]
+pub struct Slots {
+    /// The kernel of the `curved` term, in place of a squared exponential plus a Matérn with their priors.
+    pub kernel: Option<Box<dyn Kernel>>,
+    /// The inducing points of the hidden layers: by default 64, or as many as there are rows.
+    pub inducing: Option<usize>,
+    /// The width ν of the Wishart hidden layers: by default 6.
+    pub width: Option<usize>,
+    /// The posterior of the Wishart hidden layers: by default a whitened [`Gw`].
+    pub posterior: Option<Box<dyn ApproxPosterior>>,
+    /// The whole of each hidden layer, which then takes no `width` or `posterior`.
+    pub hidden: Option<Box<dyn Layer>>,
+}
+
 /// Everything that decides a default model.
 ///
 /// f is the sum of `curved`, a smooth and a rough kernel on the features; `slopes`, a function of each column alone; a
 /// straight `line`; a `level`; a `trend` along ordered columns; and a function of each cycle's phase. Hidden layers add learned features to those that
 /// `curved` sees, so the model of depth 1 is the deep one less those layers.
 #[derive(Clone, Debug)]
-pub(super) struct Design {
+pub(crate) struct Design {
     pub likelihood: Candidate,
     pub depth: usize,
-    pub width: Option<usize>,
+    pub slots: Slots,
+    /// Whether each parameter stands at its posterior's mode, as the DKM objective needs, and is not integrated over.
+    pub has_point_estimates: bool,
     /// The training rows.
     pub rows: usize,
     /// The columns that hold numbers or dates.
@@ -45,26 +66,55 @@ pub(super) struct Design {
 }
 
 impl Design {
-    pub fn model(&self) -> Result<Model> {
-        crate::preset::check_depth(self.depth)?;
-        let (builder, metric) = self.metric(Model::builder());
-        let (mut builder, terms) = self.terms(builder, &metric);
+    /// The design for a table of this shape, with empty slots and no ordered column.
+    pub fn new(likelihood: Candidate, depth: usize, rows: usize, numeric_columns: usize) -> Self {
+        Self {
+            likelihood,
+            depth,
+            slots: Slots::default(),
+            has_point_estimates: false,
+            rows,
+            numeric_columns,
+            ordered_columns: Vec::new(),
+            cycles: Vec::new(),
+        }
+    }
 
+    pub fn model(&self) -> Result<Model> {
+        let (mut builder, metric) = self.prior()?;
         let mut readout = self.readout();
         if self.likelihood.has_local_scale {
             builder = builder.node("spread", nodes::SmoothAndRough::default().bins(0));
             readout = readout.local_scale(["spread", &metric]);
         }
-        if self.likelihood.is_gaussian {
-            builder = builder.parameter("likelihood.variance", uncertain(0.1, 7.0));
+        read_out(builder, readout).build()
+    }
+
+    /// The model less its [read-out](read_out), and the name of the node in which it measures distances.
+    pub fn prior(&self) -> Result<(ModelBuilder, String)> {
+        check_depth(self.depth)?;
+        let (builder, metric) = self.metric(Model::builder());
+        let (mut builder, terms) = self.terms(builder, &metric);
+        if self.likelihood.has_noise_variance {
+            builder = builder.parameter("likelihood.variance", self.uncertain(0.1, 7.0));
         }
-        builder
-            .stopping(STOPPING)
-            .node_from("signal", terms, nodes::Sum::new())
-            .output_from("signal", Linear::new(), readout)
-            .parameter("output.kernel.variance", ParameterSpec::new().fixed())
-            .likelihood(self.likelihood.component.clone())
-            .build()
+        builder = builder.stopping(STOPPING).node_from("signal", terms, nodes::Sum::new());
+        Ok((builder.likelihood(self.likelihood.component.clone()), metric))
+    }
+
+    /// A positive parameter that starts at its `usual` value, with a prior of this `spread` in its logarithm.
+    pub fn uncertain(&self, usual: f64, spread: f64) -> ParameterSpec {
+        if self.has_point_estimates {
+            // A log-normal's mode lies far below its median. This one's is the usual value, with the same curvature there.
+            let sureness = spread.powi(-2);
+            return ParameterSpec::new().prior(GammaPrior::new(1.0 + sureness, sureness / usual)).value(usual);
+        }
+        self.integrated().prior(LogNormalPrior::new(usual, spread)).value(usual)
+    }
+
+    /// A parameter that is integrated over, unless the model may have nothing random.
+    pub fn integrated(&self) -> ParameterSpec {
+        if self.has_point_estimates { ParameterSpec::new() } else { ParameterSpec::new().variational() }
     }
 
     /// Bayesian linear or logistic regression, which conditions on the first `most_rows` alone.
@@ -92,7 +142,7 @@ impl Design {
         for (number, cycle) in (1..).zip(&self.cycles) {
             let (phase, weighed) = (format!("phase{number}"), format!("season{number}"));
             builder = builder.node(&phase, cycle.node()).layer_from(&weighed, &phase, Fixed::new(Linear::new()));
-            builder = builder.parameter(&format!("{weighed}.kernel.variance"), uncertain(0.02, 3.0));
+            builder = builder.parameter(&format!("{weighed}.kernel.variance"), self.uncertain(0.02, 3.0));
             parts.push(weighed);
         }
         let mut last = "features".to_owned();
@@ -114,22 +164,43 @@ impl Design {
         // Sites lag behind each draw of the weights, and so would count the many small terms' noise against their features.
         let integrated: &[&str] = if self.likelihood.is_gaussian { &["column", "part", "own"] } else { &["column"] };
         for term in integrated {
-            builder = builder.parameter(&format!("{name}.{term}"), ParameterSpec::new().variational());
+            builder = builder.parameter(&format!("{name}.{term}"), self.integrated());
         }
         let start = array![[0.0, if self.likelihood.is_logit { CLASS_ROUGHNESS } else { 0.0 }]];
-        builder.parameter(&format!("{name}.shared"), ParameterSpec::new().variational().values(&start))
+        builder.parameter(&format!("{name}.shared"), self.integrated().values(&start))
     }
 
     fn hidden_layer(&self, builder: ModelBuilder, name: &str, from: &str) -> ModelBuilder {
+        let builder = builder.inducing(self.slots.inducing.unwrap_or(self.rows.clamp(1, INDUCING)));
+        if let Some(layer) = &self.slots.hidden {
+            return builder.layer_from(name, from, layer.clone());
+        }
         let kernel = Linear::new().variance(0.3).plus(SquaredExponential::new().variance(0.3));
+        let prior = Wishart::new(self.slots.width.unwrap_or(WIDTH));
+        if let Some(posterior) = &self.slots.posterior {
+            return builder.layer_from(name, from, Hidden::new(kernel, prior, posterior.clone()));
+        }
         let posterior = Gw::new().share(0.0).deviation(HIDDEN_DEVIATION).near_identity(false);
         // The diagonal of the Bartlett factor starts as sure as the entries below it.
         let rate = (0.25 / HIDDEN_DEVIATION.powi(2)).round();
         builder
-            .inducing(self.rows.clamp(1, INDUCING))
-            .layer_from(name, from, Hidden::new(kernel, Wishart::new(self.width.unwrap_or(WIDTH)), posterior))
+            .layer_from(name, from, Hidden::new(kernel, prior, posterior))
             .parameter(&format!("{name}.posterior.shape"), ParameterSpec::new().value(0.5 * rate))
             .parameter(&format!("{name}.posterior.rate"), ParameterSpec::new().value(rate))
+    }
+
+    /// Adds the term of f that bends in all columns together.
+    fn curved(&self, builder: ModelBuilder, metric: &str) -> ModelBuilder {
+        if let Some(kernel) = &self.slots.kernel {
+            return builder.layer_from("curved", metric, Fixed::new(kernel.clone()));
+        }
+        let amplitude = self.likelihood.amplitude();
+        builder
+            .layer_from("curved", metric, Fixed::new(SquaredExponential::new().plus(Matern::new().smoothness(0.5))))
+            .parameter("curved.kernel.terms.0.lengthscale", ParameterSpec::new().fixed())
+            .parameter("curved.kernel.terms.0.variance", self.uncertain(0.5 * amplitude, 2.0))
+            .parameter("curved.kernel.terms.1.lengthscale", self.uncertain(1.0, 1.0))
+            .parameter("curved.kernel.terms.1.variance", self.uncertain(0.1 * amplitude, 4.0))
     }
 
     /// Adds the terms of f, and names them.
@@ -138,34 +209,43 @@ impl Design {
         let fixed = || ParameterSpec::new().fixed();
         let bins = BINS as f64 * (self.rows as f64 / 1_000.0).max(1.0).powf(BIN_GROWTH);
         let mut builder = self
-            .features(builder, "slopes", bins as usize)
-            .layer_from("curved", metric, Fixed::new(SquaredExponential::new().plus(Matern::new().smoothness(0.5))))
-            .parameter("curved.kernel.terms.0.lengthscale", fixed())
-            .parameter("curved.kernel.terms.0.variance", uncertain(0.5 * amplitude, 2.0))
-            .parameter("curved.kernel.terms.1.lengthscale", uncertain(1.0, 1.0))
-            .parameter("curved.kernel.terms.1.variance", uncertain(0.1 * amplitude, 4.0))
+            .curved(self.features(builder, "slopes", bins as usize), metric)
             // All columns have one weight here, which few rows can estimate where many columns matter a little.
             .node("line", carried_on().bins(0))
             .parameter("line.*", fixed())
-            .parameter("line.shared", ParameterSpec::new().variational())
+            .parameter("line.shared", self.integrated())
             .layer_from("level", "features", Fixed::new(Constant::new().variance(amplitude)))
             .parameter("level.kernel.variance", fixed());
         let mut terms = Vec::from(["curved", "slopes", "line", "level"].map(String::from));
         if !self.ordered_columns.is_empty() {
             builder = builder.node("trend", nodes::Trend::new(&self.ordered_columns));
-            builder = builder.parameter("trend.variance", uncertain(0.1 * amplitude, 3.0));
+            builder = builder.parameter("trend.variance", self.uncertain(0.1 * amplitude, 3.0));
             terms.push("trend".into());
         }
         for number in 1..=self.cycles.len() {
             let name = format!("cycle{number}");
             builder = builder
                 .layer_from(&name, &format!("phase{number}"), Fixed::new(SquaredExponential::new()))
-                .parameter(&format!("{name}.kernel.lengthscale"), uncertain(1.0, 1.0))
-                .parameter(&format!("{name}.kernel.variance"), uncertain(0.5 * amplitude, 2.0));
+                .parameter(&format!("{name}.kernel.lengthscale"), self.uncertain(1.0, 1.0))
+                .parameter(&format!("{name}.kernel.variance"), self.uncertain(0.5 * amplitude, 2.0));
             terms.push(name);
         }
         (builder, terms)
     }
+}
+
+/// Ends a design's [prior](Design::prior) with `readout`.
+pub(crate) fn read_out(prior: ModelBuilder, readout: impl Into<Box<dyn Readout>>) -> ModelBuilder {
+    prior
+        .output_from("signal", Linear::new(), readout)
+        .parameter("output.kernel.variance", ParameterSpec::new().fixed())
+}
+
+pub(crate) fn check_depth(depth: usize) -> Result<()> {
+    if depth == 0 {
+        return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
+    }
+    Ok(())
 }
 
 /// Features that carry a trend on beyond the data.
@@ -173,7 +253,33 @@ fn carried_on() -> nodes::SmoothAndRough {
     nodes::SmoothAndRough::default().sharpness(SHARPNESS).extrapolate(true)
 }
 
-/// A positive parameter that is integrated over, under a log-normal prior at whose median it starts.
-fn uncertain(median: f64, spread: f64) -> ParameterSpec {
-    ParameterSpec::new().prior(LogNormalPrior::new(median, spread)).value(median).variational()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dkp_core::{Schema, Signature};
+    use dkp_posteriors::{Gaussian, GpLayer, WishartDkm};
+
+    /// The paths of the parameters of a model of depth 2 with these slots, and the inducing points of its hidden layer.
+    fn declared(slots: Slots) -> (Vec<String>, usize) {
+        let likelihood = Candidate::given(Gaussian::new().into(), &Schema::new(vec!["x".into()], vec!["y".into()]));
+        let design = Design { slots, ..Design::new(likelihood, 2, 100, 1) };
+        let parameters = design.model().unwrap().trace(&Signature::new(1, 1, 100)).unwrap().zeroed_parameters();
+        (parameters.paths().map(String::from).collect(), parameters.get("inducing").unwrap().nrows())
+    }
+
+    #[test]
+    fn a_slot_changes_its_own_node_and_no_other() {
+        let (usual, _) = declared(Slots::default());
+        for (slots, node) in [
+            (Slots { kernel: Some(Matern::new().into()), ..Slots::default() }, "curved."),
+            (Slots { posterior: Some(WishartDkm::new().into()), ..Slots::default() }, "hidden1.posterior."),
+            (Slots { hidden: Some(GpLayer::new(Matern::new()).into()), ..Slots::default() }, "hidden1."),
+        ] {
+            let split = |paths: Vec<String>| paths.into_iter().partition::<Vec<_>, _>(|path| path.starts_with(node));
+            let ((own, others), (usual_own, usual_others)) = (split(declared(slots).0), split(usual.clone()));
+            assert_ne!(own, usual_own);
+            assert_eq!(others, usual_others);
+        }
+        assert_eq!(declared(Slots { inducing: Some(9), ..Slots::default() }), (usual, 9));
+    }
 }

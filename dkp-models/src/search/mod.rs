@@ -12,6 +12,8 @@ mod report;
 mod trials;
 mod wild;
 
+pub(crate) use candidates::suits_the_default;
+pub(crate) use design::check_depth;
 pub(crate) use effort::{Effort, Stage};
 
 use crate::copies::{Copies, counts};
@@ -20,7 +22,7 @@ use bounds::End;
 use candidates::{Candidate, candidates};
 use columns::{Column, cells, distinct, numeric_columns};
 use cycles::Cycle;
-use design::Design;
+use design::{Design, Slots};
 use dkp_core::Result;
 use dkp_infer::Subset;
 use std::ops::{ControlFlow, Deref};
@@ -172,15 +174,8 @@ pub(crate) fn typical_model(options: &FitOptions) -> Option<Result<Model>> {
 }
 
 fn typical_design(options: &FitOptions, likelihood: Candidate) -> Design {
-    Design {
-        likelihood,
-        depth: options.depth.unwrap_or(DEPTH),
-        width: options.width,
-        rows: 1_000,
-        numeric_columns: 8,
-        ordered_columns: Vec::new(),
-        cycles: Vec::new(),
-    }
+    let slots = Slots { width: options.width, ..Slots::default() };
+    Design { slots, ..Design::new(likelihood, options.depth.unwrap_or(DEPTH), 1_000, 8) }
 }
 
 /// Makes the refit of a default model leave out wild targets too, and gives a sentence that says so if there are any.

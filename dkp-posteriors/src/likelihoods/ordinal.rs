@@ -79,6 +79,10 @@ impl Likelihood for Ordinal {
         Some(&self.levels)
     }
 
+    fn with_levels(&self, levels: &[String]) -> Option<Box<dyn Likelihood>> {
+        self.levels.is_empty().then(|| Self::new().levels(levels).into())
+    }
+
     fn latent_width(&self, _targets: usize) -> usize {
         1
     }
