@@ -2,7 +2,6 @@
 
 use crate::quadrature::even_nodes;
 use crate::{Context, Latent, LogTails, Outcome, Var};
-use dkp_tensor::Axis;
 use dyn_clone::DynClone;
 use serde::{Deserialize, Serialize};
 use std::fmt::Debug;
@@ -13,9 +12,6 @@ const TRAINING_NODES: usize = 12;
 /// curvature is steady, they take this many even nodes on each side of the mean, this far apart.
 const SITE_NODES: i32 = 20;
 const SITE_SPACING: f64 = 0.25;
-/// Quadrature nodes in prediction: few for each draw of a random model, and many for a deterministic one.
-const NODES_A_DRAW: usize = 6;
-const NODES_ALONE: usize = 48;
 /// Antithetic pairs for each draw, in training and in prediction.
 const TRAINING_PAIRS: usize = 1;
 const PAIRS_A_DRAW: usize = 4;
@@ -169,13 +165,5 @@ pub(crate) fn training_points(
         (true, true) => latent.at_scores(even_nodes(SITE_NODES, SITE_SPACING)),
         (false, false) => latent.samples(TRAINING_PAIRS, cx),
         (false, true) => latent.samples(SITE_NODES as usize, cx),
-    }
-}
-
-impl Latent {
-    /// [`quadrature`](Self::quadrature) with more nodes where there are no draws. The nodes are fixed, so prefer
-    /// [`integrate`](Self::integrate), which is accurate however uncertain f is.
-    pub fn predictive_quadrature(&self) -> Vec<(f64, Var)> {
-        self.quadrature(if self.mean().axes().contains(Axis::Draw) { NODES_A_DRAW } else { NODES_ALONE })
     }
 }

@@ -14,7 +14,6 @@ pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, 
 pub use crate::data::Reversible;
 pub use crate::formula::Formula;
 pub use crate::graph::describe_columns;
-pub use crate::integration::Quadrature;
 pub use crate::outcome::Family;
 pub use crate::parameters::covers;
 #[doc(hidden)]

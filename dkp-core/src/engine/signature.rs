@@ -1,7 +1,8 @@
 //! The facts about the data that shape a recorded model.
 
-use super::{Quadrature, Sampled};
+use super::Sampled;
 use crate::{InputColumn, Layout, Schema};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 /// The sizes of the data that a model is fitted to.
@@ -19,8 +20,9 @@ pub struct Signature {
     /// Kept only for a model graph, whose nodes choose among them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) columns: Vec<InputColumn>,
-    #[serde(default, skip_serializing_if = "Quadrature::is_default")]
-    quadrature: Quadrature,
+    /// Stored files may name a rule of integration. There is now only one.
+    #[serde(default, skip_serializing)]
+    quadrature: IgnoredAny,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     total_weight: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,7 +52,7 @@ impl Signature {
             target_scales: Vec::new(),
             target_offsets: Vec::new(),
             columns: Vec::new(),
-            quadrature: Quadrature::default(),
+            quadrature: IgnoredAny,
             total_weight: None,
             sampled: None,
             members: None,
@@ -133,12 +135,6 @@ impl Signature {
         self
     }
 
-    /// Sets how predictions integrate over the latent function.
-    #[doc(hidden)]
-    pub fn with_quadrature(self, quadrature: Quadrature) -> Self {
-        Self { quadrature, ..self }
-    }
-
     /// Sets the sum of the training rows' weights, if they have any.
     #[doc(hidden)]
     pub fn with_total_weight(self, total_weight: Option<f64>) -> Self {
@@ -172,12 +168,6 @@ impl Signature {
     #[doc(hidden)]
     pub fn sampled(&self) -> Option<Sampled> {
         self.sampled
-    }
-
-    /// How predictions integrate over the latent function.
-    #[doc(hidden)]
-    pub fn quadrature(&self) -> Quadrature {
-        self.quadrature
     }
 
     /// The sum of the weights of the training rows that have a target. Without weights, it is their number.

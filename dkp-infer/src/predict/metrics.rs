@@ -127,7 +127,6 @@ pub struct TargetScores {
 }
 
 /// A share in percent, with a decimal where rounding would hide much of it or of the rest.
-#[doc(hidden)]
 pub fn percent(share: f64) -> String {
     let is_near_an_end = (1e-9..0.02).contains(&share.min(1.0 - share));
     format!("{:.*}%", usize::from(is_near_an_end), 100.0 * share)

@@ -2,13 +2,16 @@
 
 mod bounded;
 mod concordance;
+mod crps;
 mod gradients;
 mod metrics;
 mod mixture;
 mod normals;
 mod outcomes;
+mod parts;
 mod prediction;
 mod predictor;
+mod quantile;
 mod ranking;
 mod row_data;
 mod sampler;
@@ -17,8 +20,9 @@ mod truth;
 
 pub use gradients::InputGradients;
 pub use metrics::{ClassScores, Metrics, TargetScores, percent};
+pub(crate) use outcomes::Quantity;
 pub use prediction::{Interval, Prediction};
-pub(crate) use predictor::{Predictors, Quantity};
+pub(crate) use predictor::Predictors;
 pub use row_data::RowData;
 pub use sampler::{JointMoments, LayerGrams, Sampler};
 pub use tally::{RowScores, Tally};

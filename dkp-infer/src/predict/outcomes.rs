@@ -1,6 +1,5 @@
 //! What a recorded prediction gives for each row.
 
-use super::predictor::Quantity;
 use crate::Description;
 use crate::session::Recorder;
 use dkp_core::engine::Family;
@@ -10,6 +9,24 @@ use std::sync::Arc;
 
 /// The least variance of a latent function, whose Gaussian must have a density.
 const SMALLEST_VARIANCE: f64 = 1e-20;
+
+/// What to predict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Quantity {
+    Target,
+    Latent,
+    /// The term of the latent function with this place among the model's components.
+    Component(usize),
+}
+
+impl Quantity {
+    pub fn component(self) -> Option<usize> {
+        match self {
+            Self::Component(place) => Some(place),
+            Self::Target | Self::Latent => None,
+        }
+    }
+}
 
 /// The mixture that a program gives for each row, in each draw.
 #[derive(Debug)]

@@ -1,16 +1,17 @@
 //! The recorded marginal prediction: the inducing points' work is kept for every draw, and rows stream past it.
 
 use super::bounded::Support;
-use super::outcomes::Outcomes;
-use super::prediction::{Distributions, Mixtures};
+use super::outcomes::{Outcomes, Quantity};
+use super::parts::Part;
+use super::prediction::Distributions;
 use super::{Prediction, RowData};
 use crate::kept::{Group, Regions};
 use crate::packing::CHUNK_TOKENS;
 use crate::session::{Recorder, Request, Rows, Session};
 use crate::unseen::{self, Adjustment};
 use crate::{Description, Fitted};
-use dkp_core::engine::{Family, Mode, Quadrature};
-use dkp_core::{Adjacency, Error, Result, TargetKind};
+use dkp_core::engine::{Family, Mode};
+use dkp_core::{Adjacency, Error, Result};
 use dkp_tensor::NoiseKey;
 use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayViewMut4, Axis, CowArray, Ix2, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -23,24 +24,6 @@ const CARD_ROWS: usize = 512;
 const CARD_IMAGES: usize = 32;
 /// The chunks that each thread gets in one run.
 const CHUNKS_A_THREAD: usize = 4;
-
-/// What to predict.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Quantity {
-    Target,
-    Latent,
-    /// The term of the latent function with this place among the model's components.
-    Component(usize),
-}
-
-impl Quantity {
-    fn component(self) -> Option<usize> {
-        match self {
-            Self::Component(place) => Some(place),
-            Self::Target | Self::Latent => None,
-        }
-    }
-}
 
 /// All that tells one of a model's predictors from another.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -337,7 +320,7 @@ pub(super) fn distributions(
     parameters: Array4<f64>,
     threads: usize,
 ) -> Prediction {
-    let Description { encoding, signature, model, .. } = description;
+    let Description { encoding, model, .. } = description;
     let Some(family) = family else {
         let mut probabilities = parameters.slice_move(s![.., .., 0, 0]);
         if !encoding.ranks.is_empty() {
@@ -353,11 +336,9 @@ pub(super) fn distributions(
         Quantity::Component(_) => (0.0, encoding.units(column).1),
     };
     let (offsets, scales) = (0..parameters.dim().1).map(units).unzip();
-    // A model of counts keeps the search that goes with its quadrature.
-    let is_plain = encoding.kind == TargetKind::Count && signature.quadrature() != Quadrature::Adaptive;
-    let support = Support::of(encoding.kind).filter(|_| is_target && !is_plain);
+    let support = Support::of(encoding.kind).filter(|_| is_target);
     let range = if is_target { model.likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) };
-    Prediction(Distributions::Mixtures(Mixtures {
+    Prediction::from(Part {
         family,
         weights,
         parameters,
@@ -367,5 +348,5 @@ pub(super) fn distributions(
         support,
         range,
         threads,
-    }))
+    })
 }

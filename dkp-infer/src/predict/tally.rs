@@ -1,14 +1,15 @@
 //! Adds up the scores of rows, a block at a time.
 
 use super::concordance::Ranges;
-use super::prediction::{Distributions, Mixtures};
+use super::metrics::{ClassScores, Metrics, TargetScores};
+use super::parts::Parts;
+use super::prediction::{Distributions, Prediction, likeliest};
 use super::ranking::Pairs;
-use super::{ClassScores, Metrics, Prediction, TargetScores, Truth};
+use super::truth::Truth;
 use dkp_core::{Error, Result, Schema};
 use ndarray::{Array1, Array2, ArrayView1, AsArray, Ix2, aview1};
 
-/// The scores of the rows so far.
-#[doc(hidden)]
+/// Adds up the [`Metrics`] of rows that are predicted a block or a fold at a time.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     rows: usize,
@@ -25,7 +26,6 @@ pub struct Tally {
 }
 
 /// What [`Tally::add`] found for each row.
-#[doc(hidden)]
 #[derive(Debug)]
 pub struct RowScores {
     /// As [`Truth::log_likelihoods`] gives them.
@@ -80,7 +80,7 @@ impl Tally {
             self.log_likelihood.add(log_likelihoods[row], truth.weights[row]);
         }
         let errors = match &prediction.0 {
-            Distributions::Mixtures(all) => Some(self.add_numbers(all, prediction.mean(), truth, level)?),
+            Distributions::Numbers(all) => Some(self.add_numbers(all, prediction.mean(), truth, level)?),
             Distributions::Classes(probabilities) => {
                 for ((row, _), &class) in truth.exact.indexed_iter().filter(|(_, class)| !class.is_nan()) {
                     let is_right = self.add_class(probabilities.row(row), class as usize, truth.weights[row]);
@@ -92,16 +92,10 @@ impl Tally {
         Ok(RowScores { log_likelihoods, errors })
     }
 
-    fn add_numbers(
-        &mut self,
-        all: &Mixtures,
-        means: Array2<f64>,
-        truth: &Truth,
-        level: f64,
-    ) -> Result<[Array2<f64>; 2]> {
+    fn add_numbers(&mut self, all: &Parts, means: Array2<f64>, truth: &Truth, level: f64) -> Result<[Array2<f64>; 2]> {
         let Truth { exact, weights, bounds } = truth;
         let (coverage, crps, is_sole) = (truth.coverage(all, level)?, truth.crps(all), exact.ncols() == 1);
-        let is_indicator = is_sole && all.is_zero_or_one();
+        let is_indicator = is_sole && all.are_zero_or_one();
         self.targets.resize_with(exact.ncols(), TargetTally::default);
         for (at, &y) in exact.indexed_iter().filter(|&((row, _), y)| !y.is_nan() || bounds[row].is_some()) {
             let (target, weight, mean) = (&mut self.targets[at.1], weights[at.0], means[at]);
@@ -123,7 +117,7 @@ impl Tally {
 
     /// Scores a row of the class `truth`, and says whether that is its likeliest.
     fn add_class(&mut self, probabilities: ArrayView1<'_, f64>, truth: usize, weight: f64) -> bool {
-        let picked = super::prediction::likeliest(probabilities);
+        let picked = likeliest(probabilities);
         self.classes.resize_with(probabilities.len(), ClassTally::default);
         for (class, tally) in self.classes.iter_mut().enumerate() {
             tally.share.add((class == truth).into(), weight);

@@ -11,7 +11,7 @@ use crate::encoding::Encoding;
 use crate::kept::KeptRows;
 use crate::unseen::Relations;
 use crate::{Description, Fitted, Subset, Summary, row_terms};
-use dkp_core::engine::{Quadrature, Ranges, Signature, StartRows, describe_columns};
+use dkp_core::engine::{Ranges, Signature, StartRows, describe_columns};
 use dkp_core::wording::option;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
 use ndarray::{Array2, Axis};
@@ -197,14 +197,13 @@ fn check_needs_no_steps(fitted: &Fitted, data: &dyn BatchSource) -> Result<()> {
     )))
 }
 
-/// Adds the rows' total weight, and the newest rule by which to predict.
+/// Adds the rows' total weight.
 fn completed(mut signature: Signature, model: &Model, data: &dyn BatchSource) -> Signature {
     // Its batches are drawn from the rows that it keeps, so a batch stands for those alone.
     if model.conditioning().is_some() {
         signature = signature.with_rows(data.counted_rows().len());
     }
-    let quadrature = Quadrature::for_likelihood(model.likelihood(), &signature);
-    signature.with_quadrature(quadrature).with_total_weight(row_terms::total_weight(data))
+    signature.with_total_weight(row_terms::total_weight(data))
 }
 
 /// Keeps every value whose shape doesn't depend on the number of rows, and keeps frozen what was.

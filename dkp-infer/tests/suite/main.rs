@@ -8,6 +8,7 @@ mod entropy;
 mod gaps;
 mod jitter;
 mod joint_draws;
+mod mixtures;
 mod optimisers;
 mod parameter_specs;
 mod penalties;

@@ -140,16 +140,6 @@ fn the_frozen_model_of_sequences_predicts_as_it_did() {
 }
 
 #[test]
-fn a_file_names_the_adaptive_rule_only_if_its_likelihood_needs_one() {
-    for (likelihood, is_named) in [("student-t", true), ("gaussian", false)] {
-        let likelihood: Box<dyn Likelihood> = dkp_models::component(likelihood).unwrap();
-        let bytes = quick_fit(small(Family::Gp).likelihood(likelihood), &regression(20, 0), 1).to_bytes().unwrap();
-        let text = String::from_utf8_lossy(&bytes);
-        assert_eq!(text.contains("adaptive"), is_named);
-    }
-}
-
-#[test]
 fn any_damage_is_detected() {
     let fitted = quick_fit(small(Family::Gp).inducing(2), &regression(5, 2), 2);
     let bytes = fitted.to_bytes().unwrap();

@@ -2,7 +2,8 @@
 
 use super::{Sampler, Wanted, check_entries};
 use crate::RowData;
-use crate::predict::predictor::{Quantity, distributions};
+use crate::predict::outcomes::Quantity;
+use crate::predict::predictor::distributions;
 use crate::session::Request;
 use dkp_core::{Result, Var};
 use ndarray::{Array2, Array3, Array4, AsArray, Axis, Ix2, s};
