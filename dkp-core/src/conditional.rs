@@ -125,10 +125,8 @@ impl Conditional {
             let drawn = self.whitened.dot(mean + offset(mean, root, cx)) + self.scatter("rows", count, cx);
             return Latent::new(drawn, Var::scalar(0.0));
         }
-        let mut latent = Latent::new(centre, self.residual + spread.square().row_sums());
-        let shared = self.joint_residual.map(|residual| residual + spread.dot(spread.t()));
-        latent.covariances = shared.and_then(|shared| std::iter::repeat_n(shared, count).reduce(Var::beside));
-        latent
+        let latent = Latent::new(centre, self.residual + spread.square().row_sums());
+        self.joint_residual.map_or(latent, |residual| latent.with_covariance(residual + spread.dot(spread.t()), cx))
     }
 
     /// [`latent`](Self::latent), but in training a model that is random anyway, u is an antithetic pair of draws. That is

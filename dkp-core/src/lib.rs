@@ -56,6 +56,7 @@ mod row_columns;
 mod row_counts;
 mod sampling;
 mod token_rows;
+mod top_k;
 mod vocabulary;
 mod weighing;
 #[doc(hidden)]

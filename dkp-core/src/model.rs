@@ -49,6 +49,13 @@ pub(crate) struct Output {
     pub mean: Option<Box<dyn MeanFunction>>,
 }
 
+impl Output {
+    /// The nodes that the read-out reads beside those of `from`.
+    pub fn other_nodes(&self) -> &[String] {
+        self.readout.solver().map_or(&[], |solver| solver.nodes())
+    }
+}
+
 impl Model {
     /// Starts composing a model.
     pub fn builder() -> ModelBuilder {
@@ -74,7 +81,7 @@ impl Model {
     /// How many training rows the read-out conditions on at a time, if it takes them in place of a learned posterior.
     #[doc(hidden)]
     pub fn conditioning(&self) -> Option<Conditioning> {
-        self.output.readout.conditioning()
+        self.output.readout.solver().map(|solver| solver.conditioning())
     }
 
     /// The jitter that the model asks for, if it doesn't leave that to the precision.

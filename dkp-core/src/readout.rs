@@ -1,6 +1,6 @@
 //! From the last kernel matrix to the latent function.
 
-use crate::engine::{Conditioning, Explanation, Observations};
+use crate::engine::{Mode, Observations, Solver};
 use crate::{Conditional, Context, Gram, Var};
 use dyn_clone::DynClone;
 use std::fmt::Debug;
@@ -17,22 +17,9 @@ pub trait Readout: Debug + DynClone + Send + Sync {
         kernel.prior_latent(task, cx)
     }
 
-    /// How many training rows it conditions on at a time, if it takes them in place of a learned posterior.
-    #[doc(hidden)]
-    fn conditioning(&self) -> Option<Conditioning> {
+    /// Its solver, if it conditions on the training rows themselves in place of a learned posterior.
+    fn solver(&self) -> Option<&dyn Solver> {
         None
-    }
-
-    /// What its prior makes of the task's observations. A read-out with a `conditioning` must say.
-    #[doc(hidden)]
-    fn explain(&self, _kernel: &Gram, _task: &Task, _cx: &Context) -> Option<Explanation> {
-        None
-    }
-
-    /// The nodes of a model graph whose Gram matrices it reads, beside the output's own.
-    #[doc(hidden)]
-    fn nodes(&self) -> &[String] {
-        &[]
     }
 }
 
@@ -113,7 +100,8 @@ impl Task {
         self.noise_variance
     }
 
-    /// What is known of the functions at the inducing points, if those are a block of training rows.
+    /// What is known of the functions at the inducing points, if those are a block of training rows. They are when the
+    /// output's own read-out has a [`Solver`].
     #[doc(hidden)]
     pub fn observations(&self) -> Option<Observations> {
         self.observations
@@ -166,11 +154,21 @@ impl Evidence {
 impl Latent {
     /// `mean` is R×C, and `variance` anything that stretches to that.
     ///
-    /// This says nothing of how the rows covary. So in [`Mode::Joint`](crate::Mode::Joint), a read-out must give a draw as
-    /// the mean, with no variance. [`Conditional::latent`] does that by itself.
+    /// This says nothing of how the rows covary, which joint draws need; see [`with_covariance`](Self::with_covariance).
+    /// [`Conditional::latent`] sees to that by itself.
     pub fn new(mean: Var, variance: Var) -> Self {
         let variance = variance.broadcast(mean.shape());
         Self { mean, variance, mirrored: None, covariances: None, evidence: Evidence::Absent }
+    }
+
+    /// Gives each function this R×R covariance, where the kernel has a [joint block](Gram::joint). In [`Mode::Joint`] the
+    /// result is a draw, with no variance.
+    pub fn with_covariance(self, covariance: Var, cx: &Context) -> Self {
+        if cx.mode() == Mode::Joint {
+            let scatter = covariance.cholesky().dot(cx.row_normal("rows", self.mean.shape()));
+            return Self { evidence: self.evidence, ..Self::new(self.mean + scatter, Var::scalar(0.0)) };
+        }
+        Self { covariances: std::iter::repeat_n(covariance, self.mean.cols()).reduce(Var::beside), ..self }
     }
 
     /// Gives the exact log p(Y) of all training rows, which then replaces the expected log-likelihood of the batch.

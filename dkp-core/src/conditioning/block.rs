@@ -66,7 +66,7 @@ impl Context {
         self.own_inducing.get().is_some()
     }
 
-    /// The Gram matrix of one of the read-out's [nodes](crate::Readout::nodes), with only the block on its inducing side.
+    /// The Gram matrix of one of the solver's [nodes](crate::engine::Solver::nodes), with only the block on its inducing side.
     #[doc(hidden)]
     pub fn node_gram(&self, name: &str) -> Option<Gram> {
         self.gram_at(name).map(|gram| self.without_own_inducing(gram))

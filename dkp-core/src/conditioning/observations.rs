@@ -1,12 +1,11 @@
 //! Gaussian observations of the latent functions at a block's rows, and the posterior that they give.
 
-use crate::engine::Mode;
 use crate::{Context, Gram, Latent, Var};
 
 /// A variance is a difference, which rounding can take below zero.
 const SMALLEST_VARIANCE: f64 = 1e-16;
 
-/// w = r f + ε, with ε standard normal, for each row and function. A row with r = 0 says nothing.
+/// w = r f + ε, with ε standard normal, for each of B training rows and C functions. A row with r = 0 says nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Observations {
     /// r, the root of the precision.
@@ -30,6 +29,7 @@ pub struct Counts {
 
 /// What a prior makes of some [`Observations`], at their own rows.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Explanation {
     /// ln ∫ p(f) exp(−½ |w − r f|²) df; or under relative weights, the weighted sum of that integral's terms.
     pub log_evidence: Var,
@@ -42,6 +42,15 @@ pub struct Explanation {
 }
 
 impl Explanation {
+    /// From the objective of the rows, and each row's prediction from the others. That and its own observation give its marginal.
+    pub fn new(log_evidence: Var, cavities: &Latent, observations: &Observations) -> Self {
+        let Observations { roots, whitened, .. } = *observations;
+        let (mean, variance) = (cavities.mean(), cavities.variance());
+        let narrowing = 1.0 + roots.square() * variance;
+        let marginals = constant((mean + variance * roots * whitened) / narrowing, variance / narrowing);
+        Self { log_evidence, marginals, cavities: constant(mean, variance), left_out: None }
+    }
+
     /// That of these functions, and then of those of `right`.
     #[must_use]
     pub fn beside(&self, right: &Self) -> Self {
@@ -54,11 +63,15 @@ impl Explanation {
     }
 }
 
+fn constant(mean: Var, variance: Var) -> Latent {
+    Latent::new(mean.detach(), variance.detach())
+}
+
 /// One function with the prior N(0, K), given its observations.
 ///
 /// Everything goes through M = I + r K r, whose eigenvalues are at least one however precise or absent an observation is.
 #[derive(Clone, Copy, Debug)]
-pub struct Posterior {
+pub struct Solution {
     kernel: Gram,
     observations: Observations,
     scaled: Var,
@@ -66,8 +79,8 @@ pub struct Posterior {
 }
 
 impl Observations {
-    /// The posterior of one function, whose prior covariance is `kernel`.
-    pub fn posterior(&self, kernel: &Gram, function: usize, cx: &Context) -> Posterior {
+    /// The exact posterior of one function, whose prior covariance is `kernel`.
+    pub fn solve(&self, kernel: &Gram, function: usize, cx: &Context) -> Solution {
         let own = |all: Var| all.columns(function..function + 1);
         let counts = self.counts.map(|all| Counts { totals: own(all.totals), relative: all.relative.map(own) });
         let observations =
@@ -76,11 +89,11 @@ impl Observations {
         // In training, the evidence has a gradient that is cheaper than the factorisation's.
         let is_learning = cx.is_training() && cx.conditions_on_rows();
         let factor = if is_learning { scaled.detach() } else { scaled }.cholesky();
-        Posterior { kernel: *kernel, observations, scaled, factor }
+        Solution { kernel: *kernel, observations, scaled, factor }
     }
 }
 
-impl Posterior {
+impl Solution {
     /// The function's own observations.
     pub fn observations(&self) -> Observations {
         self.observations
@@ -105,17 +118,9 @@ impl Posterior {
     /// The Gaussians at the data rows, or a draw from them if rows are drawn jointly.
     pub fn latent(&self, cx: &Context) -> Latent {
         let (mean, variance) = self.moments();
-        let mut latent = Latent::new(mean, variance);
-        let Some(prior) = self.kernel.joint() else { return latent };
-        let covariance = prior - self.explained().dot(self.explained().t());
-        if cx.mode() == Mode::Joint {
-            return Latent::new(
-                mean + covariance.cholesky().dot(cx.row_normal("rows", mean.shape())),
-                Var::scalar(0.0),
-            );
-        }
-        latent.covariances = Some(covariance);
-        latent
+        let latent = Latent::new(mean, variance);
+        let covariance = self.kernel.joint().map(|prior| prior - self.explained().dot(self.explained().t()));
+        covariance.map_or(latent, |covariance| latent.with_covariance(covariance, cx))
     }
 
     /// The mean and the variance at the data rows.
@@ -141,7 +146,6 @@ impl Posterior {
         let mean = self.kernel.ii().dot(weights);
         let variance = ((1.0 - leftover) / roots.select(roots.square(), 1.0)).max(SMALLEST_VARIANCE);
         let cavity_variance = variance / leftover;
-        let constant = |mean: Var, variance: Var| Latent::new(mean.detach(), variance.detach());
         Explanation {
             log_evidence,
             marginals: constant(mean, variance),

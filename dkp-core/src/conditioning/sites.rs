@@ -4,9 +4,10 @@
 //! gradients fit (Khan and Lin, 2017), or expectation propagation (Minka, 2001) if the likelihood has a predictive
 //! density. At their fixed point, the gradient of the sites' Gaussian evidence is that of the whole objective.
 
+use super::block::Block;
 use super::careful::Estimate;
-use super::{Block, Explanation, Observations};
-use crate::{Context, Gram, Latent, Model, TargetKind, Task, Var};
+use super::observations::{Explanation, Observations};
+use crate::{Context, Latent, Model, TargetKind, Task, Var};
 use dkp_tensor::Axis;
 use std::f64::consts::TAU;
 
@@ -151,14 +152,12 @@ impl<'a> Problem<'a> {
     }
 
     fn explain(&self, observations: Observations) -> Explanation {
-        let failed = || {
-            let placeholder = Var::invalid("the read-out has `conditioning`, so it needs `explain` too");
-            let latent = Latent::new(placeholder, placeholder);
-            Explanation { log_evidence: placeholder, marginals: latent, cavities: latent, left_out: None }
+        let Some((solver, (kernel, task))) = self.model.output.readout.solver().zip(self.cx.last_task.get()) else {
+            let placeholder = Var::invalid("a block is fitted only after a read-out with a solver has been recorded");
+            return Explanation::new(placeholder, &Latent::new(placeholder, placeholder), &observations);
         };
-        let Some((kernel, task)): Option<(Gram, Task)> = self.cx.last_task.get() else { return failed() };
         let task = Task { observations: Some(observations), ..task };
-        self.cx.at("output.readout", |cx| self.model.output.readout.explain(&kernel, &task, cx).unwrap_or_else(failed))
+        self.cx.at("output.readout", |cx| solver.explain(&kernel, &observations, &task, cx))
     }
 
     fn exact_fit(&self, observations: Observations) -> BlockFit {

@@ -9,7 +9,7 @@ mod signature;
 mod trace;
 
 #[doc(hidden)]
-pub use crate::conditioning::{Block, BlockFit, Conditioning, Counts, Explanation, Observations, Posterior};
+pub use crate::conditioning::{Block, BlockFit, Conditioning, Counts, Explanation, Observations, Solution, Solver};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
 pub use crate::formula::Formula;
@@ -20,6 +20,7 @@ pub use crate::parameters::covers;
 pub use crate::ranges::{Ranges, ValueRange};
 pub use crate::row_counts::RowCounts;
 pub use crate::sampling::Sampled;
+pub use crate::top_k::top_k;
 pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;
 pub use signature::Signature;

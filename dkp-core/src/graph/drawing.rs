@@ -31,7 +31,7 @@ impl Model {
                 drawing.add_arrow(source, place);
             }
         }
-        self.output.from.iter().chain(self.output.readout.nodes()).filter_map(place_of).collect()
+        self.output.from.iter().chain(self.output.other_nodes()).filter_map(place_of).collect()
     }
 
     fn draw_chain(&self, drawing: &mut Drawing) -> Vec<usize> {

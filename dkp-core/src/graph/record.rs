@@ -90,7 +90,7 @@ impl Model {
 
     /// Every node after its sources.
     pub(super) fn steps(&self) -> Result<Vec<Step<'_>>, String> {
-        self.nodes.in_order(&self.output.from, self.output.readout.nodes())
+        self.nodes.in_order(&self.output.from, self.output.other_nodes())
     }
 
     /// The data's inputs. With no data, they are the named columns and then numbered ones.

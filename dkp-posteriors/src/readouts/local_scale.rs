@@ -1,7 +1,7 @@
 //! How large the errors are around a row, from the leave-one-out errors of the training rows that are like it.
 
 use crate::NormalPrior;
-use dkp_core::engine::{Observations, Posterior};
+use dkp_core::engine::{Observations, Solution};
 use dkp_core::{Context, Gram, Var};
 
 /// 1 / E|z| for a standard normal z.
@@ -85,7 +85,7 @@ impl LocalScale {
     }
 
     /// s at the data rows, whose function has this mean and variance.
-    pub fn at_rows(&self, posterior: &Posterior, mean: Var, variance: Var) -> Var {
+    pub fn at_rows(&self, posterior: &Solution, mean: Var, variance: Var) -> Var {
         let observations = posterior.observations();
         let known = LeftOut::new(&observations, posterior.leftover().t(), posterior.pull().t());
         let in_nodes = self.distances(|gram| gram.tt() + gram.ii().diagonal().t() - gram.ti() * 2.0);
@@ -97,7 +97,7 @@ impl LocalScale {
     ///
     /// A close neighbour's error mirrors the row's own, which a new row's neighbours cannot. So each neighbour's error is
     /// taken with both rows left out.
-    pub fn left_out(&self, posterior: &Posterior) -> Var {
+    pub fn left_out(&self, posterior: &Solution) -> Var {
         let observations = posterior.observations();
         let (inverse, leftover, pull) = (posterior.inverse(), posterior.leftover(), posterior.pull());
         let own = LeftOut::new(&observations, leftover.t(), pull.t()).detached();

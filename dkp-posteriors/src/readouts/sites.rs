@@ -2,7 +2,7 @@
 
 use super::local_scale::LocalScale;
 use crate::LogNormalPrior;
-use dkp_core::engine::{Conditioning, Explanation, Observations, Posterior};
+use dkp_core::engine::{Conditioning, Explanation, Observations, Solution, Solver};
 use dkp_core::{Conditional, Context, Gram, Latent, Readout, Task, Var, limits};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
@@ -122,22 +122,27 @@ impl Readout for Sites {
         side_by_side(functions.into_iter().chain(std::iter::repeat(zero)).take(task.width()))
     }
 
-    fn conditioning(&self) -> Option<Conditioning> {
-        Some(Conditioning { most_rows: self.most_rows, neighbours: self.neighbours, nearby: self.nearby })
+    fn solver(&self) -> Option<&dyn Solver> {
+        Some(self)
+    }
+}
+
+impl Solver for Sites {
+    fn conditioning(&self) -> Conditioning {
+        Conditioning { most_rows: self.most_rows, neighbours: self.neighbours, nearby: self.nearby }
     }
 
-    fn explain(&self, kernel: &Gram, task: &Task, cx: &Context) -> Option<Explanation> {
-        let observations = task.observations()?;
-        let posteriors = posteriors(kernel, &observations, task, cx);
-        let each = posteriors.iter().map(Posterior::explanation);
-        let mut explanation = each.reduce(|earlier, next| earlier.beside(&next))?;
-        if let Some(scales) = self.scales(&observations, task, cx) {
-            let of_each = scales.iter().zip(&posteriors).map(|(scale, posterior)| scale.left_out(posterior));
-            let scale = of_each.reduce(Var::beside)?;
+    fn explain(&self, kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Explanation {
+        let posteriors = posteriors(kernel, observations, task, cx);
+        let others = posteriors[1..].iter().map(Solution::explanation);
+        let mut explanation = others.fold(posteriors[0].explanation(), |earlier, next| earlier.beside(&next));
+        let scales = self.scales(observations, task, cx).into_iter().flatten();
+        let scale = scales.zip(&posteriors).map(|(scale, posterior)| scale.left_out(posterior)).reduce(Var::beside);
+        explanation.left_out = scale.map(|scale| {
             let signal = Latent::new(explanation.cavities.mean(), explanation.cavities.variance() * scale.square());
-            explanation.left_out = Some(signal.beside(&Latent::new(2.0 * scale.ln(), Var::scalar(0.0))));
-        }
-        Some(explanation)
+            signal.beside(&Latent::new(2.0 * scale.ln(), Var::scalar(0.0)))
+        });
+        explanation
     }
 
     fn nodes(&self) -> &[String] {
@@ -146,21 +151,21 @@ impl Readout for Sites {
 }
 
 /// Each function's posterior. Unless they are the functions of classes, each has its own multiple of the kernel.
-fn posteriors(kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Vec<Posterior> {
+fn posteriors(kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Vec<Solution> {
     let count = observations.roots.cols();
     if count == 1 || task.is_symmetric(cx) {
-        return (0..count).map(|function| observations.posterior(kernel, function, cx)).collect();
+        return (0..count).map(|function| observations.solve(kernel, function, cx)).collect();
     }
     let prior = LogNormalPrior::new(1.0, AMPLITUDE_SPREAD);
     let amplitudes = cx.parameter_with_prior("amplitudes", Var::full((1, count), 1.0), &prior);
     let own = |function: usize| kernel.map(|block| block * amplitudes.columns(function..function + 1));
-    (0..count).map(|function| observations.posterior(&own(function), function, cx)).collect()
+    (0..count).map(|function| observations.solve(&own(function), function, cx)).collect()
 }
 
 /// Each function at the data rows, with noise of its own if they are drawn.
-fn latents(posteriors: &[Posterior], cx: &Context) -> Vec<Latent> {
+fn latents(posteriors: &[Solution], cx: &Context) -> Vec<Latent> {
     let of_function =
-        |(function, posterior): (usize, &Posterior)| cx.scope(&function.to_string(), |cx| posterior.latent(cx));
+        |(function, posterior): (usize, &Solution)| cx.scope(&function.to_string(), |cx| posterior.latent(cx));
     posteriors.iter().enumerate().map(of_function).collect()
 }
 

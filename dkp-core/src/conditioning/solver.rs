@@ -1,0 +1,50 @@
+//! What a read-out implements to condition on training rows.
+
+use super::observations::{Explanation, Observations};
+use crate::{Context, Gram, Task};
+
+/// How many regions each row of a large table is conditioned on in, on average.
+const OVERLAP: usize = 4;
+
+/// The part of a [`Readout`](crate::Readout) that solves for the latent functions given training rows, in place of a learned
+/// posterior.
+///
+/// The engine keeps the training rows, saves them with the model, and makes a block of them the inducing points. The
+/// likelihood reaches the solver only as Gaussian [`Observations`] of the functions at those points. Training maximises what
+/// [`explain`](Self::explain) gives, and the read-out's `forward` predicts from [`Task::observations`].
+pub trait Solver {
+    /// How many training rows it takes at a time.
+    fn conditioning(&self) -> Conditioning;
+
+    /// What the prior N(0, `kernel.ii()`) makes of `observations`. Parameters are shared by name with `forward`.
+    fn explain(&self, kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Explanation;
+
+    /// The nodes of the model graph that it reads with [`Context::node_gram`], beside the output's own.
+    fn nodes(&self) -> &[String] {
+        &[]
+    }
+}
+
+/// How many training rows a read-out takes at a time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conditioning {
+    /// Up to this many rows, a prediction conditions on all of them.
+    pub most_rows: usize,
+    /// The fewest rows that a prediction conditions on, however large the table.
+    pub neighbours: usize,
+    /// The share of training steps whose rows are neighbours, and not a random sample.
+    pub nearby: f64,
+}
+
+impl Conditioning {
+    /// The rows that one prediction conditions on. Past `most_rows` it falls gradually, at about the same total cost.
+    pub fn rows_at_once(&self, rows: usize) -> usize {
+        (self.most_rows.saturating_pow(2) / rows.max(1)).max(self.neighbours).min(rows)
+    }
+
+    /// The regions into which a table of this many rows is split, each with training rows of its own.
+    pub fn regions(&self, rows: usize) -> usize {
+        let at_once = self.rows_at_once(rows).max(1);
+        (OVERLAP * rows.saturating_sub(at_once)).div_ceil(at_once).clamp(1, rows.max(1))
+    }
+}
