@@ -71,14 +71,12 @@ impl Adjacency {
         Var::from_fn((self.nodes(), 1), |node, _| 1.0 / self.degrees[node] as f64)
     }
 
-    /// Â, for an engine.
-    #[doc(hidden)]
+    /// Â itself.
     pub fn matrix(&self) -> &Sparse {
         &self.normalised
     }
 
     /// Tells one graph from another.
-    #[doc(hidden)]
     pub fn checksum(&self) -> u32 {
         self.checksum
     }

@@ -37,7 +37,6 @@ impl LogTails {
     }
 
     /// ln P(lower < Y ≤ upper), where these are the tails at the lower bound. A bound is infinite where its flag is zero.
-    #[doc(hidden)]
     pub fn up_to(self, upper: Self, has_lower: Var, has_upper: Var) -> Var {
         let lower = Self::new(has_lower.select(self.below, LOG_ZERO), has_lower.select(self.above, 0.0));
         let upper = Self::new(has_upper.select(upper.below, 0.0), has_upper.select(upper.above, LOG_ZERO));
@@ -54,7 +53,6 @@ impl Model {
     ///
     /// The columns of `bounds` are lower, upper, and a flag for each that is zero where it is infinite. Unless some row
     /// has both, as `has_intervals` says, the tails are needed at only one bound of each.
-    #[doc(hidden)]
     pub fn censored_fit(&self, latent: &Latent, bounds: Var, has_intervals: bool, cx: &Context) -> Option<Var> {
         let [lower, upper, has_lower, has_upper] = [0, 1, 2, 3].map(|column| bounds.columns(column..column + 1));
         let likelihood = self.likelihood();

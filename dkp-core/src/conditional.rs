@@ -100,7 +100,6 @@ impl Conditional {
     }
 
     /// The exact posterior under Gaussian noise, with log N(y; 0, K + σ² I) as its evidence. Every row must be inducing.
-    #[doc(hidden)]
     pub fn exact_latent(&self, task: &Task, cx: &Context) -> Latent {
         let (kernel, targets) = (self.kernel(), cx.training_targets("targets"));
         let noise = task.noise_variance().unwrap_or_else(|| {

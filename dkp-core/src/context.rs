@@ -218,7 +218,6 @@ impl Context {
     }
 
     /// What was taken from each real target (1×T) before it was divided by its [scale](Self::target_scale).
-    #[doc(hidden)]
     pub fn target_offset(&self) -> Var {
         let offsets = &self.signature.target_offsets;
         Var::from_fn((1, self.signature.targets()), |_, target| offsets.get(target).copied().unwrap_or(0.0))

@@ -127,7 +127,6 @@ pub trait Transform: Debug + DynClone + Send + Sync {
 
     /// If it is x ↦ (x − offset) / scale: the same on the training rows but with no column erased, and that one's offset
     /// and scale for each column.
-    #[doc(hidden)]
     fn reversible(&self) -> Option<Reversible> {
         None
     }
@@ -225,7 +224,6 @@ impl Schema {
     }
 
     /// Each column of the table, with the places of its inputs. An array's inputs are each a column of numbers.
-    #[doc(hidden)]
     pub fn columns(&self) -> Vec<(Field, std::ops::Range<usize>)> {
         let of_array = || self.inputs.iter().map(|name| Field::fit(name.clone(), FieldKind::Number, &[0.0])).collect();
         let fields: Vec<Field> = if self.fields.is_empty() { of_array() } else { self.fields.clone() };
@@ -239,7 +237,6 @@ impl Schema {
     }
 
     /// Replaces each NaN in some rows of inputs by that input's training mean, and sets its indicator if it has one.
-    #[doc(hidden)]
     pub fn fill_gaps(&self, mut rows: ArrayViewMut2<'_, f64>) {
         if !rows.iter().any(|value| value.is_nan()) {
             return;
@@ -287,7 +284,6 @@ impl Schema {
     }
 
     /// Records the unit that was written in the cells of each of these columns.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_units(self, units: BTreeMap<String, String>) -> Self {
         Self { units, ..self }
@@ -299,14 +295,12 @@ impl Schema {
     }
 
     /// Records the values that the training rows span.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_ranges(self, ranges: Ranges) -> Self {
         Self { ranges, ..self }
     }
 
     /// The values that a fitted model's training rows span.
-    #[doc(hidden)]
     pub fn ranges(&self) -> &Ranges {
         &self.ranges
     }

@@ -34,7 +34,6 @@ pub struct Field {
 
 impl Field {
     /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.
-    #[doc(hidden)]
     pub fn fit(name: String, kind: FieldKind, values: &[f64]) -> Self {
         let present: ndarray::Array1<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
         let fill = match &kind {
@@ -96,7 +95,6 @@ impl Field {
     }
 
     /// The one of those inputs at `position`.
-    #[doc(hidden)]
     #[inline]
     pub fn input(&self, position: usize, value: f64) -> f64 {
         let Some(&fill) = self.fill.get(position) else { return value.is_nan().into() };
@@ -115,7 +113,6 @@ impl Field {
     }
 
     /// The cell that gave these inputs, as [`encode`](Self::encode) takes it. A category that was never seen is missing.
-    #[doc(hidden)]
     pub fn decode(&self, inputs: ndarray::ArrayView1<'_, f64>) -> f64 {
         match &self.kind {
             _ if self.has_indicator && inputs[self.fill.len()] != 0.0 => f64::NAN,
@@ -128,20 +125,17 @@ impl Field {
     }
 
     /// The training mean of each input but the indicator. A sequence has none.
-    #[doc(hidden)]
     pub fn fill(&self) -> &[f64] {
         &self.fill
     }
 
     /// Whether these are the inputs of a category that was never seen.
-    #[doc(hidden)]
     pub fn is_new_category(&self, inputs: ndarray::ArrayView1<'_, f64>) -> bool {
         let is_fill = || inputs.iter().zip(&self.fill).all(|(input, fill)| input == fill);
         matches!(self.kind, FieldKind::Categories(_)) && is_fill() && self.fill.iter().any(|fill| fill.fract() != 0.0)
     }
 
     /// Whether its cells are numbers or dates, which have a range.
-    #[doc(hidden)]
     pub fn is_numeric(&self) -> bool {
         matches!(self.kind, FieldKind::Number | FieldKind::Date)
     }

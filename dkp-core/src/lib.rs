@@ -28,7 +28,6 @@ mod count_distribution;
 mod data;
 mod declare;
 mod density;
-#[doc(hidden)]
 pub mod engine;
 mod error;
 mod field;
@@ -137,7 +136,6 @@ macro_rules! boxed_component {
 use boxed_component;
 
 /// Gives a component its `Default`, its `new` and a setter for each field, from the fields' defaults.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! settings {
     ($name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty = $default:expr),* $(,)? }) => {

@@ -73,13 +73,11 @@ impl Model {
     }
 
     /// A copy of the likelihood, for another model.
-    #[doc(hidden)]
     pub fn boxed_likelihood(&self) -> Box<dyn Likelihood> {
         self.likelihood.clone()
     }
 
     /// How many training rows the read-out conditions on at a time, if it takes them in place of a learned posterior.
-    #[doc(hidden)]
     pub fn conditioning(&self) -> Option<Conditioning> {
         self.output.readout.solver().map(|solver| solver.conditioning())
     }
@@ -140,7 +138,6 @@ impl Model {
     }
 
     /// Records the latent function at the rows of `batch`.
-    #[doc(hidden)]
     pub fn latent(&self, batch: Var, cx: &Context) -> Latent {
         let gram = self.last_gram(batch, cx);
         self.read_out(gram, &gram, batch, cx)
@@ -202,7 +199,6 @@ impl Model {
     }
 
     /// Records the expected log-likelihood of each row: a column for each target, or a single one.
-    #[doc(hidden)]
     pub fn row_fit(&self, latent: &Latent, targets: Var, cx: &Context) -> Var {
         cx.scope("likelihood", |cx| {
             let expected = |latent: &Latent| match cx.is_density() {
@@ -218,7 +214,6 @@ impl Model {
     }
 
     /// Whether the likelihood makes any use of this many columns of side data.
-    #[doc(hidden)]
     pub fn reads_side(&self, signature: &Signature, columns: usize) -> bool {
         let recording = Recording::new();
         let input = |columns: usize| Var::input((2, columns), Axes::NONE);
@@ -230,13 +225,11 @@ impl Model {
     }
 
     /// The parameters at their starts.
-    #[doc(hidden)]
     pub fn start(&self, signature: &Signature, rows: StartRows, seed: u64) -> Result<Parameters> {
         Parameters::start(|| Context::new(signature.clone(), Mode::Train), rows, seed, |cx| self.declare(cx))
     }
 
     /// What the model declares for data of this signature.
-    #[doc(hidden)]
     pub fn trace(&self, signature: &Signature) -> Result<Trace> {
         self.trace_under(Context::new(signature.clone(), Mode::Train))
     }

@@ -34,7 +34,6 @@ impl Outcome {
     }
 
     /// Says that each member of the family is the mixture of Gaussians that `parts` lists, which is quicker to sum.
-    #[doc(hidden)]
     #[must_use]
     pub fn made_of_normals(self, parts: fn(&[f64], VisitNormal<'_>)) -> Self {
         let family = self.family.map(|family| Arc::new(OfNormals { family, parts }) as Arc<dyn Family>);
@@ -90,7 +89,6 @@ pub trait Family: fmt::Debug + Send + Sync {
     /// Whether the values are whole numbers.
     fn is_discrete(&self) -> bool;
     /// Lists the Gaussians of which the distribution is a mixture, if it is known to be one.
-    #[doc(hidden)]
     fn normals(&self, _parameters: &[f64], _visit: VisitNormal<'_>) {}
 }
 

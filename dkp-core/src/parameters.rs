@@ -159,7 +159,6 @@ impl Parameters {
     }
 
     /// Freezes the parameter at `path`, and none below it. One that is never learned is left as it is.
-    #[doc(hidden)]
     pub fn freeze_exactly(&mut self, path: &str) -> Result<()> {
         self.entry(path)?;
         for entry in self.entries.iter_mut().filter(|entry| entry.path == path && entry.is_learned()) {
@@ -184,45 +183,38 @@ impl Parameters {
     }
 
     /// The unconstrained values, for an optimiser to change.
-    #[doc(hidden)]
     pub fn raw_mut(&mut self) -> &mut [f64] {
         &mut self.raw
     }
 
     /// Each part of [`learned`](Self::learned) with its raw values, for an optimiser to change.
-    #[doc(hidden)]
     pub fn for_each_learned(&mut self, mut change: impl FnMut(Range<usize>, &mut [f64])) {
         let learned = self.entries.iter().filter(|entry| entry.is_learned());
         learned.for_each(|entry| change(entry.range.clone(), &mut self.raw[entry.range.clone()]));
     }
 
     /// Where a parameter lies in [`raw`](Self::raw), with its shape.
-    #[doc(hidden)]
     pub fn locate(&self, path: &str) -> Result<(Range<usize>, Shape)> {
         self.entry(path).map(|entry| (entry.range.clone(), entry.shape))
     }
 
     /// The parts of [`raw`](Self::raw) that are not frozen.
-    #[doc(hidden)]
     pub fn learned(&self) -> impl Iterator<Item = Range<usize>> {
         self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| entry.range.clone())
     }
 
     /// The paths of the parameters that training leaves alone.
-    #[doc(hidden)]
     pub fn frozen_paths(&self) -> Vec<String> {
         self.entries.iter().filter(|entry| !entry.is_learned()).map(|entry| entry.path.clone()).collect()
     }
 
     /// The path and the raw value of each parameter that is not frozen.
-    #[doc(hidden)]
     pub fn learned_matrices(&self) -> impl Iterator<Item = (&str, ArrayView2<'_, f64>)> {
         self.entries.iter().filter(|entry| entry.is_learned()).map(|entry| (entry.path.as_str(), self.view(entry)))
     }
 
     /// Takes over the values of an `earlier` fit of the same model, and which of them are frozen. Those that are computed
     /// from the rows, or whose shape has changed with them, stay as they are.
-    #[doc(hidden)]
     pub fn carry_over(&mut self, earlier: &Self) -> Result<()> {
         for entry in self.entries.iter_mut().filter(|entry| entry.role != Role::Computed) {
             let old = earlier.entry(&entry.path)?;
@@ -235,7 +227,6 @@ impl Parameters {
     }
 
     /// Makes each parameter a copy of the one of `earlier`, of the same shape, at the path that `source` gives for its own.
-    #[doc(hidden)]
     pub fn copy_from(&mut self, earlier: &Self, source: impl Fn(&str) -> String) -> Result<()> {
         for entry in &mut self.entries {
             let old = earlier.entry(&source(&entry.path))?;
@@ -246,7 +237,6 @@ impl Parameters {
     }
 
     /// Takes each value that `other` has under the same path and in the same shape, unless it is computed from the rows.
-    #[doc(hidden)]
     pub fn borrow_from(&mut self, other: &Self) {
         for entry in self.entries.iter().filter(|entry| entry.role != Role::Computed) {
             if let Some(same) = other.entries.iter().find(|same| same.path == entry.path && same.shape == entry.shape) {

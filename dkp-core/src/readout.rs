@@ -102,13 +102,11 @@ impl Task {
 
     /// What is known of the functions at the inducing points, if those are a block of training rows. They are when the
     /// output's own read-out has a [`Solver`].
-    #[doc(hidden)]
     pub fn observations(&self) -> Option<Observations> {
         self.observations
     }
 
     /// Whether the functions are those of classes, which no scale of their own should tell apart.
-    #[doc(hidden)]
     pub fn is_symmetric(&self, cx: &Context) -> bool {
         self.separate_functions < cx.signature().targets()
     }
@@ -187,7 +185,6 @@ impl Latent {
     }
 
     /// The covariance of one function between the rows, if that was asked for and the read-out has kept it.
-    #[doc(hidden)]
     pub fn covariance(&self, function: usize) -> Option<Var> {
         let rows = self.mean.rows();
         self.covariances.map(|all| all.columns(function * rows..(function + 1) * rows))
@@ -202,7 +199,6 @@ impl Latent {
     }
 
     /// Whether these functions were exact and have been changed since, so that they cannot be trained.
-    #[doc(hidden)]
     pub fn has_lost_evidence(&self) -> bool {
         matches!(self.evidence, Evidence::Lost)
     }
@@ -223,7 +219,6 @@ impl Latent {
     }
 
     /// The Gaussians with these moments and the same correlations between rows, to stand for a function of f.
-    #[doc(hidden)]
     pub fn with_moments(&self, mean: Var, variance: Var) -> Self {
         let scale = ((variance + f64::MIN_POSITIVE) / (self.variance + f64::MIN_POSITIVE)).sqrt();
         Self { covariances: self.rescaled(scale, Var::scalar(0.0)).covariances, ..Self::new(mean, variance) }
@@ -231,7 +226,6 @@ impl Latent {
 
     /// The distribution of `shift` + f + a + u `shared`, where a is independent in each row with the variance `own`, and u is
     /// one standard normal for all rows.
-    #[doc(hidden)]
     pub fn plus(&self, shift: Var, own: Var, shared: Var) -> Self {
         let [own, shared] = [own, shared].map(|term| term.broadcast(self.mean.shape()));
         let widened = |function: usize| {

@@ -15,7 +15,6 @@ pub struct TokenRows {
 
 impl TokenRows {
     /// The rows that a session feeds. `columns` has the token's number, its sequence and its position.
-    #[doc(hidden)]
     pub fn packed(columns: Var, batch: Var) -> Self {
         let [numbers, sequences, positions] = [0, 1, 2].map(|column| columns.columns(column..column + 1));
         Self { numbers, sequences, positions, batch }
@@ -98,7 +97,6 @@ impl Context {
     }
 
     /// Gives the rows of tokens, in place of a row for every column of the batch.
-    #[doc(hidden)]
     pub fn with_token_rows(self, rows: Option<TokenRows>) -> Self {
         Self { token_rows: rows.into(), ..self }
     }

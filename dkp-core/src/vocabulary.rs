@@ -39,7 +39,6 @@ impl Vocabulary {
     /// The number of the first known token.
     pub const FIRST: u32 = 2;
 
-    #[doc(hidden)]
     pub fn new(kind: TokenKind, longest: usize, tokens: Vec<String>) -> Self {
         Self { kind, longest, tokens }
     }

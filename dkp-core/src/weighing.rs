@@ -24,13 +24,11 @@ impl Context {
     }
 
     /// Makes the penalties those of the draw itself, and draws all rows together.
-    #[doc(hidden)]
     pub fn weighing_draws(self, weighs_draws: bool) -> Self {
         Self { weighs_draws, ..self }
     }
 
     /// Records the model once more in the same recording, with the parameters of `first` and the noise numbered `index`.
-    #[doc(hidden)]
     pub fn repeating(self, first: &Trace, index: usize) -> Self {
         Self { repeat: Some(Repeat { raw_values: first.raw_values(), index }), ..self }
     }

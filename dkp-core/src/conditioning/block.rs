@@ -20,7 +20,7 @@ pub struct Block {
     pub offsets: Option<Var>,
     /// Side data, such as error bars.
     pub side: Option<Var>,
-    /// If any row is censored: the bounds that `Model::censored_fit` takes, and then whether the row is.
+    /// If any row is censored: the bounds that [`Model::censored_fit`](crate::Model::censored_fit) takes, and then whether the row is.
     pub bounds: Option<Var>,
     /// Whether any row is censored on both sides.
     pub has_intervals: bool,
@@ -61,13 +61,11 @@ impl Block {
 
 impl Context {
     /// Whether the model's read-out conditions on training rows.
-    #[doc(hidden)]
     pub fn conditions_on_rows(&self) -> bool {
         self.own_inducing.get().is_some()
     }
 
     /// The Gram matrix of one of the solver's [nodes](crate::engine::Solver::nodes), with only the block on its inducing side.
-    #[doc(hidden)]
     pub fn node_gram(&self, name: &str) -> Option<Gram> {
         self.gram_at(name).map(|gram| self.without_own_inducing(gram))
     }

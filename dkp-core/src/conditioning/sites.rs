@@ -79,7 +79,6 @@ impl Model {
 
     /// Records the objective of the context's block, after `rounds` of fitting its sites. The model must have been
     /// recorded under `cx` as far as its latent function.
-    #[doc(hidden)]
     pub fn block_fit(&self, rounds: usize, cx: &Context) -> BlockFit {
         let problem = Problem::new(self, cx);
         if let Some(observations) = problem.exact() {
@@ -102,7 +101,6 @@ impl Model {
     }
 
     /// Records sites from which to begin, for rows with these encoded targets and weights.
-    #[doc(hidden)]
     pub fn first_sites(&self, cx: &Context) -> Option<Var> {
         let problem = Problem::new(self, cx);
         if problem.exact().is_some() {

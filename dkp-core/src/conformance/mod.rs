@@ -122,7 +122,6 @@ impl From<dkp_tensor::Error> for Violation {
 type Checked<T = ()> = Result<T, Violation>;
 
 /// A violation of `property`, unless it `holds`.
-#[doc(hidden)]
 pub fn ensure(holds: bool, property: Property, detail: impl fmt::Display) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation { property, detail: detail.to_string() }) }
 }
@@ -133,7 +132,6 @@ fn ensure_finite<'a>(matrices: impl IntoIterator<Item = &'a ndarray::Array2<f64>
 }
 
 /// The component after a trip through JSON.
-#[doc(hidden)]
 pub fn reloaded<T: serde::Serialize + ?Sized>(component: &T) -> Result<Box<T>, Violation>
 where
     Box<T>: serde::de::DeserializeOwned,

@@ -1,14 +1,25 @@
-//! What an inference engine needs to record a model and feed it. Components and their users need none of this but
-//! [`Mode`] and [`Signature`].
+//! What an inference engine needs to record a model and feed it, and what a read-out needs to condition on training rows.
+//!
+//! An engine records a [`Model`](crate::Model) once, under a [`Context`], and runs the result as a program.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Describe the data | [`Signature`] and its `with_` methods, [`Ranges`], [`RowCounts`] |
+//! | Start the parameters | [`Model::start`](crate::Model::start) on some [`StartRows`] |
+//! | Say what is recorded | [`Context::new`] with a [`Mode`], then [`repeated`](Context::repeated), [`learning_all_but`](Context::learning_all_but) and the like |
+//! | Record the model | [`Model::latent`](crate::Model::latent), then [`row_fit`](crate::Model::row_fit) or [`censored_fit`](crate::Model::censored_fit) |
+//! | Find its penalties, and feed its parameters | The context's [`Trace`] |
+//! | Move the parameters on the host | [`Parameters::raw_mut`] and [`Parameters::learned`] |
+//! | Train a read-out that has a [`Solver`] | [`Context::with_block`], [`Model::first_sites`](crate::Model::first_sites) and [`block_fit`](crate::Model::block_fit) |
+//! | Summarise a prediction | The [`Family`] of each [`Outcome`] |
+//! | Refuse work that cannot fit | [`memory`] |
 
-#[doc(hidden)]
 pub mod memory;
 mod moments;
 mod remainder;
 mod signature;
 mod trace;
 
-#[doc(hidden)]
 pub use crate::conditioning::{Block, BlockFit, Conditioning, Counts, Explanation, Observations, Solution, Solver};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
@@ -16,7 +27,6 @@ pub use crate::formula::Formula;
 pub use crate::graph::describe_columns;
 pub use crate::outcome::Family;
 pub use crate::parameters::covers;
-#[doc(hidden)]
 pub use crate::ranges::{Ranges, ValueRange};
 pub use crate::row_counts::RowCounts;
 pub use crate::sampling::Sampled;
@@ -115,19 +125,16 @@ impl Context {
     }
 
     /// Holds the rows in which this column is one within the training range, if the model's trends may stop.
-    #[doc(hidden)]
     pub fn holding(self, is_held: Option<Var>) -> Self {
         Self { is_held, ..self }
     }
 
     /// Gives the training rows for the read-out to condition on.
-    #[doc(hidden)]
     pub fn with_block(self, block: Option<Block>) -> Self {
         Self { block, ..self }
     }
 
     /// Puts each variational parameter and hidden layer at the centre of its posterior, and not at a draw.
-    #[doc(hidden)]
     pub fn at_centre(self, is_at_centre: bool) -> Self {
         Self { is_at_centre, ..self }
     }
@@ -143,19 +150,16 @@ impl Context {
     }
 
     /// With `held`, draws each point estimate that has a prior from that prior, unless its path is among them.
-    #[doc(hidden)]
     pub fn drawing_all_but(self, held: Option<&[String]>) -> Self {
         Self { undrawn: held.map(|paths| paths.iter().cloned().collect()), ..self }
     }
 
     /// Makes each parameter a state of the program, named by its path, unless it is fixed or among `frozen`.
-    #[doc(hidden)]
     pub fn learning_all_but(self, frozen: &[String]) -> Self {
         Self { frozen: Some(frozen.iter().cloned().collect()), ..self }
     }
 
     /// All that the components have declared so far.
-    #[doc(hidden)]
     pub fn trace(&self) -> Trace {
         self.trace.borrow().clone()
     }
@@ -194,7 +198,6 @@ impl Parameters {
 
 impl crate::Latent {
     /// The distribution of f + `offset`, for a likelihood to take.
-    #[doc(hidden)]
     pub fn with_row_offset(&self, offset: Var) -> Self {
         let mut shifted = Self::new(self.mean() + offset, self.variance());
         shifted.mirrored = self.mirrored.map(|mean| mean + offset);

@@ -82,50 +82,42 @@ impl Signature {
     }
 
     /// Says what was taken from each real target.
-    #[doc(hidden)]
     pub fn with_target_offsets(self, target_offsets: Vec<f64>) -> Self {
         Self { target_offsets, ..self }
     }
 
     /// Says what each input is.
-    #[doc(hidden)]
     pub fn with_columns(self, columns: Vec<InputColumn>) -> Self {
         Self { columns, ..self }
     }
 
     /// Names the inputs, where there are no data to say more of them.
-    #[doc(hidden)]
     pub fn with_column_names(self, names: &[String]) -> Self {
         self.with_columns(names.iter().cloned().map(InputColumn::unknown).collect())
     }
 
     /// Sets the [group](Self::group_of) of each target.
-    #[doc(hidden)]
     pub fn with_target_groups(self, groups: Vec<usize>) -> Self {
         Self { target_groups: if groups.iter().all(|&group| group == 0) { Vec::new() } else { groups }, ..self }
     }
 
     /// Says which targets are missing in many of the rows that have another.
-    #[doc(hidden)]
     pub fn with_patchy_targets(self, patchy_targets: Vec<usize>) -> Self {
         Self { patchy_targets, ..self }
     }
 
     /// Whether any target is [patchy](crate::Task::is_patchy).
-    #[doc(hidden)]
     pub fn has_patchy_targets(&self) -> bool {
         !self.patchy_targets.is_empty()
     }
 
     /// The first target that is known in the same training rows as `target`.
-    #[doc(hidden)]
     pub fn group_of(&self, target: usize) -> usize {
         self.target_groups.get(target).copied().unwrap_or(0)
     }
 
     /// Says that the training rows now span the ranges of `schema`, which a refit's may pass those that the inputs were
     /// described on.
-    #[doc(hidden)]
     pub fn spanning(mut self, schema: &Schema) -> Self {
         for (column, (_, places)) in schema.columns().into_iter().enumerate() {
             if let Some((input, range)) = self.columns.get_mut(places.start).zip(schema.ranges().input(column)) {
@@ -136,19 +128,16 @@ impl Signature {
     }
 
     /// Sets the sum of the training rows' weights, if they have any.
-    #[doc(hidden)]
     pub fn with_total_weight(self, total_weight: Option<f64>) -> Self {
         Self { total_weight, ..self }
     }
 
     /// Says that the model's unknowns come from a sampler.
-    #[doc(hidden)]
     pub fn with_sampled(self, sampled: Sampled) -> Self {
         Self { sampled: Some(sampled), ..self }
     }
 
     /// Says that the model is a calibrated mixture of this many fits.
-    #[doc(hidden)]
     pub fn with_members(self, members: Option<usize>) -> Self {
         Self { members, ..self }
     }
@@ -159,13 +148,11 @@ impl Signature {
     }
 
     /// Whether the parameters have a value in each draw.
-    #[doc(hidden)]
     pub fn has_draws(&self) -> bool {
         self.sampled.is_some() || self.members.is_some()
     }
 
     /// Which of the model's unknowns come from a sampler, if any do.
-    #[doc(hidden)]
     pub fn sampled(&self) -> Option<Sampled> {
         self.sampled
     }
@@ -176,7 +163,6 @@ impl Signature {
     }
 
     /// What each input is, if the model is a graph of nodes.
-    #[doc(hidden)]
     pub fn columns(&self) -> &[InputColumn] {
         &self.columns
     }

@@ -105,7 +105,6 @@ impl Trace {
     }
 
     /// What the optimiser's steps in the parameter at `path` are to be [multiplied by](crate::Context::scale_steps).
-    #[doc(hidden)]
     pub fn step_scale(&self, path: &str) -> Option<Var> {
         self.step_scales.iter().find(|(scaled, _)| scaled == path).map(|&(_, scale)| scale)
     }
@@ -121,7 +120,6 @@ impl Trace {
     }
 
     /// The path of the first Gram matrix that is a point estimate, with a penalty in place of a prior density.
-    #[doc(hidden)]
     pub fn point_estimate(&self) -> Option<&str> {
         self.point_estimate.as_deref()
     }

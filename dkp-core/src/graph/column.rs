@@ -82,7 +82,6 @@ impl InputColumn {
     }
 
     /// At most 81 of its distinct standardised values, evenly spaced among them from the least to the greatest.
-    #[doc(hidden)]
     pub fn distinct_values(&self) -> &[f64] {
         if self.distinct.is_empty() { &self.quantiles } else { &self.distinct }
     }

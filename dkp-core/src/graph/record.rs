@@ -29,14 +29,12 @@ impl Model {
     }
 
     /// The names of the only columns that the model reads; `None` if some part of it reads them all.
-    #[doc(hidden)]
     pub fn columns_read(&self) -> Option<Vec<&String>> {
         let node_reads_all = self.nodes.0.iter().any(|entry| entry.columns().is_some_and(<[String]>::is_empty));
         (self.is_graph() && !node_reads_all && self.output.mean.is_none()).then(|| self.named_columns())
     }
 
     /// The columns that the nodes name, each once, in the order of the nodes.
-    #[doc(hidden)]
     pub fn named_columns(&self) -> Vec<&String> {
         let mut seen = HashSet::new();
         let names = self.nodes.0.iter().flat_map(|entry| entry.columns().unwrap_or_default());

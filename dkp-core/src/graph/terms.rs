@@ -14,7 +14,6 @@ impl Model {
     }
 
     /// The place of `name` among the [components](Self::components), or why it is not one.
-    #[doc(hidden)]
     pub fn find_component(&self, name: &str) -> Result<usize> {
         let components = self.components();
         let fault = match components.iter().position(|component| *component == name) {
@@ -34,7 +33,6 @@ impl Model {
     }
 
     /// Records the component at `place` among the [components](Self::components), for each target's own function.
-    #[doc(hidden)]
     pub fn component_latent(&self, place: usize, batch: Var, cx: &Context) -> Latent {
         let whole = self.last_gram(batch, cx);
         let term = self.terms().get(place).and_then(|&(name, copies)| Some((cx.gram_at(name)?, copies)));

@@ -5,10 +5,9 @@ use dkp_core::{Context, Kernel, Pair, Var};
 use serde::{Deserialize, Serialize};
 
 /// k is a formula in the quantities of a [`Pair`], each under the name of its method. The Python package writes these.
-#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct FormulaKernel {
+struct FormulaKernel {
     formula: Formula,
 }
 

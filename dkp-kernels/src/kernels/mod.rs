@@ -18,7 +18,6 @@ pub use arc_cosine::ArcCosine;
 pub use combinators::{Combine, Product, Scaled, Sum};
 pub use constant::Constant;
 pub use erf::Erf;
-pub use formula::FormulaKernel;
 pub use linear::Linear;
 pub use matern::Matern;
 pub use normalised_gaussian::NormalisedGaussian;

@@ -6,10 +6,9 @@ use dkp_core::{Context, Likelihood, Outcome, TargetKind, Var};
 use serde::{Deserialize, Serialize};
 
 /// log p(y | f) is a formula in `f` and `y`, and the parameters of y's family are one in `f`. The Python package writes these.
-#[doc(hidden)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct FormulaLikelihood {
+struct FormulaLikelihood {
     log_density: Formula,
     family: Family,
     parameters: Formula,

@@ -21,7 +21,6 @@ mod warped;
 pub use bernoulli::Bernoulli;
 pub use beta::Beta;
 pub use categorical::Categorical;
-pub use formula::FormulaLikelihood;
 pub use gamma::Gamma;
 pub use gaussian::Gaussian;
 pub use heavy_tailed::HeavyTailed;
