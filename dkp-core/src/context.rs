@@ -186,6 +186,12 @@ impl Context {
         if self.require((1..=limit).contains(&value), message) { value } else { 1 }
     }
 
+    /// `value`, or one after refusing the model if it is not positive and finite.
+    pub fn positive_setting(&self, name: &str, value: f64) -> f64 {
+        let message = format_args!("`{name}` must be positive and finite, not {value}");
+        if self.require(value > 0.0 && value.is_finite(), message) { value } else { 1.0 }
+    }
+
     /// Records a child component, whose names then go under `name`.
     pub fn scope<T>(&self, name: &str, record: impl FnOnce(&Self) -> T) -> T {
         self.at(&self.path_to(name), record)

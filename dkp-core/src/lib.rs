@@ -135,10 +135,31 @@ macro_rules! boxed_component {
 }
 use boxed_component;
 
-/// Gives a component its `Default`, its `new` and a setter for each field, from the fields' defaults.
+/// Declares a component whose settings all have defaults. It gets serde's traits, `Default`, `new`, and for each field a
+/// setter with that field's documentation. A spec may leave out any setting, and is refused if it has an unknown one.
+///
+/// ```
+/// dkp_core::settings! {
+///     /// k = 1 / (1 + d² / ℓ²)
+///     pub struct Cauchy {
+///         /// Sets where ℓ starts.
+///         lengthscale: f64 = 1.0,
+///     }
+/// }
+///
+/// assert_eq!(Cauchy::new().lengthscale(2.0).lengthscale, 2.0);
+/// ```
 #[macro_export]
 macro_rules! settings {
-    ($name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty = $default:expr),* $(,)? }) => {
+    ($(#[$about:meta])* pub struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty = $default:expr),* $(,)? }) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, ::serde::Serialize, ::serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($field: $kind),*
+        }
+
         #[allow(clippy::derivable_impls)]
         impl Default for $name {
             fn default() -> Self {

@@ -28,9 +28,7 @@ impl ParameterPrior for NormalPrior {
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
         cx.require(self.mean.is_finite(), format_args!("`mean` must be finite, not {}", self.mean));
-        let deviation = self.deviation;
-        let message = format_args!("`deviation` must be positive and finite, not {deviation}");
-        cx.require(deviation > 0.0 && deviation.is_finite(), message);
+        let deviation = cx.positive_setting("deviation", self.deviation);
         -0.5 * (((value - self.mean) / deviation).square() + TAU.ln()) - deviation.ln()
     }
 

@@ -1,19 +1,14 @@
 //! The usual mean functions.
 
 use dkp_core::{Constraint, Context, MeanFunction, Var};
-use serde::{Deserialize, Serialize};
 
-/// m = c, with a level c learned for each target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ConstantMean {
-    level: f64,
+dkp_core::settings! {
+    /// m = c, with a level c learned for each target.
+    pub struct ConstantMean {
+        /// Sets where c starts.
+        level: f64 = 0.0,
+    }
 }
-
-dkp_core::settings!(ConstantMean {
-    /// Sets where c starts.
-    level: f64 = 0.0,
-});
 
 #[typetag::serde(name = "dkp.constant")]
 impl MeanFunction for ConstantMean {
@@ -23,13 +18,10 @@ impl MeanFunction for ConstantMean {
     }
 }
 
-/// m = x·w + c, with weights w and a level c learned for each target. Both start at zero.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct LinearMean {}
-
-dkp_core::settings!(LinearMean {});
+dkp_core::settings! {
+    /// m = x·w + c, with weights w and a level c learned for each target. Both start at zero.
+    pub struct LinearMean {}
+}
 
 #[typetag::serde(name = "dkp.linear")]
 impl MeanFunction for LinearMean {

@@ -2,15 +2,11 @@
 
 use super::TrainingObjective;
 use dkp_core::{Error, Model, Result, Var};
-use serde::{Deserialize, Serialize};
 
-/// E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), the objective of [`Vi`](crate::Vi).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Elbo {}
-
-dkp_core::settings!(Elbo {});
+dkp_core::settings! {
+    /// E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), the objective of [`Vi`](crate::Vi).
+    pub struct Elbo {}
+}
 
 #[typetag::serde(name = "dkp.elbo")]
 impl TrainingObjective for Elbo {
@@ -19,13 +15,10 @@ impl TrainingObjective for Elbo {
     }
 }
 
-/// log p(Y | G_L) − Σₗ νₗ KL(N(0, Gₗ) ‖ N(0, Kₗ)), the objective of [`Dkm`](crate::Dkm). No Gram matrix may be random.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct DkmObjective {}
-
-dkp_core::settings!(DkmObjective {});
+dkp_core::settings! {
+    /// log p(Y | G_L) − Σₗ νₗ KL(N(0, Gₗ) ‖ N(0, Kₗ)), the objective of [`Dkm`](crate::Dkm). No Gram matrix may be random.
+    pub struct DkmObjective {}
+}
 
 #[typetag::serde(name = "dkp.dkm")]
 impl TrainingObjective for DkmObjective {

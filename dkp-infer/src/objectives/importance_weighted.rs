@@ -2,22 +2,17 @@
 
 use super::TrainingObjective;
 use dkp_core::Var;
-use serde::{Deserialize, Serialize};
 
-/// log (1/k) Σⱼ wⱼ, with wⱼ = p(Y, Gⱼ, uⱼ) / q(Gⱼ, uⱼ) for k draws. It is the ELBO at k = 1, and rises with k.
-///
-/// Every step takes all rows, and each draw of a hidden layer factorises a matrix over them. The posterior that it learns is
-/// a proposal, which is broader than the ELBO's, and predictions do not weigh their draws.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ImportanceWeighted {
-    draws: usize,
+dkp_core::settings! {
+    /// log (1/k) Σⱼ wⱼ, with wⱼ = p(Y, Gⱼ, uⱼ) / q(Gⱼ, uⱼ) for k draws. It is the ELBO at k = 1, and rises with k.
+    ///
+    /// Every step takes all rows, and each draw of a hidden layer factorises a matrix over them. The posterior that it
+    /// learns is a proposal, which is broader than the ELBO's, and predictions do not weigh their draws.
+    pub struct ImportanceWeighted {
+        /// Sets k, which is at most 256.
+        draws: usize = 8,
+    }
 }
-
-dkp_core::settings!(ImportanceWeighted {
-    /// Sets k, which is at most 256.
-    draws: usize = 8,
-});
 
 #[typetag::serde(name = "dkp.importance-weighted")]
 impl TrainingObjective for ImportanceWeighted {

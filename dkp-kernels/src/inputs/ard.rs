@@ -87,8 +87,7 @@ impl Input for Ard {
 
 /// X ↦ X̃ / √N₀, with lengthscales that begin at `start`, and after a warp if `warped`.
 pub(crate) fn scaled_features(columns: usize, start: f64, warped: bool, cx: &Context) -> impl Fn(Var) -> Var {
-    let message = format_args!("`lengthscale` must be positive and finite, not {start}");
-    cx.require(start > 0.0 && start.is_finite(), message);
+    let start = cx.positive_setting("lengthscale", start);
     let lengthscales = cx.parameter("lengthscales", Constraint::Positive, Var::full((1, columns), start));
     let scale = lengthscales * (columns as f64).sqrt();
     move |points| if warped { warp(points, cx) / scale } else { points / scale }

@@ -1,25 +1,19 @@
 //! The input layer for wide, sparse rows such as word counts.
 
 use dkp_core::{Constraint, Context, Gram, Input, Layout, Var, limits};
-use serde::{Deserialize, Serialize};
 
-/// G₀ = x·y / (|x| |y|): the cosines between the rows, and zero for a row of zeros.
-///
-/// It has no lengthscales, of which a few labelled rows could not fit thousands. The inducing points start on training
-/// rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Directions {
-    inducing: usize,
-    step: f64,
+dkp_core::settings! {
+    /// G₀ = x·y / (|x| |y|): the cosines between the rows, and zero for a row of zeros.
+    ///
+    /// It has no lengthscales, of which a few labelled rows could not fit thousands. The inducing points start on training
+    /// rows.
+    pub struct Directions {
+        /// Sets the number of inducing points.
+        inducing: usize = 100,
+        /// Sets how fast they move: each is its parameter times this over √N₀. Zero fixes them.
+        step: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Directions {
-    /// Sets the number of inducing points.
-    inducing: usize = 100,
-    /// Sets how fast they move: each is its parameter times this over √N₀. Zero fixes them.
-    step: f64 = 1.0,
-});
 
 #[typetag::serde(name = "directions")]
 impl Input for Directions {

@@ -2,27 +2,20 @@
 
 use crate::Convolution;
 use dkp_core::{Context, Gram, Input, Layer, Layout, Signature, Var};
-use serde::{Deserialize, Serialize};
 
-/// The inner products of an image's square patches with learned inducing patches, over the number of values in one.
-///
-/// It is a [`Convolution`] of the pixels, with one old inducing point for each channel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Patches {
-    inducing: usize,
-    side: usize,
-    stride: usize,
+dkp_core::settings! {
+    /// The inner products of an image's square patches with learned inducing patches, over the number of values in one.
+    ///
+    /// It is a [`Convolution`] of the pixels, with one old inducing point for each channel.
+    pub struct Patches {
+        /// Sets the number of inducing patches.
+        inducing: usize = 32,
+        /// Sets the side of a patch.
+        side: usize = 3,
+        /// Sets the distance between the patches.
+        stride: usize = 1,
+    }
 }
-
-dkp_core::settings!(Patches {
-    /// Sets the number of inducing patches.
-    inducing: usize = 32,
-    /// Sets the side of a patch.
-    side: usize = 3,
-    /// Sets the distance between the patches.
-    stride: usize = 1,
-});
 
 #[typetag::serde(name = "patches")]
 impl Input for Patches {

@@ -1,23 +1,17 @@
 //! The kernels of infinitely wide ReLU and step networks.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 
-/// k = s² n (sin θ + (π − θ) ρ) / π at order 1 (ReLU), and s² (1 − θ / π) at order 0 (step).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ArcCosine {
-    order: u32,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² n (sin θ + (π − θ) ρ) / π at order 1 (ReLU), and s² (1 − θ / π) at order 0 (step).
+    pub struct ArcCosine {
+        /// Sets the order: 0 or 1.
+        order: u32 = 1,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(ArcCosine {
-    /// Sets the order: 0 or 1.
-    order: u32 = 1,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "arc-cosine")]
 impl Kernel for ArcCosine {

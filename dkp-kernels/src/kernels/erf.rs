@@ -1,20 +1,15 @@
 //! The kernel of an infinitely wide network of error functions.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::FRAC_2_PI;
 
-/// k = s² (2/π) asin(2 x·y / √((1 + 2 x·x)(1 + 2 y·y)))
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Erf {
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² (2/π) asin(2 x·y / √((1 + 2 x·x)(1 + 2 y·y)))
+    pub struct Erf {
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Erf {
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "erf")]
 impl Kernel for Erf {

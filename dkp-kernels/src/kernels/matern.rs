@@ -1,27 +1,20 @@
 //! The Matérn kernels.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² p(r) exp(−r), with r = √(2ν) d / ℓ.
-///
-/// p is 1, 1 + r or 1 + r + r²/3 for a smoothness ν of 0.5, 1.5 or 2.5.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Matern {
-    smoothness: f64,
-    lengthscale: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² p(r) exp(−r), with r = √(2ν) d / ℓ.
+    ///
+    /// p is 1, 1 + r or 1 + r + r²/3 for a smoothness ν of 0.5, 1.5 or 2.5.
+    pub struct Matern {
+        /// Sets ν, which is not learned: 0.5, 1.5 or 2.5.
+        smoothness: f64 = 2.5,
+        /// Sets where ℓ starts.
+        lengthscale: f64 = 1.0,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Matern {
-    /// Sets ν, which is not learned: 0.5, 1.5 or 2.5.
-    smoothness: f64 = 2.5,
-    /// Sets where ℓ starts.
-    lengthscale: f64 = 1.0,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "matern")]
 impl Kernel for Matern {

@@ -1,22 +1,16 @@
 //! The normalised Gaussian kernel.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² n exp((ρ − 1) / ℓ²): a squared exponential on directions, times the lengths.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NormalisedGaussian {
-    lengthscale: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² n exp((ρ − 1) / ℓ²): a squared exponential on directions, times the lengths.
+    pub struct NormalisedGaussian {
+        /// Sets where ℓ starts.
+        lengthscale: f64 = 1.0,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(NormalisedGaussian {
-    /// Sets where ℓ starts.
-    lengthscale: f64 = 1.0,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "normalised-gaussian")]
 impl Kernel for NormalisedGaussian {

@@ -1,28 +1,21 @@
 //! The normalised polynomial kernel.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² n ((ρ + c) / (1 + c))ᵖ: a polynomial on directions, times the lengths.
-///
-/// Among P nearly orthogonal inducing points, cosines are about ±1/√P. There the arc-cosine kernel is a constant plus a
-/// line, while this one still bends, so a deep stack of it learns far sooner.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NormalisedPolynomial {
-    degree: usize,
-    offset: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² n ((ρ + c) / (1 + c))ᵖ: a polynomial on directions, times the lengths.
+    ///
+    /// Among P nearly orthogonal inducing points, cosines are about ±1/√P. There the arc-cosine kernel is a constant plus a
+    /// line, while this one still bends, so a deep stack of it learns far sooner.
+    pub struct NormalisedPolynomial {
+        /// Sets p, which is not learned: at most 32.
+        degree: usize = 2,
+        /// Sets where c starts.
+        offset: f64 = 0.2,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(NormalisedPolynomial {
-    /// Sets p, which is not learned: at most 32.
-    degree: usize = 2,
-    /// Sets where c starts.
-    offset: f64 = 0.2,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "normalised-polynomial")]
 impl Kernel for NormalisedPolynomial {

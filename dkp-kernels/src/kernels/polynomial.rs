@@ -1,25 +1,18 @@
 //! The polynomial kernel.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² (x·y + c)ᵖ
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Polynomial {
-    degree: usize,
-    offset: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² (x·y + c)ᵖ
+    pub struct Polynomial {
+        /// Sets p, which is not learned: at most 32.
+        degree: usize = 2,
+        /// Sets where c starts.
+        offset: f64 = 1.0,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Polynomial {
-    /// Sets p, which is not learned: at most 32.
-    degree: usize = 2,
-    /// Sets where c starts.
-    offset: f64 = 1.0,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "polynomial")]
 impl Kernel for Polynomial {

@@ -1,25 +1,18 @@
 //! The rational quadratic kernel.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² (1 + d² / 2αℓ²)^−α: a mixture of squared exponentials over lengthscales.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RationalQuadratic {
-    shape: f64,
-    lengthscale: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² (1 + d² / 2αℓ²)^−α: a mixture of squared exponentials over lengthscales.
+    pub struct RationalQuadratic {
+        /// Sets where α starts.
+        shape: f64 = 1.0,
+        /// Sets where ℓ starts.
+        lengthscale: f64 = 1.0,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(RationalQuadratic {
-    /// Sets where α starts.
-    shape: f64 = 1.0,
-    /// Sets where ℓ starts.
-    lengthscale: f64 = 1.0,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "rational-quadratic")]
 impl Kernel for RationalQuadratic {

@@ -1,22 +1,16 @@
 //! The squared exponential kernel.
 
 use dkp_core::{Context, Kernel, Pair, Var};
-use serde::{Deserialize, Serialize};
 
-/// k = s² exp(−d² / 2ℓ²)
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SquaredExponential {
-    lengthscale: f64,
-    variance: f64,
+dkp_core::settings! {
+    /// k = s² exp(−d² / 2ℓ²)
+    pub struct SquaredExponential {
+        /// Sets where ℓ starts.
+        lengthscale: f64 = 1.0,
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(SquaredExponential {
-    /// Sets where ℓ starts.
-    lengthscale: f64 = 1.0,
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-});
 
 #[typetag::serde(name = "squared-exponential")]
 impl Kernel for SquaredExponential {

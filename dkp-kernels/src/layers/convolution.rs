@@ -1,32 +1,24 @@
 //! Layers that mix the positions of an image.
 
 use dkp_core::{Constraint, Context, Gram, Layer, Layout, Var, Window, limits};
-use serde::{Deserialize, Serialize};
 
-/// ii′ = (1/D) Σ_d C_d ii C_dᵀ, ti′\[r\] = (1/D) Σ_d ti\[r + d\] C_dᵀ and tt′\[r\] = (1/D) Σ_d tt\[r + d\], over the D
-/// taps of a square filter: the Gram matrix of each patch's features side by side.
-///
-/// Inducing points have no position, so each tap has a learned matrix C_d that mixes the old ones into the new. The
-/// parameter `taps.d` is √P C_dᵀ, for P old points.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Convolution {
-    inducing: usize,
-    side: usize,
-    stride: usize,
-    padded: bool,
+dkp_core::settings! {
+    /// ii′ = (1/D) Σ_d C_d ii C_dᵀ, ti′\[r\] = (1/D) Σ_d ti\[r + d\] C_dᵀ and tt′\[r\] = (1/D) Σ_d tt\[r + d\], over the D
+    /// taps of a square filter: the Gram matrix of each patch's features side by side.
+    ///
+    /// Inducing points have no position, so each tap has a learned matrix C_d that mixes the old ones into the new. The
+    /// parameter `taps.d` is √P C_dᵀ, for P old points.
+    pub struct Convolution {
+        /// Sets the number of inducing points in the result.
+        inducing: usize = 32,
+        /// Sets the side of the filter.
+        side: usize = 3,
+        /// Sets the distance between the patches.
+        stride: usize = 1,
+        /// Sets whether the image has a border of zeros, half as wide as the filter.
+        padded: bool = true,
+    }
 }
-
-dkp_core::settings!(Convolution {
-    /// Sets the number of inducing points in the result.
-    inducing: usize = 32,
-    /// Sets the side of the filter.
-    side: usize = 3,
-    /// Sets the distance between the patches.
-    stride: usize = 1,
-    /// Sets whether the image has a border of zeros, half as wide as the filter.
-    padded: bool = true,
-});
 
 #[typetag::serde(name = "convolution")]
 impl Layer for Convolution {
@@ -46,17 +38,13 @@ impl Layer for Convolution {
     }
 }
 
-/// A [`Convolution`] whose filter is the whole image, so that each image becomes one row and keeps its positions apart.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Flatten {
-    inducing: usize,
+dkp_core::settings! {
+    /// A [`Convolution`] whose filter is the whole image, so that each image becomes one row and keeps its positions apart.
+    pub struct Flatten {
+        /// Sets the number of inducing points in the result.
+        inducing: usize = 64,
+    }
 }
-
-dkp_core::settings!(Flatten {
-    /// Sets the number of inducing points in the result.
-    inducing: usize = 64,
-});
 
 #[typetag::serde(name = "flatten")]
 impl Layer for Flatten {

@@ -1,23 +1,18 @@
 //! Noise on whole rows, in training.
 
 use dkp_core::{Context, Gram, Layer};
-use serde::{Deserialize, Serialize};
 
-/// In training, each data row's features are multiplied by 1 + σ ε, with ε ~ N(0, 1) and σ fixed. In prediction it does
-/// nothing.
-///
-/// It has the moments of dropping each row with probability σ² / (1 + σ²). Before a graph convolution, it keeps a node's
-/// prediction from resting on a few of its neighbours.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Dropout {
-    deviation: f64,
+dkp_core::settings! {
+    /// In training, each data row's features are multiplied by 1 + σ ε, with ε ~ N(0, 1) and σ fixed. In prediction it does
+    /// nothing.
+    ///
+    /// It has the moments of dropping each row with probability σ² / (1 + σ²). Before a graph convolution, it keeps a node's
+    /// prediction from resting on a few of its neighbours.
+    pub struct Dropout {
+        /// Sets σ.
+        deviation: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Dropout {
-    /// Sets σ.
-    deviation: f64 = 1.0,
-});
 
 #[typetag::serde(name = "dropout")]
 impl Layer for Dropout {

@@ -2,22 +2,17 @@
 
 use super::residual_variances;
 use dkp_core::{Context, Gram, Layer, Layout};
-use serde::{Deserialize, Serialize};
 
-/// ti′ = A ti and tt′\[r\] = |(A U)\[r\]|² + Σₛ A²ᵣₛ Sₛ, with A = w I + (1 − w) Â and the share w learned.
-///
-/// That is A K Aᵀ, if inducing points are nodes with no edges and what they leave undetermined is independent from one
-/// node to the next. Â is the data's [`Adjacency`](dkp_core::Adjacency).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GraphConvolution {
-    share: f64,
+dkp_core::settings! {
+    /// ti′ = A ti and tt′\[r\] = |(A U)\[r\]|² + Σₛ A²ᵣₛ Sₛ, with A = w I + (1 − w) Â and the share w learned.
+    ///
+    /// That is A K Aᵀ, if inducing points are nodes with no edges and what they leave undetermined is independent from one
+    /// node to the next. Â is the data's [`Adjacency`](dkp_core::Adjacency).
+    pub struct GraphConvolution {
+        /// Sets where w starts.
+        share: f64 = 0.1,
+    }
 }
-
-dkp_core::settings!(GraphConvolution {
-    /// Sets where w starts.
-    share: f64 = 0.1,
-});
 
 #[typetag::serde(name = "graph-convolution")]
 impl Layer for GraphConvolution {

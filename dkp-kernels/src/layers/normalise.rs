@@ -1,27 +1,21 @@
 //! Normalisation.
 
 use dkp_core::{Context, Gram, Layer};
-use serde::{Deserialize, Serialize};
 
 const TINY: f64 = 1e-20;
 
-/// G′ = s² G / mean(diag G_ii), with s² learned.
-///
-/// With `each_item`, the features of each image, sequence or row are divided by their own root mean square instead, as in
-/// layer normalisation. Either way, an item never depends on its batch.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Normalise {
-    variance: f64,
-    each_item: bool,
+dkp_core::settings! {
+    /// G′ = s² G / mean(diag G_ii), with s² learned.
+    ///
+    /// With `each_item`, the features of each image, sequence or row are divided by their own root mean square instead, as in
+    /// layer normalisation. Either way, an item never depends on its batch.
+    pub struct Normalise {
+        /// Sets where s² starts.
+        variance: f64 = 1.0,
+        /// Sets whether each item has a scale of its own. Without one, data fade against the inducing points layer by layer.
+        each_item: bool = false,
+    }
 }
-
-dkp_core::settings!(Normalise {
-    /// Sets where s² starts.
-    variance: f64 = 1.0,
-    /// Sets whether each item has a scale of its own. Without one, data fade against the inducing points layer by layer.
-    each_item: bool = false,
-});
 
 #[typetag::serde(name = "normalise")]
 impl Layer for Normalise {

@@ -3,16 +3,12 @@
 use super::convolution::image_size;
 use super::residual_variances;
 use dkp_core::{Context, Gram, Layer, Sparse, Var};
-use serde::{Deserialize, Serialize};
 
-/// ti′ = mean ti and tt′ = |mean U|² + Σ S / Q², over the Q positions of each image: the Gram matrix of its mean
-/// features, if what the inducing points leave undetermined is independent from one position to the next.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct AveragePool {}
-
-dkp_core::settings!(AveragePool {});
+dkp_core::settings! {
+    /// ti′ = mean ti and tt′ = |mean U|² + Σ S / Q², over the Q positions of each image: the Gram matrix of its mean
+    /// features, if what the inducing points leave undetermined is independent from one position to the next.
+    pub struct AveragePool {}
+}
 
 #[typetag::serde(name = "average-pool")]
 impl Layer for AveragePool {

@@ -55,17 +55,13 @@ impl Layer for Residual {
     }
 }
 
-/// G = w G₀ + (1 − w) G_previous, with G₀ the model's first Gram matrix and the share w learned.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct InputSkip {
-    share: f64,
+dkp_core::settings! {
+    /// G = w G₀ + (1 − w) G_previous, with G₀ the model's first Gram matrix and the share w learned.
+    pub struct InputSkip {
+        /// Sets where w starts.
+        share: f64 = 0.5,
+    }
 }
-
-dkp_core::settings!(InputSkip {
-    /// Sets where w starts.
-    share: f64 = 0.5,
-});
 
 #[typetag::serde(name = "input-skip")]
 impl Layer for InputSkip {

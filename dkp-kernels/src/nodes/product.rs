@@ -1,15 +1,11 @@
 //! The product of Gram matrices.
 
 use dkp_core::{ChosenColumns, Context, Gram, ModelNode};
-use serde::{Deserialize, Serialize};
 
-/// G = Πₖ Gₖ, entry by entry: an interaction, such as a season whose shape drifts over the years.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Product {}
-
-dkp_core::settings!(Product {});
+dkp_core::settings! {
+    /// G = Πₖ Gₖ, entry by entry: an interaction, such as a season whose shape drifts over the years.
+    pub struct Product {}
+}
 
 #[typetag::serde(name = "dkp.product")]
 impl ModelNode for Product {

@@ -1,17 +1,13 @@
 //! The sum of Gram matrices.
 
 use dkp_core::{ChosenColumns, Context, Gram, ModelNode};
-use serde::{Deserialize, Serialize};
 
-/// G = Σₖ Gₖ. Under a linear output kernel, f is then a sum of independent functions, one for each term.
-///
-/// It has no weights, since each term has a scale of its own.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Sum {}
-
-dkp_core::settings!(Sum {});
+dkp_core::settings! {
+    /// G = Σₖ Gₖ. Under a linear output kernel, f is then a sum of independent functions, one for each term.
+    ///
+    /// It has no weights, since each term has a scale of its own.
+    pub struct Sum {}
+}
 
 #[typetag::serde(name = "dkp.sum")]
 impl ModelNode for Sum {

@@ -3,39 +3,30 @@
 use super::token_rows;
 use crate::layers::residual_variances;
 use dkp_core::{Constraint, Context, Gram, Layer, Var, limits};
-use serde::{Deserialize, Serialize};
 
 const MOST_HEADS: usize = 64;
 
-/// A convolution whose taps are computed. Head h has the weights A_h = softmax(U Q_h K_hᵀ Uᵀ / √d + b_h(r′ − r)) within each
-/// sequence, and
-///
-/// ii′ = mean_h C_h ii C_hᵀ, ti′ = mean_h A_h ti C_hᵀ and tt′\[r\] = mean_h (|(A_h U)\[r\]|² + Σ A_h\[r, r′\]² S\[r′\]).
-///
-/// The scores' prior charges (ν/2) Σ_h ‖Q_h K_hᵀ / √d‖². Head h starts leaning to the h-th of the shifts 0, −1, 1, −2, …. The
-/// parameter `taps.h` is √P C_hᵀ.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Attention {
-    heads: usize,
-    width: usize,
-    reach: usize,
-    locality: f64,
-    strength: f64,
+dkp_core::settings! {
+    /// A convolution whose taps are computed. Head h has the weights A_h = softmax(U Q_h K_hᵀ Uᵀ / √d + b_h(r′ − r))
+    /// within each sequence, and
+    ///
+    /// ii′ = mean_h C_h ii C_hᵀ, ti′ = mean_h A_h ti C_hᵀ and tt′\[r\] = mean_h (|(A_h U)\[r\]|² + Σ A_h\[r, r′\]² S\[r′\]).
+    ///
+    /// The scores' prior charges (ν/2) Σ_h ‖Q_h K_hᵀ / √d‖². Head h starts leaning to the h-th of the shifts 0, −1, 1,
+    /// −2, …. The parameter `taps.h` is √P C_hᵀ.
+    pub struct Attention {
+        /// Sets the number of heads.
+        heads: usize = 4,
+        /// Sets d, the length of a query.
+        width: usize = 16,
+        /// Sets the offset beyond which the bias is the same.
+        reach: usize = 16,
+        /// Sets where each head's bias starts at its own shift.
+        locality: f64 = 4.0,
+        /// Sets ν, which is not learned.
+        strength: f64 = 0.01,
+    }
 }
-
-dkp_core::settings!(Attention {
-    /// Sets the number of heads.
-    heads: usize = 4,
-    /// Sets d, the length of a query.
-    width: usize = 16,
-    /// Sets the offset beyond which the bias is the same.
-    reach: usize = 16,
-    /// Sets where each head's bias starts at its own shift.
-    locality: f64 = 4.0,
-    /// Sets ν, which is not learned.
-    strength: f64 = 0.01,
-});
 
 #[typetag::serde(name = "dkp.attention")]
 impl Layer for Attention {

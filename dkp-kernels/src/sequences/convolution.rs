@@ -2,25 +2,19 @@
 
 use super::token_rows;
 use dkp_core::{Constraint, Context, Gram, Layer, Var, limits};
-use serde::{Deserialize, Serialize};
 
-/// ii′ = (1/D) Σ_d C_d ii C_dᵀ, ti′\[r\] = (1/D) Σ_d ti\[r + d\] C_dᵀ and tt′\[r\] = (1/D) Σ_d tt\[r + d\], over the first D of the
-/// shifts 0, −1, 1, −2, …. Beyond the ends of a sequence there are zeros.
-///
-/// The parameter `taps.d` is √P C_dᵀ, for P old points.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SequenceConvolution {
-    inducing: usize,
-    taps: usize,
+dkp_core::settings! {
+    /// ii′ = (1/D) Σ_d C_d ii C_dᵀ, ti′\[r\] = (1/D) Σ_d ti\[r + d\] C_dᵀ and tt′\[r\] = (1/D) Σ_d tt\[r + d\], over the
+    /// first D of the shifts 0, −1, 1, −2, …. Beyond the ends of a sequence there are zeros.
+    ///
+    /// The parameter `taps.d` is √P C_dᵀ, for P old points.
+    pub struct SequenceConvolution {
+        /// Sets the number of inducing points in the result.
+        inducing: usize = 32,
+        /// Sets D.
+        taps: usize = 3,
+    }
 }
-
-dkp_core::settings!(SequenceConvolution {
-    /// Sets the number of inducing points in the result.
-    inducing: usize = 32,
-    /// Sets D.
-    taps: usize = 3,
-});
 
 #[typetag::serde(name = "dkp.sequence-convolution")]
 impl Layer for SequenceConvolution {

@@ -1,23 +1,19 @@
 //! What a table says of each sequence, beside its tokens.
 
 use dkp_core::{Constraint, Context, Gram, Layer, Layout, Var};
-use serde::{Deserialize, Serialize};
 
 /// The length at which the feature of a sequence's length is zero.
 const USUAL_LENGTH: f64 = 30.0;
 
-/// G′ = G + X̃ X̃ᵀ / N, for pooled sequences. X̃ holds the table's N − 1 other inputs and the logarithm of the sequence's length,
-/// which pooling has lost, each times a learned scale. The inducing points learn their own values of those.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct OtherColumns {
-    scale: f64,
+dkp_core::settings! {
+    /// G′ = G + X̃ X̃ᵀ / N, for pooled sequences. X̃ holds the table's N − 1 other inputs and the logarithm of the
+    /// sequence's length, which pooling has lost, each times a learned scale. The inducing points learn their own values
+    /// of those.
+    pub struct OtherColumns {
+        /// Sets where each scale starts.
+        scale: f64 = 0.5,
+    }
 }
-
-dkp_core::settings!(OtherColumns {
-    /// Sets where each scale starts.
-    scale: f64 = 0.5,
-});
 
 #[typetag::serde(name = "dkp.other-columns")]
 impl Layer for OtherColumns {

@@ -5,18 +5,14 @@
 use super::token_rows;
 use crate::layers::residual_variances;
 use dkp_core::{Constraint, Context, Gram, Layer, TokenRows, Var};
-use serde::{Deserialize, Serialize};
 
 /// Scores are kept within this of zero, so that their exponentials can be summed in single precision.
 const LARGEST_SCORE: f64 = 20.0;
 
-/// The Gram matrix of the mean features of each sequence's tokens.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct MeanPool {}
-
-dkp_core::settings!(MeanPool {});
+dkp_core::settings! {
+    /// The Gram matrix of the mean features of each sequence's tokens.
+    pub struct MeanPool {}
+}
 
 #[typetag::serde(name = "dkp.mean-pool")]
 impl Layer for MeanPool {
@@ -25,13 +21,10 @@ impl Layer for MeanPool {
     }
 }
 
-/// The Gram matrix of each sequence's last token.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct LastToken {}
-
-dkp_core::settings!(LastToken {});
+dkp_core::settings! {
+    /// The Gram matrix of each sequence's last token.
+    pub struct LastToken {}
+}
 
 #[typetag::serde(name = "dkp.last-token")]
 impl Layer for LastToken {
@@ -40,13 +33,10 @@ impl Layer for LastToken {
     }
 }
 
-/// The Gram matrix of each sequence's features, weighed by a = softmax(U q). The query q is learned, and starts at zero.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct AttentionPool {}
-
-dkp_core::settings!(AttentionPool {});
+dkp_core::settings! {
+    /// The Gram matrix of each sequence's features, weighed by a = softmax(U q). The query q is learned, and starts at zero.
+    pub struct AttentionPool {}
+}
 
 #[typetag::serde(name = "dkp.attention-pool")]
 impl Layer for AttentionPool {

@@ -2,44 +2,33 @@
 
 use dkp_core::statrs::distribution::{ContinuousCDF, Normal};
 use dkp_core::{Constraint, Context, Gram, Input, Layout, Signature, Var, Vocabulary, limits};
-use serde::{Deserialize, Serialize};
 
 /// Each wave is this many times as long as the one before.
 const WAVE_RATIO: f64 = 4.0;
 const MOST_WAVES: usize = 16;
 
-/// The Gram matrix of each token's learned embedding, beside sines and cosines of its position r: those of r / 4ᵏ.
-///
-/// The inducing points are learned in the same space.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Tokens {
-    inducing: usize,
-    embedding: usize,
-    deviation: f64,
-    waves: usize,
-    from_end: bool,
-    places: usize,
-    dropout: f64,
+dkp_core::settings! {
+    /// The Gram matrix of each token's learned embedding, beside sines and cosines of its position r: those of r / 4ᵏ.
+    ///
+    /// The inducing points are learned in the same space.
+    pub struct Tokens {
+        /// Sets the number of inducing points.
+        inducing: usize = 32,
+        /// Sets the length of an embedding.
+        embedding: usize = 32,
+        /// Sets the standard deviation of the embeddings' entries at the start.
+        deviation: f64 = 1.0,
+        /// Sets the number of wavelengths. With none, a token has no position.
+        waves: usize = 4,
+        /// Sets whether the distance from the end of the sequence has waves too.
+        from_end: bool = false,
+        /// Gives each token an embedding of its own at each of this many first positions, which is added to the usual one. It
+        /// starts at zero, and suits sequences that are aligned.
+        places: usize = 0,
+        /// Sets the share of the tokens that training takes as unknown, which is not learned.
+        dropout: f64 = 0.0,
+    }
 }
-
-dkp_core::settings!(Tokens {
-    /// Sets the number of inducing points.
-    inducing: usize = 32,
-    /// Sets the length of an embedding.
-    embedding: usize = 32,
-    /// Sets the standard deviation of the embeddings' entries at the start.
-    deviation: f64 = 1.0,
-    /// Sets the number of wavelengths. With none, a token has no position.
-    waves: usize = 4,
-    /// Sets whether the distance from the end of the sequence has waves too.
-    from_end: bool = false,
-    /// Gives each token an embedding of its own at each of this many first positions, which is added to the usual one. It
-    /// starts at zero, and suits sequences that are aligned.
-    places: usize = 0,
-    /// Sets the share of the tokens that training takes as unknown, which is not learned.
-    dropout: f64 = 0.0,
-});
 
 #[typetag::serde(name = "dkp.tokens")]
 impl Input for Tokens {

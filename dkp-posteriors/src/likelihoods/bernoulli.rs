@@ -2,15 +2,11 @@
 
 use super::ln_mean_sigmoid;
 use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
-/// P(y = 1) = 1 / (1 + exp(−f)), where y = 1 stands for the second of two classes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Bernoulli {}
-
-dkp_core::settings!(Bernoulli {});
+dkp_core::settings! {
+    /// P(y = 1) = 1 / (1 + exp(−f)), where y = 1 stands for the second of two classes.
+    pub struct Bernoulli {}
+}
 
 #[typetag::serde(name = "bernoulli")]
 impl Likelihood for Bernoulli {

@@ -3,25 +3,20 @@
 use super::{column_means, start_targets, tails};
 use dkp_core::statrs::distribution;
 use dkp_core::{Constraint, Context, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
 /// Beyond this log odds the mean stops moving, so that both shapes stay above zero in single precision too.
 const LARGEST_LOGIT: f64 = 60.0;
 /// What 1 − y is taken to be where single precision has rounded y up to one.
 const ROUNDED_AWAY: f64 = 3e-8;
 
-/// y ~ Beta(μ φ, (1 − μ) φ), with the mean μ = 1 / (1 + exp(−f − b)) and the variance μ (1 − μ) / (1 + φ). b and the
-/// precision φ are learned for each target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Beta {
-    precision: f64,
+dkp_core::settings! {
+    /// y ~ Beta(μ φ, (1 − μ) φ), with the mean μ = 1 / (1 + exp(−f − b)) and the variance μ (1 − μ) / (1 + φ). b and the
+    /// precision φ are learned for each target.
+    pub struct Beta {
+        /// Sets where φ starts if the targets average one half. Nearer to an end, it starts higher by 1 / 4μ(1 − μ).
+        precision: f64 = 10.0,
+    }
 }
-
-dkp_core::settings!(Beta {
-    /// Sets where φ starts if the targets average one half. Nearer to an end, it starts higher by 1 / 4μ(1 − μ).
-    precision: f64 = 10.0,
-});
 
 impl Beta {
     /// f + b, and φ.

@@ -2,15 +2,11 @@
 
 use super::ln_mean_sigmoid;
 use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
-/// P(y = k) = exp fₖ / Σⱼ exp fⱼ, with a latent function for each class.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Categorical {}
-
-dkp_core::settings!(Categorical {});
+dkp_core::settings! {
+    /// P(y = k) = exp fₖ / Σⱼ exp fⱼ, with a latent function for each class.
+    pub struct Categorical {}
+}
 
 /// The antithetic pairs of f in each draw of a prediction.
 const PAIRS: usize = 4;

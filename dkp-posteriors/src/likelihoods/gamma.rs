@@ -5,20 +5,15 @@ use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
 use dkp_core::statrs::function::gamma::{checked_gamma_lr, ln_gamma};
 use dkp_core::statrs::statistics::{Distribution, Max, Min};
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
-/// y ~ Gamma with the mean exp(f + b) and the shape k, so that its variance is mean² / k. b and k are learned for each
-/// target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Gamma {
-    shape: f64,
+dkp_core::settings! {
+    /// y ~ Gamma with the mean exp(f + b) and the shape k, so that its variance is mean² / k. b and k are learned for each
+    /// target.
+    pub struct Gamma {
+        /// Sets where k starts.
+        shape: f64 = 2.0,
+    }
 }
-
-dkp_core::settings!(Gamma {
-    /// Sets where k starts.
-    shape: f64 = 2.0,
-});
 
 impl Gamma {
     /// f + b, and k. b starts at the log of the mean of the positive targets.

@@ -1,35 +1,23 @@
 //! The Gaussian likelihood.
 
-use super::per_target;
+use super::{error_variances, per_target};
 use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
-/// y ~ N(f, σ² + e²), with σ² learned for each target.
-///
-/// e is zero unless the data have side columns, which are then known error bars: standard deviations in the target's
-/// units, either one column for all targets or one for each.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Gaussian {
-    variance: f64,
+dkp_core::settings! {
+    /// y ~ N(f, σ² + e²), with σ² learned for each target.
+    ///
+    /// e is zero unless the data have side columns, which are then known error bars: standard deviations in the target's
+    /// units, either one column for all targets or one for each.
+    pub struct Gaussian {
+        /// Sets where σ² starts, for a target of variance one.
+        variance: f64 = 0.05,
+    }
 }
-
-dkp_core::settings!(Gaussian {
-    /// Sets where σ² starts, for a target of variance one.
-    variance: f64 = 0.05,
-});
 
 impl Gaussian {
     fn noise(&self, cx: &Context) -> Var {
-        let learned = per_target("variance", self.variance, cx);
-        let Some(error_bars) = cx.side() else { return learned };
-        let (columns, targets) = (error_bars.cols(), learned.cols());
-        cx.require(
-            columns == 1 || columns == targets,
-            format_args!("{columns} error bars don't suit {targets} target(s)"),
-        );
-        learned + (error_bars / cx.target_scale()).square()
+        per_target("variance", self.variance, cx) + error_variances(cx)
     }
 }
 

@@ -5,7 +5,6 @@ use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
 use dkp_core::statrs::function::erf::erfc;
 use dkp_core::statrs::statistics::{Distribution, Max, Min};
 use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
 /// The five-point Gauss–Hermite rule: each zₖ with its weight wₖ.
@@ -23,30 +22,24 @@ const OUTLIERS: f64 = 0.002;
 const OUTLIER_VARIANCE: f64 = 64.0;
 const COMPONENTS: usize = NODES.len() + 1;
 
-/// y ~ Σₖ wₖ N(f, σ² exp(g + τ zₖ)): Gaussian noise whose log variance is a latent function g, plus a scatter τ
-/// from row to row, which makes the tails heavy. The zₖ are five Gauss–Hermite nodes, and a sixth component makes one row
-/// in 500 an outlier, with eight times the deviation.
-///
-/// Each target has two latent functions: first come all the f, then all the g. σ² and τ are learned for each target.
-/// The fit is the bound ln Σₖ wₖ exp E\[ln Nₖ\], which needs no quadrature over f or g.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HeavyTailed {
-    variance: f64,
-    scatter: f64,
-    fitted_per_input: f64,
+dkp_core::settings! {
+    /// y ~ Σₖ wₖ N(f, σ² exp(g + τ zₖ)): Gaussian noise whose log variance is a latent function g, plus a scatter τ
+    /// from row to row, which makes the tails heavy. The zₖ are five Gauss–Hermite nodes, and a sixth component makes one row
+    /// in 500 an outlier, with eight times the deviation.
+    ///
+    /// Each target has two latent functions: first come all the f, then all the g. σ² and τ are learned for each target.
+    /// The fit is the bound ln Σₖ wₖ exp E\[ln Nₖ\], which needs no quadrature over f or g.
+    pub struct HeavyTailed {
+        /// Sets where σ² starts, for a target of variance one.
+        variance: f64 = 0.05,
+        /// Sets where τ starts.
+        scatter: f64 = 0.8,
+        /// Sets how many numbers the model fits to each input column as point estimates, such as lengthscales. With k of
+        /// them in all, N training rows are fitted better than new ones will be, so predictive variances are multiplied
+        /// by Akaike's (N + k) / (N − k), up to two. Training is not changed.
+        fitted_per_input: f64 = 0.0,
+    }
 }
-
-dkp_core::settings!(HeavyTailed {
-    /// Sets where σ² starts, for a target of variance one.
-    variance: f64 = 0.05,
-    /// Sets where τ starts.
-    scatter: f64 = 0.8,
-    /// Sets how many numbers the model fits to each input column as point estimates, such as lengthscales. With k of them
-    /// in all, N training rows are fitted better than new ones will be, so predictive variances are multiplied by Akaike's
-    /// (N + k) / (N − k), up to two. Training is not changed.
-    fitted_per_input: f64 = 0.0,
-});
 
 impl HeavyTailed {
     /// The distributions of f and of g + ln σ², and τ.

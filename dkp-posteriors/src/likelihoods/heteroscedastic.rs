@@ -3,20 +3,15 @@
 use super::signal_and_log_noise;
 use dkp_core::statrs::distribution::Normal;
 use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
-/// y ~ N(f, σ² exp g). Each target has two latent functions: first come all the f, then all the g.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Heteroscedastic {
-    variance: f64,
+dkp_core::settings! {
+    /// y ~ N(f, σ² exp g). Each target has two latent functions: first come all the f, then all the g.
+    pub struct Heteroscedastic {
+        /// Sets where σ² starts, for a target of variance one.
+        variance: f64 = 0.05,
+    }
 }
-
-dkp_core::settings!(Heteroscedastic {
-    /// Sets where σ² starts, for a target of variance one.
-    variance: f64 = 0.05,
-});
 
 #[typetag::serde(name = "heteroscedastic")]
 impl Likelihood for Heteroscedastic {

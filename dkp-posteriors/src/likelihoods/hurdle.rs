@@ -2,26 +2,21 @@
 
 use super::{Gamma, column_means, moments_of, start_targets};
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
 const TRAINING_NODES: usize = 12;
 /// Φ⁻¹(p) is near this multiple of ln(p / (1 − p)).
 const PROBIT_PER_LOGIT: f64 = 0.6;
 
-/// y is above zero with the probability Φ(g + c), and is then [`Gamma`] with the mean exp(f + b). Otherwise it is zero.
-///
-/// Each target has two latent functions: first come all the f, then all the g. b, c and the gamma's shape are learned for
-/// each target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Hurdle {
-    shape: f64,
+dkp_core::settings! {
+    /// y is above zero with the probability Φ(g + c), and is then [`Gamma`] with the mean exp(f + b). Otherwise it is zero.
+    ///
+    /// Each target has two latent functions: first come all the f, then all the g. b, c and the gamma's shape are learned for
+    /// each target.
+    pub struct Hurdle {
+        /// Sets where the gamma's shape starts.
+        shape: f64 = 2.0,
+    }
 }
-
-dkp_core::settings!(Hurdle {
-    /// Sets where the gamma's shape starts.
-    shape: f64 = 2.0,
-});
 
 impl Hurdle {
     fn amount(&self) -> Gamma {

@@ -3,20 +3,16 @@
 use super::{Bernoulli, moments_of};
 use dkp_core::statrs::distribution;
 use dkp_core::{Context, Latent, Likelihood, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
 /// Even nodes on each side of the mean, this far apart, follow the sigmoid however wide f is.
 const NODES: i32 = 26;
 const SPACING: f64 = 0.25;
 const SIGNAL_NODES: usize = 32;
 
-/// [`Bernoulli`] for a target that is a number and not a class, so that its predicted mean is the chance of a one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Indicator {}
-
-dkp_core::settings!(Indicator {});
+dkp_core::settings! {
+    /// [`Bernoulli`] for a target that is a number and not a class, so that its predicted mean is the chance of a one.
+    pub struct Indicator {}
+}
 
 fn with_chance(chance: Var) -> Outcome {
     Outcome::counts([chance], |[chance]| distribution::Bernoulli::new(chance.clamp(1e-300, 1.0 - f64::EPSILON)).ok())

@@ -3,20 +3,15 @@
 use super::{ln_or_zero, per_target};
 use dkp_core::statrs::distribution;
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
-/// ln y ~ N(f + b, σ²), with b and σ² learned for each target. The mean of y is exp(f + b + σ²/2).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LogNormal {
-    variance: f64,
+dkp_core::settings! {
+    /// ln y ~ N(f + b, σ²), with b and σ² learned for each target. The mean of y is exp(f + b + σ²/2).
+    pub struct LogNormal {
+        /// Sets where σ² starts.
+        variance: f64 = 0.1,
+    }
 }
-
-dkp_core::settings!(LogNormal {
-    /// Sets where σ² starts.
-    variance: f64 = 0.1,
-});
 
 impl LogNormal {
     /// f + b, and σ².

@@ -83,8 +83,16 @@ fn ln_or_zero(y: Var) -> Var {
 
 /// A learned row with a positive entry for each target.
 fn per_target(name: &str, start: f64, cx: &Context) -> Var {
-    cx.require(start > 0.0 && start.is_finite(), format_args!("`{name}` must be positive and finite, not {start}"));
+    let start = cx.positive_setting(name, start);
     cx.parameter(name, Constraint::Positive, Var::full((1, cx.signature().targets()), start))
+}
+
+/// The squares of the rows' known error bars, in the model's units.
+fn error_variances(cx: &Context) -> Var {
+    let Some(error_bars) = cx.side() else { return Var::scalar(0.0) };
+    let (columns, targets) = (error_bars.cols(), cx.signature().targets());
+    cx.require(columns == 1 || columns == targets, format_args!("{columns} error bars don't suit {targets} target(s)"));
+    (error_bars / cx.target_scale()).square()
 }
 
 /// The distributions of f and of g + ln σ², where all the f come first and σ² is learned from the start `variance`.

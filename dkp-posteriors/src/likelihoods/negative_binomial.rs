@@ -4,23 +4,18 @@ use super::poisson::offset;
 use super::{Poisson, per_target, tails};
 use dkp_core::statrs::distribution;
 use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
 /// Added to α. On Poisson data α falls for ever, and ln Γ(1/α) would then round the rest of the density away.
 const LEAST_DISPERSION: f64 = 1e-6;
 
-/// y is negative binomial, with the mean μ = exp(f + b) and the variance μ + α μ². b and the dispersion α are learned for
-/// each target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct NegativeBinomial {
-    dispersion: f64,
+dkp_core::settings! {
+    /// y is negative binomial, with the mean μ = exp(f + b) and the variance μ + α μ². b and the dispersion α are learned for
+    /// each target.
+    pub struct NegativeBinomial {
+        /// Sets where α starts.
+        dispersion: f64 = 0.3,
+    }
 }
-
-dkp_core::settings!(NegativeBinomial {
-    /// Sets where α starts.
-    dispersion: f64 = 0.3,
-});
 
 impl NegativeBinomial {
     /// The number of successes r = 1/α, and the log odds of a failure, ln(μ / r).

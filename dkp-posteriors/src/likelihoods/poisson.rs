@@ -3,15 +3,11 @@
 use super::{column_means, start_targets, tails};
 use dkp_core::statrs::distribution;
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
-use serde::{Deserialize, Serialize};
 
-/// y ~ Poisson(exp(f + b)), with an offset b learned for each target, which starts at the mean log count.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Poisson {}
-
-dkp_core::settings!(Poisson {});
+dkp_core::settings! {
+    /// y ~ Poisson(exp(f + b)), with an offset b learned for each target, which starts at the mean log count.
+    pub struct Poisson {}
+}
 
 fn mean_log(counts: Var) -> Var {
     column_means((counts + 0.5).ln())

@@ -3,24 +3,18 @@
 use super::{per_target, tails};
 use dkp_core::statrs::distribution::StudentsT;
 use dkp_core::{Context, Likelihood, LogTails, Outcome, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 
-/// y = f + σ t, with t Student's t on ν degrees of freedom. Both σ and ν are learned for each target, and ν stays above
-/// two, so that predictions have a variance.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct StudentT {
-    scale: f64,
-    dof: f64,
+dkp_core::settings! {
+    /// y = f + σ t, with t Student's t on ν degrees of freedom. Both σ and ν are learned for each target, and ν stays above
+    /// two, so that predictions have a variance.
+    pub struct StudentT {
+        /// Sets where σ starts, for a target of variance one.
+        scale: f64 = 0.2,
+        /// Sets where ν starts.
+        dof: f64 = 5.0,
+    }
 }
-
-dkp_core::settings!(StudentT {
-    /// Sets where σ starts, for a target of variance one.
-    scale: f64 = 0.2,
-    /// Sets where ν starts.
-    dof: f64 = 5.0,
-});
 
 impl StudentT {
     fn scale_and_dof(&self, cx: &Context) -> (Var, Var) {

@@ -1,6 +1,6 @@
 //! Priors over positive numbers.
 
-use super::{NormalPrior, StudentTPrior, positive_setting};
+use super::{NormalPrior, StudentTPrior};
 use dkp_core::statrs::function::gamma::ln_gamma;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
 use serde::{Deserialize, Serialize};
@@ -28,8 +28,8 @@ impl ParameterPrior for LogNormalPrior {
     }
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
-        let median = positive_setting("median", self.median, cx);
-        let spread = positive_setting("spread", self.spread, cx);
+        let median = cx.positive_setting("median", self.median);
+        let spread = cx.positive_setting("spread", self.spread);
         NormalPrior::new(median.ln(), spread).log_density(value.ln(), cx) - value.ln()
     }
 
@@ -60,8 +60,8 @@ impl ParameterPrior for GammaPrior {
     }
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
-        let shape = positive_setting("shape", self.shape, cx);
-        let rate = positive_setting("rate", self.rate, cx);
+        let shape = cx.positive_setting("shape", self.shape);
+        let rate = cx.positive_setting("rate", self.rate);
         (shape - 1.0) * value.ln() - rate * value + (shape * rate.ln() - ln_gamma(shape))
     }
 
@@ -92,8 +92,8 @@ impl ParameterPrior for InverseGammaPrior {
     }
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
-        let shape = positive_setting("shape", self.shape, cx);
-        let scale = positive_setting("scale", self.scale, cx);
+        let shape = cx.positive_setting("shape", self.shape);
+        let scale = cx.positive_setting("scale", self.scale);
         GammaPrior::new(shape, scale).log_density(1.0 / value, cx) - 2.0 * value.ln()
     }
 
@@ -123,7 +123,7 @@ impl ParameterPrior for HalfNormalPrior {
     }
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
-        let scale = positive_setting("scale", self.scale, cx);
+        let scale = cx.positive_setting("scale", self.scale);
         NormalPrior::new(0.0, scale).log_density(value, cx) + LN_2
     }
 

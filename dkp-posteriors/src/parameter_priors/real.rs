@@ -1,6 +1,5 @@
 //! A heavy-tailed prior over all real numbers.
 
-use super::positive_setting;
 use dkp_core::statrs::function::gamma::ln_gamma;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
 use serde::{Deserialize, Serialize};
@@ -31,8 +30,8 @@ impl ParameterPrior for StudentTPrior {
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
         cx.require(self.location.is_finite(), format_args!("`location` must be finite, not {}", self.location));
-        let dof = positive_setting("dof", self.dof, cx);
-        let scale = positive_setting("scale", self.scale, cx);
+        let dof = cx.positive_setting("dof", self.dof);
+        let scale = cx.positive_setting("scale", self.scale);
         let log_normaliser = ln_gamma(0.5 * dof) - ln_gamma(0.5 * (dof + 1.0)) + 0.5 * (dof * PI).ln() + scale.ln();
         let squared = ((value - self.location) / scale).square();
         -0.5 * (dof + 1.0) * (squared / dof).ln_1p() - log_normaliser

@@ -1,6 +1,5 @@
 //! Priors over numbers between zero and one.
 
-use super::positive_setting;
 use dkp_core::statrs::function::beta::ln_beta;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
 use serde::{Deserialize, Serialize};
@@ -27,8 +26,8 @@ impl ParameterPrior for BetaPrior {
     }
 
     fn log_density(&self, value: Var, cx: &Context) -> Var {
-        let alpha = positive_setting("alpha", self.alpha, cx);
-        let beta = positive_setting("beta", self.beta, cx);
+        let alpha = cx.positive_setting("alpha", self.alpha);
+        let beta = cx.positive_setting("beta", self.beta);
         (alpha - 1.0) * value.ln() + (beta - 1.0) * (-value).ln_1p() - ln_beta(alpha, beta)
     }
 

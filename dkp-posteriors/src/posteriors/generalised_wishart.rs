@@ -4,29 +4,22 @@ use super::pseudo_gram;
 use crate::bartlett::ramp;
 use crate::gp_layer::input_features;
 use dkp_core::{ApproxPosterior, Centre, Constraint, Context, Draw, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
 macro_rules! family {
     ($(#[$doc:meta])* $name:ident, $tag:literal, $mixing:expr) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug, Serialize, Deserialize)]
-        #[serde(default, deny_unknown_fields)]
-        pub struct $name {
-            share: f64,
-            deviation: f64,
-near_identity: bool,
-}
-
-        dkp_core::settings!($name {
-            /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior. Zero
-/// fixes it there, and saves V and a factorisation.
-            share: f64 = 0.018,
-            /// Sets where σ starts: the deviation of the entries of T below its diagonal.
-            deviation: f64 = 0.05,
-            /// Sets whether the features start as the model's inputs, where the rank is below P, and not at random.
-            near_identity: bool = true,
-        });
+        dkp_core::settings! {
+            $(#[$doc])*
+            pub struct $name {
+                /// Sets where q starts: the share of the scale matrix that is learned, and not taken from the prior. Zero
+                /// fixes it there, and saves V and a factorisation.
+                share: f64 = 0.018,
+                /// Sets where σ starts: the deviation of the entries of T below its diagonal.
+                deviation: f64 = 0.05,
+                /// Sets whether the features start as the model's inputs, where the rank is below P, and not at random.
+                near_identity: bool = true,
+            }
+        }
 
         #[typetag::serde(name = $tag)]
         impl ApproxPosterior for $name {

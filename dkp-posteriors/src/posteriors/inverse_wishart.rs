@@ -3,20 +3,15 @@
 use super::pseudo_gram;
 use crate::bartlett::inverse_wishart;
 use dkp_core::{ApproxPosterior, Centre, Context, Draw};
-use serde::{Deserialize, Serialize};
 
-/// G_ii ~ IW(δ K_ii + V Vᵀ, δ + γ + P + 1): the prior of concentration δ, updated by γ pseudo-observations whose
-/// scatter is V Vᵀ. Both γ and V are learned.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct InverseWishartPosterior {
-    pseudo_count: f64,
+dkp_core::settings! {
+    /// G_ii ~ IW(δ K_ii + V Vᵀ, δ + γ + P + 1): the prior of concentration δ, updated by γ pseudo-observations whose
+    /// scatter is V Vᵀ. Both γ and V are learned.
+    pub struct InverseWishartPosterior {
+        /// Sets where γ starts. V Vᵀ starts with a diagonal of about γ.
+        pseudo_count: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(InverseWishartPosterior {
-    /// Sets where γ starts. V Vᵀ starts with a diagonal of about γ.
-    pseudo_count: f64 = 1.0,
-});
 
 #[typetag::serde(name = "inverse-wishart")]
 impl ApproxPosterior for InverseWishartPosterior {

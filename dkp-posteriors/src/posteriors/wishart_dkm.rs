@@ -3,18 +3,14 @@
 use super::generalised_wishart::Bartlett;
 use crate::bartlett::{ramp, standard_factor};
 use dkp_core::{ApproxPosterior, Centre, Constraint, Context, Draw, Var};
-use serde::{Deserialize, Serialize};
 
-/// G ~ W(Ĝ / ν, ν), about the Ĝ = L W Wᵀ Lᵀ that [`GaussianDkm`](crate::GaussianDkm) learns, for a prior of width ν.
-///
-/// Its KL from a [`Wishart`](crate::Wishart) prior is ν KL(N(0, Ĝ) ‖ N(0, K)), the DKM's own penalty. A DKM passes on Ĝ itself,
-/// and so is as sure of it as endlessly many targets would make it. This passes on the draw.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct WishartDkm {}
-
-dkp_core::settings!(WishartDkm {});
+dkp_core::settings! {
+    /// G ~ W(Ĝ / ν, ν), about the Ĝ = L W Wᵀ Lᵀ that [`GaussianDkm`](crate::GaussianDkm) learns, for a prior of width ν.
+    ///
+    /// Its KL from a [`Wishart`](crate::Wishart) prior is ν KL(N(0, Ĝ) ‖ N(0, K)), the DKM's own penalty. A DKM passes on
+    /// Ĝ itself, and so is as sure of it as endlessly many targets would make it. This passes on the draw.
+    pub struct WishartDkm {}
+}
 
 #[typetag::serde(name = "dkp.wishart-dkm")]
 impl ApproxPosterior for WishartDkm {

@@ -2,22 +2,17 @@
 
 use crate::bartlett::{inverse_wishart, inverse_wishart_log_density};
 use dkp_core::{Centre, Conditional, Context, Draw, Gram, LayerPrior, Support, Var};
-use serde::{Deserialize, Serialize};
 
-/// G_ii ~ IW(δ K_ii, δ + P + 1), so that E\[G\] = K, with the concentration δ learned. G has finite variance for δ > 2.
-///
-/// Data rows have the Schur complement C ~ IW(δ S, δ + P + R + 1), where R is one unless rows are drawn jointly, and
-/// G_ti = H G_ii with H matrix normal about K_ti K_ii⁻¹, with row covariance C and column covariance (δ K_ii)⁻¹.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct InverseWishart {
-    concentration: f64,
+dkp_core::settings! {
+    /// G_ii ~ IW(δ K_ii, δ + P + 1), so that E\[G\] = K, with the concentration δ learned. G has finite variance for δ > 2.
+    ///
+    /// Data rows have the Schur complement C ~ IW(δ S, δ + P + R + 1), where R is one unless rows are drawn jointly, and
+    /// G_ti = H G_ii with H matrix normal about K_ti K_ii⁻¹, with row covariance C and column covariance (δ K_ii)⁻¹.
+    pub struct InverseWishart {
+        /// Sets where δ starts.
+        concentration: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(InverseWishart {
-    /// Sets where δ starts.
-    concentration: f64 = 1.0,
-});
 
 #[typetag::serde(name = "inverse-wishart")]
 impl LayerPrior for InverseWishart {

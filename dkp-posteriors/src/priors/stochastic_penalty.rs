@@ -2,32 +2,24 @@
 
 use crate::KlPenalty;
 use dkp_core::{Centre, Conditional, Context, Draw, Gram, LayerPrior, Var};
-use serde::{Deserialize, Serialize};
 
-/// A [`KlPenalty`] whose layer passes on G̃ = W(G_ii / γ, γ) + λ I in training and G_ii + λ I in prediction, with
-/// γ = ⌈`dof_share` P⌉. The noise keeps a large model from overfitting, and λ keeps G̃ well conditioned.
-///
-/// The Taylor objective replaces the KL by its second-order expansion, ¼ ‖C⁻¹ K C⁻ᵀ − I‖² with C = chol(G_ii), which
-/// takes no logarithm and never inverts K.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct StochasticPenalty {
-    strength: f64,
-    dof_share: f64,
-    ridge: f64,
-    taylor: bool,
+dkp_core::settings! {
+    /// A [`KlPenalty`] whose layer passes on G̃ = W(G_ii / γ, γ) + λ I in training and G_ii + λ I in prediction, with
+    /// γ = ⌈`dof_share` P⌉. The noise keeps a large model from overfitting, and λ keeps G̃ well conditioned.
+    ///
+    /// The Taylor objective replaces the KL by its second-order expansion, ¼ ‖C⁻¹ K C⁻ᵀ − I‖² with C = chol(G_ii), which
+    /// takes no logarithm and never inverts K.
+    pub struct StochasticPenalty {
+        /// Sets ν, which is not learned.
+        strength: f64 = 0.01,
+        /// Sets γ as a share of P, up to 16.
+        dof_share: f64 = 0.25,
+        /// Sets λ, as a share of the mean diagonal of G_ii.
+        ridge: f64 = 0.1,
+        /// Sets whether the penalty is the Taylor objective.
+        taylor: bool = true,
+    }
 }
-
-dkp_core::settings!(StochasticPenalty {
-    /// Sets ν, which is not learned.
-    strength: f64 = 0.01,
-    /// Sets γ as a share of P, up to 16.
-    dof_share: f64 = 0.25,
-    /// Sets λ, as a share of the mean diagonal of G_ii.
-    ridge: f64 = 0.1,
-    /// Sets whether the penalty is the Taylor objective.
-    taylor: bool = true,
-});
 
 impl StochasticPenalty {
     fn exact(&self) -> KlPenalty {

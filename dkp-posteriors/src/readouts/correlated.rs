@@ -3,29 +3,24 @@
 use super::Whitened;
 use super::global_inducing::{precision_root, pseudo_targets};
 use dkp_core::{Conditional, Constraint, Context, Latent, Mode, Readout, Task, Var, limits};
-use serde::{Deserialize, Serialize};
 
 /// The most outputs, since the posterior has a block for each pair of them.
 const MOST_OUTPUTS: usize = 32;
 
-/// f = A g, for C independent functions g with the output kernel, so that Cov(f_c(x), f_d(y)) = (A Aᵀ)_cd k(x, y). The
-/// triangle A, `mixing`, is learned, and starts at the identity.
-///
-/// The posterior is q(u) ∝ p(u) Π_c N(v_c; u_c, Λ_c⁻¹), jointly over all outputs. Each has its own pseudo-targets and
-/// precision, under `outputs.0`, `outputs.1` and so on. So where a target is missing it borrows from the others, and is no
-/// surer than they allow. A step factorises a CP×CP matrix.
-///
-/// The likelihood must treat each function on its own, as one with a function for each target does.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Correlated {
-    precision: f64,
+dkp_core::settings! {
+    /// f = A g, for C independent functions g with the output kernel, so that Cov(f_c(x), f_d(y)) = (A Aᵀ)_cd k(x, y). The
+    /// triangle A, `mixing`, is learned, and starts at the identity.
+    ///
+    /// The posterior is q(u) ∝ p(u) Π_c N(v_c; u_c, Λ_c⁻¹), jointly over all outputs. Each has its own pseudo-targets and
+    /// precision, under `outputs.0`, `outputs.1` and so on. So where a target is missing it borrows from the others, and
+    /// is no surer than they allow. A step factorises a CP×CP matrix.
+    ///
+    /// The likelihood must treat each function on its own, as one with a function for each target does.
+    pub struct Correlated {
+        /// Sets the multiple of the identity at which each Λ starts.
+        precision: f64 = 1.0,
+    }
 }
-
-dkp_core::settings!(Correlated {
-    /// Sets the multiple of the identity at which each Λ starts.
-    precision: f64 = 1.0,
-});
 
 impl Correlated {
     /// The posterior over w, which stacks L⁻¹ g_j for each j.

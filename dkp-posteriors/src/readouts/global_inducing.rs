@@ -3,26 +3,20 @@
 use super::Whitened;
 use super::groups::by_group;
 use dkp_core::{Conditional, Constraint, Context, Latent, Readout, Task, Var};
-use serde::{Deserialize, Serialize};
 
-/// q(u) ∝ N(u; 0, K_ii) N(v; u, Λ⁻¹), with pseudo-targets v and a full precision Λ learned.
-///
-/// It follows each draw of K_ii: with M = I + Lᵀ Λ L, L⁻¹u ~ N(M⁻¹ Lᵀ Λ v, M⁻¹). Functions share Λ if their targets are
-/// known in the same rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct GlobalInducing {
-    precision: f64,
-    integrated: bool,
+dkp_core::settings! {
+    /// q(u) ∝ N(u; 0, K_ii) N(v; u, Λ⁻¹), with pseudo-targets v and a full precision Λ learned.
+    ///
+    /// It follows each draw of K_ii: with M = I + Lᵀ Λ L, L⁻¹u ~ N(M⁻¹ Lᵀ Λ v, M⁻¹). Functions share Λ if their targets are
+    /// known in the same rows.
+    pub struct GlobalInducing {
+        /// Sets the multiple of the identity at which Λ starts.
+        precision: f64 = 1.0,
+        /// Sets whether u is integrated out in training even if the layers below are random. A step then costs about a third
+        /// more, and is far less noisy where the data are clean.
+        integrated: bool = false,
+    }
 }
-
-dkp_core::settings!(GlobalInducing {
-    /// Sets the multiple of the identity at which Λ starts.
-    precision: f64 = 1.0,
-    /// Sets whether u is integrated out in training even if the layers below are random. A step then costs about a third
-    /// more, and is far less noisy where the data are clean.
-    integrated: bool = false,
-});
 
 impl GlobalInducing {
     /// The posterior for the kernel factor L, with pseudo-targets that start at `start`.

@@ -3,22 +3,17 @@
 use super::Whitened;
 use super::groups::by_group;
 use dkp_core::{Conditional, Constraint, Context, Latent, Readout, Task, Var};
-use serde::{Deserialize, Serialize};
 
-/// q(u) = N(m, A), with m and the Cholesky factor of A learned, starting at the prior. Functions share A if their
-/// targets are known in the same rows.
-///
-/// Whitened, the Gaussian is over L⁻¹u instead.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SparseGaussian {
-    whitened: bool,
+dkp_core::settings! {
+    /// q(u) = N(m, A), with m and the Cholesky factor of A learned, starting at the prior. Functions share A if their
+    /// targets are known in the same rows.
+    ///
+    /// Whitened, the Gaussian is over L⁻¹u instead.
+    pub struct SparseGaussian {
+        /// Sets whether the Gaussian is over L⁻¹u.
+        whitened: bool = true,
+    }
 }
-
-dkp_core::settings!(SparseGaussian {
-    /// Sets whether the Gaussian is over L⁻¹u.
-    whitened: bool = true,
-});
 
 #[typetag::serde(name = "sparse-gaussian")]
 impl Readout for SparseGaussian {

@@ -2,7 +2,7 @@
 
 mod distribution;
 
-use super::{column_means, per_target, start_targets};
+use super::{column_means, error_variances, per_target, start_targets};
 use crate::LogNormalPrior;
 use distribution::{COMPONENTS, MOST_EXTRA_VARIANCE, Target, component_weight, log_factor};
 use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
@@ -216,13 +216,6 @@ impl Warped {
 fn scatter(cx: &Context) -> Var {
     let start = Var::full((1, cx.signature().targets()), USUAL_SCATTER);
     cx.parameter_with_prior("scatter", start, &LogNormalPrior::new(USUAL_SCATTER, SCATTER_SPREAD))
-}
-
-fn error_variances(cx: &Context) -> Var {
-    let Some(error_bars) = cx.side() else { return Var::scalar(0.0) };
-    let (columns, targets) = (error_bars.cols(), cx.signature().targets());
-    cx.require(columns == 1 || columns == targets, format_args!("{columns} error bars don't suit {targets} target(s)"));
-    (error_bars / cx.target_scale()).square()
 }
 
 fn asinh(x: Var) -> Var {
