@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 /// A family of distributions with its parameters for each row and target.
 ///
-/// The parameters are computed with the model; the family is any distribution of [`statrs`], and gives a prediction its
-/// moments, quantiles and density.
+/// The parameters are computed with the model; the family is any distribution of [`statrs`] or a [`Family`], and gives
+/// a prediction its moments, quantiles and density.
 ///
 /// ```
 /// # use dkp_core::{Outcome, Var, statrs::distribution::Laplace};
@@ -29,15 +29,13 @@ pub struct Outcome {
 impl Outcome {
     /// A Gaussian.
     pub fn normal(mean: Var, variance: Var) -> Self {
-        Self::continuous([mean, variance.sqrt()], |[mean, deviation]| Normal::new(mean, deviation).ok())
-            .made_of_normals(|parameters, visit| visit(1.0, parameters[0], parameters[1]))
+        let build = |[mean, deviation]: [f64; 2]| Normal::new(mean, deviation).ok();
+        Self::new(Reals { build, is_normal: true }, [mean, variance.sqrt()])
     }
 
-    /// Says that each member of the family is the mixture of Gaussians that `parts` lists, which is quicker to sum.
-    #[must_use]
-    pub fn made_of_normals(self, parts: fn(&[f64], VisitNormal<'_>)) -> Self {
-        let family = self.family.map(|family| Arc::new(OfNormals { family, parts }) as Arc<dyn Family>);
-        Self { family, ..self }
+    /// A member of a family of your own, for a distribution that [`statrs`] lacks.
+    pub fn new(family: impl Family + 'static, parameters: impl Into<Vec<Var>>) -> Self {
+        Self { family: Some(Arc::new(family)), parameters: parameters.into() }
     }
 
     /// A distribution on the real line. `build` returns `None` for parameters out of range.
@@ -45,7 +43,7 @@ impl Outcome {
     where
         D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64> + 'static,
     {
-        Self { family: Some(Arc::new(Reals(build))), parameters: parameters.to_vec() }
+        Self::new(Reals { build, is_normal: false }, parameters)
     }
 
     /// Any discrete distribution of [`statrs`], on 0, 1, 2, …. `build` returns `None` for parameters out of range.
@@ -61,7 +59,7 @@ impl Outcome {
         D: CountDistribution<Form> + 'static,
         Form: 'static,
     {
-        Self { family: Some(Arc::new(Counts(build, PhantomData))), parameters: parameters.to_vec() }
+        Self::new(Counts(build, PhantomData), parameters)
     }
 
     /// [`discrete`](Self::discrete), for a distribution that has [`Distribution`]'s moments.
@@ -87,43 +85,19 @@ pub trait Family: fmt::Debug + Send + Sync {
     /// The log density, or the log probability of a count.
     fn log_density(&self, parameters: &[f64], y: f64) -> f64;
     /// Whether the values are whole numbers.
-    fn is_discrete(&self) -> bool;
-    /// Lists the Gaussians of which the distribution is a mixture, if it is known to be one.
-    fn normals(&self, _parameters: &[f64], _visit: VisitNormal<'_>) {}
-}
-
-/// Takes a Gaussian's weight, mean and standard deviation.
-type VisitNormal<'a> = &'a mut dyn FnMut(f64, f64, f64);
-
-#[derive(Debug)]
-struct OfNormals {
-    family: Arc<dyn Family>,
-    parts: fn(&[f64], VisitNormal<'_>),
-}
-
-impl Family for OfNormals {
-    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
-        self.family.moments(parameters)
-    }
-
-    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
-        self.family.cdf(parameters, y)
-    }
-
-    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
-        self.family.log_density(parameters, y)
-    }
-
     fn is_discrete(&self) -> bool {
         false
     }
-
-    fn normals(&self, parameters: &[f64], visit: VisitNormal<'_>) {
-        (self.parts)(parameters, visit);
-    }
+    /// If it is a mixture of Gaussians, gives `visit` the weight, the mean and the standard deviation of each. Quantiles and
+    /// scores are then found much sooner.
+    fn normals(&self, _parameters: &[f64], _visit: &mut dyn FnMut(f64, f64, f64)) {}
 }
 
-struct Reals<D, const N: usize>(fn([f64; N]) -> Option<D>);
+struct Reals<D, const N: usize> {
+    build: fn([f64; N]) -> Option<D>,
+    is_normal: bool,
+}
+
 struct Counts<D, Form, const N: usize>(fn([f64; N]) -> Option<D>, PhantomData<fn(Form)>);
 
 fn member<D, const N: usize>(build: fn([f64; N]) -> Option<D>, parameters: &[f64]) -> Option<D> {
@@ -137,21 +111,23 @@ fn moments(found: Option<(Option<f64>, Option<f64>)>) -> (f64, f64) {
 
 impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, const N: usize> Family for Reals<D, N> {
     fn moments(&self, parameters: &[f64]) -> (f64, f64) {
-        moments(member(self.0, parameters).map(|found| (found.mean(), found.variance())))
+        moments(member(self.build, parameters).map(|found| (found.mean(), found.variance())))
     }
 
     fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
-        member(self.0, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, |found| found.cdf(y))
+        member(self.build, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, |found| found.cdf(y))
     }
 
     fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
         // Far in a tail, a density that is written as ∞ × 0 gives NaN, which `max` turns into none.
         let of_member = |found: D| found.ln_pdf(y).max(f64::NEG_INFINITY);
-        member(self.0, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, of_member)
+        member(self.build, parameters).filter(|_| !y.is_nan()).map_or(f64::NAN, of_member)
     }
 
-    fn is_discrete(&self) -> bool {
-        false
+    fn normals(&self, parameters: &[f64], visit: &mut dyn FnMut(f64, f64, f64)) {
+        if self.is_normal {
+            visit(1.0, parameters[0], parameters[1]);
+        }
     }
 }
 

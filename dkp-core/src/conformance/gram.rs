@@ -1,6 +1,6 @@
 //! The checks of the components that make Gram matrices.
 
-use super::probe::{Bench, cholesky, disagreement, first_gap, scatter};
+use super::probe::{Bench, cholesky, ensure_same, scatter};
 use super::rows::{self, BATCH};
 use super::{Checked, Property, Violation, ensure, ensure_finite, reloaded};
 use crate::{
@@ -125,26 +125,13 @@ fn check(signature: &Signature, make: Maker<'_>, loaded: Maker<'_>) -> Checked {
 pub(super) fn check_blocks(found: &[Array2<f64>]) -> Checked {
     ensure_finite(found, "an entry of the Gram matrix")?;
     let (ii, ti, tt) = (&found[0], &found[1], &found[2]);
-    if let Some((a, b)) = disagreement(ii, &ii.t().to_owned()) {
-        return ensure(
-            false,
-            Property::Symmetry,
-            format_args!("G_ii has {a} on one side of its diagonal, and {b} on the other"),
-        );
-    }
+    let detail = |a, b| format!("G_ii has {a} on one side of its diagonal, and {b} on the other");
+    ensure_same(ii, ii.t(), Property::Symmetry, detail)?;
     if let Some(joint) = found.get(3) {
-        if let Some((a, b)) = disagreement(tt, &joint.diag().insert_axis(Axis(1)).to_owned()) {
-            return ensure(
-                false,
-                Property::Diagonal,
-                format_args!("a row has {a} in `tt`, but {b} in the joint block"),
-            );
-        }
-        return ensure(
-            is_semi_definite(ii, ti, joint),
-            Property::PositiveSemiDefiniteness,
-            "the whole matrix has a negative eigenvalue",
-        );
+        let detail = |a, b| format!("a row has {a} in `tt`, but {b} in the joint block");
+        ensure_same(tt, joint.diag(), Property::Diagonal, detail)?;
+        let detail = "the whole matrix has a negative eigenvalue";
+        return ensure(is_semi_definite(ii, ti, joint), Property::PositiveSemiDefiniteness, detail);
     }
     // Images have thousands of rows, of which a few will do.
     for row in (0..ti.nrows()).step_by(ti.nrows().div_ceil(50)) {
@@ -179,13 +166,6 @@ fn check_joint(bench: Bench<'_>, make: Maker<'_>) -> Checked {
         let gram = make(&BATCH, cx);
         vec![gram.ti().columns(0..gram.size().min(INDUCING)).tanh(), gram.tt().tanh()]
     };
-    let sample = |mode| Bench { mode, ..bench }.probe(&bounded)?.sample_if_random(DRAWS);
-    match first_gap(&sample(Mode::Joint)?, &sample(Mode::Marginal)?) {
-        Some(gap) => ensure(
-            false,
-            Property::Consistency,
-            format_args!("a row's entries differ, by {gap}, when rows are drawn jointly"),
-        ),
-        None => Ok(()),
-    }
+    let Some(gap) = bench.joint_gap(&bounded, DRAWS)? else { return Ok(()) };
+    ensure(false, Property::Consistency, format_args!("a row's entries differ, by {gap}, when rows are drawn jointly"))
 }

@@ -1,7 +1,7 @@
 //! The checks of a kernel.
 
 use super::gram::is_semi_definite;
-use super::probe::{Bench, disagreement, scatter};
+use super::probe::{Bench, ensure_same, scatter};
 use super::{Checked, Property, Violation, ensure, reloaded};
 use crate::engine::Mode;
 use crate::{Constraint, Context, Gram, Kernel, Var};
@@ -31,12 +31,11 @@ pub fn check_kernel_up_to(kernel: &(dyn Kernel + 'static), most_dimensions: usiz
         let (ii, ti, tt, joint) = (&found[0], &found[1], &found[2], &found[3]);
 
         let swapped = BENCH.values(&|cx| blocks(kernel, &rows, &inducing, cx))?;
-        if let Some((a, b)) = disagreement(ii, &ii.t().to_owned()).or(disagreement(ti, &swapped[1].t().to_owned())) {
-            return ensure(false, Property::Symmetry, format_args!("k(x, y) = {a}, but k(y, x) = {b}"));
+        for (block, mirrored) in [(ii, ii.t()), (ti, swapped[1].t())] {
+            ensure_same(block, mirrored, Property::Symmetry, |a, b| format!("k(x, y) = {a}, but k(y, x) = {b}"))?;
         }
-        if let Some((a, b)) = disagreement(tt, &joint.diag().insert_axis(ndarray::Axis(1)).to_owned()) {
-            return ensure(false, Property::Diagonal, format_args!("k(x, x) = {a} alone, but {b} among other points"));
-        }
+        let detail = |a, b| format!("k(x, x) = {a} alone, but {b} among other points");
+        ensure_same(tt, joint.diag(), Property::Diagonal, detail)?;
         let dimensions = inducing.ncols();
         let remedy = if dimensions > 1 { "; if it is meant for fewer, use `check_kernel_up_to`" } else { "" };
         let detail =

@@ -3,7 +3,7 @@
 use super::conditional;
 use super::gram::blocks;
 use super::normalisation::{self, coordinates};
-use super::probe::{Bench, Probe, disagreement, estimate, scatter};
+use super::probe::{Bench, Probe, ensure_same, estimate, scatter};
 use super::{Checked, Property, Violation, ensure, reloaded};
 use crate::engine::Mode;
 use crate::{ApproxPosterior, Conditional, Constraint, Context, Draw, Gram, LayerPrior, Support, Var, hidden};
@@ -41,13 +41,8 @@ pub fn check_pair(
     })?)
     .run(0)?;
     for (name, pair) in ["log-determinant", "inverse"].into_iter().zip(shortcuts.chunks(2)) {
-        if let Some((given, direct)) = disagreement(&pair[0], &pair[1]) {
-            return ensure(
-                false,
-                Property::Consistency,
-                format_args!("the draw's {name} gives {given} where its factor gives {direct}"),
-            );
-        }
+        let detail = |given, direct| format!("the draw's {name} gives {given} where its factor gives {direct}");
+        ensure_same(&pair[0], &pair[1], Property::Consistency, detail)?;
     }
 
     if support.get() != Support::Point {

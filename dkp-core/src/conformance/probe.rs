@@ -70,6 +70,12 @@ impl Bench<'_> {
         self.probe(fragment)?.run(0)
     }
 
+    /// The first gap between the fragment's means when rows are drawn jointly and when each is drawn alone.
+    pub fn joint_gap(self, fragment: Fragment<'_>, draws: usize) -> Checked<Option<String>> {
+        let sample = |mode| Self { mode, ..self }.probe(fragment)?.sample_if_random(draws);
+        Ok(first_gap(&sample(Mode::Joint)?, &sample(Mode::Marginal)?))
+    }
+
     /// The gradient of a random weighting of the fragment's matrices must be finite; and, if `compare`, equal to central
     /// differences along a random direction in each parameter.
     pub fn check_gradients(self, fragment: Fragment<'_>, compare: bool, property: Property) -> Checked {
@@ -195,10 +201,16 @@ pub(super) fn solve_lower(factor: &Array2<f64>, right: &Array2<f64>) -> Array2<f
     solution
 }
 
-/// The first entry at which two matrices differ by more than rounding, with both values.
-pub(super) fn disagreement(a: &Array2<f64>, b: &Array2<f64>) -> Option<(f64, f64)> {
+/// A violation of `property` if two matrices differ by more than rounding. `detail` gets the first two entries that do.
+pub(super) fn ensure_same<'a>(
+    a: impl IntoIterator<Item = &'a f64>,
+    b: impl IntoIterator<Item = &'a f64>,
+    property: Property,
+    detail: impl Fn(f64, f64) -> String,
+) -> Checked {
     let close = |a: f64, b: f64| (a - b).abs() <= 1e-6 * (1.0 + a.abs());
-    a.iter().zip(b).map(|(&a, &b)| (a, b)).find(|&(a, b)| !close(a, b))
+    let gap = a.into_iter().zip(b).find(|&(&a, &b)| !close(a, b));
+    gap.map_or(Ok(()), |(&a, &b)| Err(Violation { property, detail: detail(a, b) }))
 }
 
 /// The Cholesky factor, with no jitter; `None` if the matrix is not positive definite.

@@ -1,6 +1,6 @@
 //! The checks of a read-out.
 
-use super::probe::{Bench, cholesky, estimate, first_gap, solve_lower};
+use super::probe::{Bench, cholesky, estimate, solve_lower};
 use super::rows::{self, BATCH};
 use super::{Checked, Property, Violation, ensure, ensure_finite, reloaded};
 use crate::{Conditional, Context, Gram, Latent, Mode, Readout, Task, Var};
@@ -82,15 +82,8 @@ fn check_draws(readout: &dyn Readout, bench: Bench<'_>) -> Checked {
         let latent = at_items(readout, &BATCH, cx);
         vec![latent.mean(), latent.mean().square() + latent.variance()]
     };
-    let sample = |mode| Bench { mode, ..bench }.probe(&moments)?.sample_if_random(DRAWS);
-    match first_gap(&sample(Mode::Joint)?, &sample(Mode::Marginal)?) {
-        Some(gap) => ensure(
-            false,
-            Property::Consistency,
-            format_args!("its joint draws and its marginals differ in a moment, by {gap}"),
-        ),
-        None => Ok(()),
-    }
+    let Some(gap) = bench.joint_gap(&moments, DRAWS)? else { return Ok(()) };
+    ensure(false, Property::Consistency, format_args!("its joint draws and its marginals differ in a moment, by {gap}"))
 }
 
 /// An exact log evidence must be that of the prior. Otherwise the penalty must be at least KL(q(u) ‖ p(u)).

@@ -1,7 +1,7 @@
 //! Made-up rows, and the check that each is treated on its own.
 
-use super::probe::{Bench, disagreement, scatter};
-use super::{Checked, Property, ensure};
+use super::probe::{Bench, ensure_same, scatter};
+use super::{Checked, Property};
 use crate::{Context, Layout, Mode, Var};
 use ndarray::{Array2, s};
 
@@ -42,13 +42,8 @@ pub(super) fn check_independence(bench: Bench<'_>, results: &dyn Fn(&[usize], &C
     let first = bench.values(&|cx| results(&BATCH, cx))?;
     let second = bench.values(&|cx| results(&OTHER_BATCH, cx))?;
     for (first, second) in first.iter().zip(&second) {
-        if let Some((a, b)) = disagreement(&of_item(first, 2), &of_item(second, 0)) {
-            return ensure(
-                false,
-                Property::Independence,
-                format_args!("a row gets {a} in one batch, but {b} in another"),
-            );
-        }
+        let detail = |a, b| format!("a row gets {a} in one batch, but {b} in another");
+        ensure_same(&of_item(first, 2), &of_item(second, 0), Property::Independence, detail)?;
     }
     Ok(())
 }

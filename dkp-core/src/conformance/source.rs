@@ -1,6 +1,6 @@
 //! The checks of a source of data.
 
-use super::probe::disagreement;
+use super::probe::ensure_same;
 use super::{Checked, Property, Violation, ensure, ensure_finite};
 use crate::{Adjacency, BatchSource};
 use ndarray::{Array2, Axis, ShapeBuilder};
@@ -41,17 +41,14 @@ pub fn check_source(source: &dyn BatchSource) -> Result<(), Violation> {
 
     let backwards: Vec<usize> = (0..chosen.len()).rev().step_by(2).collect();
     let shuffled = inputs(&Vec::from_iter(backwards.iter().map(|&place| chosen[place])));
-    if let Some((a, b)) = disagreement(&raw.select(Axis(0), &backwards), &shuffled) {
-        return ensure(false, Property::Independence, format_args!("a row has {a} in one batch, but {b} in another"));
-    }
+    let detail = |a, b| format!("a row has {a} in one batch, but {b} in another");
+    ensure_same(&raw.select(Axis(0), &backwards), &shuffled, Property::Independence, detail)?;
     let mut prepared = raw;
     if let Some(transform) = schema.transform() {
         transform.apply(prepared.view_mut());
     }
-    if let Some((a, b)) = disagreement(&plain, &prepared) {
-        let detail = format_args!("with no noise `batch` gives {a}, but `inputs` and the schema's transform give {b}");
-        return ensure(false, Property::Consistency, detail);
-    }
+    let detail = |a, b| format!("with no noise `batch` gives {a}, but `inputs` and the schema's transform give {b}");
+    ensure_same(&plain, &prepared, Property::Consistency, detail)?;
     ensure(batch(Some(1)) == augmented, Property::Consistency, "the same noise gives different batches")
 }
 

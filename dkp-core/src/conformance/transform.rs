@@ -1,6 +1,6 @@
 //! The checks of preprocessing.
 
-use super::probe::{disagreement, scatter};
+use super::probe::{ensure_same, scatter};
 use super::{Property, Violation, ensure, ensure_finite, reloaded};
 use crate::Transform;
 use ndarray::{Array2, ArrayView2, AsArray, Ix2, ShapeBuilder, s};
@@ -26,16 +26,13 @@ pub fn check_transform<'a>(
     let mut by_column = Array2::zeros(rows.dim().f());
     by_column.assign(&rows);
     transform.apply(by_column.view_mut());
-    ensure(
-        disagreement(&together, &by_column).is_none(),
-        Property::Consistency,
-        "its result depends on the array's layout in memory",
-    )?;
+    ensure_same(&together, &by_column, Property::Consistency, |_, _| {
+        "its result depends on the array's layout in memory".into()
+    })?;
     for row in 0..rows.nrows() {
         let alone = applied(transform, rows.slice(s![row..=row, ..]));
-        if let Some((a, b)) = disagreement(&alone, &together.slice(s![row..=row, ..]).to_owned()) {
-            return ensure(false, Property::Independence, format_args!("a row gets {a} alone, but {b} among others"));
-        }
+        let detail = |a, b| format!("a row gets {a} alone, but {b} among others");
+        ensure_same(&alone, together.row(row), Property::Independence, detail)?;
     }
 
     let weights = Array2::from_shape_fn(rows.dim(), |(i, j)| scatter(i, j));

@@ -10,7 +10,6 @@ mod nodes;
 use crate::quadrature::even_nodes;
 use crate::{Context, Latent, Outcome, Var};
 use integrated::Integrated;
-use std::sync::Arc;
 
 /// Class probabilities are smooth in f, so they take even nodes: this many on each side of the mean, this far apart.
 const CLASS_NODES: i32 = 26;
@@ -45,6 +44,6 @@ impl Latent {
             varies.push(values.len() > 1);
             parameters.extend(values);
         }
-        vec![(1.0, Outcome { family: Some(Arc::new(Integrated::new(family, varies))), parameters })]
+        vec![(1.0, Outcome::new(Integrated::new(family, varies), parameters))]
     }
 }

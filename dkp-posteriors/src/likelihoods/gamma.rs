@@ -1,9 +1,8 @@
 //! Positive numbers whose deviation is proportional to their mean.
 
 use super::{ln_or_zero, per_target, start_targets, tails};
-use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
+use dkp_core::engine::Family;
 use dkp_core::statrs::function::gamma::{checked_gamma_lr, ln_gamma};
-use dkp_core::statrs::statistics::{Distribution, Max, Min};
 use dkp_core::{Constraint, Context, Latent, Likelihood, LogTails, Outcome, TargetKind, Var};
 
 dkp_core::settings! {
@@ -27,9 +26,7 @@ impl Gamma {
     /// neither is rounded away.
     pub(super) fn outcome_or_zero(&self, f: Var, zero: Var, positive: Var, cx: &Context) -> Outcome {
         let (log_mean, shape) = self.log_mean_and_shape(f, cx);
-        Outcome::continuous([log_mean, shape, zero, positive], |[log_mean, shape, zero, positive]| {
-            (shape > 0.0).then_some(GammaOrZero { log_mean, shape, zero, positive })
-        })
+        Outcome::new(GammaOrZero, [log_mean, shape, zero, positive])
     }
 }
 
@@ -74,58 +71,31 @@ impl Likelihood for Gamma {
 }
 
 /// Zero, or else a gamma distribution. Its "density" at zero is that value's probability.
-struct GammaOrZero {
-    log_mean: f64,
-    shape: f64,
-    zero: f64,
-    positive: f64,
-}
+#[derive(Debug)]
+struct GammaOrZero;
 
-impl Continuous<f64, f64> for GammaOrZero {
-    fn pdf(&self, y: f64) -> f64 {
-        self.ln_pdf(y).exp()
+impl Family for GammaOrZero {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        let &[log_mean, shape, zero, positive] = parameters else { return (f64::NAN, f64::NAN) };
+        (positive * log_mean.exp(), positive * (2.0 * log_mean).exp() * (1.0 / shape + zero))
     }
 
-    fn ln_pdf(&self, y: f64) -> f64 {
-        if y <= 0.0 {
-            return if y == 0.0 { self.zero.ln() } else { f64::NEG_INFINITY };
-        }
-        let log_ratio = y.ln() - self.log_mean;
-        let exponent = self.shape * (self.shape.ln() + log_ratio - log_ratio.exp());
-        self.positive.ln() + exponent - ln_gamma(self.shape) - y.ln()
-    }
-}
-
-impl ContinuousCDF<f64, f64> for GammaOrZero {
-    fn cdf(&self, y: f64) -> f64 {
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        let &[log_mean, shape, zero, positive] = parameters else { return f64::NAN };
         if y < 0.0 {
             return 0.0;
         }
-        let scaled = self.shape * (y.ln() - self.log_mean).exp();
+        let scaled = shape * (y.ln() - log_mean).exp();
         // Only zero and infinity are refused.
-        let below = checked_gamma_lr(self.shape, scaled).unwrap_or(scaled.min(1.0));
-        self.zero + self.positive * below
-    }
-}
-
-impl Distribution<f64> for GammaOrZero {
-    fn mean(&self) -> Option<f64> {
-        Some(self.positive * self.log_mean.exp())
+        zero + positive * checked_gamma_lr(shape, scaled).unwrap_or(scaled.min(1.0))
     }
 
-    fn variance(&self) -> Option<f64> {
-        Some(self.positive * (2.0 * self.log_mean).exp() * (1.0 / self.shape + self.zero))
-    }
-}
-
-impl Min<f64> for GammaOrZero {
-    fn min(&self) -> f64 {
-        0.0
-    }
-}
-
-impl Max<f64> for GammaOrZero {
-    fn max(&self) -> f64 {
-        f64::INFINITY
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        let &[log_mean, shape, zero, positive] = parameters else { return f64::NAN };
+        if y <= 0.0 {
+            return if y == 0.0 { zero.ln() } else { f64::NEG_INFINITY };
+        }
+        let log_ratio = y.ln() - log_mean;
+        positive.ln() + shape * (shape.ln() + log_ratio - log_ratio.exp()) - ln_gamma(shape) - y.ln()
     }
 }

@@ -1,9 +1,8 @@
 //! Heavy-tailed noise whose size depends on the input.
 
 use super::per_target;
-use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
+use dkp_core::engine::Family;
 use dkp_core::statrs::function::erf::erfc;
-use dkp_core::statrs::statistics::{Distribution, Max, Min};
 use dkp_core::{Context, Latent, Likelihood, LogTails, Outcome, Var};
 use std::f64::consts::TAU;
 
@@ -20,7 +19,7 @@ pub(super) const NODES: [(f64, f64); 5] = [
 /// training rows with no outlier don't show that there are none.
 const OUTLIERS: f64 = 0.002;
 const OUTLIER_VARIANCE: f64 = 64.0;
-const COMPONENTS: usize = NODES.len() + 1;
+pub(super) const COMPONENTS: usize = NODES.len() + 1;
 
 dkp_core::settings! {
     /// y ~ Σₖ wₖ N(f, σ² exp(g + τ zₖ)): Gaussian noise whose log variance is a latent function g, plus a scatter τ
@@ -69,14 +68,7 @@ impl HeavyTailed {
             (spread * NODES[3].0).exp(),
             (spread * NODES[4].0).exp(),
         ];
-        Outcome::continuous(parameters, ScaleMixture::new).made_of_normals(|parameters, visit| {
-            let Some(mixture) = parameters.try_into().ok().and_then(ScaleMixture::new) else {
-                return visit(1.0, f64::NAN, f64::NAN);
-            };
-            for (component, variance) in mixture.variances.into_iter().enumerate() {
-                visit(weight(component), mixture.mean, variance.sqrt());
-            }
-        })
+        Outcome::new(ScaleMixture, parameters)
     }
 }
 
@@ -118,74 +110,75 @@ impl Likelihood for HeavyTailed {
     }
 }
 
-/// ln Σₖ wₖ exp(termₖ), where `term` takes the log of the factor on a component's variance.
+/// [`ln_average`], where `term` takes the log of the factor on a component's variance.
 fn ln_mixture(scatter: Var, term: impl Fn(Var) -> Var) -> Var {
-    let terms: [Var; COMPONENTS] = std::array::from_fn(|component| {
-        let log_factor = NODES.get(component).map_or(Var::scalar(OUTLIER_VARIANCE.ln()), |&(node, _)| scatter * node);
-        term(log_factor) + weight(component).ln()
-    });
+    ln_average(|component| {
+        term(NODES.get(component).map_or(Var::scalar(OUTLIER_VARIANCE.ln()), |&(node, _)| scatter * node))
+    })
+}
+
+/// ln Σₖ wₖ exp `term`(k)
+pub(super) fn ln_average(term: impl Fn(usize) -> Var) -> Var {
+    let terms: [Var; COMPONENTS] = std::array::from_fn(|component| term(component) + weight(component).ln());
     let largest = terms.into_iter().fold(terms[0], Var::max).detach();
     terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest
 }
 
-fn weight(component: usize) -> f64 {
+pub(super) fn weight(component: usize) -> f64 {
     NODES.get(component).map_or(OUTLIERS, |(_, weight)| weight * (1.0 - OUTLIERS))
 }
 
-/// Σₖ wₖ N(mean, varianceₖ)
-struct ScaleMixture {
-    mean: f64,
-    variances: [f64; COMPONENTS],
-}
+/// Σₖ wₖ N(mean, varianceₖ), where each variance is `base` plus a multiple of `noise`. Its parameters are those three, and
+/// then the multiples at the two nodes above zero.
+#[derive(Debug)]
+struct ScaleMixture;
 
-impl ScaleMixture {
-    /// Each variance is `base` plus a multiple of `noise`. `near` and `far` are the factors at the nodes above zero.
-    fn new([mean, base, noise, near, far]: [f64; 5]) -> Option<Self> {
-        let variances = [1.0 / far, 1.0 / near, 1.0, near, far, OUTLIER_VARIANCE].map(|factor| base + noise * factor);
-        (variances[0] > 0.0).then_some(Self { mean, variances })
-    }
-
-    fn average(&self, term: impl Fn(f64) -> f64) -> f64 {
-        self.variances.iter().enumerate().map(|(component, &variance)| weight(component) * term(variance)).sum()
+fn mean_and_variances(parameters: &[f64]) -> (f64, [f64; COMPONENTS]) {
+    match *parameters {
+        [mean, base, noise, near, far] if base + noise / far > 0.0 => {
+            (mean, [1.0 / far, 1.0 / near, 1.0, near, far, OUTLIER_VARIANCE].map(|factor| base + noise * factor))
+        }
+        _ => (f64::NAN, [f64::NAN; COMPONENTS]),
     }
 }
 
-impl Continuous<f64, f64> for ScaleMixture {
-    fn pdf(&self, y: f64) -> f64 {
-        self.ln_pdf(y).exp()
-    }
-
-    fn ln_pdf(&self, y: f64) -> f64 {
-        let exponent = |variance: f64| -0.5 * (y - self.mean).powi(2) / variance;
-        let widest = exponent(self.variances.into_iter().fold(0.0, f64::max));
-        widest + self.average(|variance| (exponent(variance) - widest).exp() / (TAU * variance).sqrt()).ln()
-    }
+/// Σₖ wₖ `term`(valueₖ)
+pub(super) fn average(values: [f64; COMPONENTS], term: impl Fn(f64) -> f64) -> f64 {
+    values.into_iter().enumerate().map(|(component, value)| weight(component) * term(value)).sum()
 }
 
-impl ContinuousCDF<f64, f64> for ScaleMixture {
-    fn cdf(&self, y: f64) -> f64 {
-        self.average(|variance| 0.5 * erfc((self.mean - y) / (2.0 * variance).sqrt()))
-    }
+/// ln Σₖ wₖ N(`gap`; 0, varianceₖ)
+pub(super) fn ln_density(gap: f64, variances: [f64; COMPONENTS]) -> f64 {
+    let exponent = |variance: f64| -0.5 * gap * gap / variance;
+    let widest = exponent(variances.into_iter().fold(0.0, f64::max));
+    // A gap whose square overflows has no density.
+    let relative = |variance: f64| (exponent(variance) - widest).min(0.0).exp() / (TAU * variance).sqrt();
+    widest + average(variances, relative).ln()
 }
 
-impl Distribution<f64> for ScaleMixture {
-    fn mean(&self) -> Option<f64> {
-        Some(self.mean)
-    }
-
-    fn variance(&self) -> Option<f64> {
-        Some(self.average(|variance| variance))
-    }
+/// Σₖ wₖ Φ(`gap` / √varianceₖ)
+pub(super) fn chance_below(gap: f64, variances: [f64; COMPONENTS]) -> f64 {
+    average(variances, |variance| 0.5 * erfc(-gap / (2.0 * variance).sqrt()))
 }
 
-impl Min<f64> for ScaleMixture {
-    fn min(&self) -> f64 {
-        f64::NEG_INFINITY
+impl Family for ScaleMixture {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        let (mean, variances) = mean_and_variances(parameters);
+        (mean, average(variances, |variance| variance))
     }
-}
 
-impl Max<f64> for ScaleMixture {
-    fn max(&self) -> f64 {
-        f64::INFINITY
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        let (mean, variances) = mean_and_variances(parameters);
+        chance_below(y - mean, variances)
+    }
+
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        let (mean, variances) = mean_and_variances(parameters);
+        ln_density(y - mean, variances)
+    }
+
+    fn normals(&self, parameters: &[f64], visit: &mut dyn FnMut(f64, f64, f64)) {
+        let (mean, variances) = mean_and_variances(parameters);
+        (0..COMPONENTS).for_each(|component| visit(weight(component), mean, variances[component].sqrt()));
     }
 }

@@ -1,17 +1,10 @@
 //! The distribution of a warped target.
 
-use super::Warp;
-use crate::likelihoods::heavy_tailed::NODES;
-use dkp_core::statrs::distribution::{Continuous, ContinuousCDF};
-use dkp_core::statrs::function::erf::erfc;
-use dkp_core::statrs::statistics::{Distribution, Max, Min};
-use std::cell::OnceCell;
-use std::f64::consts::TAU;
+use crate::likelihoods::heavy_tailed::{COMPONENTS, NODES, average, chance_below, ln_density, weight};
+use dkp_core::engine::Family;
+use serde::{Deserialize, Serialize};
 
-pub(super) const COMPONENTS: usize = NODES.len() + 1;
-/// The share of rows that are outliers, and the log of the factor on their variance. Neither is learned, since training rows
-/// with no outlier don't show that there are none.
-const OUTLIERS: f64 = 0.002;
+/// The log of the factor on an outlier's variance.
 const OUTLIER_LOG_FACTOR: f64 = 3.5;
 /// On a log scale, no component's variance is more than this above the central one's, or the tails would carry the mean.
 pub(super) const MOST_EXTRA_VARIANCE: f64 = 1.5;
@@ -19,8 +12,14 @@ pub(super) const MOST_EXTRA_VARIANCE: f64 = 1.5;
 const STEPS: i32 = 20;
 const SPACING: f64 = 0.35;
 
-pub(super) fn component_weight(component: usize) -> f64 {
-    NODES.get(component).map_or(OUTLIERS, |(_, weight)| weight * (1.0 - OUTLIERS))
+/// The scale on which a [`Warped`](super::Warped) target is a function plus noise. As a family, its members are [`Target`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Warp {
+    #[default]
+    None,
+    Log,
+    Logit,
 }
 
 /// a and b, where a component's variance is exp(a τ + b) times the central one's.
@@ -29,27 +28,26 @@ pub(super) fn log_factor(component: usize) -> [f64; 2] {
 }
 
 /// y within its bounds, where the warp of x = `offset` + `scale` y is a mixture of Gaussians about `location`.
-pub(super) struct Target {
+struct Target {
     warp: Warp,
     location: f64,
-    deviations: [f64; COMPONENTS],
+    variances: [f64; COMPONENTS],
     offset: f64,
     scale: f64,
     lower: f64,
     upper: f64,
-    moments: OnceCell<(f64, f64)>,
 }
 
 impl Target {
-    pub fn new(warp: Warp, [location, variance, scatter, offset, scale, lower, upper]: [f64; 7]) -> Option<Self> {
-        let deviations = std::array::from_fn(|component| {
+    fn new(warp: Warp, parameters: &[f64]) -> Option<Self> {
+        let [location, variance, scatter, offset, scale, lower, upper] = parameters.try_into().ok()?;
+        let variances = std::array::from_fn(|component| {
             let [slope, intercept] = log_factor(component);
             let extra = variance * (slope * scatter + intercept).exp_m1();
             let damping = if warp == Warp::Log { 1.0 + extra.max(0.0) / MOST_EXTRA_VARIANCE } else { 1.0 };
-            (variance + extra / damping).max(f64::MIN_POSITIVE).sqrt()
+            (variance + extra / damping).max(f64::MIN_POSITIVE)
         });
-        let target = Self { warp, location, deviations, offset, scale, lower, upper, moments: OnceCell::new() };
-        (variance > 0.0).then_some(target)
+        (variance > 0.0).then_some(Self { warp, location, variances, offset, scale, lower, upper })
     }
 
     /// The distance between a logit's bounds, as an x.
@@ -80,78 +78,43 @@ impl Target {
         ((x - self.offset) / self.scale).clamp(self.lower, self.upper)
     }
 
-    fn components(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.deviations.into_iter().enumerate().map(|(component, deviation)| (component_weight(component), deviation))
-    }
-
     fn moments(&self) -> (f64, f64) {
-        *self.moments.get_or_init(|| {
-            let room = (self.location - self.lower).min(self.upper - self.location);
-            if self.warp == Warp::None && self.deviations.iter().all(|deviation| room > 7.0 * deviation) {
-                return (
-                    self.location,
-                    self.components().map(|(weight, deviation)| weight * deviation * deviation).sum(),
-                );
-            }
-            let median = self.unwarped(self.location);
-            let (mut mass, mut shift, mut square) = (0.0, 0.0, 0.0);
-            for score in (-STEPS..=STEPS).map(|step| f64::from(step) * SPACING) {
-                let density = (-0.5 * score * score).exp();
-                mass += density;
-                for (weight, deviation) in self.components() {
-                    let gap = self.unwarped(self.location + deviation * score) - median;
-                    shift += density * weight * gap;
-                    square += density * weight * gap * gap;
-                }
-            }
-            (median + shift / mass, (square / mass - (shift / mass).powi(2)).max(0.0))
-        })
-    }
-}
-
-impl Continuous<f64, f64> for Target {
-    fn pdf(&self, y: f64) -> f64 {
-        self.ln_pdf(y).exp()
-    }
-
-    fn ln_pdf(&self, y: f64) -> f64 {
-        let (warped, slope) = self.warped(y);
-        let exponent = |deviation: f64| -0.5 * ((warped - self.location) / deviation).powi(2);
-        let widest = exponent(self.deviations.into_iter().fold(0.0, f64::max));
-        let terms =
-            self.components().map(|(weight, deviation)| weight * (exponent(deviation) - widest).exp() / deviation);
-        widest + (terms.sum::<f64>() * slope / TAU.sqrt()).ln()
-    }
-}
-
-impl ContinuousCDF<f64, f64> for Target {
-    fn cdf(&self, y: f64) -> f64 {
-        if y < self.lower || y >= self.upper {
-            return f64::from(y >= self.upper);
+        let (room, deviations) =
+            ((self.location - self.lower).min(self.upper - self.location), self.variances.map(f64::sqrt));
+        if self.warp == Warp::None && deviations.iter().all(|deviation| room > 7.0 * deviation) {
+            return (self.location, average(self.variances, |variance| variance));
         }
-        let gap = (self.location - self.warped(y).0) * std::f64::consts::FRAC_1_SQRT_2;
-        self.components().map(|(weight, deviation)| weight * 0.5 * erfc(gap / deviation)).sum()
+        let median = self.unwarped(self.location);
+        let (mut mass, mut shift, mut square) = (0.0, 0.0, 0.0);
+        for score in (-STEPS..=STEPS).map(|step| f64::from(step) * SPACING) {
+            let density = (-0.5 * score * score).exp();
+            mass += density;
+            for (component, deviation) in deviations.into_iter().enumerate() {
+                let gap = self.unwarped(self.location + deviation * score) - median;
+                shift += density * weight(component) * gap;
+                square += density * weight(component) * gap * gap;
+            }
+        }
+        (median + shift / mass, (square / mass - (shift / mass).powi(2)).max(0.0))
     }
 }
 
-impl Distribution<f64> for Target {
-    fn mean(&self) -> Option<f64> {
-        Some(self.moments().0)
+impl Family for Warp {
+    fn moments(&self, parameters: &[f64]) -> (f64, f64) {
+        Target::new(*self, parameters).map_or((f64::NAN, f64::NAN), |target| target.moments())
     }
 
-    fn variance(&self) -> Option<f64> {
-        Some(self.moments().1)
+    fn cdf(&self, parameters: &[f64], y: f64) -> f64 {
+        let Some(target) = Target::new(*self, parameters) else { return f64::NAN };
+        if y < target.lower || y >= target.upper {
+            return f64::from(y >= target.upper);
+        }
+        chance_below(target.warped(y).0 - target.location, target.variances)
     }
-}
 
-impl Min<f64> for Target {
-    fn min(&self) -> f64 {
-        self.lower
-    }
-}
-
-impl Max<f64> for Target {
-    fn max(&self) -> f64 {
-        self.upper
+    fn log_density(&self, parameters: &[f64], y: f64) -> f64 {
+        let Some(target) = Target::new(*self, parameters) else { return f64::NAN };
+        let (warped, slope) = target.warped(y);
+        ln_density(warped - target.location, target.variances) + slope.ln()
     }
 }

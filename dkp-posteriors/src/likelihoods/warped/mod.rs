@@ -2,9 +2,10 @@
 
 mod distribution;
 
+use super::heavy_tailed::ln_average;
 use super::{column_means, error_variances, per_target, start_targets};
 use crate::LogNormalPrior;
-use distribution::{COMPONENTS, MOST_EXTRA_VARIANCE, Target, component_weight, log_factor};
+use distribution::{MOST_EXTRA_VARIANCE, Warp, log_factor};
 use dkp_core::{Context, Latent, Likelihood, Outcome, Var};
 use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
@@ -19,16 +20,6 @@ const NOISE_STEP: f64 = 2.0;
 /// Stands for a bound that there is not, since an outcome's parameters must be finite.
 const FAR: f64 = 1e30;
 const SIGNAL_NODES: usize = 12;
-
-/// The scale on which a [`Warped`] target is a function plus noise.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Warp {
-    #[default]
-    None,
-    Log,
-    Logit,
-}
 
 /// z(y) = f + heavy-tailed noise of variance σ² exp g, with y then held within its bounds.
 ///
@@ -188,11 +179,9 @@ impl Warped {
                 extra = extra / (1.0 + extra.max(0.0) / most_extra);
             }
             let own = variance + extra;
-            component_weight(component).ln() - 0.5 * ((z - mean).square() / own + (own * TAU).ln())
+            -0.5 * ((z - mean).square() / own + (own * TAU).ln())
         };
-        let terms = Vec::from_iter((0..COMPONENTS).map(term));
-        let largest = terms.iter().copied().fold(terms[0], Var::max).detach();
-        terms.into_iter().map(|term| (term - largest).exp()).sum::<Var>().ln() + largest + ln_slope
+        ln_average(term) + ln_slope
     }
 
     fn distribution(&self, latent: &Latent, cx: &Context) -> Outcome {
@@ -204,12 +193,7 @@ impl Warped {
         };
         let (location, variance) = (centre + spread * mean, variance * spread.square());
         let (lower, upper) = (bound(self.lower, -FAR), bound(self.upper, FAR));
-        let parameters = [location, variance, scatter(cx), offset, scale, lower, upper];
-        match self.warp {
-            Warp::None => Outcome::continuous(parameters, |parameters| Target::new(Warp::None, parameters)),
-            Warp::Log => Outcome::continuous(parameters, |parameters| Target::new(Warp::Log, parameters)),
-            Warp::Logit => Outcome::continuous(parameters, |parameters| Target::new(Warp::Logit, parameters)),
-        }
+        Outcome::new(self.warp, [location, variance, scatter(cx), offset, scale, lower, upper])
     }
 }
 
