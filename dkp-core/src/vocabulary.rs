@@ -39,6 +39,7 @@ impl Vocabulary {
     /// The number of the first known token.
     pub const FIRST: u32 = 2;
 
+    /// The vocabulary of these `tokens`, for sequences of at most `longest` of them.
     pub fn new(kind: TokenKind, longest: usize, tokens: Vec<String>) -> Self {
         Self { kind, longest, tokens }
     }

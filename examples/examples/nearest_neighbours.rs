@@ -103,7 +103,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .output_from("x", SquaredExponential::new(), Nearest { count: 16 })
         .likelihood(Gaussian::new())
         .build()?;
-    let fitted = Vi::new().steps(200).batch_size(256).learning_rate(0.1).fit(&model, &train)?;
+    let fitted = Vi::new().steps(200).batch(256).learning_rate(0.1).fit(&model, &train)?;
 
     let scores = fitted.evaluate(&test, 0.95)?;
     let (rmse, coverage) = (scores.rmse.unwrap_or(f64::NAN), scores.coverage.unwrap_or(f64::NAN));
