@@ -2,8 +2,8 @@
 
 use crate::wording::with_flags;
 use dkp_models::Result;
-use dkp_models::front_end::wording::visible;
 use dkp_models::prelude::Error;
+use dkp_models::wording::visible;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -39,8 +39,7 @@ pub fn note(message: impl Display) {
     if is_silent() {
         return;
     }
-    let line = with_flags(&message.to_string());
-    drop(writeln!(io::stderr(), "{}", printable(&line)));
+    drop(writeln!(io::stderr(), "{}", printable(&with_flags(message))));
 }
 
 pub fn warn(message: impl Display) {

@@ -1,9 +1,10 @@
 //! The library's messages, with a flag wherever they name a setting.
 
-use dkp_models::front_end::wording::{Phrase, reword};
+use dkp_models::wording::{Message, Phrase};
+use std::fmt::Display;
 
-pub fn with_flags(message: &str) -> String {
-    reword(message, words, flag)
+pub fn with_flags(message: impl Display) -> String {
+    Message::of(message).in_terms(words, flag)
 }
 
 /// The flag that sets an option.

@@ -5,10 +5,12 @@ use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
 use crate::weighing::Repeat;
-use crate::{Adjacency, Constraint, Gram, ParameterPrior, Shape, Task, TokenRows, Var, limits};
+use crate::{
+    Adjacency, Constraint, Error, Gram, Message, ParameterPrior, Shape, Task, TokenRows, Var, limits, message,
+};
 use dkp_tensor::Axes;
 use ndarray::Array2;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::fmt::Display;
 
@@ -41,6 +43,8 @@ pub struct Context {
     pub(crate) layers: Cell<usize>,
     pub(crate) every_row_induces: Cell<bool>,
     pub(crate) trace: RefCell<Trace>,
+    /// Why a component first refused the model.
+    pub(crate) refusal: OnceCell<Message>,
     pub(crate) parameter_specs: RefCell<ParameterSpecs>,
     pub(crate) mean: RefCell<Option<Mean>>,
     pub(crate) counting: Cell<Counting>,
@@ -175,9 +179,21 @@ impl Context {
     /// A loaded spec bypasses constructors, so this is where a component validates its fields.
     pub fn require(&self, condition: bool, message: impl Display) -> bool {
         if !condition {
+            let message = Message::of(message);
             Var::invalid(message.to_string());
+            self.refusal.get_or_init(|| message);
         }
         condition
+    }
+
+    /// The error for a recording's `fault`. A recording keeps only text, so a refusal gets its settings back here.
+    pub(crate) fn error_for(&self, fault: dkp_tensor::Error) -> Error {
+        match (&fault, self.refusal.get()) {
+            (dkp_tensor::Error::Invalid { place, message, .. }, Some(refusal)) if *refusal == message.as_str() => {
+                Error::model(message!("{place}{}{refusal}", if place.is_empty() { "" } else { ": " }))
+            }
+            _ => fault.into(),
+        }
     }
 
     /// `value`, or one after refusing the model if it is not between one and `limit`.

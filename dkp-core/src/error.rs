@@ -1,11 +1,12 @@
 //! The library's errors. Each names the cause, the place and, where there is one, the remedy.
 
+use crate::wording::{Message, Part};
 use std::path::{Path, PathBuf};
 
 /// The result of anything in the library that can fail.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// What went wrong. Its `Display` is one line, fit to show to a user.
+/// What went wrong. Its `Display` is one line, fit to show to a user, and its [`kind`](Self::kind) tells its sort.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -24,6 +25,17 @@ pub enum Error {
     /// A spec or model file is not what it should be.
     #[error("{0}")]
     Format(String),
+    /// A fault in the model, the data, a setting or a file's form, whose message names a setting as the remedy.
+    ///
+    /// [`Error::model`], [`Error::data`] and [`Error::setting`] make it. A numerical failure is never one.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Remediable {
+        /// Which of those it is.
+        kind: ErrorKind,
+        /// What it says.
+        message: Message,
+    },
     /// A file could not be read or written.
     #[error("cannot {action} {}: {cause}", path.display())]
     #[non_exhaustive]
@@ -65,7 +77,44 @@ impl Error {
             Self::Setting(_) => ErrorKind::Setting,
             Self::Numerical(_) => ErrorKind::Numerical,
             Self::Format(_) => ErrorKind::Format,
+            Self::Remediable { kind, .. } => *kind,
             Self::Io { .. } => ErrorKind::Io,
+        }
+    }
+
+    /// A fault in the model, whose [message](crate::message) may name a setting.
+    pub fn model(message: impl Into<Message>) -> Self {
+        Self::saying(ErrorKind::Model, message.into())
+    }
+
+    /// A fault in the data, whose [message](crate::message) may name a setting.
+    pub fn data(message: impl Into<Message>) -> Self {
+        Self::saying(ErrorKind::Data, message.into())
+    }
+
+    /// A fault in a setting, whose [message](crate::message) may name one.
+    pub fn setting(message: impl Into<Message>) -> Self {
+        Self::saying(ErrorKind::Setting, message.into())
+    }
+
+    /// An error of the same kind, whose message `wrap` makes from this one's. One about a file stays as it is.
+    #[must_use]
+    pub fn wrapped(self, wrap: impl FnOnce(Message) -> Message) -> Self {
+        match self.kind() {
+            ErrorKind::Io => self,
+            kind => Self::saying(kind, wrap(Message::of(self))),
+        }
+    }
+
+    fn saying(kind: ErrorKind, message: Message) -> Self {
+        let is_plain = message.parts().iter().all(|part| matches!(part, Part::Text(_)));
+        match kind {
+            ErrorKind::Numerical => Self::Numerical(message.to_string()),
+            ErrorKind::Model if is_plain => Self::Model(message.to_string()),
+            ErrorKind::Data if is_plain => Self::Data(message.to_string()),
+            ErrorKind::Setting if is_plain => Self::Setting(message.to_string()),
+            ErrorKind::Format if is_plain => Self::Format(message.to_string()),
+            _ => Self::Remediable { kind, message },
         }
     }
 

@@ -51,6 +51,7 @@ mod penalty;
 mod quadrature;
 mod ranges;
 mod readout;
+pub mod registry;
 mod row_columns;
 mod row_counts;
 mod sampling;
@@ -58,7 +59,6 @@ mod token_rows;
 mod top_k;
 mod vocabulary;
 mod weighing;
-#[doc(hidden)]
 pub mod wording;
 
 pub use adjacency::Adjacency;
@@ -92,6 +92,7 @@ pub use row_columns::RowColumns;
 pub use statrs;
 pub use token_rows::TokenRows;
 pub use vocabulary::{TokenKind, Vocabulary};
+pub use wording::Message;
 
 /// Stated limits. Input beyond one is refused before any work is done.
 pub mod limits {

@@ -237,7 +237,7 @@ impl Model {
     fn trace_under(&self, cx: Context) -> Result<Trace> {
         let recording = Recording::new();
         self.declare(&cx);
-        recording.check()?;
+        recording.check().map_err(|fault| cx.error_for(fault))?;
         if cx.is_sampled() {
             // The specs of its posteriors' parameters have nothing to apply to.
             if !cx.every_row_induces.get() {

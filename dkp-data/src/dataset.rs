@@ -5,7 +5,7 @@ use crate::inputs::Inputs;
 use crate::row_terms::RowTerms;
 use crate::storage::Storage;
 use crate::table::listed;
-use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Result, Schema, Transform};
+use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Message, Result, Schema, Transform, message};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
@@ -32,7 +32,7 @@ pub struct Dataset {
     pub(crate) schema: Schema,
     adjacency: Option<Adjacency>,
     kept: Vec<Vec<String>>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
     /// Each row's number among those that were first given, if these are only some of them.
     row_numbers: Option<Vec<usize>>,
     /// Where any sequences are, and the cells of a large table.
@@ -165,12 +165,12 @@ impl Dataset {
 
     /// What a person should know before training: what was left out or filled in when a table was read, which inputs are
     /// constant, and which classes or categories may be one word misspelt.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let mut warnings = self.notes.clone();
         let columns = self.x.are_constant().into_iter().zip(self.schema.inputs());
         let constant: Vec<&String> = columns.filter_map(|(is_constant, name)| is_constant.then_some(name)).collect();
         if !constant.is_empty() && self.schema.transform().is_some() {
-            warnings.push(format!("with one value in every row, these will have no effect: {}", listed(&constant, 8)));
+            warnings.push(message!("with one value in every row, these will have no effect: {}", listed(&constant, 8)));
         }
         let categories = self.schema.fields().iter().filter_map(|field| match field.kind() {
             FieldKind::Categories(words) => Some((field.name(), &words[..])),
@@ -180,7 +180,7 @@ impl Dataset {
             categories.chain(self.schema.classes().map(|classes| (&*self.schema.targets()[0], classes)))
         {
             if let Some(pair) = similar_pair(words) {
-                warnings.push(format!(
+                warnings.push(message!(
                     "in {}, {} are taken as two; if they are one, spell them alike",
                     listed(&[column], 1),
                     listed(&pair, 2)
@@ -192,7 +192,7 @@ impl Dataset {
 
     /// The notes made while the table was read, which are the first of the [`warnings`](Self::warnings).
     #[doc(hidden)]
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 
@@ -204,7 +204,7 @@ impl Dataset {
         Self { x, schema: schema.with_transform(transform), ..self }
     }
 
-    pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<String>) -> Self {
+    pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<Message>) -> Self {
         Self { kept, notes, ..self }
     }
 

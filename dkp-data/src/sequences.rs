@@ -3,7 +3,7 @@
 use crate::Dataset;
 use crate::inputs::Inputs;
 use crate::storage::{Storage, Stored};
-use dkp_core::{BatchSource, Error, Field, FieldKind, Result, Schema, TokenKind, Vocabulary, limits};
+use dkp_core::{BatchSource, Error, Field, FieldKind, Message, Result, Schema, TokenKind, Vocabulary, limits, message};
 use ndarray::Array2;
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
@@ -121,15 +121,15 @@ impl Tokeniser {
     }
 
     /// What a person should know of the sequences so far, which are those of the column `name`.
-    pub fn warnings(&self, name: &str) -> Vec<String> {
+    pub fn warnings(&self, name: &str) -> Vec<Message> {
         let mut warnings = Vec::new();
         if self.empty > 0 {
             warnings
-                .push(format!("{} sequence(s) in `{name}` are empty, and are read as one unknown token", self.empty));
+                .push(message!("{} sequence(s) in `{name}` are empty, and are read as one unknown token", self.empty));
         }
         if self.with_unseen > 0 {
             let (count, unseen) = (self.with_unseen, crate::table::listed(&Vec::from_iter(&self.unseen), 5));
-            warnings.push(format!("{count} sequence(s) in `{name}` have tokens that the model does not know, and takes as unknown: {unseen}"));
+            warnings.push(message!("{count} sequence(s) in `{name}` have tokens that the model does not know, and takes as unknown: {unseen}"));
         }
         warnings
     }

@@ -3,7 +3,7 @@
 use crate::row_terms::{censoring, totals};
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::wording::{Phrase, short_name};
-use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits};
+use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, limits, message};
 use ndarray::{Array1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
@@ -240,13 +240,13 @@ fn ranks(classes: &[String], levels: &[String]) -> Result<Vec<usize>> {
         let number = |class: &String| class.parse::<f64>().unwrap_or(f64::NAN);
         if let Some(word) = classes.iter().find(|class| number(class).is_nan()) {
             let remedy = Phrase::GiveLevels;
-            return Err(Error::Data(format!("the order of classes such as `{word}` is not known; {remedy}")));
+            return Err(Error::data(message!("the order of classes such as `{word}` is not known; {remedy}")));
         }
         levels = classes.to_vec();
         levels.sort_by(|a, b| number(a).total_cmp(&number(b)));
     }
     let rank = |class: &String| {
-        let missing = || Error::Data(format!("the class `{class}` is not among the levels; {}", Phrase::GiveLevels));
+        let missing = || Error::data(message!("the class `{class}` is not among the levels; {}", Phrase::GiveLevels));
         levels.iter().position(|level| level == class).ok_or_else(missing)
     };
     let ranks: Vec<usize> = classes.iter().map(rank).collect::<Result<_>>()?;

@@ -192,7 +192,7 @@ impl Work {
 
     /// A program takes all its memory before it starts its threads.
     fn need(self, bytes: usize) -> Need<'static> {
-        Need { work: self.name, bytes, threads: 0, remedy: self.remedy }
+        Need { work: self.name, bytes, threads: 0, remedy: self.remedy.into() }
     }
 }
 

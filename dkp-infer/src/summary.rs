@@ -1,6 +1,7 @@
 //! How a fit went.
 
 use crate::{Convergence, Fitted, SelfCheck};
+use dkp_core::Message;
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -88,10 +89,11 @@ impl Summary {
     }
 
     /// Each reason to doubt how the fit went: what its check found, chains that disagree, and steps that failed.
-    pub fn doubts(&self) -> Vec<String> {
-        let of_check = self.check.iter().flat_map(|check| check.doubts.clone());
-        let of_chains = self.convergence.iter().filter(|it| !it.has_converged()).map(|it| it.sentences().join(" "));
-        of_check.chain(of_chains).chain(self.rollback_warning()).collect()
+    pub fn doubts(&self) -> Vec<Message> {
+        let of_check = self.check.iter().flat_map(|check| &check.doubts).map(Message::of);
+        let of_chains =
+            self.convergence.iter().filter(|it| !it.has_converged()).map(|it| Message::joined(it.sentences(), " "));
+        of_check.chain(of_chains).chain(self.rollback_warning().map(Message::of)).collect()
     }
 
     /// A line that says so, if any steps were rolled back.

@@ -36,7 +36,7 @@ mod spec;
 mod suggest;
 
 pub use defaults::Defaults;
-pub use dkp_core::{ErrorKind, Mode, engine, limits, ndarray, statrs, tensor};
+pub use dkp_core::{ErrorKind, Message, Mode, engine, limits, message, ndarray, statrs, tensor, wording};
 pub use dkp_data::{Block, Blocks};
 pub use dkp_infer::{Description, Machine, TrainingState, Variational};
 pub use fit::{Fit, FitEvent, FitOptions, Inference};

@@ -1,12 +1,13 @@
 //! What crosses between the two languages: columns one way, and errors the other.
 
 use dkp_models::front_end::ColumnCells;
-use dkp_models::front_end::wording::{Phrase, reword};
 use dkp_models::prelude::*;
+use dkp_models::wording::{Message, Phrase, visible};
 use dkp_models::{ErrorKind, Result};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyArithmeticError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What errors call a table.
@@ -45,7 +46,7 @@ pub fn released<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send
 }
 
 pub fn exception(error: Error) -> PyErr {
-    let message = in_python_terms(&error.to_string());
+    let message = in_python_terms(&error);
     match error {
         Error::Io { cause, .. } => std::io::Error::new(cause.kind(), message).into(),
         _ if error.kind() == ErrorKind::Numerical => PyArithmeticError::new_err(message),
@@ -54,7 +55,7 @@ pub fn exception(error: Error) -> PyErr {
 }
 
 /// A message, with an estimator's parameters wherever it names a setting.
-pub fn in_python_terms(message: &str) -> String {
+pub fn in_python_terms(message: impl Display) -> String {
     let words = |phrase: Phrase| match phrase {
         Phrase::IgnoreColumn => "leave the column out of X",
         Phrase::IgnoreOrCategorise => "leave the column out of X, or name it in `categorical`",
@@ -67,6 +68,5 @@ pub fn in_python_terms(message: &str) -> String {
         Phrase::GiveOffsets => "give X its column of offsets",
         other => other.words(),
     };
-    reword(message, words, |option| format!("`{option}`"))
-        .replace(&format!("{TABLE}, line "), &format!("{TABLE}, row "))
+    visible(&Message::of(message).in_terms(words, |option| format!("`{option}`")))
 }

@@ -56,13 +56,12 @@ pub fn fit(
 ) -> PyResult<(Model, Vec<String>, Option<PyErr>)> {
     let mut stop = None;
     let outcome = released(py, || {
-        let options: FitOptions = serde_json::from_str(options).map_err(|cause| {
-            Error::Setting(
-                cause.to_string().rsplit_once(" at line ").map_or(cause.to_string(), |(own, _)| own.to_owned()),
-            )
-        })?;
+        // An error in a value, unlike one in text, has no line and column, which would mean nothing to the caller.
+        let options: FitOptions = serde_json::from_str(options)
+            .and_then(serde_json::from_value)
+            .map_err(|cause| Error::Setting(cause.to_string()))?;
         let mut warnings = Vec::new();
-        let warn = &mut |warning: &str| warnings.push(warning.to_owned());
+        let warn = &mut |warning| warnings.push(warning);
         let TrainingData { data, .. } =
             roles.preparation()?.of_table(table(columns)?, &DataSource::in_memory(TABLE), &options, warn)?;
         let mut fit = options.start(&data)?;
@@ -70,7 +69,7 @@ pub fn fit(
         stop = watch(&mut fit, progress.as_ref())?;
         let fitted = fit.finish()?;
         warnings.extend(fitted.summary().doubts());
-        Ok((Model::new(fitted), warnings.iter().map(|warning| in_python_terms(warning)).collect()))
+        Ok((Model::new(fitted), warnings.iter().map(in_python_terms).collect()))
     });
     match outcome {
         Ok((model, warnings)) => Ok((model, warnings, stop)),

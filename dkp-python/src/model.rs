@@ -4,7 +4,7 @@ use crate::boundary::{Column, in_python_terms, released, table};
 use dkp_models::front_end::{row_data, written_spec};
 use dkp_models::ndarray::{ArrayD, Axis, concatenate, s, stack};
 use dkp_models::prelude::*;
-use dkp_models::{Block, Result};
+use dkp_models::{Block, Message, Result};
 use numpy::{IntoPyArray, PyArrayDyn};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -78,8 +78,8 @@ impl Drop for Model {
     }
 }
 
-fn reworded(warnings: Vec<String>) -> Vec<String> {
-    warnings.iter().map(|warning| in_python_terms(warning)).collect()
+fn reworded(warnings: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+    warnings.into_iter().map(in_python_terms).collect()
 }
 
 /// The rows to score. Each counts once, unless there are `counts` or the table has the model's own columns of them.
@@ -155,13 +155,14 @@ impl Model {
         released(py, || {
             let (schema, mut summary) = (fitted.schema(), fitted.summary().clone());
             let estimator = summary.estimator.take();
-            let of_check = summary.check.iter().flat_map(|check| check.sentences.clone());
+            let of_check = summary.check.iter().flat_map(|check| &check.sentences).map(Message::of);
             let of_chains = summary.convergence.iter().flat_map(Convergence::sentences);
-            let verdict = of_check.chain(of_chains).chain(summary.unfinished_warning()).collect();
+            let verdict = of_check.chain(of_chains).chain(summary.unfinished_warning().map(Message::of));
+            let verdict = reworded(verdict);
             let columns = Vec::from_iter(schema.columns().into_iter().map(|(field, _)| field.name().to_owned()));
             let all = json!({
                 "columns": columns, "targets": schema.targets(), "classes": schema.classes(), "estimator": estimator,
-                "spec": written_spec(fitted.model())?, "summary": summary, "verdict": reworded(verdict),
+                "spec": written_spec(fitted.model())?, "summary": summary, "verdict": verdict,
             });
             Ok(all.to_string())
         })
@@ -225,7 +226,7 @@ impl Model {
         let fitted = self.fitted();
         released(py, || {
             let data = scored(&fitted, columns, counts)?;
-            Ok((json!(fitted.evaluate(&data, level)?).to_string(), reworded(data.notes().to_vec())))
+            Ok((json!(fitted.evaluate(&data, level)?).to_string(), reworded(data.notes())))
         })
     }
 
@@ -233,7 +234,7 @@ impl Model {
         let fitted = self.fitted();
         released(py, || {
             let data = scored(&fitted, columns, counts)?;
-            Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes().to_vec())))
+            Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes())))
         })
     }
 

@@ -40,7 +40,7 @@ impl Args {
         let contest = Contest::new(&options, &families)?;
 
         let TrainingData { data, summary } =
-            self.columns.preparation().table(&self.data.source(), &options, &mut |warning| warn(warning))?;
+            self.columns.preparation().table(&self.data.source(), &options, &mut warn)?;
         let folds = contest.folds(&data, self.folds.into())?;
         summary.iter().for_each(note);
 

@@ -97,7 +97,7 @@ impl Args {
 
         let earlier = self.from.as_deref().map(load_model).transpose()?;
         let TrainingData { data, summary } =
-            self.preparation().read(&self.data.source(), &options, earlier.as_ref(), &mut |warning| warn(warning))?;
+            self.preparation().read(&self.data.source(), &options, earlier.as_ref(), &mut warn)?;
         let mut fit = match &earlier {
             Some(earlier) => options.start_from(earlier, &*data)?,
             None => options.start(&*data)?,

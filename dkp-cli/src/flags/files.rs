@@ -42,7 +42,7 @@ impl DataFlags {
 
     /// The data, with the columns and classes of a fitted model, to score it on the rows in `split`.
     pub fn like(&self, fitted: &Fitted, split: &str) -> Result<Box<dyn BatchSource>> {
-        self.source().like(fitted.schema(), split, &mut |warning| warn(warning))
+        self.source().like(fitted.schema(), split, &mut warn)
     }
 
     /// Every file that the flags name, and `others`.

@@ -30,7 +30,7 @@ fn no_message_in_a_library_crate_names_a_flag() {
     let mut searched = 0;
     for entry in std::fs::read_dir(command.parent().unwrap()).unwrap() {
         let folder = entry.unwrap().path();
-        if folder == command || !folder.is_dir() {
+        if folder == command || !folder.join("src").is_dir() {
             continue;
         }
         for file in files_under(&folder.join("src")) {
@@ -87,5 +87,12 @@ fn warnings_and_other_faults_name_their_flags() {
     desk.fails("fit labels -o model.dkp", "give it with --labels, and the images in its place");
     desk.fails("fit numbers.csv -o model.dkp", "say which column to predict, with --target COLUMN");
     desk.fails("fit numbers.csv --target y --categorical y -o model.dkp", "use --likelihood categorical");
+    let spec = r#"nodes.kind = { type = "categories", columns = ["a"] }
+        output = { from = ["kind"], kernel = { type = "linear" }, readout = { type = "global-inducing" } }
+        likelihood = { type = "gaussian" }"#;
+    desk.write("spec.toml", spec);
+    desk.fails("fit numbers.csv --target y --spec spec.toml -o model.dkp", "name it in --categorical");
+    desk.write("odd.csv", "the option `x`,y\n1,2\nfive,3\n4,5\n");
+    desk.fails("fit odd.csv --target y -o model.dkp", "column `the option `x``: `five` is not a number");
     desk.fails("spec --model gp --inducing 1/2/3", "the gp preset has no stages; give --inducing one number");
 }

@@ -1,6 +1,6 @@
 //! How much memory this process may use, so that work which cannot fit is refused before any is taken.
 
-use crate::{Error, Result};
+use crate::{Error, Message, Result, message};
 
 /// The variable in the environment that caps glibc's heaps.
 pub const MOST_HEAPS: &str = "MALLOC_ARENA_MAX";
@@ -17,7 +17,7 @@ const MEGABYTE: usize = 1_000_000;
 const MANY_MEGABYTES: usize = 10_000;
 
 /// Work that is about to begin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Need<'a> {
     /// What it is, as in "the fit".
     pub work: &'a str,
@@ -26,7 +26,7 @@ pub struct Need<'a> {
     /// The threads that it starts before it has taken all of that.
     pub threads: usize,
     /// How to need less, as in "use fewer draws".
-    pub remedy: &'a str,
+    pub remedy: Message,
 }
 
 impl Need<'_> {
@@ -47,8 +47,8 @@ impl Need<'_> {
 
     /// The error for work whose memory the system has denied, although no known limit forbids it.
     pub fn denied(&self) -> Error {
-        let (work, needed, remedy) = (self.work, at_least(self.peak()), self.remedy);
-        Error::Setting(format!(
+        let (work, needed, remedy) = (self.work, at_least(self.peak()), &self.remedy);
+        Error::setting(message!(
             "{work} needs about {needed} of memory, which the system denies; free some, or {remedy}"
         ))
     }
@@ -74,7 +74,7 @@ impl Need<'_> {
             Kind::AddressSpace => of_process("-v"),
             Kind::Data => of_process("-d"),
         };
-        Error::Setting(format!("{} needs about {needed} of memory, but {cause}, or {}", self.work, self.remedy))
+        Error::setting(message!("{} needs about {needed} of memory, but {cause}, or {}", self.work, self.remedy))
     }
 }
 

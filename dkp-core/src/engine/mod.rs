@@ -103,6 +103,7 @@ impl Context {
             is_noise_unknown: Default::default(),
             token_rows: Default::default(),
             reads_tokens: Default::default(),
+            refusal: Default::default(),
             weighs_draws: false,
             repeat: None,
         }

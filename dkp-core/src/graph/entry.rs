@@ -2,10 +2,13 @@
 
 use super::ModelNode;
 use crate::Layer;
+use crate::registry::{Cause, names, read};
+use crate::wording::short_name;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer, ser};
 use serde_json::{Map, Value};
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 /// A model graph's nodes, in the order in which they were given. A spec has them as a table, by name.
 #[derive(Clone, Debug, Default)]
@@ -107,27 +110,23 @@ impl<'de> Deserialize<'de> for Unnamed {
                 .map_err(|_| de::Error::custom("`from` must be a list of names, as in `from = [\"trend\"]`"))?,
             None => Vec::new(),
         };
-        let component = read_component(&Value::Object(table), from.len()).map_err(de::Error::custom)?;
+        let component = read_component(&Value::Object(table), from.len()).map_err(Cause::raised)?;
         Ok(Self { from, component })
     }
 }
 
 /// Layers and nodes have a registry each, and may share a name. With one source, the layer is meant.
-fn read_component(table: &Value, sources: usize) -> Result<Component, String> {
-    let as_layer = || Deserialize::deserialize(table).map(Component::Layer).map_err(|error| error.to_string());
-    let as_node = || Deserialize::deserialize(table).map(Component::Node).map_err(|error| error.to_string());
-    let name = table["type"].as_str().unwrap_or_default();
-    let unknown = format!("unknown variant `{name}`, expected one of ");
-
-    let first = if sources == 1 { as_layer() } else { as_node() };
-    let Some(first_names) = first.as_ref().err().and_then(|error| error.strip_prefix(&unknown)) else { return first };
-    if first_names.contains(&format!("`{}{name}`", crate::wording::BUILT_IN_PREFIX)) {
-        // The reader of specs will try again with that full name.
-        return first;
-    }
-    let second = if sources == 1 { as_node() } else { as_layer() };
-    match second.as_ref().err().and_then(|error| error.strip_prefix(&unknown)) {
-        Some(second_names) => Err(format!("{unknown}{first_names}, {second_names}")),
-        None => second,
-    }
+fn read_component(table: &Value, sources: usize) -> Result<Component, Cause> {
+    static ALL: LazyLock<Vec<&str>> =
+        LazyLock::new(|| [names::<Box<dyn ModelNode>>(), names::<Box<dyn Layer>>()].concat());
+    let name = table["type"].as_str();
+    // A short name is still unknown here, and the reader of specs will try again with the full one.
+    let has_name =
+        |known: &[&str]| name.is_none_or(|name| known.iter().any(|&it| it == name || short_name(it) == name));
+    let read = match (has_name(names::<Box<dyn Layer>>()), has_name(names::<Box<dyn ModelNode>>())) {
+        (false, false) => return Err(Cause::UnknownType { name: name.unwrap_or_default().to_owned(), known: &ALL }),
+        (true, is_node) if sources == 1 || !is_node => read(table).map(Component::Layer),
+        _ => read(table).map(Component::Node),
+    };
+    read.map_err(|fault| fault.cause)
 }

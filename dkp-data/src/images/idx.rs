@@ -3,7 +3,7 @@
 use super::{Pixels, check_size, fault};
 use crate::bytes::{self, Bytes, read_up_to};
 use dkp_core::wording::Phrase;
-use dkp_core::{Error, Result};
+use dkp_core::{Error, Result, message};
 use ndarray::ArrayView3;
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub(super) fn images(path: &Path, mut pixels: Pixels) -> Result<Pixels> {
         [_] => {
             return Err(fault(
                 path,
-                format!("this IDX file holds labels; {}, and the images in its place", Phrase::GiveAsLabels),
+                message!("this IDX file holds labels; {}, and the images in its place", Phrase::GiveAsLabels),
             ));
         }
         _ => return Err(fault(path, "IDX images have the dimensions image, y, x and, optionally, up to 4 channels")),

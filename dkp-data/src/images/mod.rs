@@ -13,7 +13,7 @@ use crate::dataset::{encode_labels, numbered};
 use crate::storage::Storage;
 use augment::Augmentation;
 use dkp_core::wording::Phrase;
-use dkp_core::{BatchSource, Error, Layout, Result, Schema};
+use dkp_core::{BatchSource, Error, Layout, Result, Schema, message};
 use ndarray::{Array2, Array4, ArrayView2, ArrayViewMut2};
 use pixels::Pixels;
 use std::path::Path;
@@ -106,7 +106,7 @@ impl Images {
         };
         if let Some(labels) = labels {
             if !found.labels.is_empty() {
-                return Err(fault(path, format!("these images have labels of their own; {}", Phrase::LeaveOutLabels)));
+                return Err(fault(path, message!("these images have labels of their own; {}", Phrase::LeaveOutLabels)));
             }
             found.labels = idx::labels(labels)?;
         }
@@ -212,7 +212,7 @@ impl BatchSource for Images {
 }
 
 fn fault(path: &Path, fault: impl std::fmt::Display) -> Error {
-    Error::Data(format!("{}: {fault}", path.display()))
+    Error::data(message!("{}: {fault}", path.display()))
 }
 
 /// The number of values in `count` images of this size, if that is within the limits.

@@ -12,7 +12,7 @@ use crate::inputs::{Inputs, encoded};
 use crate::row_terms::RowTerms;
 use crate::{Dataset, KeptCell};
 use dkp_core::engine::ValueRange;
-use dkp_core::{Field, FieldKind, Result, RowColumns, Schema};
+use dkp_core::{Field, FieldKind, Message, Result, RowColumns, Schema, message};
 use ndarray::{Array2, ArrayView1};
 use std::collections::HashMap;
 
@@ -276,7 +276,7 @@ impl Blocks {
     }
 
     /// What a person should know of the rows read so far: titles left out, cells filled in, unseen categories, and values outside the training range.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let mut warnings = self.table.notes.clone();
         warnings.extend(Values::notes(self.inputs.iter().chain(&self.targets).map(|it| &it.values), &self.table));
         warnings.extend(self.sequence.iter().flat_map(|(reader, _)| reader.warnings(&self.table)));
@@ -291,14 +291,14 @@ impl Blocks {
         };
         for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
             let unseen = input.unseen.listed();
-            warnings.push(format!(
+            warnings.push(message!(
                 "column `{}` has categories that the model never saw, and takes as {taken_as}: {unseen}",
                 name(input)
             ));
         }
         let outside = Vec::from_iter(self.inputs.iter().filter(|input| input.outside.0 > 0));
         if let Some(first) = outside.first() {
-            warnings.push(format!(
+            warnings.push(message!(
                 "{} value(s) in {} lie well outside the range of the training rows, such as `{}`; check their units, and take \
                  those predictions as extrapolations",
                 outside.iter().map(|input| input.outside.0).sum::<usize>(),
@@ -308,7 +308,7 @@ impl Blocks {
         }
         let gaps: Vec<String> = self.inputs.iter().filter(|input| input.has_late_gaps()).map(name).collect();
         if !gaps.is_empty() {
-            warnings.push(format!("missing cells in {} {fate_of_gaps}", listed(&gaps, 8)));
+            warnings.push(message!("missing cells in {} {fate_of_gaps}", listed(&gaps, 8)));
         }
         warnings
     }
@@ -377,7 +377,7 @@ impl Table {
         let [_offset, _exposure, optional @ ..] = slots(&mut row_columns);
         for slot in optional {
             if let Some(name) = slot.take_if(|name| self.named(name).is_none()) {
-                self.notes.push(format!("there is no column `{name}`, so it weighs or censors no row here"));
+                self.notes.push(message!("there is no column `{name}`, so it weighs or censors no row here"));
             }
         }
         let terms = TermReader::new(&self, &row_columns)?;

@@ -7,7 +7,7 @@ use super::{Table, kind, listed};
 use crate::dataset::ordered_classes;
 use crate::storage::{Storage, Stored};
 use dkp_core::wording::Phrase;
-use dkp_core::{Field, FieldKind, Result, limits};
+use dkp_core::{Field, FieldKind, Message, Result, limits, message};
 use std::collections::{HashMap, HashSet};
 
 /// The most categories in a column. Past the second number, those with under two rows each are a sign of an identifier.
@@ -103,7 +103,7 @@ impl Collector {
     }
 
     /// What a person should know of how these columns were read.
-    pub fn notes(collectors: &[Self], table: &Table) -> Vec<String> {
+    pub fn notes(collectors: &[Self], table: &Table) -> Vec<Message> {
         let of_values = collectors.iter().filter_map(|collector| match &collector.reader {
             Reader::Values(values) => Some((collector.role, values)),
             _ => None,
@@ -112,7 +112,7 @@ impl Collector {
         let mut note = |suits: &dyn Fn(Role, &Values) -> bool, finding: &str| {
             let found = of_values.clone().filter(|&(role, values)| suits(role, values));
             let names = Vec::from_iter(found.map(|(_, values)| &table.names[values.column]));
-            notes.extend((!names.is_empty()).then(|| format!("in {}, {finding}", listed(&names, 8))));
+            notes.extend((!names.is_empty()).then(|| message!("in {}, {finding}", listed(&names, 8))));
         };
         note(
             &|role, values| {
@@ -158,7 +158,7 @@ impl Collector {
         };
         if !self.levels.is_empty() && value >= self.levels.len() as f64 {
             let cell = cells::shortened(&record.text(self.column));
-            let fault = format!("`{cell}` is not among the levels; correct it, or {}", Phrase::GiveLevels);
+            let fault = message!("`{cell}` is not among the levels; correct it, or {}", Phrase::GiveLevels);
             return Err(table.cell_error(record, self.column, fault));
         }
         self.values.push(value);
@@ -167,9 +167,9 @@ impl Collector {
         if self.role != Role::Groups && matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
             if !self.is_identifier(table) {
                 let fault = if holds_classes {
-                    format!("there are more than {limit} classes; is this the right column?")
+                    message!("there are more than {limit} classes; is this the right column?")
                 } else {
-                    format!("there are more than {limit} categories; merge the rare ones, or {}", Phrase::IgnoreColumn)
+                    message!("there are more than {limit} categories; merge the rare ones, or {}", Phrase::IgnoreColumn)
                 };
                 return Err(table.cell_error(record, self.column, fault));
             }

@@ -14,7 +14,7 @@ use crate::sequences::with_sequence_last;
 use crate::storage::Storage;
 use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
-use dkp_core::{Result, RowColumns, Schema, TokenKind};
+use dkp_core::{Result, RowColumns, Schema, TokenKind, message};
 use ndarray::Array2;
 
 /// The most cells in a table that is held whole.
@@ -174,9 +174,8 @@ impl Table {
         let sequence =
             sequence_column.map(|column| SequenceReader::learning(&self, column, columns.tokens, storage.clone()));
         if sequence.is_none() && columns.tokens.is_some() {
-            return Err(
-                self.error(format!("no column is read as sequences, so there are no tokens; {}", Phrase::NameSequence))
-            );
+            return Err(self
+                .error(message!("no column is read as sequences, so there are no tokens; {}", Phrase::NameSequence)));
         }
         let (inputs, mut targets) = self.collectors(columns, sequence_column)?;
         let units = inputs.iter().chain(&targets).filter_map(|column| column.unit(&self)).collect();
@@ -302,7 +301,7 @@ impl Table {
             (chosen, Role::Input)
         };
         if (inputs.is_empty() && sequence.is_none()) || targets.is_empty() {
-            return Err(self.error(format!(
+            return Err(self.error(message!(
                 "training needs at least one input column and one target column (read as {})",
                 self.form()
             )));
@@ -310,7 +309,7 @@ impl Table {
         let categorical = self.find_all(&columns.categorical)?;
         if let Some(&column) = categorical.iter().find(|column| !inputs.contains(column)) {
             let name = &self.names[column];
-            return Err(self.error(format!(
+            return Err(self.error(message!(
                 "column `{name}` is not an input; to make a target a class, {}",
                 Phrase::MakeTargetAClass
             )));

@@ -3,8 +3,8 @@
 use super::Table;
 use super::cells::{is_missing, is_number, is_value, shortened};
 use super::rows::{Record, usual_width};
-use dkp_core::Result;
 use dkp_core::wording::Phrase;
+use dkp_core::{Result, message};
 use std::collections::{HashSet, VecDeque};
 
 const MOST_HEADINGS: usize = 3;
@@ -44,7 +44,7 @@ impl Table {
         });
         if let Some(last) = titles.next_back() {
             let remedy = Phrase::SkipSettlesTitles;
-            self.notes.push(format!("the lines up to {} are taken as titles, and left out ({remedy})", last.line));
+            self.notes.push(message!("the lines up to {} are taken as titles, and left out ({remedy})", last.line));
         }
         self.name_columns(header, width)
     }
@@ -108,7 +108,7 @@ impl Table {
         let named = |&row: &usize| self.preview[row].cells.iter().filter(|cell| !is_missing(cell)).count();
         let header = (0..count).rev().max_by_key(named).unwrap_or(0);
         for units in self.preview.drain(header + 1..count) {
-            self.notes.push(format!("line {} is taken as the columns' units, and left out", units.line));
+            self.notes.push(message!("line {} is taken as the columns' units, and left out", units.line));
         }
         above.extend(self.preview.drain(..header));
     }
@@ -141,7 +141,7 @@ impl Table {
             Some(_) if 2 * values < over_values().count() => return Ok(true),
             Some((_, word)) => format!("it has both numbers and the word `{}`", shortened(word)),
         };
-        Err(self.line_error(first.line, format!("{doubt}, so it may be a header or data; {}", Phrase::SayHeader)))
+        Err(self.line_error(first.line, message!("{doubt}, so it may be a header or data; {}", Phrase::SayHeader)))
     }
 
     /// The names in the line above the data, if NumPy wrote them as a comment, or R left out that of its row names.
@@ -169,7 +169,7 @@ impl Table {
             *record = held;
             if self.footer.is_sum(record) {
                 let doubt = "holds the sums of the rows above it, but is taken as data; remove it if it is a total";
-                self.notes.push(format!("line {} {doubt}", record.line));
+                self.notes.push(message!("line {} {doubt}", record.line));
                 self.footer.ignore_sums();
             }
             return self.take_as_data(record);
@@ -192,7 +192,7 @@ impl Table {
             }
         }
         if let Some(first) = std::mem::take(&mut self.held).front() {
-            self.notes.push(format!("the lines from {} on are taken as totals or notes, and left out", first.line));
+            self.notes.push(message!("the lines from {} on are taken as totals or notes, and left out", first.line));
         }
         Ok(false)
     }
@@ -203,7 +203,7 @@ impl Table {
             "and any like it are taken as comments, and left out; if they are data, remove the space after the `#`";
         let is_like_row = record.cells.len() >= width && record.filled() <= width && record.cells.iter().any(is_value);
         if is_like_row && is_comment(record, Some(width)) && !self.notes.iter().any(|note| note.ends_with(NOTE)) {
-            self.notes.push(format!("line {} {NOTE}", record.line));
+            self.notes.push(message!("line {} {NOTE}", record.line));
         }
     }
 
@@ -219,7 +219,7 @@ impl Table {
             let form = self.rows.form();
             return Err(self.line_error(
                 record.line,
-                format!("it has {found} cell(s) where the table has {expected}, {form}; {remedy}"),
+                message!("it has {found} cell(s) where the table has {expected}, {form}; {remedy}"),
             ));
         }
         Ok(())

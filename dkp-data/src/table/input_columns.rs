@@ -8,7 +8,7 @@ use crate::cells::Cells;
 use crate::inputs::Inputs;
 use crate::storage::Storage;
 use dkp_core::wording::Phrase;
-use dkp_core::{Field, Result};
+use dkp_core::{Field, Result, message};
 use ndarray::Array2;
 
 /// The most cells that are in memory at once while a table is read to disk.
@@ -51,7 +51,9 @@ impl InputColumns {
         self.storage.check()?;
         if fields.is_empty() && self.sequence.is_none() {
             let (features, sequence) = (Phrase::NameFeatures, Phrase::NameSequence);
-            return Err(table.error(format!("every input column is empty or an identifier; {features}, or {sequence}")));
+            return Err(
+                table.error(message!("every input column is empty or an identifier; {features}, or {sequence}"))
+            );
         }
         let columns = self.collectors;
         let inputs = if self.rows >= self.piece_rows && !columns.is_empty() {
@@ -96,13 +98,13 @@ impl InputColumns {
         let of_cells = Collector::notes(&self.collectors, table);
         table.notes.extend(of_cells);
         let findings = [
-            (format!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers),
-            ("left out as notes, since they have no name and few cells:".to_owned(), notes),
-            ("left out as empty:".to_owned(), empty),
-            (format!("{gaps} missing cell(s) are filled in, and marked as such, in"), with_gaps),
+            (message!("left out as identifiers ({}):", Phrase::KeepIdentifier), identifiers),
+            ("left out as notes, since they have no name and few cells:".into(), notes),
+            ("left out as empty:".into(), empty),
+            (message!("{gaps} missing cell(s) are filled in, and marked as such, in"), with_gaps),
         ];
         for (finding, names) in findings.into_iter().filter(|(_, names)| !names.is_empty()) {
-            table.notes.push(format!("{finding} {}", listed(&names, 8)));
+            table.notes.push(message!("{finding} {}", listed(&names, 8)));
         }
         fields
     }

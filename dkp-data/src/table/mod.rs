@@ -26,7 +26,7 @@ pub use rows::in_memory::ColumnCells;
 
 use crate::bytes::Source;
 use cells::{Quantity, is_missing, is_value, shortened};
-use dkp_core::{Error, Result};
+use dkp_core::{Error, Message, Result, message};
 use footer::Footer;
 use rows::{Declared, Fault, Frame, Record, Rows};
 use std::collections::VecDeque;
@@ -59,7 +59,7 @@ pub struct Table {
     /// Whether the table's columns agree on decimal commas or on points, for a column that shows neither.
     decimal_comma: Option<bool>,
     /// What a person should know of how it was read.
-    notes: Vec<String>,
+    notes: Vec<Message>,
 }
 
 impl Table {
@@ -133,14 +133,14 @@ impl Table {
     }
 
     /// How the file is read, in a few words, such as "split at commas, with a header, in UTF-8".
-    pub fn form(&self) -> String {
+    pub fn form(&self) -> Message {
         let commas = if self.format.decimal_comma.or(self.decimal_comma) == Some(true) {
             " and with decimal commas"
         } else {
             ""
         };
         let encoding = self.first_encoding.map(|name| format!(", in {name}")).unwrap_or_default();
-        format!(
+        message!(
             "{}, {} a header{commas}{encoding}",
             self.rows.form(),
             if self.has_header() { "with" } else { "without" }
@@ -171,10 +171,10 @@ impl Table {
 
     fn no_column(&self, column: &str) -> Error {
         let known = match self.names.len() {
-            count if !self.has_header() => format!("it has no header, so its columns are 1 to {count}"),
-            _ => format!("its columns are {} ({})", listed(&self.names, 20), self.rows.form()),
+            count if !self.has_header() => message!("it has no header, so its columns are 1 to {count}"),
+            _ => message!("its columns are {} ({})", listed(&self.names, 20), self.rows.form()),
         };
-        self.error(format!("there is no column `{}`; {known}", shortened(column)))
+        self.error(message!("there is no column `{}`; {known}", shortened(column)))
     }
 
     /// The first cells of a column that are not missing.
@@ -223,30 +223,29 @@ impl Table {
             }
             Ok(false)
         };
-        let found = next().map_err(|fault| located(&self.name, fault))?;
+        let found = next().map_err(|fault| match fault {
+            Fault::Line(line, fault) => self.line_error(line, fault),
+            other => located(&self.name, other),
+        })?;
         if let Some(name) = self.rows.encoding().filter(|&name| self.first_encoding.is_some_and(|first| first != name))
         {
-            self.notes.push(format!("the text turns out to be in {name}"));
+            self.notes.push(message!("the text turns out to be in {name}"));
             self.first_encoding = Some(name);
         }
         Ok(found)
     }
 
     fn cell_error(&self, record: &Record, column: usize, fault: impl Display) -> Error {
-        Error::Data(format!(
-            "{}, line {}, column `{}`: {fault}",
-            self.name,
-            record.line,
-            shortened(&self.names[column])
-        ))
+        let (unit, column) = (self.rows.unit(), shortened(&self.names[column]));
+        Error::data(message!("{}, {unit} {}, column `{column}`: {fault}", self.name, record.line))
     }
 
-    fn line_error(&self, line: usize, fault: String) -> Error {
-        located(&self.name, Fault::Line(line, fault))
+    fn line_error(&self, line: usize, fault: impl Display) -> Error {
+        Error::data(message!("{}, {} {line}: {fault}", self.name, self.rows.unit()))
     }
 
-    fn error(&self, fault: impl Into<String>) -> Error {
-        located(&self.name, Fault::File(fault.into()))
+    fn error(&self, fault: impl Display) -> Error {
+        Error::data(message!("{}: {fault}", self.name))
     }
 }
 
@@ -259,8 +258,8 @@ impl std::fmt::Debug for Table {
 fn located(name: &str, fault: Fault) -> Error {
     match fault {
         Fault::Io(cause) => Error::reading(name.as_ref(), cause),
-        Fault::File(fault) => Error::Data(format!("{name}: {fault}")),
-        Fault::Line(line, fault) => Error::Data(format!("{name}, line {line}: {fault}")),
+        Fault::File(fault) => Error::data(message!("{name}: {fault}")),
+        Fault::Line(line, fault) => Error::data(message!("{name}, line {line}: {fault}")),
     }
 }
 

@@ -60,9 +60,7 @@ impl TermReader {
         }
         if let Some(bounds) = targets.iter().find_map(|target| target.bounds) {
             if targets.len() > 1 {
-                return Err(
-                    table.line_error(record.line, "only a sole target can be censored; fit one model for each".into())
-                );
+                return Err(table.line_error(record.line, "only a sole target can be censored; fit one model for each"));
             }
             self.censored.push((self.count, bounds));
         }

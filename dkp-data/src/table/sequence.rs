@@ -5,7 +5,7 @@ use super::cells::shortened;
 use super::rows::Record;
 use crate::sequences::{Numbers, Tokeniser, usual_kind};
 use crate::storage::Storage;
-use dkp_core::{Field, Result, TokenKind, Vocabulary};
+use dkp_core::{Field, Message, Result, TokenKind, Vocabulary};
 
 #[derive(Debug)]
 pub(super) struct SequenceReader {
@@ -38,7 +38,7 @@ impl SequenceReader {
         self.tokeniser.field(table.names[self.column].clone(), &self.sequences)
     }
 
-    pub fn warnings(&self, table: &Table) -> Vec<String> {
+    pub fn warnings(&self, table: &Table) -> Vec<Message> {
         self.tokeniser.warnings(&shortened(&table.names[self.column]))
     }
 }

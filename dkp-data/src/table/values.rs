@@ -4,8 +4,8 @@ use super::cells::{Bounds, Measure, Moment, Quantity, commonest_unit, is_missing
 use super::century::Century;
 use super::rows::{Record, Typed};
 use super::{Delimiter, Table, listed};
-use dkp_core::Result;
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, Result, message};
 
 /// What a row says of its target.
 #[derive(Clone, Copy, Debug)]
@@ -125,7 +125,7 @@ impl Values {
     }
 
     /// What a person should know of how these columns were read.
-    pub fn notes<'a>(columns: impl Iterator<Item = &'a Self>, table: &Table) -> Vec<String> {
+    pub fn notes<'a>(columns: impl Iterator<Item = &'a Self>, table: &Table) -> Vec<Message> {
         let mut notes: Vec<(String, Vec<&String>)> = Vec::new();
         for values in columns {
             let name = &table.names[values.column];
@@ -136,7 +136,7 @@ impl Values {
                 }
             }
         }
-        notes.into_iter().map(|(finding, names)| format!("in {}, {finding}", listed(&names, 8))).collect()
+        notes.into_iter().map(|(finding, names)| message!("in {}, {finding}", listed(&names, 8))).collect()
     }
 
     fn findings(&self) -> impl Iterator<Item = String> {
@@ -195,7 +195,7 @@ impl Values {
         self.convention = convention;
         let value = convention
             .map_or(readings[0].filter(|_| readings[0] == readings[1]), |second| readings[usize::from(second)]);
-        let fault = || table.cell_error(record, self.column, format!("`{}` {}", shortened(cell), self.fault(cell)));
+        let fault = || table.cell_error(record, self.column, message!("`{}` {}", shortened(cell), self.fault(cell)));
         let value = value.ok_or_else(fault)?;
         let starts_with_year = cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
         if self.quantity == Quantity::Number || starts_with_year {
@@ -217,33 +217,31 @@ impl Values {
         table.decimal_comma.or(is_plain.then_some(false)).filter(|_| self.quantity == Quantity::Number)
     }
 
-    fn fault(&self, cell: &str) -> String {
+    fn fault(&self, cell: &str) -> Message {
         match (self.quantity, self.quantity.read(cell)) {
             (Quantity::Number, [Some(_), Some(_)]) => {
-                format!("may have a decimal mark or a thousands mark; {}", Phrase::SayDecimalMark)
+                message!("may have a decimal mark or a thousands mark; {}", Phrase::SayDecimalMark)
             }
             (Quantity::Date, [Some(_), Some(_)]) => {
-                format!("may have the day or the month first; {}", Phrase::SayDateOrder)
+                message!("may have the day or the month first; {}", Phrase::SayDateOrder)
             }
             (Quantity::Number, [None, None]) if cell.parse::<f64>().is_ok() => {
-                "is not finite; correct it, or leave the cell empty".to_owned()
+                "is not finite; correct it, or leave the cell empty".into()
             }
             (Quantity::Number, [None, None]) => {
                 let unit = self.unit.as_ref().map(|unit| format!(" of `{}`, the column's unit", shortened(unit)));
                 let (unit, remedy) = (unit.unwrap_or_default(), Phrase::IgnoreOrCategorise);
-                format!("is not a number{unit}; correct it or leave the cell empty, or {remedy}")
+                message!("is not a number{unit}; correct it or leave the cell empty, or {remedy}")
             }
-            (Quantity::Date, [None, None]) => {
-                "is not a date; write it as 2024-12-31, or leave the cell empty".to_owned()
-            }
+            (Quantity::Date, [None, None]) => "is not a date; write it as 2024-12-31, or leave the cell empty".into(),
             (Quantity::Number, _) => {
-                format!(
+                message!(
                     "has another decimal mark than the rest of its column; write them alike, or {}",
                     Phrase::CheckDecimalMark
                 )
             }
             (Quantity::Date, _) => {
-                format!(
+                message!(
                     "has its day and month in another order than the rest of its column; write them alike, or {}",
                     Phrase::CheckDateOrder
                 )

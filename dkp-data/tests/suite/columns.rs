@@ -11,7 +11,7 @@ east,TRUE,1970-01-04 12:00,5,
 north,no,1970-01-11,3,40
 ";
 
-fn inputs(schema: &Schema, text: &str) -> dkp_models::Result<(Array2<f64>, Vec<String>)> {
+fn inputs(schema: &Schema, text: &str) -> dkp_models::Result<(Array2<f64>, Vec<dkp_models::Message>)> {
     let mut blocks = table(text)?.inputs(schema)?;
     Ok((blocks.all()?.inputs, blocks.warnings()))
 }

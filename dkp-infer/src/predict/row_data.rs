@@ -2,7 +2,7 @@
 
 use crate::Description;
 use dkp_core::wording::Phrase;
-use dkp_core::{Adjacency, Error, Result};
+use dkp_core::{Adjacency, Error, Result, message};
 use ndarray::{ArrayView1, ArrayView2, AsArray, Ix1, Ix2};
 
 /// The offsets, side data and edges of some rows, for [`Fitted::predict_with`](crate::Fitted::predict_with).
@@ -52,7 +52,7 @@ impl<'a> RowData<'a> {
         }
         match (description.schema.row_columns().offset_name(), self.offsets) {
             (Some(name), None) if needs_offsets => {
-                Err(Error::Data(format!("the model needs each row's `{name}`; {}", Phrase::GiveOffsets)))
+                Err(Error::data(message!("the model needs each row's `{name}`; {}", Phrase::GiveOffsets)))
             }
             (None, Some(_)) => Err(Error::Data("the model was fitted with no offset; leave the offsets out".into())),
             (_, Some(offsets)) if offsets.len() != rows || offsets.iter().any(|offset| !offset.is_finite()) => {

@@ -9,7 +9,8 @@ mod local;
 #[cfg(feature = "mpi")]
 mod mpi;
 
-use dkp_core::{Error, Result};
+use dkp_core::wording::Part;
+use dkp_core::{Error, Message, Result, message};
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -150,13 +151,13 @@ impl Ranks {
         self.0.has_ended.store(ends, SeqCst);
         let (rank, message) = self.first_message(own.error.filter(|_| is_fatal == ends));
         let message =
-            if failed == self.count() as f64 && rank == 0 { message } else { format!("rank {rank}: {message}") };
-        Err(if ends { Error::Setting(message) } else { Error::Numerical(message) })
+            if failed == self.count() as f64 && rank == 0 { message } else { message!("rank {rank}: {message}") };
+        Err(if ends { Error::setting(message) } else { Error::Numerical(message.to_string()) })
     }
 
     /// The lowest rank that has an error, with its message.
-    fn first_message(&self, own: Option<&Error>) -> (usize, String) {
-        let own = own.map(Error::to_string);
+    fn first_message(&self, own: Option<&Error>) -> (usize, Message) {
+        let own = own.map(|error| serde_json::json!(Message::of(error).parts()).to_string());
         let mut lengths = vec![0.0; self.count()];
         lengths[self.rank()] = own.as_ref().map_or(0, |message| message.len() + 1) as f64;
         self.0.transport.sum(&mut lengths);
@@ -167,7 +168,8 @@ impl Ranks {
             None => vec![0.0; (lengths[rank] as usize).saturating_sub(1)],
         };
         self.0.transport.sum(&mut bytes);
-        (rank, String::from_utf8_lossy(&Vec::from_iter(bytes.iter().map(|&byte| byte as u8))).into_owned())
+        let parts = serde_json::from_slice::<Vec<Part>>(&Vec::from_iter(bytes.iter().map(|&byte| byte as u8)));
+        (rank, Message::joined(parts.unwrap_or_default(), ""))
     }
 }
 

@@ -6,7 +6,7 @@ use crate::Description;
 use crate::kept::Regions;
 use crate::session::{Recorder, Request, Rows};
 use dkp_core::engine::{BlockFit, Mode};
-use dkp_core::wording::{option, short_name};
+use dkp_core::wording::short_name;
 use dkp_core::{Error, Parameters, Result};
 use dkp_tensor::NoiseKey;
 
@@ -89,7 +89,6 @@ fn adrift(description: &Description) -> Error {
     let name = short_name(description.model.likelihood().typetag_name());
     Error::Numerical(format!(
         "likelihood: the rows' sites do not converge under `{name}`; check it with `check_likelihood`, or choose a preset \
-         such as `dwp` with {}, which needs no sites",
-        option("model")
+         such as `dwp`, which needs no sites"
     ))
 }

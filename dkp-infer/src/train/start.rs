@@ -13,7 +13,7 @@ use crate::unseen::Relations;
 use crate::{Description, Fitted, Subset, Summary, row_terms};
 use dkp_core::engine::{Ranges, Signature, StartRows, describe_columns};
 use dkp_core::wording::option;
-use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Result, limits, message};
 use ndarray::{Array2, Axis};
 use std::collections::HashSet;
 
@@ -190,7 +190,7 @@ fn check_needs_no_steps(fitted: &Fitted, data: &dyn BatchSource) -> Result<()> {
     {
         return Ok(());
     }
-    Err(Error::Setting(format!(
+    Err(Error::setting(message!(
         "these are not the rows that the model was trained on, and its read-out learns from rows only in steps, so a refit \
          of no steps would ignore them; raise {}",
         option("steps")

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 use dkp_core::wording::{Phrase, option};
-use dkp_core::{Result, limits};
+use dkp_core::{Message, Result, limits, message};
 
 impl FitOptions {
     pub(crate) fn refuse_contradictions(&self) -> Result<()> {
@@ -12,7 +12,7 @@ impl FitOptions {
             return Err(contradiction("spec", name));
         }
         if !self.levels.is_empty() && self.preset_likelihood().is_none() {
-            return Err(Error::Setting(format!(
+            return Err(Error::setting(message!(
                 "{} goes only with an `ordinal` likelihood that has no levels of its own; leave out one",
                 option("levels")
             )));
@@ -58,7 +58,7 @@ impl FitOptions {
         };
         match name {
             Some(name) => {
-                Err(Error::Setting(format!("the {engine} engine has no use for {}; leave it out", option(name))))
+                Err(Error::setting(message!("the {engine} engine has no use for {}; leave it out", option(name))))
             }
             None => Ok(()),
         }
@@ -73,7 +73,7 @@ impl FitOptions {
             ("members", self.members.is_some()),
         ];
         match self.first_preset_option().or(first_given(others)) {
-            Some(name) => Err(Error::Setting(format!("a refit keeps the earlier model; leave out {}", option(name)))),
+            Some(name) => Err(Error::setting(message!("a refit keeps the earlier model; leave out {}", option(name)))),
             None => Ok(()),
         }
     }
@@ -96,7 +96,7 @@ impl FitOptions {
     }
 
     /// A line for each option, or part of the data, that the preset has no use for.
-    pub(super) fn unused(&self, defaults: &Defaults) -> Vec<String> {
+    pub(super) fn unused(&self, defaults: &Defaults) -> Vec<Message> {
         let mut warnings = Vec::new();
         if self.spec.is_some() {
             return warnings;
@@ -105,16 +105,16 @@ impl FitOptions {
             && let Some(name) =
                 first_given([("inducing", self.inducing.is_some()), ("posterior", self.posterior.is_some())])
         {
-            warnings.push(format!("{} has no effect on NUTS, which samples the exact posterior", option(name)));
+            warnings.push(message!("{} has no effect on NUTS, which samples the exact posterior", option(name)));
         }
         let family = self.family(defaults);
         let has_edges = defaults.family() == Family::GraphDkm;
         if family == Family::GraphDkm && !has_edges {
             let condition = Phrase::WithNoEdges;
-            warnings.push(format!("{condition}, the graph-dkm preset takes every row as a node with no neighbours"));
+            warnings.push(message!("{condition}, the graph-dkm preset takes every row as a node with no neighbours"));
         }
         if family != Family::GraphDkm && has_edges {
-            warnings.push(format!("the {family} preset makes no use of {}", Phrase::TheEdges));
+            warnings.push(message!("the {family} preset makes no use of {}", Phrase::TheEdges));
         }
 
         let is_machine = matches!(family, Family::Dkm | Family::ConvDkm | Family::GraphDkm | Family::TransformerDkm);
@@ -129,7 +129,7 @@ impl FitOptions {
         ];
         for (name, is_unused) in options {
             if is_unused {
-                warnings.push(format!("{} has no effect on the {family} preset", option(name)));
+                warnings.push(message!("{} has no effect on the {family} preset", option(name)));
             }
         }
         warnings
@@ -141,9 +141,9 @@ fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'s
 }
 
 fn contradiction(first: &str, second: &str) -> Error {
-    Error::Setting(format!("{} cannot be used with {}; leave out one", option(first), option(second)))
+    Error::setting(message!("{} cannot be used with {}; leave out one", option(first), option(second)))
 }
 
 fn needs_checkpoint(name: &str) -> Error {
-    Error::Setting(format!("{} needs a file; set {}", option(name), option("checkpoint")))
+    Error::setting(message!("{} needs a file; set {}", option(name), option("checkpoint")))
 }

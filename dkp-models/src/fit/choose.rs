@@ -4,8 +4,8 @@ use crate::copies::Copies;
 use crate::hold_out;
 use crate::prelude::*;
 use crate::search::{Search, Stage, suits_the_default};
-use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
+use dkp_core::{Message, Result, message};
 
 /// Members are calibrated on the first of this many folds, where rows have groups or an order.
 const CALIBRATION_FOLDS: usize = 5;
@@ -37,7 +37,7 @@ impl FitOptions {
     }
 
     /// What a person should know of a run that ranks share, in which `idle` of them have no part.
-    pub(super) fn warnings_of_ranks(&self, data: &dyn BatchSource, idle: usize) -> Vec<String> {
+    pub(super) fn warnings_of_ranks(&self, data: &dyn BatchSource, idle: usize) -> Vec<Message> {
         let mut alone = self.clone();
         let mut warnings = Vec::new();
         if alone.ranks.take().is_some() && Search::new(&alone, data).is_some() {
@@ -45,8 +45,9 @@ impl FitOptions {
         }
         if idle > 0 {
             let (batch, samples) = (option("batch"), option("samples"));
-            warnings
-                .push(format!("a step has too few draws and rows for {idle} of the ranks; raise {batch} or {samples}"));
+            warnings.push(message!(
+                "a step has too few draws and rows for {idle} of the ranks; raise {batch} or {samples}"
+            ));
         }
         warnings
     }
@@ -87,7 +88,7 @@ impl FitOptions {
             let family = preset.family();
             if family != Family::ConvDkm {
                 let remedy = Phrase::GiveOneInducingCount;
-                return Err(Error::Setting(format!("the {family} preset has no stages; {remedy}")));
+                return Err(Error::setting(message!("the {family} preset has no stages; {remedy}")));
             }
             preset = preset.stages(stages);
         }

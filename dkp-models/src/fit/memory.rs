@@ -3,9 +3,9 @@
 use super::Fit;
 use super::run::Trials;
 use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
+use dkp_core::{Message, Result, message};
 use std::ops::Deref;
 
 /// The programs that may be open at once beside the trainer's, each with threads of its own.
@@ -16,7 +16,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     ///
     /// Where trials choose the model, it allows for the largest that they could choose.
     pub fn peak_bytes(&self) -> usize {
-        self.need("").peak()
+        self.need(Message::default()).peak()
     }
 
     /// Refuses a run that would stop part of the way for want of memory.
@@ -25,10 +25,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         if self.trainer().kept_rows() == 0 {
             return Ok(());
         }
-        self.need(&format!("choose a preset such as `dwp` with {}, which needs less", option("model"))).check()
+        self.need(message!("choose a preset such as `dwp` with {}, which needs less", option("model"))).check()
     }
 
-    fn need<'r>(&self, remedy: &'r str) -> Need<'r> {
+    fn need(&self, remedy: Message) -> Need<'static> {
         let bytes = *self.planned_bytes.get_or_init(|| self.plan_bytes());
         // One more thread may be watching the run.
         let threads = OPEN_PROGRAMS * (self.trainer().threads() - 1) + 1;

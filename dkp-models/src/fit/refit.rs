@@ -5,8 +5,8 @@ use super::held::Held;
 use crate::copies::{Copies, counts};
 use crate::prelude::*;
 use crate::search::{Search, Stage, screening_targets};
-use dkp_core::Result;
 use dkp_core::wording::option;
+use dkp_core::{Result, message};
 use std::mem::discriminant;
 
 impl FitOptions {
@@ -18,7 +18,7 @@ impl FitOptions {
             && let Some(search) = Search::new(self, source)
         {
             let mut fit = self.start_search(search, data.clone())?;
-            fit.warnings.push(format!("these rows pass the model's bound of {bound}, so the model is chosen afresh"));
+            fit.warnings.push(message!("these rows pass the model's bound of {bound}, so the model is chosen afresh"));
             return fit.sparing_checkpoint();
         }
 
@@ -26,7 +26,7 @@ impl FitOptions {
         let has_other_inputs = has_other_inputs(earlier.schema(), source.schema());
         if has_other_inputs && self.steps == Some(0) {
             let remedy = option("steps");
-            return Err(Error::Setting(format!(
+            return Err(Error::setting(message!(
                 "the rows have new categories or gaps, which take steps to learn; raise {remedy}"
             )));
         }
@@ -51,7 +51,7 @@ impl FitOptions {
             }
             None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),
         };
-        fit.warnings = warnings;
+        fit.warnings = warnings.into_iter().map(Into::into).collect();
         fit.sparing_checkpoint()
     }
 }

@@ -6,7 +6,7 @@ use crate::model_file::save_live;
 use crate::prelude::*;
 use crate::search::Search;
 use dkp_core::wording::option;
-use dkp_core::{ErrorKind, Result};
+use dkp_core::{ErrorKind, Message, Result, message};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -30,9 +30,9 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     epoch_steps: Option<usize>,
     /// Those that are still to choose the model.
     pub(super) trials: Option<Trials>,
-    pub(super) warnings: Vec<String>,
+    pub(super) warnings: Vec<Message>,
     pub(super) resumed_after: Option<usize>,
-    pub(super) checkpoint_warning: Option<String>,
+    pub(super) checkpoint_warning: Option<Message>,
     /// The most memory that the run will take, once that has been worked out.
     pub(super) planned_bytes: OnceLock<usize>,
 }
@@ -75,7 +75,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// A line for each option that has no effect on the chosen preset, and for an earlier checkpoint that was moved.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Message] {
         &self.warnings
     }
 
@@ -85,8 +85,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// A line that says so, if the fit keeps a checkpoint's model or settings in place of those in the options.
-    pub fn checkpoint_warning(&self) -> Option<&str> {
-        self.checkpoint_warning.as_deref()
+    pub fn checkpoint_warning(&self) -> Option<&Message> {
+        self.checkpoint_warning.as_ref()
     }
 
     /// The trainer, which holds the last good state even after a run that failed.
@@ -225,10 +225,9 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
         let rows = Vec::from_iter((0..data.rows()).step_by(data.rows().div_ceil(CHECKED_ROWS)));
         match predict(&fitted, data, &rows, &inputs(data, &rows)) {
-            Err(error) if error.kind() == ErrorKind::Numerical => Err(Error::Numerical(format!(
-                "the fit diverged, and its model cannot predict its own rows; lower {}",
-                option("learning_rate")
-            ))),
+            Err(error) if error.kind() == ErrorKind::Numerical => Err(Error::Numerical(
+                "the fit diverged, and its model cannot predict its own rows; lower the learning rate".into(),
+            )),
             _ => Ok(()),
         }
     }
@@ -241,7 +240,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         let mut names = (1..).map(|number| with_ending(path, number));
         let spare = names.find(|name| !name.exists()).unwrap_or_default();
         std::fs::rename(path, &spare).map_err(|cause| Error::writing(&spare, cause))?;
-        self.warnings.push(format!(
+        self.warnings.push(message!(
             "this run starts afresh, so an earlier one's checkpoint is kept as {}; to go on from that, name it {} again and use {}",
             spare.display(),
             path.display(),

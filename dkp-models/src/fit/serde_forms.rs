@@ -1,7 +1,8 @@
 //! How the options are written, where serde's own form would be awkward or would lose a value.
 
 use super::FitOptions;
-use crate::spec::{decode, drop_decimal_points, with_nearest};
+use crate::spec::{decode, drop_decimal_points};
+use dkp_core::wording::did_you_mean;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -16,10 +17,9 @@ impl<'de> Deserialize<'de> for NoOtherOptions {
         let others = BTreeMap::<String, IgnoredAny>::deserialize(deserializer)?;
         let Some(unknown) = others.keys().next() else { return Ok(Self) };
         let defaults = serde_json::to_value(FitOptions::default()).unwrap_or_default();
-        let names = defaults.as_object().into_iter().flatten();
-        let names: Vec<String> = names.map(|(name, _)| format!("`{name}`")).collect();
-        let message = format!("unknown option `{unknown}`, expected one of {}", names.join(", "));
-        Err(Error::custom(with_nearest(message)))
+        let names = defaults.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        let (hint, names) = (did_you_mean(unknown, names.clone()), Vec::from_iter(names).join("`, `"));
+        Err(Error::custom(format_args!("unknown option `{unknown}`{hint}, expected one of `{names}`")))
     }
 }
 

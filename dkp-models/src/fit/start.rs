@@ -7,8 +7,8 @@ use super::run::Trials;
 use crate::copies::{Copies, counts};
 use crate::prelude::*;
 use crate::search::{Search, Stage};
-use dkp_core::Result;
 use dkp_core::wording::{Phrase, option};
+use dkp_core::{Result, message};
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
@@ -70,7 +70,7 @@ impl FitOptions {
         let mut fit = self.start_with(&model, &engine, data.clone())?;
         fit.trials = forms.map(Trials::Sequences);
         fit.warnings = self.unused(&defaults);
-        fit.warnings.extend(copies.iter().map(Copies::sentence));
+        fit.warnings.extend(copies.iter().map(Copies::sentence).map(Into::into));
         fit.warnings.extend(self.warnings_of_ranks(data.source(), fit.trainer().idle_ranks()));
         fit.sparing_checkpoint()
     }
@@ -118,12 +118,12 @@ impl FitOptions {
     ) -> Result<Fit<'a, H::Data>> {
         let path = path.display();
         let trainer = data.clone().resume(engine, checkpoint);
-        let trainer = trainer.map_err(|error| Error::Data(format!("{path}: {error}")))?;
+        let trainer = trainer.map_err(|error| Error::data(message!("{path}: {error}")))?;
 
         let mut fit = Fit::new(self, trainer, data.source().schema());
         fit.resumed_after = Some(checkpoint.fitted().summary().steps);
         if checkpoint.fitted().model() != model || !engine.agrees_with(checkpoint) {
-            let warning = format!("{} from those of {path}, whose model and settings are kept", Phrase::OptionsDiffer);
+            let warning = message!("{} from those of {path}, whose model and settings are kept", Phrase::OptionsDiffer);
             fit.checkpoint_warning = Some(warning);
         }
         Ok(fit)
@@ -132,7 +132,7 @@ impl FitOptions {
     fn run_unwatched(&self, mut fit: Fit<'_>) -> Result<Fitted> {
         if let Some(path) = &self.checkpoint {
             if fit.checkpoint_warning.is_some() {
-                return Err(Error::Setting(format!(
+                return Err(Error::setting(message!(
                     "{} from those of {}; give the same ones, or start afresh without {}",
                     Phrase::OptionsDiffer,
                     path.display(),

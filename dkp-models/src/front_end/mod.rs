@@ -16,7 +16,6 @@ pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
 pub use device_check::DeviceCheck;
 pub use dkp_core::engine::memory;
-pub use dkp_core::wording;
 pub use dkp_data::{Cell, ColumnCells, ColumnarFile, KeptCell};
 pub use dkp_infer::{Truth, percent};
 pub use dkp_tensor::agreement::Agreement;

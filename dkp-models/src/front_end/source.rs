@@ -1,8 +1,8 @@
 //! The files that hold a table, images or a graph.
 
 use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, Result, message};
 use std::fmt::Display;
 use std::path::PathBuf;
 
@@ -49,7 +49,7 @@ impl DataSource {
     }
 
     /// Data with the columns and classes of a fitted model. With a split column, only the rows in `split` have targets.
-    pub fn like(&self, schema: &Schema, split: &str, warn: &mut dyn FnMut(&str)) -> Result<Box<dyn BatchSource>> {
+    pub fn like(&self, schema: &Schema, split: &str, warn: &mut dyn FnMut(Message)) -> Result<Box<dyn BatchSource>> {
         self.read_like(schema, split, Table::dataset_like, warn)
     }
 
@@ -59,7 +59,7 @@ impl DataSource {
         schema: &Schema,
         split: &str,
         read: fn(Table, &Schema, &[&str]) -> Result<Dataset>,
-        warn: &mut dyn FnMut(&str),
+        warn: &mut dyn FnMut(Message),
     ) -> Result<Box<dyn BatchSource>> {
         if self.are_images() {
             return Ok(Box::new(self.require_labels(self.images()?)?.like(schema)?));
@@ -68,7 +68,7 @@ impl DataSource {
         let data = read(self.table()?, schema, &self.kept_columns())?;
         let data = self.split_and_join(data, split, warn)?;
         for note in data.notes() {
-            warn(note);
+            warn(note.clone());
         }
         Ok(Box::new(data))
     }
@@ -102,7 +102,12 @@ impl DataSource {
     }
 
     /// Hides the targets outside `split`, and adds the edges. `data` must have the [`kept_columns`](Self::kept_columns).
-    pub(super) fn split_and_join(&self, mut data: Dataset, split: &str, warn: &mut dyn FnMut(&str)) -> Result<Dataset> {
+    pub(super) fn split_and_join(
+        &self,
+        mut data: Dataset,
+        split: &str,
+        warn: &mut dyn FnMut(Message),
+    ) -> Result<Dataset> {
         if let Some(column) = &self.split_column
             && let Some(marks) = data.kept().last()
         {
@@ -123,13 +128,13 @@ impl DataSource {
             return Ok(data);
         }
         if self.split_column.is_none() {
-            warn(&format!("{} row(s) have no target, and are left out", data.rows() - rows.len()));
+            warn(message!("{} row(s) have no target, and are left out", data.rows() - rows.len()));
         }
         data.select(&rows)
     }
 
     fn fault(&self, fault: impl Display) -> Error {
-        Error::Data(format!("{}: {fault}", self.path.display()))
+        Error::data(message!("{}: {fault}", self.path.display()))
     }
 }
 

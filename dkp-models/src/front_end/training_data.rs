@@ -2,8 +2,8 @@
 
 use super::{DataSource, abridged, column_names};
 use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, Result, message};
 use std::collections::{BTreeMap, BTreeSet};
 
 const TRAINING_SPLIT: &str = "train";
@@ -45,7 +45,7 @@ pub struct TrainingData<Data> {
     /// The rows.
     pub data: Data,
     /// Some lines on how they were read.
-    pub summary: Vec<String>,
+    pub summary: Vec<Message>,
 }
 
 impl Preparation {
@@ -55,7 +55,7 @@ impl Preparation {
         source: &DataSource,
         options: &FitOptions,
         earlier: Option<&Fitted>,
-        warn: &mut dyn FnMut(&str),
+        warn: &mut dyn FnMut(Message),
     ) -> Result<TrainingData<Box<dyn BatchSource>>> {
         if source.are_images() {
             if !self.row_columns.is_empty() {
@@ -66,11 +66,11 @@ impl Preparation {
             return Ok(TrainingData { data: Box::new(images), summary });
         }
         if self.crop > 0 || self.flip || self.no_whitening {
-            warn(&format!("{} have no effect on a table", Phrase::ImageSettings));
+            warn(message!("{} have no effect on a table", Phrase::ImageSettings));
         }
         if let Some(earlier) = earlier {
             let data = source.read_like(earlier.schema(), TRAINING_SPLIT, Table::dataset_extending, warn)?;
-            let line = format!("Read {} row(s); the model was fitted to {}.", data.rows(), earlier.signature().rows());
+            let line = message!("Read {} row(s); the model was fitted to {}.", data.rows(), earlier.signature().rows());
             return Ok(TrainingData { data, summary: vec![line] });
         }
         let TrainingData { data, summary } = self.table(source, options, warn)?;
@@ -82,7 +82,7 @@ impl Preparation {
         &self,
         source: &DataSource,
         options: &FitOptions,
-        warn: &mut dyn FnMut(&str),
+        warn: &mut dyn FnMut(Message),
     ) -> Result<TrainingData<Dataset>> {
         self.of_table(source.table()?, source, options, warn)
     }
@@ -93,7 +93,7 @@ impl Preparation {
         table: Table,
         source: &DataSource,
         options: &FitOptions,
-        warn: &mut dyn FnMut(&str),
+        warn: &mut dyn FnMut(Message),
     ) -> Result<TrainingData<Dataset>> {
         let form = table.form();
         let columns = self.classes.into_iter().fold(self.columns(&table, options)?, Columns::classes);
@@ -109,7 +109,7 @@ impl Preparation {
 
     fn columns(&self, table: &Table, options: &FitOptions) -> Result<Columns> {
         if self.targets.is_empty() {
-            return Err(Error::Setting(format!("say which column to predict, {}", Phrase::NameTarget)));
+            return Err(Error::setting(message!("say which column to predict, {}", Phrase::NameTarget)));
         }
         let mut features = column_names(&self.features, table);
         if features.is_empty() {
@@ -158,7 +158,7 @@ fn columns_of_graph<'a>(model: &'a Model, table: &Table, others: &[&str]) -> Opt
     (!is_taken).then(|| in_order.into_values().collect())
 }
 
-fn describe_images(images: &Images) -> String {
+fn describe_images(images: &Images) -> Message {
     let schema = images.schema();
     let (width, height) = match schema.layout() {
         Layout::Image { height, width } => (width, height),
@@ -166,23 +166,23 @@ fn describe_images(images: &Images) -> String {
     };
     let channels = schema.inputs().len() / width / height;
     let classes = schema.classes().unwrap_or_default().len();
-    format!("Read {} image(s) of {width}×{height}, with {channels} channel(s), in {classes} classes.", images.rows())
+    message!("Read {} image(s) of {width}×{height}, with {channels} channel(s), in {classes} classes.", images.rows())
 }
 
-fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
+fn describe_table(data: &Dataset, form: &Message) -> Vec<Message> {
     let schema = data.schema();
-    let mut lines = vec![format!("Read {} row(s), {form}.", data.rows())];
+    let mut lines = vec![message!("Read {} row(s), {form}.", data.rows())];
     for heading in ["numbers", "categories", "yes or no", "dates", "sequence"] {
         let fields = schema.fields().iter().filter(|field| heading_of(field) == heading);
         let titles: Vec<String> = fields.map(title_of).collect();
         if !titles.is_empty() {
-            lines.push(format!("  {heading}: {}", abridged(&titles, MOST_NAMES_SHOWN)));
+            lines.push(message!("  {heading}: {}", abridged(&titles, MOST_NAMES_SHOWN)));
         }
     }
     let targets = schema.targets().join(", ");
     lines.push(match schema.classes() {
-        Some(classes) => format!("  target: {targets}, with {} classes", classes.len()),
-        None => format!("  target: {targets}"),
+        Some(classes) => message!("  target: {targets}, with {} classes", classes.len()),
+        None => message!("  target: {targets}"),
     });
     let named = schema.row_columns();
     for (role, name) in [
@@ -194,24 +194,24 @@ fn describe_table(data: &Dataset, form: &str) -> Vec<String> {
         ("order", &named.order_by),
     ] {
         if let Some(name) = name {
-            lines.push(format!("  {role}: {name}"));
+            lines.push(message!("  {role}: {name}"));
         }
     }
     if let Some(bounds) = data.target_bounds() {
         let censored = bounds.rows().into_iter().filter(|bounds| bounds[0] < bounds[1]).count();
-        lines.push(format!("  censored: {censored} row(s)"));
+        lines.push(message!("  censored: {censored} row(s)"));
     }
     if let Some(graph) = data.adjacency() {
         let labelled = data.rows_with_targets().len();
-        lines.push(format!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()));
+        lines.push(message!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()));
     }
     for warning in data.warnings() {
-        lines.push(format!("warning: {warning}"));
+        lines.push(message!("warning: {warning}"));
     }
     lines
 }
 
-fn hint_of_classes(data: &Dataset) -> Option<String> {
+fn hint_of_classes(data: &Dataset) -> Option<Message> {
     let [name] = data.schema().targets() else { return None };
     let mut values = BTreeSet::new();
     for &value in data.targets().iter().filter(|value| !value.is_nan()) {
@@ -222,7 +222,7 @@ fn hint_of_classes(data: &Dataset) -> Option<String> {
     }
     let (count, remedy) = (values.len(), Phrase::TargetMayBeClasses);
     (data.schema().classes().is_none() && count > 1 && 2 * count <= data.rows())
-        .then(|| format!("hint: {name} takes only {count} whole values. If they stand for classes, {remedy}."))
+        .then(|| message!("hint: {name} takes only {count} whole values. If they stand for classes, {remedy}."))
 }
 
 fn heading_of(field: &Field) -> &'static str {

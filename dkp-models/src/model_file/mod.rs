@@ -64,7 +64,7 @@ pub trait ModelFile: Sized {
         let path = path.as_ref();
         // The file, the model that is made from it, and a copy of its largest tensor on the way.
         let bytes = std::fs::metadata(path).map_or(0, |file| (file.len() as usize).saturating_mul(3));
-        Need { work: "reading the model", bytes, threads: 0, remedy: "fit a smaller one" }.check()?;
+        Need { work: "reading the model", bytes, threads: 0, remedy: "fit a smaller one".into() }.check()?;
         Self::from_bytes(&std::fs::read(path).map_err(|cause| Error::reading(path, cause))?)
             .map_err(|error| in_file(path, error))
     }

@@ -11,7 +11,7 @@ use super::held_out::{Folds, RowScore, lead, mean};
 use crate::front_end::{inputs, predict};
 use crate::order::{quantile, sorted_finite};
 use crate::prelude::*;
-use dkp_core::Result;
+use dkp_core::{ErrorKind, Result};
 use dkp_infer::Tally;
 use std::ops::ControlFlow;
 
@@ -205,7 +205,8 @@ impl<'a> Trials<'a> {
                     first_fit.get_or_insert(fitted);
                 }
                 // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
-                Ok(_) | Err(Error::Numerical(_) | Error::Data(_)) => return Ok(None),
+                Ok(_) => return Ok(None),
+                Err(error) if matches!(error.kind(), ErrorKind::Numerical | ErrorKind::Data) => return Ok(None),
                 Err(error) => return Err(error),
             }
         }

@@ -1,14 +1,16 @@
 //! From a table to a model or a component, with errors that say where the fault is.
 
-use super::names::expand_name;
-use dkp_core::wording::{BUILT_IN_PREFIX, nearest};
+use super::names::{at, expand_buffered_names, expand_name, types};
+use dkp_core::registry::{Cause, Fault, read};
+use dkp_core::wording::short_name;
 use dkp_core::{Error, Result, limits};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Error as Located;
 
 /// Each short name costs one more reading of the spec.
 const MOST_EXPANSIONS: usize = 2 * limits::LAYERS;
+const RENAME: &str = "; two components of one trait have that name, so rename the plug-in";
 
 /// Reads what a user wrote, in which a built-in may have its [short name](super::names).
 pub(crate) fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T> {
@@ -18,10 +20,10 @@ pub(crate) fn decode<T: DeserializeOwned>(mut value: Value) -> Result<T> {
 /// [`decode`], which leaves the full names in `value`.
 pub(super) fn decode_and_expand<T: DeserializeOwned>(value: &mut Value) -> Result<T> {
     for _ in 0..=MOST_EXPANSIONS {
-        match serde_path_to_error::deserialize(&*value) {
+        match read(value) {
             Ok(decoded) => return Ok(decoded),
-            Err(error) if expand_name(value, &error) => {}
-            Err(error) => return Err(explain(&error, |cause| cause.replace(&format!("`{BUILT_IN_PREFIX}"), "`"))),
+            Err(fault) if expand_name(value, &fault) || expand_buffered_names::<T>(value, &fault) => {}
+            Err(fault) => return Err(explain(&fault, value, short_name)),
         }
     }
     Err(Error::Format(format!("a spec names at most {MOST_EXPANSIONS} nodes and priors; use fewer, or a `*` in paths")))
@@ -29,26 +31,28 @@ pub(super) fn decode_and_expand<T: DeserializeOwned>(value: &mut Value) -> Resul
 
 /// Reads what the library wrote, so that a built-in never stands in for a plug-in that is not linked.
 pub(crate) fn decode_exactly<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| explain(&error, |cause| cause))
+    read(value).map_err(|fault| explain(&fault, &mut value.clone(), |name| name))
 }
 
-fn explain(error: &Located<serde_json::Error>, reword: impl Fn(String) -> String) -> Error {
-    let place = error.path().to_string().replace('[', ".").replace(']', "");
-    let mut cause = with_nearest(reword(error.inner().to_string().replace("unknown variant", "unknown type")));
-    if cause.starts_with("non-unique tag") {
-        cause += "; two components of one trait have that name, so rename the plug-in";
+/// The written form of a `T` with the short names of built-ins, unless a plug-in has taken one of them.
+pub(crate) fn shortened<T: Serialize + DeserializeOwned>(full: Value) -> Value {
+    let mut short = full.clone();
+    for name in types(&mut short) {
+        *name = short_name(name).to_owned();
     }
-    Error::Format(if place == "." { cause } else { format!("{place}: {cause}") })
+    if short == full {
+        return full;
+    }
+    let written = |read: Result<T>| serde_json::to_value(read.ok()?).ok();
+    if written(decode(short.clone())) == written(decode_exactly(&full)) { short } else { full }
 }
 
-/// Adds the nearest known name to serde's "unknown field `x`, expected `a` or `b`".
-pub(crate) fn with_nearest(message: String) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    let wrong = names.next().filter(|_| message.starts_with("unknown"));
-    match wrong.and_then(|wrong| nearest(wrong, names)) {
-        Some(nearest) => message.replacen(", expected", &format!(" (did you mean `{nearest}`?), expected"), 1),
-        None => message,
-    }
+fn explain(Fault { place, cause }: &Fault, value: &mut Value, spelling: fn(&str) -> &str) -> Error {
+    // A registry's only other objection to a name is that it has it twice.
+    let is_shared = matches!(cause, Cause::Other(_)) && at(value, place).is_some_and(|name| name.is_string());
+    let remedy = if is_shared && place.last().is_some_and(|key| key == "type") { RENAME } else { "" };
+    let cause = cause.describe(spelling) + remedy;
+    Error::Format(if place.is_empty() { cause } else { format!("{}: {cause}", place.join(".")) })
 }
 
 /// Many programs write every number with a point, so 100.0 must do for a count.

@@ -6,10 +6,10 @@ mod layout;
 mod names;
 mod version;
 
-pub(crate) use decode::{decode, decode_exactly, drop_decimal_points, with_nearest};
+pub(crate) use decode::{decode, decode_exactly, drop_decimal_points};
 pub(crate) use version::{from_value, versioned};
 
-use dkp_core::{Error, Model, Result};
+use dkp_core::{Error, ErrorKind, Model, Result, message};
 use dkp_data::AtomicFile;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -174,9 +174,8 @@ fn is_json(path: &Path) -> bool {
 }
 
 pub(crate) fn in_file(path: &Path, error: Error) -> Error {
-    match error {
-        Error::Format(message) => Error::Format(format!("{}: {message}", path.display())),
-        Error::Model(message) => Error::Model(format!("{}: {message}", path.display())),
-        other => other,
+    match error.kind() {
+        ErrorKind::Format | ErrorKind::Model => error.wrapped(|cause| message!("{}: {cause}", path.display())),
+        _ => error,
     }
 }

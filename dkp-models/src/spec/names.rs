@@ -4,49 +4,48 @@
 //! registered as `dkp.NAME`, and leaves `NAME` free. In a spec, `NAME` means a plug-in of that name if the program has
 //! one, and otherwise the built-in. A model file always holds the full name.
 
-use super::decode::{decode, decode_exactly};
+use dkp_core::registry::{Cause, Fault, read};
 use dkp_core::wording::BUILT_IN_PREFIX;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::{Error as Located, Segment};
 
-/// If `error` is about the short name of a built-in, writes its full name into `value`. Returns whether it did.
-pub(super) fn expand_name(value: &mut Value, error: &Located<serde_json::Error>) -> bool {
-    let message = error.inner().to_string();
-    let Some((name, known)) = message.strip_prefix("unknown variant `").and_then(|rest| rest.split_once('`')) else {
-        return false;
-    };
+/// The most names inside one plug-in that buffers its settings. Each doubles the readings that it may take.
+const MOST_BUFFERED: usize = 8;
+
+/// If `fault` is about the short name of a built-in, writes its full name into `value`. Returns whether it did.
+pub(super) fn expand_name(value: &mut Value, fault: &Fault) -> bool {
+    let Cause::UnknownType { name, known } = &fault.cause else { return false };
     let full_name = format!("{BUILT_IN_PREFIX}{name}");
-    if !known.contains(&format!("`{full_name}`")) {
-        return false;
-    }
-
-    // The path ends early inside a component that buffers its settings, so the name may be further down.
-    let mut place = value;
-    for segment in error.path() {
-        place = match segment {
-            Segment::Map { key } if key != "type" && place.get(key).is_some() => &mut place[key],
-            Segment::Seq { index } if place.get(index).is_some() => &mut place[index],
-            _ => break,
-        };
-    }
-    let Some(found) = types(place).into_iter().find(|found| *found == name) else { return false };
-    *found = full_name;
-    true
+    let found = match at(value, &fault.place).filter(|_| known.contains(&full_name.as_str())) {
+        Some(Value::String(found)) => Some(found),
+        further_down => further_down.and_then(|table| types(table).into_iter().find(|found| *found == name)),
+    };
+    found.map(|found| *found = full_name).is_some()
 }
 
-/// The written form of a `T` with the short names of built-ins, unless a plug-in has taken one of them.
-pub(super) fn shortened<T: Serialize + DeserializeOwned>(full: Value) -> Value {
-    let mut short = full.clone();
-    for name in types(&mut short) {
-        *name = dkp_core::wording::short_name(name).to_owned();
-    }
-    if short == full {
-        return full;
-    }
-    let written = |read: dkp_core::Result<T>| serde_json::to_value(read.ok()?).ok();
-    if written(decode(short.clone())) == written(decode_exactly(&full)) { short } else { full }
+/// A plug-in that buffers its settings, as `#[serde(flatten)]` does, does not pass on which name it could not find. So
+/// this expands the fewest names inside it with which it can be read, and returns whether there are such.
+pub(super) fn expand_buffered_names<T: DeserializeOwned>(value: &mut Value, fault: &Fault) -> bool {
+    let Cause::Other(_) = fault.cause else { return false };
+    let count = at(value, &fault.place).map_or(0, |table| types(table).len());
+    let mut choices = Vec::from_iter(1..1_u32 << count.min(MOST_BUFFERED));
+    choices.sort_by_key(|choice| choice.count_ones());
+    let expanded = choices.into_iter().find_map(|choice| {
+        let mut expanded = value.clone();
+        let names = types(at(&mut expanded, &fault.place)?).into_iter().zip(0..MOST_BUFFERED);
+        names.filter(|(_, bit)| choice >> bit & 1 == 1).for_each(|(name, _)| name.insert_str(0, BUILT_IN_PREFIX));
+        let still_fails = read::<T>(&expanded).is_err_and(|next| next.place.starts_with(&fault.place));
+        (!still_fails).then_some(expanded)
+    });
+    expanded.map(|expanded| *value = expanded).is_some()
+}
+
+/// What these keys and indices lead to.
+pub(super) fn at<'a>(value: &'a mut Value, place: &[String]) -> Option<&'a mut Value> {
+    place.iter().try_fold(value, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        table => table.get_mut(step),
+    })
 }
 
 /// Whether `value` names a built-in that the first release lacks.
@@ -55,7 +54,7 @@ pub(super) fn names_later_built_in(value: &Value) -> bool {
 }
 
 /// The `type` of each component in `value`.
-fn types(value: &mut Value) -> Vec<&mut String> {
+pub(super) fn types(value: &mut Value) -> Vec<&mut String> {
     let mut found = Vec::new();
     match value {
         Value::Array(items) => found.extend(items.iter_mut().flat_map(types)),

@@ -1,9 +1,9 @@
 //! The versions of a spec. Every one is read, and the newest is written.
 
 use super::LoadedSpec;
-use super::decode::{decode_and_expand, drop_decimal_points};
+use super::decode::{decode_and_expand, drop_decimal_points, shortened};
 use super::ignored::ignored_keys;
-use super::names::{names_later_built_in, shortened};
+use super::names::names_later_built_in;
 use dkp_core::{Error, Model, Result};
 use serde_json::{Map, Value};
 
@@ -17,7 +17,8 @@ const MAX_NESTING: usize = 48;
 
 /// The spec as a table, with its version first.
 pub(crate) fn versioned(model: &Model) -> Result<Map<String, Value>> {
-    let value = written(model)?;
+    let value =
+        serde_json::to_value(model).map_err(|cause| Error::Format(format!("the spec cannot be written: {cause}")))?;
     let mut spec = Map::from_iter([("version".to_owned(), Value::from(NEWEST))]);
     if let Value::Object(fields) = shortened::<Model>(value) {
         spec.extend(fields);
@@ -43,10 +44,6 @@ pub(crate) fn from_value(mut spec: Map<String, Value>) -> Result<LoadedSpec> {
     model.validate()?;
     let warnings = ignored.iter().map(|fault| format!("{fault}; it is ignored, and is an error from version 2"));
     Ok(LoadedSpec { model, warnings: warnings.collect() })
-}
-
-fn written(model: &Model) -> Result<Value> {
-    serde_json::to_value(model).map_err(|cause| Error::Format(format!("the spec cannot be written: {cause}")))
 }
 
 fn uses_later_features(spec: &Value) -> bool {

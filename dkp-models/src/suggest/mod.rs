@@ -4,8 +4,8 @@ mod space;
 mod worth;
 
 use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::ndarray::{ArrayView2, AsArray, Axis, Ix2};
+use dkp_core::{Result, message};
 use space::Space;
 use std::collections::HashSet;
 use worth::ln_expected_improvement;
@@ -145,7 +145,7 @@ impl Suggest {
         };
         place.ok_or_else(|| {
             let setting = dkp_core::wording::option("target");
-            Error::Setting(format!("the model predicts {}; name one with {setting}", targets.join(", ")))
+            Error::setting(message!("the model predicts {}; name one with {setting}", targets.join(", ")))
         })
     }
 

@@ -24,6 +24,14 @@ struct Later {}
 struct Flattened {
     #[serde(flatten)]
     settings: Lax,
+    #[serde(flatten)]
+    inner: Inner,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Inner {
+    #[serde(default)]
+    kernels: Vec<Box<dyn Kernel>>,
 }
 
 macro_rules! linear_kernel {
@@ -40,7 +48,14 @@ macro_rules! linear_kernel {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Unrivalled {}
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Twin {}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct OtherTwin {}
+
 linear_kernel!(Lax = "lax", Later = "dkp.lax", Unrivalled = "dkp.unrivalled", Flattened = "flattened");
+linear_kernel!(Twin = "twin", OtherTwin = "twin");
 
 fn spec(version: u64, kernel: &str) -> String {
     format!(
@@ -88,12 +103,31 @@ fn a_plug_in_keeps_its_name_when_a_built_in_gets_the_same() {
     }
 }
 
+#[test]
+fn short_names_are_found_inside_a_plug_in_that_buffers_its_settings() {
+    let kernels = r#"[{ type = "unrivalled" }, { type = "lax" }, { type = "unrivalled" }]"#;
+    let model = Model::from_toml(&spec(3, &format!(r#"kernels = {kernels}, type = "flattened""#))).unwrap();
+    let shown = format!("{model:?}");
+    assert!(shown.contains("[Unrivalled, Lax { width: 0.0, shy: false }, Unrivalled]"), "{shown}");
+}
+
+#[test]
+fn a_component_inside_another_is_named_and_suggested_by_its_short_name() {
+    let sum = |name: &str| format!(r#"type = "sum", terms = [{}]"#, format!(r#"{{ type = "{name}" }},"#).repeat(12));
+    Model::from_toml(&spec(3, &sum("unrivalled"))).unwrap();
+    let fault = "output.kernel.terms.0.type: unknown type `unrivaled` (did you mean `unrivalled`?)";
+    assert_error(Model::from_toml(&spec(3, &sum("unrivaled"))), &[fault]);
+}
+
+#[test]
+fn a_name_that_two_plug_ins_have_is_refused() {
+    assert_error(Model::from_toml(&spec(3, r#"type = "twin""#)), &["output.kernel.type", "rename the plug-in"]);
+}
+
 /// The names without the prefix `dkp.` in a trait's registry.
-fn short_names<T: DeserializeOwned + std::fmt::Debug>() -> String {
-    let message = serde_json::from_str::<T>(r#"{"type":""}"#).unwrap_err().to_string();
-    let names = message.split('`').skip(3).step_by(2);
-    let is_short = |name: &&str| !name.starts_with("dkp.") && !["lax", "flattened"].contains(name);
-    Vec::from_iter(names.filter(is_short)).join(" ")
+fn short_names<T: DeserializeOwned>() -> String {
+    let is_short = |name: &&str| !name.starts_with("dkp.") && !["lax", "flattened", "twin"].contains(name);
+    Vec::from_iter(dkp_core::registry::names::<T>().iter().copied().filter(is_short)).join(" ")
 }
 
 /// A user's plug-in may have any other name, so these lists must never grow. Register a new built-in as `dkp.NAME`.

@@ -3,6 +3,7 @@
 use super::{Fault, Format, Rows, npy, open_unpacked, workbook};
 use crate::bytes::{Bytes, Source, spooled};
 use crate::table::listed;
+use dkp_core::message;
 use dkp_core::wording::Phrase;
 use std::fs::File;
 use std::io::Read;
@@ -27,7 +28,7 @@ pub(super) fn open(file: File, format: &Format) -> Result<Box<dyn Rows>, Fault> 
     names.retain(|name| !is_clutter(name));
     if let Some(wanted) = &format.sheet {
         let chosen = names.iter().position(|name| name == wanted || name.strip_suffix(".npy") == Some(wanted));
-        let missing = || Fault::File(format!("it holds no `{wanted}`, only {}", listed(&names, 20)));
+        let missing = || Fault::File(message!("it holds no `{wanted}`, only {}", listed(&names, 20)));
         names = vec![names[chosen.ok_or_else(missing)?].clone()];
     }
 
@@ -48,7 +49,7 @@ pub(super) fn open(file: File, format: &Format) -> Result<Box<dyn Rows>, Fault> 
             Ok(Box::new(npy::Arrays::side_by_side(arrays?)?))
         }
         [] => Err(Fault::File("this zip archive holds no table".into())),
-        _ => Err(Fault::File(format!("this zip archive holds {}; {}", listed(&names, 8), Phrase::ChooseMember))),
+        _ => Err(Fault::File(message!("this zip archive holds {}; {}", listed(&names, 8), Phrase::ChooseMember))),
     }
 }
 

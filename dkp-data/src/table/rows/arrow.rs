@@ -9,6 +9,7 @@ use crate::table::listed;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader, new_empty_array};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
+use dkp_core::{Message, message};
 use std::fmt::Display;
 use std::fs::File;
 use std::sync::Arc;
@@ -39,7 +40,7 @@ pub(super) struct Columnar {
 pub(super) struct Batches {
     source: Columnar,
     form: String,
-    note: Option<String>,
+    note: Option<Message>,
     pandas: Pandas,
     /// The columns of the present batch, as they are stored and as cells, with its rows that are left.
     arrays: Arc<[ArrayRef]>,
@@ -49,7 +50,7 @@ pub(super) struct Batches {
 }
 
 impl Batches {
-    pub fn new(form: String, source: Columnar, note: Option<String>) -> Self {
+    pub fn new(form: String, source: Columnar, note: Option<Message>) -> Self {
         let pandas = Pandas::of(&source.schema);
         Self { source, form, note, pandas, arrays: Arc::new([]), columns: Vec::new(), rows: 0..0, done: 0 }
     }
@@ -103,8 +104,8 @@ impl Rows for Batches {
         guarded(damaged, || self.read_unguarded(record))
     }
 
-    fn form(&self) -> String {
-        self.form.clone()
+    fn form(&self) -> Message {
+        self.form.as_str().into()
     }
 
     fn frame(&self) -> Frame {
@@ -123,14 +124,16 @@ impl Rows for Batches {
         self.pandas.is_index(self.source.schema.field(column).name())
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self) -> Vec<Message> {
         let is_unread = |kind| guarded(damaged, || Ok(column(&new_empty_array(kind)).is_none())).unwrap_or(true);
         let fields = self.source.schema.fields().iter();
         let unread = Vec::from_iter(fields.filter(|field| is_unread(field.data_type())));
         let note = unread.first().map(|first| {
             let names = listed(&Vec::from_iter(unread.iter().map(|field| field.name())), 8);
             let kind = shortened_to(&first.data_type().to_string(), LONGEST_CAUSE);
-            format!("cells of a type that is no number, date or text, such as {kind}, are taken as missing, in {names}")
+            message!(
+                "cells of a type that is no number, date or text, such as {kind}, are taken as missing, in {names}"
+            )
         });
         self.note.iter().cloned().chain(note).collect()
     }
@@ -138,7 +141,7 @@ impl Rows for Batches {
 
 pub(super) fn unreadable(cause: impl Display) -> Fault {
     let cause = shortened_to(&cause.to_string(), LONGEST_CAUSE);
-    Fault::File(format!("this Parquet or Arrow file cannot be read ({cause}); save it again, as plain Parquet or CSV"))
+    Fault::File(message!("this Parquet or Arrow file cannot be read ({cause}); save it again, as plain Parquet or CSV"))
 }
 
 pub(super) fn damaged() -> Fault {

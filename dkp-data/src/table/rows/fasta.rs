@@ -5,6 +5,7 @@
 
 use super::text::{Text, trimmed};
 use super::{Fault, Frame, MAX_CELL_BYTES, Record, Rows};
+use dkp_core::Message;
 
 pub(in crate::table) const SEQUENCE: &str = "sequence";
 
@@ -74,7 +75,7 @@ impl Rows for Fasta {
         Ok(true)
     }
 
-    fn form(&self) -> String {
+    fn form(&self) -> Message {
         "as FASTA".into()
     }
 

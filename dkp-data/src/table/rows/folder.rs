@@ -7,6 +7,7 @@ use crate::bytes::read_up_to;
 use crate::table::listed;
 use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use dkp_core::message;
 use percent_encoding::percent_decode_str;
 use std::fs::File;
 use std::io;
@@ -56,7 +57,7 @@ pub(super) fn open(folder: &Path) -> Result<Batches, Fault> {
     let others = Vec::from_iter(others.into_iter().map(|other| other.name));
     if LOG_FOLDERS.iter().any(|log| folder.join(log).is_dir()) || others.iter().any(|name| name.ends_with(LOG_ENDING)) {
         let cause = "this is a Delta Lake, Hudi or Iceberg table, whose log says which of its files are current";
-        return Err(Fault::File(format!("{cause}; export it as plain Parquet")));
+        return Err(Fault::File(message!("{cause}; export it as plain Parquet")));
     }
     parts.sort_by_cached_key(|part| counting_order(&part.name));
 
@@ -71,7 +72,7 @@ pub(super) fn open(folder: &Path) -> Result<Batches, Fault> {
         let own_keys = keys.iter().map(|(_, values)| values.slice(index, 1)).collect();
         part.batches(stored.clone(), own_keys).unwrap_or_else(|fault| Box::new([Err(fault)].into_iter()))
     });
-    let note = (!others.is_empty()).then(|| format!("left out, since they are not Parquet: {}", listed(&others, 8)));
+    let note = (!others.is_empty()).then(|| message!("left out, since they are not Parquet: {}", listed(&others, 8)));
     Ok(Batches::new(form, Columnar { schema, batches: Box::new(batches) }, note))
 }
 
@@ -125,12 +126,12 @@ impl Part {
     }
 
     fn fault(&self, fault: impl std::fmt::Display) -> Fault {
-        Fault::File(format!("in `{}`, {fault}", self.name))
+        Fault::File(message!("in `{}`, {fault}", self.name))
     }
 
     fn unlike(&self, first: &Self, column: &str) -> Fault {
         let (own, first) = (&self.name, &first.name);
-        Fault::File(format!(
+        Fault::File(message!(
             "only one of `{first}` and `{own}` has the column `{column}`; give each table its own folder"
         ))
     }

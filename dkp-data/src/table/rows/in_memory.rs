@@ -2,6 +2,7 @@
 
 use super::text::trimmed;
 use super::{Declared, Fault, Frame, Record, Rows, Typed};
+use dkp_core::Message;
 
 /// The cells of one column. NaN, `None` and empty text are missing, and nothing else is.
 #[doc(hidden)]
@@ -62,7 +63,11 @@ impl Rows for InMemory {
         Ok(true)
     }
 
-    fn form(&self) -> String {
+    fn unit(&self) -> &'static str {
+        "row"
+    }
+
+    fn form(&self) -> Message {
         "from memory".into()
     }
 

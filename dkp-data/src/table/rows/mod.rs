@@ -24,6 +24,7 @@ pub(super) use sniff::usual_width;
 
 use super::{Delimiter, Format};
 use crate::bytes::Source;
+use dkp_core::{Message, message};
 use std::io;
 use std::path::Path;
 
@@ -33,8 +34,8 @@ const MAX_CELL_BYTES: usize = 1 << 20;
 /// Why a file cannot be read. The table adds the file's name.
 pub(super) enum Fault {
     Io(io::Error),
-    File(String),
-    Line(usize, String),
+    File(Message),
+    Line(usize, Message),
 }
 
 impl From<io::Error> for Fault {
@@ -68,7 +69,12 @@ pub(super) trait Rows: Send {
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault>;
 
     /// What kind of file this is, in a few words.
-    fn form(&self) -> String;
+    fn form(&self) -> Message;
+
+    /// What a record's number counts, in an error.
+    fn unit(&self) -> &'static str {
+        "line"
+    }
 
     fn frame(&self) -> Frame {
         Frame::Unknown
@@ -97,7 +103,7 @@ pub(super) trait Rows: Send {
     }
 
     /// What a person should know of what the reader has left out.
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self) -> Vec<Message> {
         Vec::new()
     }
 }
@@ -128,7 +134,7 @@ fn open_unpacked(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault
 
 pub(super) fn check_limits(record: &Record) -> Result<(), Fault> {
     if record.cells.len() > MAX_COLUMNS {
-        return Err(Fault::Line(record.line, format!("a table has at most {MAX_COLUMNS} columns")));
+        return Err(Fault::Line(record.line, message!("a table has at most {MAX_COLUMNS} columns")));
     }
     if record.cells.as_slice().len() > MAX_CELL_BYTES && record.cells.iter().any(|cell| cell.len() > MAX_CELL_BYTES) {
         return Err(Fault::Line(record.line, "a cell is longer than the limit of 1 MB".into()));

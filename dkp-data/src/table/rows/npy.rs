@@ -3,6 +3,7 @@
 use super::{Fault, Frame, MAX_COLUMNS, Record, Rows, Typed, guarded};
 use crate::bytes::{self, Bytes};
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, message};
 use npyz::{DType, Deserialize, NpyFile, Order, TypeChar};
 use std::io::{self, BufReader};
 
@@ -37,7 +38,7 @@ impl Arrays {
         for (name, source) in sources {
             let array = Array::open(source)?;
             if arrays.first().is_some_and(|first| first.rows != array.rows) {
-                return Err(Fault::File(format!(
+                return Err(Fault::File(message!(
                     "its arrays have different numbers of rows; {}",
                     Phrase::ChooseMember
                 )));
@@ -65,7 +66,7 @@ impl Array {
             [rows] => (rows as usize, 1),
             [rows, cols] if (1..=MAX_COLUMNS as u64).contains(&cols) => (rows as usize, cols as usize),
             _ => {
-                return Err(Fault::File(format!(
+                return Err(Fault::File(message!(
                     "a table is an array of one or two dimensions, with 1 to {MAX_COLUMNS} columns"
                 )));
             }
@@ -75,7 +76,7 @@ impl Array {
         if is_by_column {
             if rows.saturating_mul(cols) > MAX_TRANSPOSED_VALUES {
                 let remedy = "use `ascontiguousarray`";
-                return Err(Fault::File(format!("an array in Fortran's order has at most 2²⁸ values; {remedy}")));
+                return Err(Fault::File(message!("an array in Fortran's order has at most 2²⁸ values; {remedy}")));
             }
             let all: Vec<Typed> = values.collect::<io::Result<_>>().map_err(|_| damaged())?;
             values = Box::new((0..all.len()).map(move |index| Ok(all[index % cols * rows + index / cols])));
@@ -131,7 +132,7 @@ impl Rows for Arrays {
         Ok(true)
     }
 
-    fn form(&self) -> String {
+    fn form(&self) -> Message {
         if self.arrays.len() == 1 { "from a NumPy array".into() } else { "from NumPy arrays side by side".into() }
     }
 

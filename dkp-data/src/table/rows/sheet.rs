@@ -2,6 +2,7 @@
 
 use super::{Fault, MAX_COLUMNS, Record, Rows, Typed};
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, message};
 use std::collections::{BTreeMap, btree_map};
 use std::ops::{Range, RangeInclusive};
 
@@ -34,7 +35,7 @@ impl Grid {
         self.size +=
             column.saturating_sub(cells.len()) + 1 + if let Cell::Text(text) = &cell { text.len() / 16 } else { 0 };
         if column >= MAX_COLUMNS || self.size > MAX_CELLS {
-            return Err(Fault::Line(row + 1, format!("a sheet has at most {MAX_CELLS} cells; save it as CSV")));
+            return Err(Fault::Line(row + 1, message!("a sheet has at most {MAX_CELLS} cells; save it as CSV")));
         }
         self.has_values |= matches!(cell, Cell::Typed(_));
         cells.resize(cells.len().max(column + 1), Cell::Empty);
@@ -114,14 +115,17 @@ impl Rows for Sheet {
         Ok(false)
     }
 
-    fn form(&self) -> String {
-        let others =
-            if self.sheets > 1 { format!(" of {} ({})", self.sheets, Phrase::ChooseSheet) } else { String::new() };
-        format!("from the sheet `{}`{others}", self.name)
+    fn form(&self) -> Message {
+        let others = if self.sheets > 1 {
+            message!(" of {} ({})", self.sheets, Phrase::ChooseSheet)
+        } else {
+            Message::default()
+        };
+        message!("from the sheet `{}`{others}", self.name)
     }
 
-    fn notes(&self) -> Vec<String> {
-        let note = |line| format!("cells beside the table, as in line {line}, are taken as notes, and left out");
+    fn notes(&self) -> Vec<Message> {
+        let note = |line| message!("cells beside the table, as in line {line}, are taken as notes, and left out");
         self.first_note.map(note).into_iter().collect()
     }
 }

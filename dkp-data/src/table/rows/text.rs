@@ -5,6 +5,7 @@ use super::fasta::{Fasta, is_fasta};
 use super::{Delimiter, Fault, Format, Record, Rows, quotes, sniff};
 use crate::bytes::{self, Bytes};
 use dkp_core::wording::Phrase;
+use dkp_core::{Message, message};
 use encoding_rs::Encoding;
 use std::io::{BufRead, BufReader};
 
@@ -26,7 +27,7 @@ pub(super) struct Text {
 /// A table, or FASTA. `start` is the first few bytes of `source`.
 pub(super) fn open(source: Bytes, start: &[u8], format: &Format) -> Result<Box<dyn Rows>, Fault> {
     let named = |name: &String| {
-        let unknown = || format!("`{name}` is not an encoding; use a name such as utf-8, windows-1252 or shift_jis");
+        let unknown = || message!("`{name}` is not an encoding; use a name such as utf-8, windows-1252 or shift_jis");
         Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| Fault::File(unknown()))
     };
     let (source, encoding) = decoded(source, start, format.encoding.as_ref().map(named).transpose()?);
@@ -140,7 +141,7 @@ impl Text {
             return Err(Fault::Line(self.lines, "this is not text; save the table as CSV or xlsx".into()));
         }
         std::str::from_utf8(bytes)
-            .map_err(|_| Fault::Line(self.lines, format!("this is not valid UTF-8; {}", Phrase::SayEncoding)))
+            .map_err(|_| Fault::Line(self.lines, message!("this is not valid UTF-8; {}", Phrase::SayEncoding)))
     }
 }
 
@@ -172,8 +173,8 @@ impl Rows for Text {
         }
     }
 
-    fn form(&self) -> String {
-        format!("split at {}", self.delimiter.in_words())
+    fn form(&self) -> Message {
+        message!("split at {}", self.delimiter.in_words())
     }
 
     fn delimiter(&self) -> Option<Delimiter> {

@@ -6,6 +6,7 @@ use super::text::trimmed;
 use super::{Fault, Format, Typed, guarded};
 use crate::bytes::read_up_to;
 use calamine::{Data, ExcelDateTime, ExcelDateTimeType, Range, Reader, SheetType, SheetVisible, Sheets};
+use dkp_core::message;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
@@ -41,7 +42,7 @@ fn choose(book: &mut Book<'_>, bytes: &[u8], wanted: Option<&str>) -> Result<She
     let names: Vec<String> = book.sheets_metadata().iter().filter(is_chosen).map(|sheet| sheet.name.clone()).collect();
     let all = book.sheet_names();
     if let Some(wanted) = wanted.filter(|_| names.is_empty()) {
-        return Err(Fault::File(format!("there is no sheet `{wanted}`; its sheets are `{}`", all.join("`, `"))));
+        return Err(Fault::File(message!("there is no sheet `{wanted}`; its sheets are `{}`", all.join("`, `"))));
     }
     let mut chosen = None;
     for name in names {

@@ -3,6 +3,7 @@
 use super::Chains;
 use super::diagnostics::Mixing;
 use dkp_core::wording::option;
+use dkp_core::{Message, message};
 use serde::{Deserialize, Serialize};
 
 /// The limits that Vehtari et al. (2021) recommend.
@@ -59,33 +60,33 @@ impl Convergence {
     }
 
     /// The verdict and its reasons, in plain words.
-    pub fn sentences(&self) -> Vec<String> {
+    pub fn sentences(&self) -> Vec<Message> {
         let Self { chains, draws, divergences, .. } = *self;
-        let more_steps = format!("sample for longer, with {}", option("steps"));
+        let more_steps = message!("sample for longer, with {}", option("steps"));
         let (Some(r_hat), Some(worst), Some(bulk), Some(tail)) =
             (self.r_hat, &self.worst, self.ess_bulk, self.ess_tail)
         else {
-            return vec![format!(
+            return vec![message!(
                 "The sampler has not converged: it drew too little after its warm-up to tell; {more_steps}."
             )];
         };
         let verdict = if self.has_converged() {
-            format!("The sampler has converged: its {chains} chain(s) of {draws} draws agree.")
+            message!("The sampler has converged: its {chains} chain(s) of {draws} draws agree.")
         } else if self.have_chains_mixed() {
             "The sampler has not converged: its chains agree, but may all have missed a region; use tighter priors."
                 .into()
         } else {
-            format!(
+            message!(
                 "The sampler has not converged in {chains} chain(s) of {draws} draws, so its error bars are rough; {more_steps}."
             )
         };
-        let mixing = format!(
+        let mixing = message!(
             "R̂ is at most {r_hat:.3}, for `{worst}`, and should be at most {LARGEST_R_HAT}. The draws are worth at least \
              {bulk:.0} independent ones for a centre and {tail:.0} for a tail, and should be worth {FEWEST_EFFECTIVE_DRAWS}."
         );
         let steps = match divergences {
-            0 => "No step diverged.".to_owned(),
-            _ => format!(
+            0 => "No step diverged.".into(),
+            _ => message!(
                 "{divergences} of {} steps diverged ({:.2}%), which is where the density bends too sharply to follow.",
                 chains * draws,
                 100.0 * self.divergent_share()
