@@ -105,6 +105,7 @@ impl Context {
     /// surroundings.
     pub fn start_inputs(&self, count: usize) -> Var {
         let noise = self.normal("spare-inputs", (count, self.signature.inputs()));
+        self.trace.borrow_mut().start_rows = Some(noise.shape());
         self.start_block(|rows| &rows.inputs, noise)
     }
 

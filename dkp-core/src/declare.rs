@@ -134,6 +134,9 @@ impl Context {
         } else {
             Var::input(start.shape(), axes)
         };
+        if trace.start_rows == Some(start.shape()) {
+            trace.started_on_rows.get_or_insert_with(|| path.to_owned());
+        }
         trace.parameters.push(Declared {
             path: path.to_owned(),
             names: Vec::new(),

@@ -38,7 +38,6 @@ impl AtomicFile {
     }
 
     /// Removes the temporary files of all that have not been committed, for a process that is about to end.
-    #[doc(hidden)]
     pub fn discard_all() {
         unfinished().iter().for_each(|path| drop(fs::remove_file(path)));
     }

@@ -191,7 +191,6 @@ impl Dataset {
     }
 
     /// The notes made while the table was read, which are the first of the [`warnings`](Self::warnings).
-    #[doc(hidden)]
     pub fn notes(&self) -> &[Message] {
         &self.notes
     }

@@ -19,7 +19,6 @@ mod storage;
 mod table;
 
 pub use atomic::AtomicFile;
-#[doc(hidden)]
 pub use columnar::{Cell, ColumnarFile, KeptCell};
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};

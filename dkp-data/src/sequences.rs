@@ -202,7 +202,6 @@ impl Dataset {
     }
 
     /// Keeps only the tokens that these rows have at least twice, the commonest first, and takes the rest as unknown.
-    #[doc(hidden)]
     #[must_use]
     pub fn trimming_vocabulary(self) -> Self {
         let (Inputs::Sequences { others, sequences, length, .. }, Some((name, old))) =

@@ -1,8 +1,8 @@
 //! How far new rows lie from those that a model was trained on.
 
-use crate::prelude::*;
-use dkp_core::Result;
-use dkp_core::ndarray::{ArrayView1, AsArray, Axis, Ix2, s};
+use dkp_core::ndarray::{Array1, Array2, ArrayView1, AsArray, Axis, Ix2, s};
+use dkp_core::{Error, Layout, Result, Schema};
+use dkp_infer::Fitted;
 
 /// The most rows that stand for the training data, and the most whose own spacing is measured.
 const MOST_ROWS: usize = 4_000;
@@ -74,15 +74,15 @@ impl<'a> Novelty<'a> {
 
 /// The preprocessed inputs of the rows that the model keeps, which are in a random order, or else its inducing points.
 fn known_rows(fitted: &Fitted) -> Option<Array2<f64>> {
-    let (width, parameters) = (fitted.schema().inputs().len(), fitted.parameters());
+    let width = fitted.schema().inputs().len();
     let first =
         |rows: &Array2<f64>| rows.slice(s![..rows.nrows().min(MOST_ROWS), ..width]).as_standard_layout().into_owned();
     if let Some([table, _]) = fitted.description().kept_rows() {
         return Some(first(table));
     }
-    let inducing = parameters.paths().filter(|path| path.rsplit('.').next() == Some("inducing"));
-    let of_one_member = |path| parameters.draws(path).ok().map(|all| all.index_axis_move(Axis(0), 0));
-    inducing.filter_map(of_one_member).find(|rows| rows.ncols() == width).map(|rows| first(&rows))
+    let trace = fitted.model().trace(fitted.signature()).ok()?;
+    let of_each_member = fitted.parameters().draws(trace.started_on_rows()?).ok()?;
+    Some(first(&of_each_member.index_axis_move(Axis(0), 0)))
 }
 
 fn squared_distances<'a>(rows: &'a Array2<f64>, to: ArrayView1<'_, f64>) -> impl Iterator<Item = f64> + use<'a> {

@@ -89,6 +89,9 @@ pub struct Trace {
     pub(crate) grams: Vec<(String, Gram)>,
     pub(crate) step_scales: Vec<(String, Var)>,
     pub(crate) inducing: usize,
+    /// The shape of the training rows that a component last took for a start.
+    pub(crate) start_rows: Option<Shape>,
+    pub(crate) started_on_rows: Option<String>,
     pub(crate) stores_targets: bool,
     pub(crate) point_estimate: Option<String>,
 }
@@ -112,6 +115,11 @@ impl Trace {
     /// The most inducing points in any layer.
     pub fn inducing(&self) -> usize {
         self.inducing
+    }
+
+    /// The path of the first matrix that starts on [training rows](crate::Context::start_inputs), as inducing points do.
+    pub fn started_on_rows(&self) -> Option<&str> {
+        self.started_on_rows.as_deref()
     }
 
     /// Whether the model keeps the targets of all training rows.

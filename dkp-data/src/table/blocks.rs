@@ -27,7 +27,6 @@ pub struct Block {
     /// The cells of each column that is [kept](Blocks::keep).
     pub kept: Vec<Vec<String>>,
     /// The same cells, with the types that their file gave them.
-    #[doc(hidden)]
     pub kept_cells: Vec<Vec<KeptCell>>,
     targets: Array2<f64>,
     terms: RowTerms,
@@ -187,7 +186,6 @@ impl Blocks {
     }
 
     /// Also gives the text of the model's own columns, before those that are kept.
-    #[doc(hidden)]
     #[must_use]
     pub fn keeping_inputs_first(mut self) -> Self {
         let sequence = self.sequence.as_ref().map(|(reader, _)| reader.column);

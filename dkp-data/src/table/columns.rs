@@ -155,7 +155,6 @@ impl Columns {
     }
 
     /// Names all the columns that weigh, offset or censor the rows at once.
-    #[doc(hidden)]
     pub fn row_columns(self, row_columns: RowColumns) -> Self {
         Self { row_columns, ..self }
     }

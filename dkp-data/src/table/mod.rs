@@ -69,7 +69,6 @@ impl Table {
     }
 
     /// The table with these named columns, for which `name` stands in errors.
-    #[doc(hidden)]
     pub fn of_columns(name: &str, columns: Vec<(String, ColumnCells)>) -> Result<Self> {
         let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         if let Some(other) = (0..names.len()).find(|&column| columns[column].len() != columns[0].len()) {

@@ -1,9 +1,9 @@
 //! What front ends say of sequences.
 
 use super::{inputs, predict};
-use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::ndarray::s;
+use dkp_core::{BatchSource, Result, TokenKind, Vocabulary};
+use dkp_infer::Fitted;
 
 /// A longer sequence has its tokens hidden some at a time.
 const MOST_PARTS: usize = 128;

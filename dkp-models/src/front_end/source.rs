@@ -1,8 +1,8 @@
 //! The files that hold a table, images or a graph.
 
-use crate::prelude::*;
 use dkp_core::wording::Phrase;
-use dkp_core::{Message, Result, message};
+use dkp_core::{BatchSource, Error, Layout, Message, Result, Schema, message};
+use dkp_data::{Dataset, Format, Images, Table};
 use std::fmt::Display;
 use std::path::PathBuf;
 

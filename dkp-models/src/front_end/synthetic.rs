@@ -1,8 +1,8 @@
 //! Made-up data of any shape, for timing and for checks.
 
-use crate::prelude::*;
-use dkp_core::Result;
-use dkp_core::ndarray::Axis;
+use dkp_core::ndarray::{Array2, Array4, Axis};
+use dkp_core::{Adjacency, Error, Result};
+use dkp_data::{Dataset, Images};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 

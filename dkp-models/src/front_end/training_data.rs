@@ -1,9 +1,11 @@
 //! Reads data to train on, and says how they were read.
 
 use super::{DataSource, abridged, column_names};
-use crate::prelude::*;
+use crate::FitOptions;
 use dkp_core::wording::Phrase;
-use dkp_core::{Message, Result, message};
+use dkp_core::{BatchSource, Error, Field, FieldKind, Layout, Message, Model, Result, RowColumns, TokenKind, message};
+use dkp_data::{Columns, Dataset, Images, Table};
+use dkp_infer::Fitted;
 use std::collections::{BTreeMap, BTreeSet};
 
 const TRAINING_SPLIT: &str = "train";

@@ -1,9 +1,10 @@
 //! The UCI regression sets with their published splits, and a model's scores on one.
 
 use super::{Protocol, Train};
-use crate::prelude::*;
-use dkp_core::Result;
-use dkp_core::ndarray::Axis;
+use crate::FitOptions;
+use dkp_core::ndarray::{Array2, Axis};
+use dkp_core::{BatchSource, Error, Result, Schema};
+use dkp_data::{Dataset, Format};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 

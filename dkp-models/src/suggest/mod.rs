@@ -3,9 +3,9 @@
 mod space;
 mod worth;
 
-use crate::prelude::*;
-use dkp_core::ndarray::{ArrayView2, AsArray, Axis, Ix2};
-use dkp_core::{Result, message};
+use dkp_core::ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
+use dkp_core::{Error, Layout, Result, TargetKind, message};
+use dkp_infer::Fitted;
 use space::Space;
 use std::collections::HashSet;
 use worth::ln_expected_improvement;

@@ -1,8 +1,8 @@
 //! The settings that the training rows' ranges allow.
 
-use crate::prelude::*;
-use dkp_core::Result;
 use dkp_core::engine::ValueRange;
+use dkp_core::ndarray::Array2;
+use dkp_core::{Error, Field, FieldKind, Result, Schema};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 

@@ -5,7 +5,6 @@ use super::{Declared, Fault, Frame, Record, Rows, Typed};
 use dkp_core::Message;
 
 /// The cells of one column. NaN, `None` and empty text are missing, and nothing else is.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
 pub enum ColumnCells {
     /// Numbers.
