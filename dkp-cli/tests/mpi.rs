@@ -26,7 +26,7 @@ fn one_two_and_three_ranks_predict_alike() {
     let text =
         |row: usize| String::from_iter((0..30 + row % 40).map(|at| ['A', 'C', 'G'][at * at * (row + 1) / 7 % 3]));
     let row = |row: usize| format!("{},{}\n", text(row), text(row).matches("GA").count());
-    desk.write("dna.csv", (0..128).map(row).fold("dna,y\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("dna.csv", "dna,y", (0..128).map(row));
 
     for (data, flags) in [
         ("numbers.csv", "--target y --model dwp --depth 3 --inducing 10 --samples 5"),
@@ -38,7 +38,7 @@ fn one_two_and_three_ranks_predict_alike() {
         desk.ok(&line);
         let alone = desk.columns(&format!("predict model.dkp {data}"));
         for count in 1..=3 {
-            std::fs::remove_file(desk.0.path().join("model.dkp")).unwrap();
+            std::fs::remove_file(desk.path("model.dkp")).unwrap();
             let Output { status, stderr, .. } = mpirun(&desk, &vec![&*line; count]);
             let notes = String::from_utf8_lossy(&stderr);
             assert!(status.success() && notes.matches("Saved model.dkp").count() == 1, "{notes}");
@@ -61,6 +61,6 @@ fn a_fault_on_one_rank_gives_one_message() {
         let Output { status, stderr, .. } = mpirun(&desk, &[first, second]);
         let notes = String::from_utf8_lossy(&stderr);
         assert!(status.code() == Some(1) && notes.matches("error:").count() == 1 && notes.contains(words), "{notes}");
-        assert!(!desk.0.path().join("model.dkp").exists());
+        assert!(!desk.path("model.dkp").exists());
     }
 }

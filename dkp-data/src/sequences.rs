@@ -163,7 +163,10 @@ impl Dataset {
         let mut tokeniser = Tokeniser::learning(kind.unwrap_or_else(|| usual_kind(texts.iter().map(AsRef::as_ref))));
         let sequences = encode_all(&mut tokeniser, &texts)?;
         let field = tokeniser.field("sequence".into(), &sequences);
-        Ok(self.with_tokens(field, sequences).trimming_vocabulary())
+        let x = self.x.clone().with_sequences(sequences, field.width());
+        let others = self.schema.columns().into_iter().map(|(field, _)| field);
+        let schema = with_sequence_last(self.schema.clone(), others.chain([field]).collect());
+        Ok(self.with_inputs(x, schema).trimming_vocabulary())
     }
 
     /// Sequences with no other input, and the targets of `self`, whose inputs are dropped; see [`with_sequences`](Self::with_sequences).
@@ -191,14 +194,6 @@ impl Dataset {
         }
         let others = Inputs::Whole(Array2::from_shape_fn(needed, |at| others[at]));
         Ok(others.with_sequences(sequences, vocabulary.longest()).written_out())
-    }
-
-    /// Adds the sequences of `field` after the other inputs.
-    pub(crate) fn with_tokens(self, field: Field, sequences: Vec<Numbers>) -> Self {
-        let x = self.x.clone().with_sequences(sequences, field.width());
-        let others = self.schema.columns().into_iter().map(|(field, _)| field);
-        let schema = with_sequence_last(self.schema.clone(), others.chain([field]).collect());
-        self.with_inputs(x, schema)
     }
 
     /// Keeps only the tokens that these rows have at least twice, the commonest first, and takes the rest as unknown.

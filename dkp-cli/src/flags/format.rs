@@ -49,28 +49,12 @@ pub struct FormatFlags {
 
 impl FormatFlags {
     pub fn format(&self) -> Format {
-        let mut format = Format::new();
-        if let Some(header) = self.header {
-            format = format.header(header);
-        }
-        if let Some(delimiter) = self.delimiter {
-            format = format.delimiter(delimiter);
-        }
-        if let Some(is_comma) = self.decimal {
-            format = format.decimal_comma(is_comma);
-        }
-        if let Some(is_day_first) = self.dates {
-            format = format.day_first(is_day_first);
-        }
-        if let Some(lines) = self.skip {
-            format = format.skip(lines);
-        }
-        if let Some(name) = &self.sheet {
-            format = format.sheet(name);
-        }
-        if let Some(name) = &self.encoding {
-            format = format.encoding(name);
-        }
-        format
+        let format = self.header.into_iter().fold(Format::new(), Format::header);
+        let format = self.delimiter.into_iter().fold(format, Format::delimiter);
+        let format = self.decimal.into_iter().fold(format, Format::decimal_comma);
+        let format = self.dates.into_iter().fold(format, Format::day_first);
+        let format = self.skip.into_iter().fold(format, Format::skip);
+        let format = self.sheet.iter().fold(format, Format::sheet);
+        self.encoding.iter().fold(format, Format::encoding)
     }
 }

@@ -42,16 +42,16 @@ fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
 #[test]
 fn a_new_process_predicts_bit_for_bit() {
     let desk = Desk::new();
-    let data = Table::open(desk.0.path().join("numbers.csv")).unwrap().dataset(&Columns::targets(["y"])).unwrap();
+    let data = Table::open(desk.path("numbers.csv")).unwrap().dataset(&Columns::targets(["y"])).unwrap();
     let fitted =
         Vi::new().steps(20).fit(&Preset::new(Family::Dwp).depth(3).inducing(8).build().unwrap(), &data).unwrap();
-    fitted.save(desk.0.path().join("model.dkp")).unwrap();
+    fitted.save(desk.path("model.dkp")).unwrap();
     let prediction = fitted.predict(data.x()).unwrap();
     let interval = prediction.interval(0.5).unwrap();
     let parts = [prediction.mean(), prediction.sd(), interval.lower, interval.upper];
 
     desk.ok("predict model.dkp numbers.csv --level 0.5 -o out.csv");
-    let text = String::from_utf8(desk.read("out.csv")).unwrap();
+    let text = desk.text("out.csv");
     let found: Vec<f64> =
         text.lines().skip(1).flat_map(|line| line.split(',')).map(|cell| cell.parse().unwrap()).collect();
     assert_eq!(found, (0..60).flat_map(|row| parts.each_ref().map(|part| part[[row, 0]])).collect::<Vec<_>>());

@@ -126,7 +126,7 @@ fn a_step_on_a_stand_in_card_is_one_graph_and_moves_only_its_batch_and_its_objec
     let totals = |steps: usize| {
         let line = FIT.replace("--steps 6", &format!("--steps {steps} --batch 20"));
         assert!(desk.with_settings(&line, &[("LOG", "log")]).output().unwrap().status.success());
-        let log = String::from_utf8(desk.read("log")).unwrap();
+        let log = desk.text("log");
         ["graph", "to_card", "to_host"].map(|event| {
             let sizes = log.lines().filter_map(|line| line.strip_prefix(event)?.trim().parse::<usize>().ok());
             sizes.fold((0, 0), |(count, sum), size| (count + 1, sum + size))

@@ -22,7 +22,7 @@ fn quantiles_chances_and_novelty_follow_the_interval() {
     assert!(scores["r2"].as_f64().unwrap() > 0.8 && scores["spearman"].as_f64().unwrap() > 0.8);
     assert!(desk.ok("inspect model.dkp").contains("lengthscale "));
     desk.ok("report model.dkp numbers.csv");
-    let page = String::from_utf8(desk.read("report.html")).unwrap();
+    let page = desk.text("report.html");
     assert!(page.find("it explains").unwrap() < page.find("<h2>").unwrap());
 }
 
@@ -47,7 +47,7 @@ fn suggestions_respect_whole_numbers_dates_and_categories() {
             turns + 10 * usize::from(metal == "zinc")
         )
     };
-    desk.write("runs.csv", (0..30).map(row).fold("id,turns,metal,day,y\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("runs.csv", "id,turns,metal,day,y", (0..30).map(row));
     desk.ok("fit runs.csv --target y --ignore id --model gp --steps 200 -o model.dkp");
 
     let text = desk.ok("suggest model.dkp --maximise --count 4");
@@ -68,7 +68,7 @@ fn holding_out_whole_groups_shows_what_a_new_group_costs() {
         let site = f64::from(row / 6);
         format!("S{site},{site},{}\n", 10.0 * (site * site * 1.7).sin() + 0.3 * f64::from(row * row).sin())
     };
-    desk.write("sites.csv", (0..72).map(row).fold("site,place,y\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("sites.csv", "site,place,y", (0..72).map(row));
     let error = |flags: &str| {
         let fit = desk.json(&format!("fit sites.csv --target y --depth 1 {flags} --json -o model.dkp"));
         fit["check"]["rmse"].as_f64().unwrap()
@@ -87,7 +87,7 @@ fn holding_out_whole_groups_shows_what_a_new_group_costs() {
 #[test]
 fn a_target_with_few_whole_values_gets_a_hint() {
     let desk = Desk::new();
-    desk.write("grades.csv", (0..30).fold("a,y\n".to_owned(), |text, row| text + &format!("{row},{}\n", row % 3)));
+    desk.write_rows("grades.csv", "a,y", (0..30).map(|row| format!("{row},{}\n", row % 3)));
     let line = "fit grades.csv --target y --inducing 5 --steps 2 -o model.dkp";
     assert!(desk.notes(line).contains("--likelihood categorical"));
     assert!(!desk.notes(&format!("{line} --likelihood poisson")).contains("hint"));

@@ -14,23 +14,26 @@ pub struct Desk(pub tempfile::TempDir);
 impl Desk {
     pub fn new() -> Self {
         let desk = Self(tempfile::tempdir().unwrap());
-        let table = |target: &dyn Fn(f64) -> String| {
+        let write = |name: &str, target: fn(f64) -> String| {
             let rows = (0..60).map(|row| (f64::from(row * row).sin(), f64::from(row).cos()));
-            rows.fold("a,b,y\n".to_owned(), |text, (a, b)| text + &format!("{a},{b},{}\n", target(2.0 * a + 0.3 * b)))
+            desk.write_rows(name, "a,b,y", rows.map(|(a, b)| format!("{a},{b},{}\n", target(2.0 * a + 0.3 * b))));
         };
-        desk.write("numbers.csv", table(&|f| (10.0 * f.sin()).to_string()));
-        desk.write(
-            "classes.csv",
-            table(&|f| {
-                ["=1+1", "low, very", "top"][usize::from(f > -0.8) + usize::from(f > 0.8)]
-                    .replace("low, very", "\"low, very\"")
-            }),
-        );
+        write("numbers.csv", |f| (10.0 * f.sin()).to_string());
+        write("classes.csv", |f| ["=1+1", "\"low, very\"", "top"][usize::from(f > -0.8) + usize::from(f > 0.8)].into());
         desk
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
-        std::fs::write(self.0.path().join(name), text).unwrap();
+        dkp_test_support::write(&self.0, name, text);
+    }
+
+    /// Writes a table whose rows each end their own line.
+    pub fn write_rows(&self, name: &str, header: &str, rows: impl IntoIterator<Item = String>) {
+        self.write(name, format!("{header}\n{}", String::from_iter(rows)));
     }
 
     /// Writes a table of this size, whose `y` is the `target` of a smooth function of its first two columns.
@@ -61,7 +64,19 @@ impl Desk {
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The exit code and the standard error of a script, in which `$0` is the binary.
+    pub fn shell(&self, script: &str) -> (Option<i32>, String) {
+        let mut shell = Command::new("sh");
+        let output =
+            shell.args(["-ec", script, env!("CARGO_BIN_EXE_dkp")]).current_dir(self.0.path()).output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -70,20 +85,23 @@ impl Desk {
         command
     }
 
+    /// Standard output, of a command that succeeds.
     #[track_caller]
     pub fn ok(&self, line: &str) -> String {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        assert!(status.success(), "dkp {line}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8(stdout).unwrap()
+        String::from_utf8(self.succeeds(line).stdout).unwrap()
     }
 
     /// Standard error, of a command that succeeds.
     #[track_caller]
     pub fn notes(&self, line: &str) -> String {
-        let Output { status, stderr, .. } = self.command(line).output().unwrap();
-        let notes = String::from_utf8(stderr).unwrap();
-        assert!(status.success(), "dkp {line}: {notes}");
-        notes
+        String::from_utf8(self.succeeds(line).stderr).unwrap()
+    }
+
+    #[track_caller]
+    fn succeeds(&self, line: &str) -> Output {
+        let output = self.command(line).output().unwrap();
+        assert!(output.status.success(), "dkp {line}: {}", String::from_utf8_lossy(&output.stderr));
+        output
     }
 
     #[track_caller]

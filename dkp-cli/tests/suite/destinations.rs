@@ -12,15 +12,15 @@ fn a_model_goes_to_a_pipe_to_standard_output_or_through_a_link() {
     let model = desk.read("model.dkp");
     assert!(desk.command(&format!("{FIT} -o -")).output().unwrap().stdout == model);
 
-    let pipe = desk.0.path().join("pipe");
+    let pipe = desk.path("pipe");
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let reader = std::thread::spawn(move || std::fs::read(pipe).unwrap());
     desk.ok(&format!("{FIT} -o pipe"));
     assert!(reader.join().unwrap() == model);
 
-    std::os::unix::fs::symlink("behind.dkp", desk.0.path().join("link.dkp")).unwrap();
+    std::os::unix::fs::symlink("behind.dkp", desk.path("link.dkp")).unwrap();
     desk.ok(&format!("{FIT} -o link.dkp"));
-    assert!(desk.read("behind.dkp") == model && desk.0.path().join("link.dkp").is_symlink());
+    assert!(desk.read("behind.dkp") == model && desk.path("link.dkp").is_symlink());
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn a_log_behind_standard_output_is_appended_to() {
     let desk = Desk::new();
     desk.ok(&format!("{FIT} -o model.dkp"));
     desk.write("log", "earlier\n");
-    let log = std::fs::File::options().append(true).open(desk.0.path().join("log")).unwrap();
+    let log = std::fs::File::options().append(true).open(desk.path("log")).unwrap();
     assert!(desk.command("predict model.dkp numbers.csv -o /dev/stdout").stdout(log).status().unwrap().success());
     assert_eq!(desk.read("log"), format!("earlier\n{}", desk.ok("predict model.dkp numbers.csv")).into_bytes());
 }

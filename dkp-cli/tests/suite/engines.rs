@@ -6,7 +6,7 @@ use crate::desk::Desk;
 fn a_sampled_model_serves_every_command() {
     let desk = Desk::new();
     let rows = (0..10).map(|row| format!("{row},{}\n", f64::from(row * row).sin() + f64::from(row)));
-    desk.write("few.csv", rows.fold("x,y\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("few.csv", "x,y", rows);
     let notes = desk.notes("fit few.csv --target y --model gp --engine nuts -o m.dkp");
     assert!(
         ["has converged", "R̂", "diverged", "m.dkp.draws.json"].iter().all(|words| notes.contains(words)),
@@ -25,7 +25,7 @@ fn a_sampled_model_serves_every_command() {
     desk.ok("sample m.dkp few.csv --with-noise");
     desk.ok("suggest m.dkp --maximise --count 2");
     desk.ok("report m.dkp few.csv -o report.html");
-    assert!(String::from_utf8(desk.read("report.html")).unwrap().contains("has converged"));
+    assert!(desk.text("report.html").contains("has converged"));
 
     let short = desk.json("fit few.csv --target y --engine nuts --steps 20 --chains 2 --json -o m.dkp");
     assert_eq!((&short["converged"], &short["convergence"]["chains"]), (&false.into(), &2.into()));

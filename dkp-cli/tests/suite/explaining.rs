@@ -16,11 +16,11 @@ fn a_report_has_every_figure_needs_no_other_file_and_keeps_text_as_text() {
         ("numbers.csv", &["Predicted against observed", "Calibration", "Residuals"][..]),
         ("classes.csv", &["confusion matrix", "reliability diagram", "<th>=1+1</th>"]),
     ] {
-        let text = String::from_utf8(desk.read(data)).unwrap();
+        let text = desk.text(data);
         desk.write("t.csv", text.replace("a,b,y", "<script>,b,<script>y").replace("top", "</td><script>"));
         desk.ok("fit t.csv --target 3 --inducing 6 --steps 30 -o model.dkp");
         desk.ok("report model.dkp t.csv -o page.html");
-        let page = String::from_utf8(desk.read("page.html")).unwrap();
+        let page = desk.text("page.html");
         common.iter().chain(own).for_each(|words| assert!(page.contains(words), "{words}"));
         assert!(!page.contains("<script") && !page.contains("NaN") && !page.contains("href"));
         assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
@@ -34,10 +34,7 @@ fn a_report_has_every_figure_needs_no_other_file_and_keeps_text_as_text() {
 fn a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
     let desk = Desk::new();
     let rows = (0..48).map(|row| (f64::from(row * row).sin(), f64::from(row * row * row).sin()));
-    desk.write(
-        "line.csv",
-        rows.fold("a,y\n".to_owned(), |text, (a, noise)| text + &format!("{a},{}\n", 3.0 * a + 0.5 * noise)),
-    );
+    desk.write_rows("line.csv", "a,y", rows.map(|(a, noise)| format!("{a},{}\n", 3.0 * a + 0.5 * noise)));
     let line = desk.ok("compare line.csv --target y --folds 3 --inducing 6 --steps 400");
     assert!(
         line.contains("±") && (line.contains("wins: the linear model") || line.contains("Use the linear model")),
@@ -56,7 +53,7 @@ fn a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
 fn a_default_fit_ends_with_its_check_in_sentences_and_as_json() {
     let desk = Desk::new();
     let line = |row: i32| format!("{},{}\n", f64::from(row * row).sin(), if row == 4 { 9_999 } else { row * row % 7 });
-    desk.write("counts.csv", "a,y\n".to_owned() + &String::from_iter((0..60).map(line)));
+    desk.write_rows("counts.csv", "a,y", (0..60).map(line));
     let fit = "fit counts.csv --target y --steps 20 -o model.dkp";
     let (notes, json) = (desk.notes(fit), desk.json(&format!("{fit} --json")));
     let check = &json["check"];
@@ -94,15 +91,9 @@ fn the_tutorials_commands_work_as_typed() {
     let commands: String = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect();
     desk.write("penguins.csv", include_bytes!("../../../docs/penguins.csv"));
     // Only the length of the fits is changed.
-    let wrapper = r#"dkp() { case $1 in fit|compare) "$DKP" "$@" --steps 5;; *) "$DKP" "$@";; esac; }"#;
-    let mut shell = std::process::Command::new("sh");
-    let output = shell
-        .args(["-ec", &format!("{wrapper}\n{commands}")])
-        .env("DKP", env!("CARGO_BIN_EXE_dkp"))
-        .current_dir(desk.0.path())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let wrapper = r#"dkp() { case $1 in fit|compare) "$0" "$@" --steps 5;; *) "$0" "$@";; esac; }"#;
+    let (code, notes) = desk.shell(&format!("{wrapper}\n{commands}"));
+    assert!(code == Some(0), "{notes}");
     assert!(
         desk.read("report.html").len() > 10_000
             && desk.read("birds.csv").starts_with(b"mean,sd,lower,upper,p_above_4000,novelty,")

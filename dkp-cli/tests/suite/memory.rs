@@ -1,7 +1,7 @@
 //! Estimates of memory, beside what the process really takes, and the refusals that follow from them.
 
 use crate::desk::Desk;
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 /// The megabytes that follow `words` in a message.
@@ -30,10 +30,9 @@ fn measured(desk: &Desk, line: &str) -> (f64, String) {
 /// Whether a command succeeds in this many megabytes of address space, and its notes.
 fn limited(desk: &Desk, line: &str, megabytes: f64) -> (bool, String) {
     let script = format!("ulimit -v {:.0}; exec \"$0\" {line} --threads 2", megabytes / 1.024e-3);
-    let mut shell = Command::new("sh");
-    let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_dkp")]).current_dir(desk.0.path()).output().unwrap();
-    assert!(matches!(output.status.code(), Some(0 | 1)), "{output:?}");
-    (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    let (code, notes) = desk.shell(&script);
+    assert!(matches!(code, Some(0 | 1)), "{code:?}: {notes}");
+    (code == Some(0), notes)
 }
 
 #[track_caller]

@@ -62,8 +62,7 @@ fn a_graph_reads_its_own_columns_and_gives_its_components() {
     desk.write("new.csv", "day,a\n2025-01-01,0.5\n2025-01-08,-1\n");
     let season = desk.ok("predict model.dkp new.csv --component season");
     assert_eq!(first_line(season.clone()), "mean,sd,lower,upper");
-    let means =
-        Vec::from_iter(season.lines().skip(1).map(|line| line.split(',').next().unwrap().parse::<f64>().unwrap()));
+    let means = &desk.columns("predict model.dkp new.csv --component season")["mean"];
     assert!((means[0] - means[1]).abs() < 1e-6, "{season}");
     desk.fails("predict model.dkp new.csv --component seasons", "did you mean `season`?");
     desk.fails("predict model.dkp new.csv", "`years`");

@@ -106,22 +106,19 @@ fn pictures_keep_their_contrast_and_are_all_read() {
         assert_ne!(pixels.row(0), pixels.row(1), "{folder}");
     }
     let desk = Desk::new();
-    ["photos/a", "large/a"].into_iter().for_each(|folder| std::fs::create_dir_all(desk.0.path().join(folder)).unwrap());
+    std::fs::create_dir_all(desk.path("large/a")).unwrap();
     for name in ["photos/a/1.jpg", "photos/a/2.jfif"] {
         desk.write(name, std::fs::read(fixture("trailer.jpg")).unwrap());
     }
-    assert_eq!(Images::open(desk.0.path().join("photos"), None).unwrap().rows(), 2);
-    image::GrayImage::new(1_024, 1_024).save(desk.0.path().join("large/a/1.png")).unwrap();
-    assert_eq!(Images::open(desk.0.path().join("large"), None).unwrap().schema().inputs().len(), 1 << 20);
+    assert_eq!(Images::open(desk.path("photos"), None).unwrap().rows(), 2);
+    image::GrayImage::new(1_024, 1_024).save(desk.path("large/a/1.png")).unwrap();
+    assert_eq!(Images::open(desk.path("large"), None).unwrap().schema().inputs().len(), 1 << 20);
 }
 
 #[test]
 fn a_change_of_units_and_an_extreme_cell_are_flagged() {
     let desk = Desk::new();
-    desk.write(
-        "shares.csv",
-        (0..30).fold("share,y\n".to_owned(), |text, row| text + &format!("{}%,{}.5\n", 3 * row, row % 4)),
-    );
+    desk.write_rows("shares.csv", "share,y", (0..30).map(|row| format!("{}%,{}.5\n", 3 * row, row % 4)));
     desk.ok("fit shares.csv --target y --inducing 6 --steps 5 -o shares.dkp");
     desk.write("new.csv", "share\n50\n");
     assert!(desk.notes("predict shares.dkp new.csv").contains("outside the range"));
@@ -139,7 +136,7 @@ fn a_graph_takes_a_deep_wishart_process_and_its_error_bars() {
     let desk = Desk::new();
     let row =
         |row: usize| format!("n{row},{},{},{}\n", row % 5, (row % 5) as f64 + 0.1 * (row % 3) as f64, 1 + row % 2 * 9);
-    desk.write("nodes.csv", (0..20).map(row).fold("id,a,y,error\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("nodes.csv", "id,a,y,error", (0..20).map(row));
     desk.write("edges.csv", "from,to\nn1,n2\nn2,n3\n");
     let graph = "nodes.csv --edges edges.csv --id id";
     desk.ok(&format!("fit {graph} --target y --model dwp --steps 5 -o model.dkp"));

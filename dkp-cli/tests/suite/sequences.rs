@@ -9,7 +9,7 @@ fn a_model_of_sequences_serves_every_command() {
     let row = |row: usize| {
         format!("it was {} and {},{},{}\n", words[row % 4], words[row / 4 % 4], row % 3, row % 4 + row % 3)
     };
-    desk.write("notes.csv", (0..48).map(row).fold("note,dose,y\n".to_owned(), |text, row| text + &row));
+    desk.write_rows("notes.csv", "note,dose,y", (0..48).map(row));
     let notes = desk.notes("fit notes.csv --target y --sequence note --steps 4 --inducing 6 --members 2 -o m.dkp");
     assert!(["numbers: dose", "different words", "mixture of 2"].iter().all(|words| notes.contains(words)), "{notes}");
 
@@ -26,7 +26,7 @@ fn a_model_of_sequences_serves_every_command() {
     assert!(desk.ok("inspect m.dkp").contains("different words"));
     desk.ok("fit notes.csv --from m.dkp --steps 2 -o again.dkp");
     desk.ok("report m.dkp notes.csv -o report.html");
-    let page = String::from_utf8(desk.read("report.html")).unwrap();
+    let page = desk.text("report.html");
     assert!(page.contains("Which positions matter") && page.contains(">&lt;</span>"));
 }
 

@@ -7,7 +7,7 @@ fn images_are_fitted_scored_and_predicted() {
     let desk = Desk::new();
     let shade = |image: u32, y: u32, x: u32| ([y, x][image as usize % 2] % 2 * 150 + (image * 7 + y * x) % 60) as u8;
     for image in 0..40 {
-        let folder = desk.0.path().join("photos").join(["across", "down"][image as usize % 2]);
+        let folder = desk.path("photos").join(["across", "down"][image as usize % 2]);
         std::fs::create_dir_all(&folder).unwrap();
         image::GrayImage::from_fn(8, 8, |x, y| [shade(image, y, x)].into())
             .save(folder.join(format!("{image:02}.png")))

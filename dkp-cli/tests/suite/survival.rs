@@ -22,25 +22,15 @@ fn a_run_that_is_killed_at_any_moment_resumes_to_the_same_bits() {
         child.kill().and_then(|()| child.wait()).unwrap();
         resumed += usize::from(desk.notes(&line).contains("Resuming"));
         assert!(desk.read(&format!("{trial}.dkp")) == desk.read("unbroken.dkp"), "trial {trial}");
-        assert!(!desk.0.path().join(format!("{trial}.dkp.checkpoint")).exists());
+        assert!(!desk.path(&format!("{trial}.dkp.checkpoint")).exists());
     }
     assert!(resumed > 0, "no kill fell inside a run");
 }
 
 #[test]
-fn an_interrupted_run_leaves_a_model_and_its_checkpoint() {
-    let desk = Desk::new();
-    let mut child = start(&desk, &format!("{FIT} --steps 100000000 -o model.dkp"));
-    wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert_eq!(desk.ok("predict model.dkp numbers.csv"), desk.ok("predict model.dkp.checkpoint numbers.csv"));
-}
-
-#[test]
-fn a_hang_up_and_a_doubled_signal_each_end_with_a_save() {
+fn an_interrupt_a_hang_up_and_a_doubled_signal_each_end_with_a_save() {
     let hang_up = cfg!(target_os = "linux").then_some("kill -HUP $0");
-    for script in ["kill -TERM $0; kill -TERM $0"].into_iter().chain(hang_up) {
+    for script in ["kill -INT $0", "kill -TERM $0; kill -TERM $0"].into_iter().chain(hang_up) {
         let desk = Desk::new();
         // The tests may themselves be run under `nohup`.
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -48,10 +38,10 @@ fn a_hang_up_and_a_doubled_signal_each_end_with_a_save() {
         let is_ignored = script.contains("HUP") && mask.is_none_or(|mask| mask & 1 == 1);
         let script = if is_ignored { "kill -INT $0" } else { script };
         let mut child = start(&desk, &format!("{FIT} --steps 100000000 -o model.dkp"));
-        wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
+        wait_until(&mut child, || desk.path("model.dkp.checkpoint").exists());
         Command::new("sh").args(["-c", script, &child.id().to_string()]).status().unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(130), "{script}");
-        desk.ok("predict model.dkp numbers.csv");
+        assert_eq!(desk.ok("predict model.dkp numbers.csv"), desk.ok("predict model.dkp.checkpoint numbers.csv"));
 
         let saved = desk.read("model.dkp.checkpoint");
         assert!(desk.notes(&format!("{FIT} --steps 3 -o model.dkp")).contains("kept as model.dkp.checkpoint.1"));
@@ -89,7 +79,7 @@ fn a_change_to_any_row_refuses_a_resumption() {
     desk.write("numbers.csv", table(0));
     let line = format!("{FIT} --steps 100000000 -o model.dkp --resume");
     let mut child = start(&desk, &line);
-    wait_until(&mut child, || desk.0.path().join("model.dkp.checkpoint").exists());
+    wait_until(&mut child, || desk.path("model.dkp.checkpoint").exists());
     child.kill().and_then(|()| child.wait()).unwrap();
     desk.write("numbers.csv", table(1));
     desk.fails(&format!("{FIT} --steps 5 -o model.dkp --resume"), "other data");
@@ -101,12 +91,8 @@ fn a_full_disk_leaves_the_previous_file_whole() {
     desk.write("model.dkp", "precious");
     // A limit on the size of files fails a write just as a full disk does.
     let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {FIT} --steps 3 -o model.dkp");
-    let output = Command::new("sh")
-        .args(["-c", &script, env!("CARGO_BIN_EXE_dkp")])
-        .current_dir(desk.0.path())
-        .output()
-        .unwrap();
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("error: cannot write"));
+    let (code, message) = desk.shell(&script);
+    assert!(code == Some(1) && message.contains("error: cannot write"), "{message}");
     assert!(desk.read("model.dkp") == b"precious" && std::fs::read_dir(desk.0.path()).unwrap().count() == 3);
 }
 
@@ -125,8 +111,6 @@ fn a_table_too_large_for_a_memory_cap_is_refused() {
     let desk = Desk::new();
     desk.write("large.csv", (vec!["1"; 100].join(",") + "\n").repeat(200_000));
     let script = "ulimit -v 400000; exec \"$0\" fit large.csv --header no --target 1 -o model.dkp";
-    let mut shell = Command::new("sh");
-    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_dkp")]).current_dir(desk.0.path()).output().unwrap();
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(1) && message.contains("of memory that this process may use"), "{message}");
+    let (code, message) = desk.shell(script);
+    assert!(code == Some(1) && message.contains("of memory that this process may use"), "{message}");
 }

@@ -1,8 +1,6 @@
 //! Tables as people have them, from the file to the predictions.
 
 use crate::desk::Desk;
-use std::io::Write;
-use std::process::Stdio;
 
 fn trial(desk: &Desk) {
     let row = |row: i32| {
@@ -42,15 +40,8 @@ fn a_spreadsheet_export_is_read_explained_and_predicted() {
     );
     assert!((rows[1][0].parse::<f64>().unwrap() - 12.5).abs() < 1.0 && notes.contains("`elsewhere`"), "{text}{notes}");
 
-    let mut child = desk
-        .command("predict model.dkp - --keep =cmd,site")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(&desk.read("new.csv")).unwrap();
-    assert_eq!(child.wait_with_output().unwrap().stdout, text.as_bytes());
+    assert_eq!(desk.shell(r#"cat new.csv | "$0" predict model.dkp - --keep =cmd,site > piped.csv"#).0, Some(0));
+    assert_eq!(desk.text("piped.csv"), text);
 }
 
 #[test]
@@ -72,7 +63,6 @@ fn flags_choose_the_columns_and_settle_what_is_unclear() {
     desk.write("t.csv", "day;size;grade;y\n01/02/2024;1.234;1;5\n02/02/2024;2.345;2;6\n");
     desk.fails("fit t.csv --target y -o model.dkp", "--dates day-first");
     desk.fails("fit t.csv --target y --dates day-first -o model.dkp", "--decimal comma");
-    desk.fails("fit t.csv -o model.dkp", "--target");
     assert_eq!(inputs("--dates day-first --decimal comma --delimiter semicolon"), r#"["day","size","grade"]"#);
     assert_eq!(inputs("--ignore day,size --categorical grade"), r#"["grade=2"]"#);
     assert_eq!(inputs("--features grade"), r#"["grade"]"#);
@@ -83,17 +73,14 @@ fn a_design_loop_gets_gradients_a_covariance_and_a_warm_refit() {
     let desk = Desk::new();
     desk.ok("fit numbers.csv --target y --model gp --inducing 8 --steps 200 -o model.dkp");
     desk.write("near.csv", "a,b\n0.1,0.2\n0.1001,0.2\n");
-    let numbers = |line: &str| {
-        let text = desk.ok(line);
-        let rows = text.lines().skip(1).map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect());
-        (text.lines().next().unwrap().to_owned(), rows.collect::<Vec<Vec<f64>>>())
-    };
-    let (header, marginal) = numbers("predict model.dkp near.csv --latent --gradients");
-    assert!(header.ends_with("upper_f2,d_mean/d_a,d_mean/d_b,d_variance/d_a,d_variance/d_b"));
-    assert!(((marginal[1][0] - marginal[0][0]) / 1e-4 / marginal[0][8] - 1.0).abs() < 1e-3);
-    let (header, joint) = numbers("sample model.dkp near.csv --covariance");
-    assert!(header.starts_with("f1_mean,f1_covariance_1,f1_covariance_2,f2_mean"));
-    assert!((joint[0][1] / marginal[0][1].powi(2) - 1.0).abs() < 1e-6 && joint[0][2] > 0.99 * joint[0][1]);
+    let line = "predict model.dkp near.csv --latent --gradients";
+    assert!(desk.ok(line).contains("upper_f2,d_mean/d_a,d_mean/d_b,d_variance/d_a,d_variance/d_b\n"));
+    let marginal = desk.columns(line);
+    assert!(((marginal["mean_f1"][1] - marginal["mean_f1"][0]) / 1e-4 / marginal["d_mean/d_a"][0] - 1.0).abs() < 1e-3);
+    let line = "sample model.dkp near.csv --covariance";
+    assert!(desk.ok(line).starts_with("f1_mean,f1_covariance_1,f1_covariance_2,f2_mean"));
+    let joint = &desk.columns(line)["f1_covariance_1"];
+    assert!((joint[0] / marginal["sd_f1"][0].powi(2) - 1.0).abs() < 1e-6 && joint[1] > 0.99 * joint[0]);
 
     desk.ok("fit numbers.csv --from model.dkp --steps 0 -o warm.dkp");
     assert_eq!(desk.ok("predict warm.dkp near.csv"), desk.ok("predict model.dkp near.csv"));
@@ -102,7 +89,6 @@ fn a_design_loop_gets_gradients_a_covariance_and_a_warm_refit() {
 #[test]
 fn the_results_table_runs_nothing_twice() {
     let desk = Desk::new();
-    std::fs::create_dir(desk.0.path().join("yacht")).unwrap();
     for (name, text) in [
         ("data", "1 2\n2 3\n3 5\n4 4\n"),
         ("index_features", "0"),

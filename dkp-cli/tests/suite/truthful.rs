@@ -43,7 +43,7 @@ fn a_refit_learns_a_new_category_and_a_new_gap() {
         format!("s{site},{cell},{}\n", [0.0, 1.0, -1.0, 5.0][site as usize] + 0.2 * x + 0.05 * noise(row))
     };
     for (name, rows) in [("old.csv", 0..36), ("all.csv", 0..48), ("new.csv", 36..38)] {
-        desk.write(name, "site,x,y\n".to_owned() + &String::from_iter(rows.map(line)));
+        desk.write_rows(name, "site,x,y", rows.map(line));
     }
     desk.ok("fit old.csv --target y --depth 1 -o old.dkp");
     assert!(desk.columns("predict old.dkp new.csv")["sd"][0] > 1.0);
@@ -61,7 +61,7 @@ fn censored_targets_and_several_targets_get_the_scores_that_suit_them() {
         let (x, y) = (f64::from(row).cos(), f64::from(row).cos() + 0.2 * noise(row));
         format!("{x},{},{},{}\n", y.min(0.3), u8::from(y > 0.3), 1_000.0 * y)
     };
-    desk.write("t.csv", "x,y,cut,z\n".to_owned() + &String::from_iter((0..40).map(line)));
+    desk.write_rows("t.csv", "x,y,cut,z", (0..40).map(line));
     desk.ok("fit t.csv --target y --features x --right-censored cut --depth 1 --steps 20 -o m.dkp");
     assert_eq!(names(&desk.ok("evaluate m.dkp t.csv")), ["rows", "censored", "test_ll", "concordance", "coverage"]);
     assert!(desk.json("evaluate m.dkp t.csv --json")["concordance"].as_f64().unwrap() > 0.85);

@@ -71,28 +71,24 @@ fn a_folder_of_parquet_files_is_one_table() {
 
     let desk = Desk::with(&["ids.parquet", "f32cat.parquet"]);
     desk.ok(&format!("fit ids.parquet --target y {QUICK}"));
-    let add = |name: &str, bytes: Vec<u8>| {
-        std::fs::create_dir_all(desk.0.path().join(name).parent().unwrap()).unwrap();
-        desk.write(name, bytes);
-    };
     for folder in ["run=10/site=NA", "run=9/site=a%2Fb", "run=9/site=__HIVE_DEFAULT_PARTITION__"] {
-        add(&format!("parts/{folder}/000000_0"), desk.read("ids.parquet"));
+        desk.write(&format!("parts/{folder}/000000_0"), desk.read("ids.parquet"));
     }
-    add("parts/_SUCCESS", Vec::new());
+    desk.write("parts/_SUCCESS", Vec::new());
     let text = desk.ok("predict model.dkp parts --keep run,site");
     let keys = text.lines().skip(1).step_by(24).map(|line| line.splitn(5, ',').last().unwrap());
     assert_eq!(Vec::from_iter(keys), ["9,", "9,a/b", "10,NA"]);
 
-    add("parts/run=11/site=c/other.parquet", desk.read("f32cat.parquet"));
+    desk.write("parts/run=11/site=c/other.parquet", desk.read("f32cat.parquet"));
     desk.fails("predict model.dkp parts", "has the column `dose`");
-    add("parts/_delta_log/0.json", Vec::new());
+    desk.write("parts/_delta_log/0.json", Vec::new());
     desk.fails("predict model.dkp parts", "which of its files are current");
 }
 
 #[test]
 fn a_kept_column_keeps_its_type() {
     let stored = |desk: &Desk, name: &str| -> RecordBatch {
-        let file = File::open(desk.0.path().join(name)).unwrap();
+        let file = File::open(desk.path(name)).unwrap();
         ParquetRecordBatchReader::try_new(file, 1_000).unwrap().next().unwrap().unwrap()
     };
     for (name, kept) in [("ids.parquet", "id"), ("typed.parquet", "count,city,when,sealed"), ("f32cat.parquet", "dose")]

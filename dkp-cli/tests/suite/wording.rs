@@ -4,44 +4,25 @@ use crate::desk::Desk;
 use dkp_models::ErrorKind;
 use dkp_models::prelude::*;
 use dkp_test_support::{idx, xlsx};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use walkdir::{DirEntry, WalkDir};
 
 fn names_a_flag(text: &str) -> bool {
     let mut after_dashes = text.split("--").skip(1);
     after_dashes.any(|rest| rest.starts_with(|first: char| first.is_ascii_lowercase() || first == '{'))
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            files.extend(files_under(&path));
-        } else {
-            files.push(path);
-        }
-    }
-    files
-}
-
 #[test]
 fn no_message_in_a_library_crate_names_a_flag() {
     let command = Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut searched = 0;
-    for entry in std::fs::read_dir(command.parent().unwrap()).unwrap() {
-        let folder = entry.unwrap().path();
-        if folder == command || !folder.join("src").is_dir() {
-            continue;
-        }
-        for file in files_under(&folder.join("src")) {
-            if file.extension().is_none_or(|extension| extension != "rs") {
-                continue;
-            }
-            searched += 1;
-            for line in std::fs::read_to_string(&file).unwrap().lines() {
-                let is_comment = line.trim_start().starts_with("//");
-                assert!(is_comment || !names_a_flag(line), "{}: use a `Phrase` in {line}", file.display());
-            }
+    let crates = std::fs::read_dir(command.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
+    let files = crates.filter(|folder| folder != command).flat_map(|folder| WalkDir::new(folder.join("src"))).flatten();
+    for file in files.map(DirEntry::into_path).filter(|file| file.extension().is_some_and(|ending| ending == "rs")) {
+        searched += 1;
+        for line in std::fs::read_to_string(&file).unwrap().lines() {
+            let is_comment = line.trim_start().starts_with("//");
+            assert!(is_comment || !names_a_flag(line), "{}: use a `Phrase` in {line}", file.display());
         }
     }
     assert!(searched > 100, "only {searched} files were found");
@@ -61,7 +42,7 @@ fn a_fault_in_a_table_names_a_method_in_rust_and_a_flag_in_the_command() {
         (&many_words, "`Columns::ignore`", "leave the column out with --ignore"),
     ] {
         desk.write("t.csv", text);
-        let table = Table::open(desk.0.path().join("t.csv"));
+        let table = Table::open(desk.path("t.csv"));
         let error = table.and_then(|table| table.dataset(&Columns::targets(["2"]))).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Data);
         assert!(error.to_string().contains(method), "{error}");

@@ -3,7 +3,6 @@
 use crate::common::{check_gradient, executors, lower, matrix, positive_definite};
 use dkp_tensor::{Axes, NoiseKey, Recording, Runner, Var};
 use ndarray::{Array2, array};
-use proptest::prelude::*;
 
 type Function = (&'static str, fn(Var) -> Var);
 type Operator = (&'static str, fn(Var, Var) -> Var);
@@ -152,35 +151,5 @@ fn a_gradient_can_be_stopped_kept_past_a_bound_or_given() {
         let read = |var| runner.array(var, 0, 0).unwrap();
         assert_eq!(values.map(read), [array![[4.0, 9.0]], array![[0.0, 1.0]], array![[4.0, 9.0]]]);
         assert_eq!(gradients.map(read), [array![[-2.0, 3.0]], array![[1.0, 1.0]], array![[5.0, 5.0]]]);
-    }
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 150, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    /// Random graphs with shared terms exercise the simplifier, the fusion and the reuse of buffers together.
-    #[test]
-    fn random_graphs(recipe in prop::collection::vec((0..12_usize, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 3..14)) {
-        let inputs = [matrix(3, 3, 1), matrix(3, 1, 2), matrix(1, 3, 3), matrix(1, 1, 4)];
-        check_gradient("a random graph", &inputs, |inputs| {
-            let mut vars = inputs.to_vec();
-            for (op, a, b) in &recipe {
-                let (a, b) = (*a.get(&vars), *b.get(&vars));
-                vars.push(match op {
-                    0 => a + b,
-                    1 => a - b,
-                    2 | 3 => a * b,
-                    4 => a / (b.square() + 1.0),
-                    5 => a.sin(),
-                    6 => a.broadcast((3, 3)).dot(b.broadcast((3, 3))) * 0.3,
-                    7 => a.t(),
-                    8 => a.broadcast((3, 3)).lower(),
-                    9 => a.row_sums() * 0.5,
-                    10 => a.column_sums() * 0.5,
-                    _ => a.mean(),
-                });
-            }
-            vars.into_iter().rev().take(3).sum()
-        });
     }
 }

@@ -62,11 +62,9 @@ fn a_failed_factorisation_is_named_and_leaves_the_runner_usable() {
             let (mut runner, input, factor) = factoriser(size, 1, &options.threads(3));
             for (matrix, is_finite) in [(&needing(0.1, size), true), (&not_finite, false)] {
                 runner.set(input, 0, matrix.view()).unwrap();
-                let Err(Error::NotPositiveDefinite { place, size: side, finite, .. }) = runner.run(NoiseKey::new(0, 0))
-                else {
-                    panic!("a matrix of side {size} that has no factor was given one");
-                };
-                assert_eq!((place.as_str(), side, finite), ("here", size, is_finite));
+                let error = runner.run(NoiseKey::new(0, 0)).unwrap_err();
+                assert!(error.to_string().starts_with(&format!("here: a {size}×{size} matrix")), "{error}");
+                assert!(matches!(error, Error::NotPositiveDefinite { finite, .. } if finite == is_finite), "{error}");
             }
 
             // What lies above the diagonal is never read.

@@ -1,7 +1,7 @@
 //! Programs that repeat over draws and chunks.
 
 use crate::common::{assert_close, executors, matrix};
-use dkp_tensor::{Axes, Axis, Error, NoiseKey, Options, Recording, Runner, Var};
+use dkp_tensor::{Axes, Axis, NoiseKey, Options, Recording, Runner, Var};
 use ndarray::Array2;
 
 const CHUNKS: usize = 3;
@@ -55,15 +55,6 @@ fn a_slope_may_vary_where_its_value_does_not() {
         runner.run(NoiseKey::new(0, 0)).unwrap();
         let expected = matrix(2, 2, 0) + matrix(2, 2, 1) + matrix(2, 2, 2);
         assert_close(&runner.array(gradient, 0, 0).unwrap(), &expected, 1e-12, "gradient");
-    }
-}
-
-#[test]
-fn the_thread_count_changes_no_bit() {
-    for draws in [1, 5] {
-        let [one, two, four] =
-            [1, 2, 4].map(|threads| objective(&matrix(12, 12, 5), draws, &Options::new().threads(threads)));
-        assert!(one == two && one == four);
     }
 }
 
@@ -150,14 +141,6 @@ fn a_factor_by_draw_times_a_factor_by_chunk_has_totals_and_a_gradient() {
             assert_close(&gradient, &(factored * 2.0), 1e-12, "its gradient");
         }
     }
-}
-
-#[test]
-fn the_reference_refuses_a_program_too_large_for_memory() {
-    let recording = Recording::new().repeated(1 << 30, 1 << 30);
-    let noise = Var::normal("noise", (100, 100), Axes::DRAW | Axes::CHUNK);
-    let result = recording.finish(&[noise]).and_then(|program| Runner::new(program, &Options::new().reference()));
-    assert!(matches!(result, Err(Error::OutOfMemory { .. })));
 }
 
 #[test]

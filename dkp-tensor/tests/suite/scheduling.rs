@@ -1,6 +1,6 @@
 //! What the processor's executor says of a program's memory and parallelism.
 
-use crate::common::{matrix, positive_definite};
+use crate::common::{executors, matrix, positive_definite};
 use dkp_tensor::{Axes, Error, NoiseKey, Options, Parallelism, Recording, Runner, Var};
 
 /// Sixteen small factorisations, each of which is one tile, either side by side or each on the result of the last.
@@ -42,7 +42,9 @@ fn a_program_whose_size_overflows_is_refused() {
 
     let program = repeated(1 << 30).unwrap();
     assert_eq!(Runner::bytes_needed(&program, &Options::new()), usize::MAX);
-    assert!(matches!(Runner::new(program, &Options::new()), Err(Error::OutOfMemory { .. })));
+    for options in executors() {
+        assert!(matches!(Runner::new(program.clone(), &options), Err(Error::OutOfMemory { .. })));
+    }
 }
 
 #[test]

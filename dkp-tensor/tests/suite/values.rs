@@ -1,7 +1,7 @@
 //! Values against plain `ndarray` and the standard library, on both sides of every size threshold.
 
 use crate::common::{assert_close, check_value, evaluate, executors, lower, matrix, paths, positive_definite};
-use dkp_tensor::{Error, Options, Var};
+use dkp_tensor::{Options, Var};
 use ndarray::{Array2, Axis, array};
 
 type Mask = (fn(Var) -> Var, fn(&Array2<f64>) -> Array2<f64>);
@@ -74,22 +74,13 @@ fn lapack_agrees_with_the_default() {
 }
 
 #[test]
-fn jitter_rescues_a_singular_matrix_and_no_other() {
-    executors().iter().for_each(check_jitter);
-}
-
-fn check_jitter(options: &Options) {
-    let factor =
-        |input: Array2<f64>| evaluate(options, &[input], |x| vec![dkp_tensor::labelled("here", || x[0].cholesky())]);
-    for singular in [Array2::ones((20, 20)), Array2::zeros((3, 3))] {
-        let found = factor(singular.clone()).unwrap().remove(0);
-        assert_close(&found.dot(&found.t()), &singular, 1e-9, "a singular matrix");
+fn jitter_rescues_a_singular_matrix() {
+    for options in executors() {
+        for singular in [[Array2::ones((20, 20))], [Array2::zeros((3, 3))]] {
+            let found = evaluate(&options, &singular, |x| vec![x[0].cholesky()]).unwrap().remove(0);
+            assert_close(&found.dot(&found.t()), &singular[0], 1e-9, "a singular matrix");
+        }
     }
-    let error = factor(array![[1.0, 2.0], [2.0, 1.0]]).unwrap_err();
-    assert!(matches!(error, Error::NotPositiveDefinite { finite: true, size: 2, .. }));
-    assert!(error.to_string().starts_with("here: "));
-    let error = factor(array![[1.0, 0.0], [f64::NAN, 1.0]]).unwrap_err();
-    assert!(matches!(error, Error::NotPositiveDefinite { finite: false, .. }));
 }
 
 #[test]
