@@ -1,22 +1,25 @@
 //! The presets and their runs, from the shape of the data alone.
 
-use crate::prelude::*;
-use crate::preset::{Reading, SequenceForm};
-use crate::search::{Effort, Stage};
+use crate::preset::{Family, Preset, Reading, SequenceForm, TableShape};
+use crate::search::{Effort, Stage, numeric_columns};
+use dkp_core::{BatchSource, Layout, Model, Precision, Schema, Vocabulary};
+use dkp_infer::{Dkm, Schedule, Vi};
+use dkp_kernels::{Combine, Constant, Linear};
+use dkp_posteriors::{Bernoulli, Categorical, Gaussian, HeavyTailed};
 
-/// With fewer rows there is too little to learn a warp, an amplitude or the noise's shape from.
-const FEW_ROWS: usize = 50;
-/// With more rows, a second hidden layer and a longer run repay their cost.
-const MANY_ROWS: usize = 3_000;
-const INDUCING: usize = 192;
-/// A layer's cost grows with its width, and this many features are seldom all used.
-const WIDEST: usize = 16;
+/// A table's inducing points, up to `USUAL_ROWS`. They then grow as a power of the rows, by at most `MOST_GROWTH`.
+const INDUCING: f64 = 144.0;
+/// The same for a GP and an NNGP, which are meant to be quick.
+const QUICK_INDUCING: f64 = 96.0;
+const USUAL_ROWS: f64 = 1_000.0;
+const INDUCING_GROWTH: f64 = 0.25;
+const MOST_GROWTH: f64 = 4.0 / 3.0;
+/// The labelled nodes of a graph are few up to this many.
+const FEW_LABELS: usize = 192;
 /// Every node of a graph is in every step, so memory grows with this times their number.
 const GRAPH_INDUCING: usize = 64;
 /// The most nodes times inducing points, where few labels would each have a point: about 2.6 GB.
 const GRAPH_ENTRIES: usize = 20_000_000;
-/// A lengthscale, a weight in the amplitude, and a warp, whose three numbers have about the freedom of two.
-const FITTED_PER_INPUT: f64 = 4.0;
 const ENTROPY_WEIGHT: f64 = 2.0;
 const WARM_STEPS: usize = 400;
 const IMAGE_BATCH: usize = 64;
@@ -27,7 +30,7 @@ const DKM_MEMBERS: usize = 4;
 
 /// General rules for a preset and its training. They read the numbers of rows, inputs and classes, never a value.
 ///
-/// A table's own default is no preset, and is chosen on held-out rows; [`FitOptions`] fits that.
+/// A table's own default is no preset, and is chosen on held-out rows; [`FitOptions`](crate::FitOptions) fits that.
 ///
 /// ```
 /// use dkp_models::prelude::*;
@@ -43,6 +46,7 @@ pub struct Defaults {
     rows: usize,
     all_rows: usize,
     inputs: usize,
+    numeric_columns: usize,
     classes: Option<usize>,
     has_side: bool,
     layout: Layout,
@@ -59,13 +63,22 @@ impl Defaults {
             has_side,
             layout: schema.layout(),
             all_rows: data.rows(),
+            numeric_columns: numeric_columns(schema).len(),
             ..Self::for_shape(labelled, schema.inputs().len())
         }
     }
 
     /// The rules for a table of this shape, with a real target.
     pub fn for_shape(rows: usize, inputs: usize) -> Self {
-        Self { rows, all_rows: rows, inputs, classes: None, has_side: false, layout: Layout::Points }
+        Self {
+            rows,
+            all_rows: rows,
+            inputs,
+            numeric_columns: inputs,
+            classes: None,
+            has_side: false,
+            layout: Layout::Points,
+        }
     }
 
     /// The convolutional DKM for images, the graph DKM for graphs, the transformer DKM for sequences, and otherwise the deep Wishart process.
@@ -93,7 +106,10 @@ impl Defaults {
         self.plain(Family::Gp).kernel(Linear::new().plus(Constant::new())).inducing(self.inputs.min(500) + 1)
     }
 
-    /// The [adaptive](Preset::adaptive) architecture, with [`HeavyTailed`] noise unless there are error bars.
+    /// The family's model for these data.
+    ///
+    /// For a table, it has the features and priors of the default model, the family's hidden layers and a read-out on inducing
+    /// points. A real target has [`HeavyTailed`] noise, unless there are error bars.
     pub fn preset(&self, family: Family) -> Preset {
         match family {
             Family::ConvDkm => self.plain(family),
@@ -113,7 +129,7 @@ impl Defaults {
         }
     }
 
-    /// For a [warm refit](Engine::warm_trainer): a short, gentle run with no warm-up.
+    /// For a [warm refit](dkp_infer::Engine::warm_trainer): a short, gentle run with no warm-up.
     pub fn warm_engine(&self) -> Vi {
         self.engine().default_steps(WARM_STEPS).learning_rate(0.005).warm_up(0.0)
     }
@@ -131,7 +147,7 @@ impl Defaults {
     pub(crate) fn members(&self, family: Family) -> Option<(usize, usize)> {
         match (family, self.layout) {
             (_, Layout::Sequences { .. }) => Some((SEQUENCE_MEMBERS, self.sequence_steps())),
-            (Family::Dkm, Layout::Points) => Some((DKM_MEMBERS, if self.rows > MANY_ROWS { 3_000 } else { 700 })),
+            (Family::Dkm, Layout::Points) => Some((DKM_MEMBERS, (self.rows / 4).clamp(700, 3_000))),
             _ => None,
         }
     }
@@ -152,27 +168,20 @@ impl Defaults {
     }
 
     fn table_preset(&self, family: Family) -> Preset {
-        let mut preset = self.plain(family).inducing(self.rows.clamp(1, INDUCING));
-        preset = if self.rows > MANY_ROWS { preset.depth(3) } else { preset.depth(2).cautious() };
-        if self.inputs > WIDEST {
-            preset = preset.width(WIDEST);
-        }
-        if self.rows < FEW_ROWS {
-            return preset;
-        }
-        if self.classes.is_none() && !self.has_side {
-            preset = preset.likelihood(HeavyTailed::new().fitted_per_input(FITTED_PER_INPUT));
-        }
-        preset.adaptive()
+        let growth = (self.rows as f64 / USUAL_ROWS).powf(INDUCING_GROWTH).clamp(1.0, MOST_GROWTH);
+        let inducing = growth * if matches!(family, Family::Gp | Family::Nngp) { QUICK_INDUCING } else { INDUCING };
+        let shape = TableShape { rows: self.rows, numeric_columns: self.numeric_columns };
+        let preset = self.plain(family).inducing(self.rows.clamp(1, inducing as usize)).on_default_features(shape);
+        if self.classes.is_none() && !self.has_side { preset.likelihood(HeavyTailed::new()) } else { preset }
     }
 
     fn graph_preset(&self) -> Preset {
         let preset = self.plain(Family::GraphDkm);
-        if self.rows > INDUCING {
+        if self.rows > FEW_LABELS {
             return preset.inducing(GRAPH_INDUCING);
         }
         let affordable = (GRAPH_ENTRIES / self.all_rows.max(1)).max(GRAPH_INDUCING);
-        preset.inducing(self.rows.clamp(1, affordable)).cautious()
+        preset.inducing(self.rows.clamp(1, affordable)).few_labels()
     }
 
     fn image_engine(&self) -> Vi {
@@ -190,13 +199,13 @@ impl Defaults {
     }
 
     fn graph_engine(&self) -> Vi {
-        let has_few_labels = self.classes.is_some() && self.rows <= INDUCING;
+        let has_few_labels = self.classes.is_some() && self.rows <= FEW_LABELS;
         let entropy_weight = if has_few_labels { ENTROPY_WEIGHT } else { 0.0 };
         machine_engine().default_steps(100).entropy_weight(entropy_weight)
     }
 
     fn table_engine(&self) -> Vi {
-        let steps = if self.rows > MANY_ROWS { 6_000 } else { 2_000 };
+        let steps = (2 * self.rows / 3).clamp(2_000, 6_000);
         let engine = Vi::new().default_steps(steps).batch(self.batch()).samples(2).prediction_draws(32);
         engine.learning_rate(0.02).schedule(Schedule::Cosine).betas(0.9, 0.99).warm_up(0.1)
     }

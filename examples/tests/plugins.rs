@@ -45,9 +45,8 @@ fn the_command_line_takes_plug_ins_by_name() {
         dkp_cli::run(["dkp", "fit", &data, "--target", "y", "--spec", &spec, "--steps", "5", "-o", &model]),
         ExitCode::SUCCESS
     );
-    let expected = Preset::new(Family::Dwp)
-        .adaptive()
-        .cautious()
+    let expected = Defaults::for_shape(1_000, 8)
+        .preset(Family::Dwp)
         .inducing(3)
         .kernel(Bell {})
         .posterior(TiltedWishart {})

@@ -23,7 +23,7 @@ pub struct ModelFlags {
     /// Inducing points; for conv-dkm, those of each stage, as in 16/32/64 [default: by the data]
     #[arg(long, value_name = "N", conflicts_with = "full_rank")]
     inducing: Option<String>,
-    /// The width of each hidden layer [default: 6; in a dwp or dgp preset, the number of inputs, up to 16]
+    /// The width of each hidden layer [default: 6; with --plain, the number of inputs]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
     /// How strongly each dkm layer is held to its kernel; inf learns no Gram matrix [default: --width, or by the preset]

@@ -10,7 +10,7 @@ const QUICK: &str = "--steps 400 --samples 2 --learning-rate 0.03";
 fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
     let desk = Desk::new();
     for preset in ["gp", "nngp", "dgp", "dwp", "diwp", "dkm"] {
-        for (data, likelihood) in [("numbers.csv", "heavy-tailed:fitted_per_input=4"), ("classes.csv", "categorical")] {
+        for (data, likelihood) in [("numbers.csv", "heavy-tailed"), ("classes.csv", "categorical")] {
             desk.ok(&format!("fit {data} --target y --model {preset} --inducing 10 {QUICK} -o preset.dkp"));
             let (predictions, scores) = (
                 desk.ok(&format!("predict preset.dkp {data}")),
@@ -92,10 +92,7 @@ fn each_fault_gets_one_line_and_loses_nothing() {
         ("fit absent.csv --target y -o model.dkp", "cannot read absent.csv"),
         ("fit numbers.csv --target z -o model.dkp", "no column `z`"),
         ("fit bad.csv --target y -o model.dkp", "bad.csv, line 3, column `b`: `five` is not a number"),
-        (
-            "fit numbers.csv --target y --posterior inverse-wishart -o model.dkp",
-            "layers.0.layers.0: the `wishart` prior needs",
-        ),
+        ("fit numbers.csv --target y --posterior inverse-wishart -o model.dkp", "hidden1: the `wishart` prior needs"),
         ("fit numbers.csv --target y --model dpw -o model.dkp", "no preset `dpw`"),
         ("fit numbers.csv --target y --kernel rbf -o model.dkp", "`squared-exponential`"),
         ("fit numbers.csv --target y --depth 0 -o model.dkp", "at least 1"),

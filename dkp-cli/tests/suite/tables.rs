@@ -71,7 +71,7 @@ fn flags_choose_the_columns_and_settle_what_is_unclear() {
 #[test]
 fn a_design_loop_gets_gradients_a_covariance_and_a_warm_refit() {
     let desk = Desk::new();
-    desk.ok("fit numbers.csv --target y --model gp --inducing 8 --steps 200 -o model.dkp");
+    desk.ok("fit numbers.csv --target y --model dkm --inducing 8 --steps 200 -o model.dkp");
     desk.write("near.csv", "a,b\n0.1,0.2\n0.1001,0.2\n");
     let line = "predict model.dkp near.csv --latent --gradients";
     assert!(desk.ok(line).contains("upper_f2,d_mean/d_a,d_mean/d_b,d_variance/d_a,d_variance/d_b\n"));

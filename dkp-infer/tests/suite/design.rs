@@ -17,7 +17,7 @@ fn data() -> Dataset {
 fn the_joint_covariance_is_that_of_the_draws_and_has_the_marginals() {
     let x = array![[2.0, 0.01], [25.0, -0.2], [21.0, -0.22]];
     for (preset, is_random) in [
-        (small(Family::Dkm).adaptive().likelihood(HeavyTailed::new()), false),
+        (Defaults::new(&data()).preset(Family::Dkm).inducing(8), false),
         (Preset::new(Family::Gp).full_rank(), false),
         (small(Family::Dwp), true),
     ] {
@@ -52,8 +52,7 @@ fn the_joint_covariance_is_that_of_the_draws_and_has_the_marginals() {
 #[test]
 fn input_gradients_match_finite_differences() {
     let (x, units) = (normal(300, 2, 2) * array![[10.0, 0.1]], [10.0, 0.1]);
-    for preset in FAMILIES.map(small).into_iter().chain([small(Family::Dwp).adaptive().likelihood(HeavyTailed::new())])
-    {
+    for preset in FAMILIES.map(small).into_iter().chain([Defaults::new(&data()).preset(Family::Dwp).inducing(8)]) {
         let fitted = quick_fit(preset, &data(), 40).with_draws(5).unwrap();
         let gradients = fitted.input_gradients(&x).unwrap();
         for (input, unit) in units.into_iter().enumerate() {

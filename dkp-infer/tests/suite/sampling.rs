@@ -60,7 +60,7 @@ fn samples_of_models() -> Vec<(Model, Dataset)> {
         (Preset::new(Family::Diwp).build(), real.clone()),
         (dwp().depth(3).build(), real.clone()),
         (dwp().width(20).build(), real.clone()),
-        (dwp().adaptive().likelihood(HeavyTailed::new()).build(), real.clone()),
+        (Defaults::new(&real).preset(Family::Dwp).build(), real.clone()),
         (dwp().build(), real.clone().with_target_bounds(real.y().column(0).to_owned(), censored).unwrap()),
         (dwp().likelihood(Poisson::new()).build(), of(signal(&x).mapv(|f| (f.exp() * 3.0).round()))),
         (

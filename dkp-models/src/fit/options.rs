@@ -18,7 +18,7 @@ use std::time::Duration;
 ///
 /// let data = Dataset::from_slices(&[0.0, 1.0, 2.0, 3.0], &[0.0, 1.0, 0.5, 0.0])?;
 /// let fitted = FitOptions::default().model(Family::Diwp).depth(3).steps(50).fit(&data)?;
-/// assert_eq!(fitted.model().layers().len(), 2);
+/// assert!(fitted.parameters().get("hidden2.prior.concentration").is_ok());
 /// # Ok::<(), Error>(())
 /// ```
 ///

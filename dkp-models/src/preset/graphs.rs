@@ -1,7 +1,9 @@
 //! The recipe for the nodes of a graph.
 
-use crate::prelude::*;
-use dkp_core::limits;
+use super::choices::Preset;
+use dkp_core::{Hidden, Model, ModelBuilder, limits};
+use dkp_kernels::{ArcCosine, Directions, Dropout, Fixed, GraphConvolution, Linear};
+use dkp_posteriors::{GaussianDkm, GlobalInducing};
 
 const STRENGTH: f64 = 3.0;
 const INDUCING: usize = 100;
@@ -14,12 +16,12 @@ impl Preset {
     /// Cosines of the rows; then graph convolutions, a learned Gram matrix and a kernel for each hidden layer; and more
     /// graph convolutions.
     pub(super) fn graph_dkm(&self) -> ModelBuilder {
-        let step = if self.parts.learned_inducing_inputs { 0.1 } else { 0.0 };
+        let step = if self.has_few_labels { 0.0 } else { 0.1 };
         let input = Directions::new().inducing(self.inducing.unwrap_or(INDUCING)).step(step);
         let convolution = GraphConvolution::new().share(OWN_SHARE);
 
         let mut builder = Model::builder().input(input);
-        if self.parts.node_dropout {
+        if self.has_few_labels {
             builder = builder.layer(Dropout::new());
         }
         for _ in 0..self.hidden_layers().min(limits::LAYERS) {

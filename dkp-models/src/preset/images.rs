@@ -1,7 +1,9 @@
 //! The recipe for images.
 
-use crate::prelude::*;
-use dkp_core::Result;
+use super::choices::Preset;
+use dkp_core::{Error, Hidden, Layer, Model, ModelBuilder, Result};
+use dkp_kernels::{AveragePool, Convolution, Fixed, Linear, Normalise, NormalisedPolynomial, Patches, Residual};
+use dkp_posteriors::{GaussianDkm, SparseGaussian};
 
 /// ν of the published convolutional model.
 const STRENGTH: f64 = 0.01;

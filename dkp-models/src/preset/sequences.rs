@@ -1,6 +1,12 @@
 //! The recipe for sequences.
 
-use crate::prelude::*;
+use super::choices::{Preset, Reading, SequenceForm};
+use dkp_core::{Layer, Model, ModelBuilder, TargetKind};
+use dkp_kernels::{
+    Attention, AttentionPool, Fixed, LastToken, Linear, Normalise, NormalisedPolynomial, OtherColumns, Residual,
+    SequenceConvolution, Tokens,
+};
+use dkp_posteriors::SparseGaussian;
 
 const INDUCING: usize = 32;
 const DEPTH: usize = 2;
@@ -11,30 +17,7 @@ const FEWEST_TAPS: usize = 3;
 /// A window this wide is mostly noise around a motif, which only a sharp kernel picks out.
 const WIDE_WINDOW: usize = 10;
 
-/// What in a sequence its target is taken to depend on.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Reading {
-    /// Patterns, wherever they stand.
-    #[default]
-    Anywhere,
-    /// The tokens at each of this many places, as in variants of one protein.
-    ByPlace(usize),
-    /// What the last token finds when it looks back, as in a question about what came before.
-    ToTheEnd,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct SequenceForm {
-    pub reading: Reading,
-    /// The known tokens, if the data have been seen.
-    pub tokens: Option<usize>,
-}
-
 impl Preset {
-    pub(crate) fn sequence_form(self, sequence_form: SequenceForm) -> Self {
-        Self { sequence_form, ..self }
-    }
-
     /// A convolution, blocks of attention, pooling, and the table's other columns.
     pub(super) fn transformer_dkm(&self) -> ModelBuilder {
         let (inducing, SequenceForm { reading, tokens }) = (self.inducing.unwrap_or(INDUCING), self.sequence_form);

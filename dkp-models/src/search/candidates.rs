@@ -32,8 +32,8 @@ pub(crate) struct Candidate {
     pub has_local_scale: bool,
     /// Whether its noise is Gaussian on some scale, so that it needs no sites.
     pub is_gaussian: bool,
-    /// Whether that noise has a parameter `variance`, which then gets the default's prior.
-    pub has_noise_variance: bool,
+    /// The paths of its own parameters.
+    parameters: Vec<String>,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
     /// The same likelihood, if its bounds are for the data to show.
@@ -44,18 +44,21 @@ impl Candidate {
     pub fn new(name: &str, likelihood: impl Into<Box<dyn Likelihood>>, schema: &Schema) -> Self {
         let component = likelihood.into();
         let is_zero_or_one = component.targets() == TargetKind::Count && component.range() == (0.0, 1.0);
-        let noise_parameters = gaussian_noise_parameters(&*component);
         Self {
             name: name.to_owned(),
             functions: functions(&*component, schema),
             is_logit: matches!(component.targets(), TargetKind::Binary | TargetKind::Class) || is_zero_or_one,
             has_local_scale: has_local_scale(&*component),
-            is_gaussian: noise_parameters.is_some(),
-            has_noise_variance: noise_parameters.is_some_and(|paths| paths.iter().any(|path| path == "variance")),
+            is_gaussian: is_gaussian(&*component),
+            parameters: parameters(&*component),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
             warped: None,
             component,
         }
+    }
+
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.parameters.iter().any(|path| path == name)
     }
 
     pub fn takes_bounds(&self) -> bool {
@@ -94,15 +97,22 @@ pub fn suits_the_default(likelihood: &dyn Likelihood) -> bool {
 }
 
 fn has_local_scale(likelihood: &dyn Likelihood) -> bool {
-    likelihood.latent_width(1) == 2 && gaussian_noise_parameters(likelihood).is_some()
+    likelihood.latent_width(1) == 2 && is_gaussian(likelihood)
 }
 
-/// The paths of the parameters that `likelihood` declares as a Gaussian, if it is one.
-fn gaussian_noise_parameters(likelihood: &dyn Likelihood) -> Option<Vec<String>> {
+fn is_gaussian(likelihood: &dyn Likelihood) -> bool {
     let _recording = Recording::new();
-    let cx = Context::new(Signature::new(1, 1, 2), Mode::Train);
-    likelihood.as_gaussian(Var::input((2, 1), Axes::NONE), &cx)?;
-    Some(cx.into_trace().paths().map(String::from).collect())
+    likelihood
+        .as_gaussian(Var::input((2, 1), Axes::NONE), &Context::new(Signature::new(1, 1, 2), Mode::Train))
+        .is_some()
+}
+
+fn parameters(likelihood: &dyn Likelihood) -> Vec<String> {
+    let _recording = Recording::new();
+    let targets = if likelihood.targets() == TargetKind::Class { 3 } else { 1 };
+    let cx = Context::new(Signature::new(1, targets, 2), Mode::Train);
+    likelihood.outcome(Var::input((2, likelihood.latent_width(targets)), Axes::NONE), &cx);
+    cx.into_trace().paths().map(String::from).collect()
 }
 
 /// The latent functions that a read-out must fit. Those beside a real target's own follow from its errors.

@@ -13,7 +13,7 @@ const LEAST_GRID_SHARE: f64 = 0.1;
 
 /// A column of numbers or dates.
 #[derive(Clone, Debug)]
-pub(super) struct Column {
+pub(crate) struct Column {
     pub name: String,
     pub is_date: bool,
     /// Its place among the inputs, and that of the input which marks its missing cells.
@@ -21,7 +21,7 @@ pub(super) struct Column {
     missing_mark: Option<usize>,
 }
 
-pub(super) fn numeric_columns(schema: &Schema) -> Vec<Column> {
+pub(crate) fn numeric_columns(schema: &Schema) -> Vec<Column> {
     if schema.fields().is_empty() {
         let column =
             |(input, name): (usize, &String)| Column { name: name.clone(), is_date: false, input, missing_mark: None };

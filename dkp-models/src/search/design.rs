@@ -9,7 +9,6 @@ use dkp_core::{
 use dkp_kernels::{Combine, Constant, Fixed, Linear, Matern, SquaredExponential, nodes};
 use dkp_posteriors::{GammaPrior, Gw, LogNormalPrior, Sites, Wishart};
 
-/// The ramps of all columns together are at most this many, since a step's cost grows with them.
 const MOST_RAMPS: usize = 1_600;
 const BINS: usize = 16;
 /// A function of one column alone can afford more detail, so its bins grow as this power of the thousands of rows.
@@ -45,6 +44,12 @@ pub struct Slots {
     pub hidden: Option<Box<dyn Layer>>,
 }
 
+impl Slots {
+    pub(crate) fn width(&self) -> usize {
+        self.width.unwrap_or(WIDTH)
+    }
+}
+
 /// Everything that decides a default model.
 ///
 /// f is the sum of `curved`, a smooth and a rough kernel on the features; `slopes`, a function of each column alone; a
@@ -61,6 +66,8 @@ pub(crate) struct Design {
     pub rows: usize,
     /// The columns that hold numbers or dates.
     pub numeric_columns: usize,
+    /// The most ramps of all those columns together, since a step's cost grows with them.
+    pub most_ramps: usize,
     pub ordered_columns: Vec<String>,
     pub cycles: Vec<Cycle>,
 }
@@ -75,6 +82,7 @@ impl Design {
             has_point_estimates: false,
             rows,
             numeric_columns,
+            most_ramps: MOST_RAMPS,
             ordered_columns: Vec::new(),
             cycles: Vec::new(),
         }
@@ -95,11 +103,16 @@ impl Design {
         check_depth(self.depth)?;
         let (builder, metric) = self.metric(Model::builder());
         let (mut builder, terms) = self.terms(builder, &metric);
-        if self.likelihood.has_noise_variance {
-            builder = builder.parameter("likelihood.variance", self.uncertain(0.1, 7.0));
+        if self.likelihood.is_gaussian && self.likelihood.has_parameter("variance") {
+            builder = builder.parameter("likelihood.variance", self.noise_variance());
         }
         builder = builder.stopping(STOPPING).node_from("signal", terms, nodes::Sum::new());
         Ok((builder.likelihood(self.likelihood.component.clone()), metric))
+    }
+
+    /// The variance of a standardised target's noise, which may be next to nothing.
+    pub fn noise_variance(&self) -> ParameterSpec {
+        self.uncertain(0.1, 7.0)
     }
 
     /// A positive parameter that starts at its `usual` value, with a prior of this `spread` in its logarithm.
@@ -159,7 +172,7 @@ impl Design {
     }
 
     fn features(&self, mut builder: ModelBuilder, name: &str, bins: usize) -> ModelBuilder {
-        let bins = bins.min(MOST_BINS).min(MOST_RAMPS / self.numeric_columns.max(1));
+        let bins = bins.min(MOST_BINS).min(self.most_ramps / self.numeric_columns.max(1));
         builder = builder.node(name, carried_on().bins(bins).skip_ties(true));
         // Sites lag behind each draw of the weights, and so would count the many small terms' noise against their features.
         let integrated: &[&str] = if self.likelihood.is_gaussian { &["column", "part", "own"] } else { &["column"] };
@@ -175,16 +188,14 @@ impl Design {
         if let Some(layer) = &self.slots.hidden {
             return builder.layer_from(name, from, layer.clone());
         }
-        let kernel = Linear::new().variance(0.3).plus(SquaredExponential::new().variance(0.3));
-        let prior = Wishart::new(self.slots.width.unwrap_or(WIDTH));
+        let (kernel, prior) = (wishart_kernel(), Wishart::new(self.slots.width()));
         if let Some(posterior) = &self.slots.posterior {
             return builder.layer_from(name, from, Hidden::new(kernel, prior, posterior.clone()));
         }
-        let posterior = Gw::new().share(0.0).deviation(HIDDEN_DEVIATION).near_identity(false);
         // The diagonal of the Bartlett factor starts as sure as the entries below it.
         let rate = (0.25 / HIDDEN_DEVIATION.powi(2)).round();
         builder
-            .layer_from(name, from, Hidden::new(kernel, prior, posterior))
+            .layer_from(name, from, Hidden::new(kernel, prior, wishart_posterior()))
             .parameter(&format!("{name}.posterior.shape"), ParameterSpec::new().value(0.5 * rate))
             .parameter(&format!("{name}.posterior.rate"), ParameterSpec::new().value(rate))
     }
@@ -232,6 +243,16 @@ impl Design {
         }
         (builder, terms)
     }
+}
+
+/// The kernel of a hidden layer, whose features are mixtures of those before it, and bent ones.
+pub(crate) fn wishart_kernel() -> Box<dyn Kernel> {
+    Linear::new().variance(0.3).plus(SquaredExponential::new().variance(0.3)).into()
+}
+
+/// It is whitened, so it can settle on the prior where the layer is of no use.
+pub(crate) fn wishart_posterior() -> Gw {
+    Gw::new().share(0.0).deviation(HIDDEN_DEVIATION).near_identity(false)
 }
 
 /// Ends a design's [prior](Design::prior) with `readout`.

@@ -12,17 +12,17 @@ mod report;
 mod trials;
 mod wild;
 
-pub(crate) use candidates::suits_the_default;
-pub(crate) use design::check_depth;
+pub(crate) use candidates::{Candidate, suits_the_default};
+pub(crate) use columns::numeric_columns;
+pub(crate) use design::{Design, Slots, check_depth, read_out, wishart_kernel, wishart_posterior};
 pub(crate) use effort::{Effort, Stage};
 
 use crate::copies::{Copies, counts};
 use crate::prelude::*;
 use bounds::End;
-use candidates::{Candidate, candidates};
-use columns::{Column, cells, distinct, numeric_columns};
+use candidates::candidates;
+use columns::{Column, cells, distinct};
 use cycles::Cycle;
-use design::{Design, Slots};
 use dkp_core::Result;
 use dkp_infer::Subset;
 use std::ops::{ControlFlow, Deref};

@@ -99,7 +99,8 @@ fn predicting_at_an_inducing_point() {
     let data = regression(60, 8).unstandardised();
     for preset in presets(&data) {
         let fitted = quick_fit(preset, &data, 60);
-        let variance = fitted.predict_latent(&fitted.parameters().get("input.inducing").unwrap()).unwrap().variance();
+        let path = if fitted.model().is_graph() { "inducing" } else { "input.inducing" };
+        let variance = fitted.predict_latent(&fitted.parameters().get(path).unwrap()).unwrap().variance();
         assert!(variance.iter().all(|variance| *variance > 0.0 && variance.is_finite()));
     }
 }

@@ -40,8 +40,8 @@ fn what_is_left_open_follows_the_defaults() {
 fn the_optimiser_and_the_rates_by_path_reach_the_engine() {
     let data = regression(20, 1);
     let adam = Adam::new().betas(0.5, 0.75);
-    let options = quick().optimiser(adam.clone()).learning_rate_for("input", 0.25);
-    let engine = Defaults::new(&data).engine().batch(16).steps(30).optimiser(adam).learning_rate_for("input", 0.25);
+    let options = quick().optimiser(adam.clone()).learning_rate_for("features", 0.25);
+    let engine = Defaults::new(&data).engine().batch(16).steps(30).optimiser(adam).learning_rate_for("features", 0.25);
     let expected = engine.fit(&options.model_for(&data).unwrap(), &data).unwrap();
     assert!(expected.parameters() != quick().fit(&data).unwrap().parameters());
     assert_same_bits(options.fit(&data).unwrap(), expected);

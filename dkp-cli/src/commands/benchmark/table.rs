@@ -112,7 +112,9 @@ impl Args {
         let (depth, title) = match default_depth(&options) {
             Some(depth) if self.defaults => (depth, "fit".to_owned()),
             Some(depth) => (depth, self.title(model)),
-            None => (options.model_for(&split.train)?.layers().len() + 1, self.title(model)),
+            None if model.spec.is_some() => (options.model_for(&split.train)?.layers().len() + 1, self.title(model)),
+            None if model.model.as_deref() == Some("gp") => (1, self.title(model)),
+            None => (model.depth.unwrap_or(2), self.title(model)),
         };
         let experiment = Experiment {
             defaults: self.defaults,
