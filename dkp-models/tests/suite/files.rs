@@ -91,14 +91,16 @@ fn summary(model: &[u8], text: &str) -> Array2<f64> {
     array![[mean, sd, lower, upper, prediction.log_density(data.y()).unwrap()[0]]]
 }
 
-/// The row is far from the data, where the two rules of integration differ.
+/// The release that wrote it integrated over six fixed nodes. This far from the data, that misplaced the interval's ends by up to
+/// 1% of a deviation, and the density by up to 1%.
 #[test]
-fn the_frozen_model_of_counts_keeps_its_fixed_nodes() {
+fn the_frozen_model_of_counts_predicts_as_it_did_but_for_the_error_of_its_fixed_nodes() {
     let found = summary(include_bytes!("../fixtures/poisson-model-v1.dkp"), "x,y\n5,900\n");
-    assert_close(&found, &array![[536.6073446555, 519.9346835629, 88.0, 1928.0, -8.4190013495]], 1e-6);
+    let gaps = found - array![[536.6073446555, 519.9346835629, 88.0, 1928.0, -8.4190013495]];
+    assert!(gaps.iter().zip([1e-6, 1e-4, 5.2, 5.2, 0.01]).all(|(gap, most)| gap.abs() < most), "{gaps}");
 }
 
-/// It has every built-in node, a mean, every kind of parameter, weights, an exposure and the adaptive rule.
+/// It has every built-in node, a mean, every kind of parameter, weights, an exposure and a `quadrature` key.
 #[test]
 fn the_frozen_model_of_version_two_predicts_as_it_did() {
     let found = summary(include_bytes!("../fixtures/model-v2.dkp"), "t,site,years,y\n10.5,b,2,7\n");
