@@ -150,6 +150,8 @@ use boxed_component;
 ///
 /// assert_eq!(Cauchy::new().lengthscale(2.0).lengthscale, 2.0);
 /// ```
+///
+/// If no field has a default, `new` takes them all in order, and there are no setters.
 #[macro_export]
 macro_rules! settings {
     ($(#[$about:meta])* pub struct $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty = $default:expr),* $(,)? }) => {
@@ -181,6 +183,21 @@ macro_rules! settings {
                 self.$field = $field;
                 self
             })*
+        }
+    };
+    ($(#[$about:meta])* pub struct $name:ident { $($(#[$attribute:meta])* $field:ident: $kind:ty),+ $(,)? }) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, ::serde::Serialize, ::serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attribute])* $field: $kind),+
+        }
+
+        impl $name {
+            /// The component with these settings.
+            pub fn new($($field: $kind),+) -> Self {
+                Self { $($field),+ }
+            }
         }
     };
 }

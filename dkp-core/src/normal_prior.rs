@@ -1,22 +1,16 @@
 //! The normal prior. It is here, and not with the other families, so that any component can declare it as a default.
 
 use crate::{Constraint, Context, ParameterPrior, Shape, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::TAU;
 
-/// θ ~ N(μ, σ²)
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NormalPrior {
-    #[serde(default)]
-    mean: f64,
-    deviation: f64,
-}
-
-impl NormalPrior {
-    /// The prior with μ = `mean` and σ = `deviation`.
-    pub fn new(mean: f64, deviation: f64) -> Self {
-        Self { mean, deviation }
+crate::settings! {
+    /// θ ~ N(μ, σ²)
+    ///
+    /// Its settings are μ = `mean` and σ = `deviation`.
+    pub struct NormalPrior {
+        #[serde(default)]
+        mean: f64,
+        deviation: f64,
     }
 }
 

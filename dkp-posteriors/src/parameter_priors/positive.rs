@@ -3,22 +3,13 @@
 use super::{NormalPrior, StudentTPrior};
 use dkp_core::statrs::function::gamma::ln_gamma;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::LN_2;
 
-/// ln θ ~ N(ln m, s²), so that 95% of the mass is within a factor of exp(1.96 s) of the median m.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LogNormalPrior {
-    median: f64,
-    spread: f64,
-}
-
-impl LogNormalPrior {
-    /// The prior with m = `median` and s = `spread`.
-    pub fn new(median: f64, spread: f64) -> Self {
-        Self { median, spread }
-    }
+dkp_core::settings! {
+    /// ln θ ~ N(ln m, s²), so that 95% of the mass is within a factor of exp(1.96 s) of the median m.
+    ///
+    /// Its settings are m = `median` and s = `spread`.
+    pub struct LogNormalPrior { median: f64, spread: f64 }
 }
 
 #[typetag::serde(name = "dkp.log-normal")]
@@ -38,19 +29,11 @@ impl ParameterPrior for LogNormalPrior {
     }
 }
 
-/// p(θ) ∝ θ^(α − 1) exp(−β θ), with mean α / β. With α = 1 it is the exponential distribution.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct GammaPrior {
-    shape: f64,
-    rate: f64,
-}
-
-impl GammaPrior {
-    /// The prior with α = `shape` and β = `rate`.
-    pub fn new(shape: f64, rate: f64) -> Self {
-        Self { shape, rate }
-    }
+dkp_core::settings! {
+    /// p(θ) ∝ θ^(α − 1) exp(−β θ), with mean α / β. With α = 1 it is the exponential distribution.
+    ///
+    /// Its settings are α = `shape` and β = `rate`.
+    pub struct GammaPrior { shape: f64, rate: f64 }
 }
 
 #[typetag::serde(name = "dkp.gamma")]
@@ -70,19 +53,11 @@ impl ParameterPrior for GammaPrior {
     }
 }
 
-/// p(θ) ∝ θ^(−α − 1) exp(−β / θ), which keeps θ away from zero.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct InverseGammaPrior {
-    shape: f64,
-    scale: f64,
-}
-
-impl InverseGammaPrior {
-    /// The prior with α = `shape` and β = `scale`.
-    pub fn new(shape: f64, scale: f64) -> Self {
-        Self { shape, scale }
-    }
+dkp_core::settings! {
+    /// p(θ) ∝ θ^(−α − 1) exp(−β / θ), which keeps θ away from zero.
+    ///
+    /// Its settings are α = `shape` and β = `scale`.
+    pub struct InverseGammaPrior { shape: f64, scale: f64 }
 }
 
 #[typetag::serde(name = "dkp.inverse-gamma")]
@@ -102,18 +77,11 @@ impl ParameterPrior for InverseGammaPrior {
     }
 }
 
-/// θ = |x|, with x ~ N(0, σ²).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct HalfNormalPrior {
-    scale: f64,
-}
-
-impl HalfNormalPrior {
-    /// The prior with σ = `scale`.
-    pub fn new(scale: f64) -> Self {
-        Self { scale }
-    }
+dkp_core::settings! {
+    /// θ = |x|, with x ~ N(0, σ²).
+    ///
+    /// Its settings are σ = `scale`.
+    pub struct HalfNormalPrior { scale: f64 }
 }
 
 #[typetag::serde(name = "dkp.half-normal")]
@@ -132,19 +100,11 @@ impl ParameterPrior for HalfNormalPrior {
     }
 }
 
-/// θ = σ |t|, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is the half-Cauchy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct HalfStudentTPrior {
-    dof: f64,
-    scale: f64,
-}
-
-impl HalfStudentTPrior {
-    /// The prior with ν = `dof` and σ = `scale`.
-    pub fn new(dof: f64, scale: f64) -> Self {
-        Self { dof, scale }
-    }
+dkp_core::settings! {
+    /// θ = σ |t|, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is the half-Cauchy.
+    ///
+    /// Its settings are ν = `dof` and σ = `scale`.
+    pub struct HalfStudentTPrior { dof: f64, scale: f64 }
 }
 
 #[typetag::serde(name = "dkp.half-student-t")]

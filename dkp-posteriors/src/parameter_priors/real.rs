@@ -2,23 +2,17 @@
 
 use dkp_core::statrs::function::gamma::ln_gamma;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
-use serde::{Deserialize, Serialize};
 use std::f64::consts::PI;
 
-/// θ = μ + σ t, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is Cauchy's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct StudentTPrior {
-    dof: f64,
-    #[serde(default)]
-    location: f64,
-    scale: f64,
-}
-
-impl StudentTPrior {
-    /// The prior with ν = `dof`, μ = `location` and σ = `scale`.
-    pub fn new(dof: f64, location: f64, scale: f64) -> Self {
-        Self { dof, location, scale }
+dkp_core::settings! {
+    /// θ = μ + σ t, with t from Student's distribution of ν degrees of freedom. With ν = 1 it is Cauchy's.
+    ///
+    /// Its settings are ν = `dof`, μ = `location` and σ = `scale`.
+    pub struct StudentTPrior {
+        dof: f64,
+        #[serde(default)]
+        location: f64,
+        scale: f64,
     }
 }
 

@@ -2,21 +2,12 @@
 
 use dkp_core::statrs::function::beta::ln_beta;
 use dkp_core::{Constraint, Context, ParameterPrior, Shape, Var};
-use serde::{Deserialize, Serialize};
 
-/// p(θ) ∝ θ^(α − 1) (1 − θ)^(β − 1), with mean α / (α + β). With α = β = 1 it is uniform.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct BetaPrior {
-    alpha: f64,
-    beta: f64,
-}
-
-impl BetaPrior {
-    /// The prior with α = `alpha` and β = `beta`.
-    pub fn new(alpha: f64, beta: f64) -> Self {
-        Self { alpha, beta }
-    }
+dkp_core::settings! {
+    /// p(θ) ∝ θ^(α − 1) (1 − θ)^(β − 1), with mean α / (α + β). With α = β = 1 it is uniform.
+    ///
+    /// Its settings are α = `alpha` and β = `beta`.
+    pub struct BetaPrior { alpha: f64, beta: f64 }
 }
 
 #[typetag::serde(name = "dkp.beta")]

@@ -1,23 +1,15 @@
 //! The prior of the deep kernel machine.
 
 use dkp_core::{Centre, Conditional, Context, Draw, Gram, LayerPrior, Support, Var};
-use serde::{Deserialize, Serialize};
 
-/// The penalty ν KL(N(0, G) ‖ N(0, K)) = ν/2 (tr(K⁻¹ G) − P + log|K| − log|G|), which a Wishart prior becomes as all
-/// widths grow. As ν → ∞, G = K.
-///
-/// Data rows follow G_ti = K_ti K_ii⁻¹ G_ii and G_tt = S + K_ti K_ii⁻¹ G_ii K_ii⁻¹ K_it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct KlPenalty {
-    strength: f64,
-}
-
-impl KlPenalty {
-    /// The penalty with ν = `strength`, which is not learned.
-    pub fn new(strength: f64) -> Self {
-        Self { strength }
-    }
+dkp_core::settings! {
+    /// The penalty ν KL(N(0, G) ‖ N(0, K)) = ν/2 (tr(K⁻¹ G) − P + log|K| − log|G|), which a Wishart prior becomes as all
+    /// widths grow. As ν → ∞, G = K.
+    ///
+    /// Data rows follow G_ti = K_ti K_ii⁻¹ G_ii and G_tt = S + K_ti K_ii⁻¹ G_ii K_ii⁻¹ K_it.
+    ///
+    /// Its settings are ν = `strength`, which is not learned.
+    pub struct KlPenalty { strength: f64 }
 }
 
 #[typetag::serde(name = "kl-penalty")]
