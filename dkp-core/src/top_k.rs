@@ -28,21 +28,3 @@ fn place_of_largest(scores: Var, places: Var) -> Var {
     let winner = |of: Var| second_wins.select(of.columns(second.clone()), of.columns(first.clone()));
     place_of_largest(winner(scores), winner(places))
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::Var;
-    use ndarray::array;
-
-    #[test]
-    fn the_largest_come_first_and_minus_infinity_never() {
-        let never = f64::NEG_INFINITY;
-        let scores = array![[1.0, 5.0, -2.0, 4.0, 9.0], [never, 0.0, never, never, -1.0], [3.0, 0.0, 7.0, 7.0, 1.0]];
-        let record = |_: &crate::Context| vec![super::top_k(Var::constant(scores.view()), 3)];
-        let found = crate::conformance::evaluate(crate::Mode::Train, 1, record).unwrap().remove(0);
-        let found = found.index_axis(ndarray::Axis(0), 0);
-        assert_eq!(found.slice(ndarray::s![..2, ..]), array![[4.0, 1.0, 3.0], [1.0, 4.0, -1.0]]);
-        // Equal entries are each chosen once.
-        assert_eq!((found[[2, 0]] * found[[2, 1]], found[[2, 2]]), (6.0, 0.0));
-    }
-}

@@ -3,3 +3,4 @@
 mod conformance;
 mod conformance_data;
 mod conformance_models;
+mod top_k;
