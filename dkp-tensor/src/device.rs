@@ -29,19 +29,16 @@ impl Device {
     }
 
     /// Makes this process take the card with this number, counted round those that it can see, unless it has one already.
-    #[doc(hidden)]
     pub fn prefer_card(number: usize) {
         LOCAL_RANK.get_or_init(|| number);
     }
 
     /// Whether it has memory of its own, and works best on a whole batch at once.
-    #[doc(hidden)]
     pub fn is_card(self) -> bool {
         self != Self::Cpu
     }
 
     /// Refuses more than a card has free. The processor's memory is for the caller to judge.
-    #[doc(hidden)]
     pub fn check_memory(self, bytes: usize) -> Result<()> {
         match self {
             Self::Cpu => Ok(()),

@@ -94,7 +94,6 @@ impl Options {
     }
 
     /// The hardware that these options stand for.
-    #[doc(hidden)]
     pub fn chosen_device(&self) -> Device {
         self.device
     }

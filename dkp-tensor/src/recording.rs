@@ -66,7 +66,6 @@ impl Recording {
     }
 
     /// Makes [`Var::detach`] do nothing. The terms that it drops have mean zero only under the ELBO.
-    #[doc(hidden)]
     pub fn ignoring_detach(self, is_ignored: bool) -> Self {
         with_graph(|graph| graph.ignores_detach = is_ignored);
         self
@@ -74,14 +73,12 @@ impl Recording {
 
     /// Gives each random entry a stream of its own, so that a card can draw them all at once. The noise is then another
     /// than it would have been, and is still the same on every device.
-    #[doc(hidden)]
     pub fn noise_by_entry(self, is_by_entry: bool) -> Self {
         with_graph(|graph| graph.noise_by_entry = is_by_entry);
         self
     }
 
     /// Gives the program the noise of a larger one's draws and chunks, from these on.
-    #[doc(hidden)]
     pub fn starting_at(self, draw: usize, chunk: usize) -> Self {
         with_graph(|graph| graph.earlier = Extents { draws: draw, chunks: chunk });
         self

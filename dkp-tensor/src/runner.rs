@@ -111,7 +111,6 @@ impl Runner {
     }
 
     /// The shape of a state or an output.
-    #[doc(hidden)]
     pub fn shape(&self, output: Var) -> Result<Shape> {
         Ok(self.program().nodes[self.holder(output)?].shape)
     }
