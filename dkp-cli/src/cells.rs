@@ -1,6 +1,6 @@
 //! A column's values, as a person would write them.
 
-use dkp_models::prelude::{Field, FieldKind};
+use dkp_models::{Field, FieldKind};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 

@@ -1,7 +1,7 @@
 //! Shows where a step's time and memory go.
 
 use crate::output::note;
-use dkp_models::prelude::{OpProfile, Trainer};
+use dkp_models::{OpProfile, prelude::Trainer};
 use std::collections::BTreeMap;
 
 const PROFILE_LINES: usize = 30;

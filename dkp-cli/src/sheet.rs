@@ -4,8 +4,8 @@ use crate::output::{STANDARD_OUTPUT, check_distinct};
 use crate::signals;
 use dkp_models::Result;
 use dkp_models::front_end::{ColumnarFile, KeptCell};
-use dkp_models::prelude::{AtomicFile, Error};
 use dkp_models::wording::visible;
+use dkp_models::{AtomicFile, prelude::Error};
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 

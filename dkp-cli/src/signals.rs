@@ -1,7 +1,7 @@
 //! What happens on Ctrl-C, on a request to terminate, and when the terminal closes.
 
 use crate::output::note;
-use dkp_models::prelude::AtomicFile;
+use dkp_models::AtomicFile;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Once, PoisonError};

@@ -45,8 +45,8 @@ pub fn train_until_interrupted(fit: &mut Fit<'_>, title: &str) -> Result<()> {
 
 /// From now on a signal asks this fit to stop, and no longer ends the process at once.
 pub fn allow_interruption(fit: &Fit<'_>) {
-    // A preset's step is worth waiting for. Trials, and all work on a model's kept rows, have long stretches with no step.
-    let may_linger = fit.has_trials_left() || fit.trainer().kept_rows() > 0;
+    // A preset's step is worth waiting for. Work on a model's kept rows has long stretches with no step.
+    let may_linger = fit.trainer().kept_rows() > 0;
     let words = "The fit was interrupted, and its model could not be saved in time, so any earlier one is kept.";
     limit_patience(may_linger.then(|| format!("{words} {HOW_TO_RESUME}")));
     only_ask_to_stop();

@@ -52,7 +52,7 @@ fn one_two_and_three_ranks_predict_alike() {
 
 #[test]
 fn a_fault_on_one_rank_gives_one_message() {
-    let (desk, usual) = (Desk::new(), "fit numbers.csv --target y --steps 5 -o model.dkp");
+    let (desk, usual) = (Desk::new(), "fit numbers.csv --target y --model dwp --steps 5 -o model.dkp");
     for (first, second, words) in [
         (usual, &*format!("{usual} --seed 1"), "rank 1: it differs from rank 0 in its options"),
         (usual, &usual.replace("numbers", "absent"), "rank 1: cannot read absent.csv"),

@@ -6,18 +6,16 @@ use std::ops::RangeInclusive;
 
 impl Model {
     /// The path of the calibration c, which is zero until it has been fitted.
-    #[doc(hidden)]
     pub const CALIBRATION: &str = "output.calibration";
 
     /// The values that c can usefully have.
-    #[doc(hidden)]
     pub fn calibrations(&self) -> RangeInclusive<f64> {
         if self.has_logits() { -3.0..=1.5 } else { 0.0..=2.0 }
     }
 
     /// exp(c) f if f holds the logits of classes, and otherwise f plus independent noise of deviation c.
     pub(crate) fn calibrated(&self, latent: Latent, cx: &Context) -> Latent {
-        if cx.signature().members().is_none() {
+        if !cx.signature().is_calibrated() {
             return latent;
         }
         let amount = cx.at("", |cx| cx.fixed(Self::CALIBRATION, Var::scalar(0.0)));

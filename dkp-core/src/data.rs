@@ -156,6 +156,27 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Whether rows that were read for `other` mean the same here: they have the same inputs, targets, classes and terms.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (
+            self.inputs(),
+            self.targets(),
+            self.classes(),
+            self.side(),
+            self.row_columns().offset_name(),
+            self.sequence(),
+            self.layout(),
+        ) == (
+            other.inputs(),
+            other.targets(),
+            other.classes(),
+            other.side(),
+            other.row_columns().offset_name(),
+            other.sequence(),
+            other.layout(),
+        )
+    }
+
     /// Independent rows with these input and target columns, and no preprocessing.
     pub fn new(inputs: Vec<String>, targets: Vec<String>) -> Self {
         Self {

@@ -129,6 +129,16 @@ impl Model {
         Ok(random_gram.map(|(path, _)| path.as_str()).or(trace.variational_parameter()).map(str::to_owned))
     }
 
+    /// The number of layers that learn a Gram matrix, and one for the output.
+    pub fn depth(&self) -> usize {
+        let _recording = Recording::new();
+        let cx = Context::new(self.example(), Mode::Train).on_trial();
+        self.declare(&cx);
+        let trace = cx.into_trace();
+        let is_learned = |path: &String| trace.penalties().iter().any(|(charged, _)| charged == path);
+        1 + trace.grams().iter().filter(|(path, _)| is_learned(path)).count()
+    }
+
     /// Whether every training row is an inducing point.
     pub fn is_full_rank(&self) -> bool {
         let _recording = Recording::new();

@@ -1,4 +1,4 @@
-//! The parameters of a sampled model or of one with members, which have a value in each draw.
+//! Raw values, as a model file holds them, and the draws of a sampled model.
 
 use crate::engine::Role;
 use crate::parameters::Entry;
@@ -7,8 +7,8 @@ use ndarray::{Array2, Array3, ArrayView2, ShapeBuilder, aview_mut1, s};
 use std::sync::Arc;
 
 impl Parameters {
-    /// A parameter's value in each of a sampler's draws or in each member, indexed by draw, row and column. Any other
-    /// parameter has a single draw.
+    /// A parameter's value in each of a sampler's draws, indexed by draw, row and column. Any other parameter has a single
+    /// draw.
     pub fn draws(&self, path: &str) -> Result<Array3<f64>> {
         let entry = self.entry(path)?;
         let count = entry.draws.as_ref().map_or(1, |draws| draws.nrows());
@@ -17,8 +17,22 @@ impl Parameters {
         }))
     }
 
+    /// The path and the raw value of each parameter.
+    pub fn raw_matrices(&self) -> impl Iterator<Item = (&str, ArrayView2<'_, f64>)> {
+        self.entries.iter().map(|entry| (entry.path.as_str(), self.view(entry)))
+    }
+
+    /// Sets a parameter's raw value, which must have its shape.
+    pub fn set_raw(&mut self, path: &str, raw: ArrayView2<'_, f64>) -> Result<()> {
+        let Entry { shape, range, .. } = self.entry(path)?.clone();
+        if shape != raw.dim().into() {
+            return Err(Error::Setting(format!("`{path}` is {shape}, not {}", crate::Shape::from(raw.dim()))));
+        }
+        self.raw[range].iter_mut().zip(raw.t()).for_each(|(own, &value)| *own = value);
+        Ok(())
+    }
+
     /// Gives a parameter these raw values, a row for each draw, and their medians as its own value.
-    #[doc(hidden)]
     pub fn set_raw_draws(&mut self, path: &str, draws: ArrayView2<'_, f64>) -> Result<()> {
         let range = self.entry(path)?.range.clone();
         if draws.nrows() == 0 || draws.ncols() != range.len() || draws.iter().any(|raw| !raw.is_finite()) {
@@ -33,7 +47,6 @@ impl Parameters {
     }
 
     /// Gives each learned parameter its draws, from rows that are laid out like [`raw`](Self::raw).
-    #[doc(hidden)]
     pub fn set_all_draws(&mut self, rows: ArrayView2<'_, f64>) -> Result<()> {
         let learned = self.entries.iter().filter(|entry| entry.role == Role::Learned);
         for (path, range) in Vec::from_iter(learned.map(|entry| (entry.path.clone(), entry.range.clone()))) {
@@ -43,7 +56,6 @@ impl Parameters {
     }
 
     /// The parameters in one of the draws that are held.
-    #[doc(hidden)]
     pub fn in_draw(&self, draw: usize) -> Self {
         let mut one = self.clone();
         for entry in &mut one.entries {
@@ -55,7 +67,6 @@ impl Parameters {
     }
 
     /// The path and the raw draws of each parameter that has any.
-    #[doc(hidden)]
     pub fn raw_draws(&self) -> impl Iterator<Item = (&str, &Array2<f64>)> {
         self.entries.iter().filter_map(|entry| Some((entry.path.as_str(), entry.draws.as_deref()?)))
     }

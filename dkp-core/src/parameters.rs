@@ -167,6 +167,16 @@ impl Parameters {
         Ok(())
     }
 
+    /// Gives each parameter that is [frozen](Self::freeze) in `other` its value there, and freezes it too.
+    pub fn freeze_as(&mut self, other: &Self) {
+        for (entry, same) in self.entries.iter_mut().zip(&other.entries) {
+            if same.frozen && (&same.path, same.shape) == (&entry.path, entry.shape) {
+                self.raw[entry.range.clone()].copy_from_slice(&other.raw[same.range.clone()]);
+                entry.frozen = true;
+            }
+        }
+    }
+
     /// Undoes [`freeze`](Self::freeze).
     pub fn unfreeze(&mut self, path: &str) -> Result<()> {
         self.set_frozen(path, false)
@@ -226,14 +236,15 @@ impl Parameters {
         Ok(())
     }
 
-    /// Makes each parameter a copy of the one of `earlier`, of the same shape, at the path that `source` gives for its own.
-    pub fn copy_from(&mut self, earlier: &Self, source: impl Fn(&str) -> String) -> Result<()> {
+    /// Makes each parameter a copy of any that `earlier` has in the same shape, at the path that `source` gives for its own.
+    pub fn copy_from(&mut self, earlier: &Self, source: impl Fn(&str) -> String) {
         for entry in &mut self.entries {
-            let old = earlier.entry(&source(&entry.path))?;
+            let Some(old) = earlier.entry(&source(&entry.path)).ok().filter(|old| old.shape == entry.shape) else {
+                continue;
+            };
             self.raw[entry.range.clone()].copy_from_slice(&earlier.raw[old.range.clone()]);
             (entry.frozen, entry.draws) = (old.frozen, old.draws.clone());
         }
-        Ok(())
     }
 
     /// Takes each value that `other` has under the same path and in the same shape, unless it is computed from the rows.

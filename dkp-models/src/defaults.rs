@@ -1,9 +1,10 @@
 //! The presets and their runs, from the shape of the data alone.
 
 use crate::preset::{Family, Preset, Reading, SequenceForm, TableShape};
-use crate::search::{Effort, Stage, numeric_columns};
+use dkp_auto::table::count_numeric_columns;
+use dkp_auto::{Effort, Stage};
 use dkp_core::{BatchSource, Layout, Model, Precision, Schema, Vocabulary};
-use dkp_infer::{Dkm, Schedule, Vi};
+use dkp_infer::{Schedule, Vi};
 use dkp_kernels::{Combine, Constant, Linear};
 use dkp_posteriors::{Bernoulli, Categorical, Gaussian, HeavyTailed};
 
@@ -63,7 +64,7 @@ impl Defaults {
             has_side,
             layout: schema.layout(),
             all_rows: data.rows(),
-            numeric_columns: numeric_columns(schema).len(),
+            numeric_columns: count_numeric_columns(schema),
             ..Self::for_shape(labelled, schema.inputs().len())
         }
     }
@@ -213,6 +214,6 @@ impl Defaults {
 
 /// What the runs on images and on graphs share.
 fn machine_engine() -> Vi {
-    let engine = Vi::from(Dkm::new()).precision(Precision::F32);
+    let engine = Vi::new().samples(1).warm_up(0.0).precision(Precision::F32);
     engine.learning_rate(0.05).schedule(Schedule::Cosine).betas(0.9, 0.99)
 }

@@ -1,4 +1,4 @@
-//! Deep kernel processes and deep kernel machines. Import the [`prelude`], and you have all of the library.
+//! Deep kernel processes and deep kernel machines. Import the [`prelude`], and you have the names that the manual uses.
 //!
 //! ```
 //! use dkp_models::prelude::*;
@@ -21,29 +21,33 @@
 
 #![warn(unnameable_types)]
 
-mod copies;
 mod defaults;
 mod fit;
 #[doc(hidden)]
 pub mod front_end;
-mod hold_out;
 mod model_file;
 mod novelty;
-mod order;
 mod preset;
-mod search;
 mod spec;
 mod suggest;
 
 pub use defaults::Defaults;
+pub use dkp_auto as auto;
 pub use dkp_core::{ErrorKind, Message, Mode, engine, limits, message, ndarray, statrs, tensor, wording};
-pub use dkp_data::{Block, Blocks};
-pub use dkp_infer::{Description, Machine, TrainingState, Variational};
-pub use fit::{Fit, FitEvent, FitOptions, Inference};
+pub use dkp_core::{Field, FieldKind, RandomGram, RowColumns, Signature, TokenKind, TokenRows, Window};
+pub use dkp_data::{AtomicFile, Block, Blocks, Delimiter, Standardise, Whiten};
+pub use dkp_infer as infer;
+pub use dkp_infer::{
+    Chains, ClassScores, ExtraJitter, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, Metrics,
+    Objective, OpProfile, Parallelism, Progress, SelfCheck, Summary, TargetScores,
+};
+pub use fit::engine_name::EngineName;
+pub use fit::options::FitOptions;
+pub use fit::run::{Fit, FitEvent};
 pub use model_file::ModelFile;
 pub use novelty::Novelty;
 pub use preset::{Family, Preset};
-pub use spec::{LoadedSpec, Spec, component};
+pub use spec::{LoadedSpec, Spec, component, plan_of};
 pub use suggest::{Suggest, Suggestions};
 
 /// Checks that a component is what its trait says it is: those of [`dkp_core::conformance`], and that of an optimiser.
@@ -52,23 +56,22 @@ pub mod conformance {
     pub use dkp_infer::check_optimiser;
 }
 
-/// Everything needed to compose, fit, use, save and extend a model.
+/// The names that the manual uses, to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, FitOptions, Inference, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
+    pub use crate::{Defaults, Family, FitOptions, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
+    pub use dkp_auto::{Plan, Recipe, TableRecipe};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Device, Draw,
-        Error, Field, FieldKind, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout,
-        Likelihood, LogTails, MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior,
-        ParameterSpec, Parameters, Precision, RandomGram, Readout, RowColumns, Schema, Shape, Signature, Sparse,
-        Support, TargetKind, Task, TokenKind, TokenRows, Transform, Var, Vocabulary, Window,
+        Error, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, LogTails,
+        MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior, ParameterSpec, Parameters,
+        Precision, Readout, Schema, Shape, Sparse, Support, TargetKind, Task, Transform, Var, Vocabulary,
     };
-    pub use dkp_data::{AtomicFile, Columns, Dataset, Delimiter, Format, Images, Standardise, Table, Whiten};
+    pub use dkp_data::{Columns, Dataset, Format, Images, Table};
     pub use dkp_infer::{
-        Adam, Chains, Checkpoint, ClassScores, Convergence, Dkm, DkmObjective, Elbo, Engine, Evidence, ExtraJitter,
-        Fitted, ImportanceWeighted, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, LogJoint,
-        Metrics, Nuts, Objective, OpProfile, Optimiser, OptimiserStep, OwnedData, Parallelism, Prediction, Progress,
-        Ranks, RowData, Sampler, Schedule, SelfCheck, Summary, TargetScores, Trainer, TrainingObjective, Vi,
+        Adam, Checkpoint, Convergence, Dkm, DkmObjective, Elbo, Engine, Evidence, Fitted, ImportanceWeighted,
+        Inference, Lbfgs, LogJoint, Nuts, Optimiser, OptimiserStep, OwnedData, Prediction, Ranks, RowData, Sampler,
+        Schedule, Trainer, TrainingObjective, Vi,
     };
     pub use dkp_kernels::*;
     pub use dkp_posteriors::*;

@@ -77,8 +77,8 @@ fn known_rows(fitted: &Fitted) -> Option<Array2<f64>> {
     let width = fitted.schema().inputs().len();
     let first =
         |rows: &Array2<f64>| rows.slice(s![..rows.nrows().min(MOST_ROWS), ..width]).as_standard_layout().into_owned();
-    if let Some([table, _]) = fitted.description().kept_rows() {
-        return Some(first(table));
+    if let Some(kept) = fitted.description().kept_rows() {
+        return Some(first(&kept.inputs().slice(s![..kept.count().min(MOST_ROWS), ..]).to_owned()));
     }
     let trace = fitted.model().trace(fitted.signature()).ok()?;
     let of_each_member = fitted.parameters().draws(trace.started_on_rows()?).ok()?;

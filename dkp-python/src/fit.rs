@@ -4,7 +4,7 @@ use crate::boundary::{Column, TABLE, exception, in_python_terms, released, table
 use crate::model::Model;
 use dkp_models::front_end::{DataSource, Preparation, TrainingData};
 use dkp_models::prelude::*;
-use dkp_models::{Fit, FitEvent, Result};
+use dkp_models::{Fit, FitEvent, Result, RowColumns};
 use pyo3::prelude::*;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};

@@ -4,7 +4,7 @@ use crate::boundary::{Column, in_python_terms, released, table};
 use dkp_models::front_end::{row_data, written_spec};
 use dkp_models::ndarray::{ArrayD, Axis, concatenate, s, stack};
 use dkp_models::prelude::*;
-use dkp_models::{Block, Message, Result};
+use dkp_models::{Block, Field, Message, Result};
 use numpy::{IntoPyArray, PyArrayDyn};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -134,7 +134,9 @@ impl Model {
     /// Saves it with the state of its `estimator`, which [`describe`](Self::describe) gives back.
     fn save(&self, py: Python<'_>, path: PathBuf, estimator: String) -> PyResult<()> {
         let fitted = self.fitted();
-        released(py, || (*fitted).clone().with_estimator(estimator).save(path))
+        let mut fitted = (*fitted).clone();
+        fitted.summary_mut().estimator = Some(estimator);
+        released(py, || fitted.save(path))
     }
 
     /// What to say whenever it is used.

@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "criterion's macros define public functions")]
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use dkp_tensor::{Axes, Executor, NoiseKey, Options, Precision, Recording, Var};
+use dkp_tensor::{Axes, NoiseKey, Options, Precision, Recording, Runner, Var};
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
@@ -36,12 +36,12 @@ fn ours(criterion: &mut Criterion) {
             let inputs = [(size, size), (ROWS, size)].map(|shape| (Var::input(shape, Axes::NONE), shape));
             let output = op(inputs[0].0, inputs[1].0);
             let options = Options::new().threads(1).precision(precision);
-            let mut executor = Executor::new(recording.finish(&[output]).unwrap(), &options).unwrap();
+            let mut runner = Runner::new(recording.finish(&[output]).unwrap(), &options).unwrap();
             for (input, shape) in inputs {
-                executor.set(input, 0, Array2::from_shape_fn(shape, |(i, j)| entry(i, j)).view()).unwrap();
+                runner.set(input, 0, Array2::from_shape_fn(shape, |(i, j)| entry(i, j)).view()).unwrap();
             }
             let title = format!("P={size} {precision}/{name}");
-            criterion.bench_function(&title, |bencher| bencher.iter(|| executor.run(NoiseKey::new(0, 0)).unwrap()));
+            criterion.bench_function(&title, |bencher| bencher.iter(|| runner.run(NoiseKey::new(0, 0)).unwrap()));
         }
     }
 }

@@ -66,6 +66,3 @@ pub use recording::{Recording, labelled};
 pub use runner::Runner;
 pub use shape::Shape;
 pub use var::Var;
-
-/// Another name for [`Runner`].
-pub type Executor = Runner;

@@ -39,7 +39,7 @@ fn the_command_line_takes_plug_ins_by_name() {
     let [data, spec, model] =
         ["data.csv", "spec.toml", "model.dkp"].map(|name| folder.path().join(name).display().to_string());
     std::fs::write(&data, "x,y\n0,1\n1,2\n2,0\n").unwrap();
-    let flags = ["--kernel", "bell", "--posterior", "tilted-wishart", "--likelihood", "laplace", "--inducing", "3"];
+    let flags = "--model dwp --kernel bell --posterior tilted-wishart --likelihood laplace --inducing 3".split(' ');
     assert_eq!(dkp_cli::run(["dkp", "spec", "-o", &spec].into_iter().chain(flags)), ExitCode::SUCCESS);
     assert_eq!(
         dkp_cli::run(["dkp", "fit", &data, "--target", "y", "--spec", &spec, "--steps", "5", "-o", &model]),
@@ -101,7 +101,8 @@ fn the_plug_ins_train_on_a_card_as_written() {
         Preset::new(Family::Dwp).inducing(6).kernel(Bell {}).posterior(TiltedWishart {}).likelihood(Laplace {});
     let model = preset.build().unwrap();
     let on_card = Vi::new().optimiser(Lion { betas: (0.9, 0.99) }).samples(2).device(Device::Cuda);
-    let reference = on_card.clone().understudy(dkp_models::tensor::Options::new().reference());
+    let mut reference = on_card.clone();
+    reference.settings.understudy = Some(dkp_models::tensor::Options::new().reference());
     let [found, expected] = [on_card, reference].map(|engine| {
         let mut trainer = engine.trainer(&model, &data).unwrap();
         [(); 5].map(|()| trainer.step().unwrap().objective)

@@ -2,8 +2,8 @@
 
 use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{print, printable, rounded};
+use dkp_models::Metrics;
 use dkp_models::Result;
-use dkp_models::prelude::Metrics;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -8,7 +8,7 @@ use crate::training::{
 };
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
-use dkp_models::{Fit, Result};
+use dkp_models::{AtomicFile, Fit, Result, Summary};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -41,6 +41,9 @@ pub struct Args {
     /// Print how the fit went, with its check on held-out rows, as one JSON object
     #[arg(long)]
     json: bool,
+    /// Leave out the check on held-out rows where it takes a second fit, or keeps images from training
+    #[arg(long)]
+    no_check: bool,
     /// Share each step among the processes that mpirun or srun has started; needs a build with the mpi feature
     #[arg(long)]
     mpi: bool,
@@ -76,7 +79,7 @@ impl Args {
     fn fit(&self, ranks: Option<Ranks>) -> Result<()> {
         let output = destination(&self.output);
         let mut options = flags::options(&self.model, &self.run)?;
-        options.ranks = ranks;
+        (options.ranks, options.no_check) = (ranks, self.no_check);
         if self.mpi && self.data.files(None).contains(&Path::new("-")) {
             return Err(Error::Setting("standard input reaches only one rank; with --mpi, name a file".into()));
         }

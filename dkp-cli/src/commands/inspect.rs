@@ -6,6 +6,7 @@ use crate::output::{abridged, print, printable, rounded};
 use dkp_models::Result;
 use dkp_models::front_end::written_spec;
 use dkp_models::prelude::*;
+use dkp_models::{Field, FieldKind};
 use serde_json::{Map, Value, json};
 use std::path::PathBuf;
 
@@ -32,6 +33,7 @@ impl Args {
         let (schema, summary, parameters) = (fitted.schema(), fitted.summary(), fitted.parameters());
         let values = parameters.paths().map(|path| Ok((path, parameters.get(path)?))).collect::<Result<Vec<_>>>()?;
         let shown = |value: &Array2<f64>| (value.len() <= SHOWN).then(|| value.iter().copied().collect::<Vec<_>>());
+        let weights = Vec::from_iter(fitted.members().map(|(weight, _)| weight));
         if self.json {
             let entry = |value: &Array2<f64>| json!({ "shape": value.shape(), "values": shown(value) });
             let parameters: Map<String, Value> =
@@ -44,6 +46,7 @@ impl Args {
                 "columns": columns(&fitted),
                 "check": summary.check,
                 "convergence": summary.convergence,
+                "member_weights": weights,
                 "rows": fitted.signature().rows(),
                 "steps": summary.steps,
                 "finished": !summary.is_unfinished,
@@ -70,6 +73,10 @@ impl Args {
         }
         let (rows, state) = (fitted.signature().rows(), if summary.is_unfinished { ", unfinished" } else { "" });
         print(format_args!("{:<11} {} step(s) on {rows} row(s){state}", "training", summary.steps))?;
+        if weights.len() > 1 {
+            let weights = abridged(&Vec::from_iter(weights.into_iter().map(rounded)), LISTED);
+            print(format_args!("{:<11} weighed by {weights}; the spec and the parameters are the first's", "members"))?;
+        }
         if let Some(objective) = summary.objective {
             print(format_args!("{:<11} {} a row, in standardised units", "objective", rounded(objective)))?;
         }

@@ -2,9 +2,9 @@
 
 use crate::flags::ModelFlags;
 use crate::output::{check_distinct, print};
-use dkp_models::Result;
 use dkp_models::front_end::typical_model;
 use dkp_models::prelude::*;
+use dkp_models::{AtomicFile, Result, plan_of};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ Examples:
   dkp spec model.dkp --json
   dkp spec --spec demand.toml --dot | dot -Tsvg > demand.svg")]
 pub struct Args {
-    /// A model file, whose spec to print in place of the default's or a preset's
+    /// A model file, whose model and plan to print in place of the default's or a preset's
     #[arg(value_name = "MODEL", conflicts_with = "ModelFlags")]
     fitted: Option<PathBuf>,
     /// Print JSON, not TOML
@@ -32,22 +32,35 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let model = match &self.fitted {
-            Some(path) => crate::flags::load_model(path)?.model().clone(),
-            None => typical_model(&self.model.apply(FitOptions::default())?)?,
+        let (model, procedure) = match &self.fitted {
+            Some(path) => {
+                let fitted = crate::flags::load_model(path)?;
+                (fitted.model().clone(), plan_of(&fitted)?.map(|plan| plan.procedure))
+            }
+            None => {
+                let options = self.model.apply(FitOptions::default())?;
+                (typical_model(&options)?, options.procedure)
+            }
         };
+        match procedure {
+            Some(procedure) => self.write(&Plan { model: model.clone(), procedure }, &model),
+            None => self.write(&model, &model),
+        }
+    }
+
+    fn write(&self, spec: &impl Spec, model: &Model) -> Result<()> {
         if let Some(path) = &self.output {
             // A spec may be rewritten in place, but a drawing must not replace it.
             let source = self.fitted.as_deref().or(self.model.spec.as_deref().filter(|_| self.dot));
             check_distinct(path, source.as_slice())?;
-            return if self.dot { AtomicFile::replace(path, model.to_dot().as_bytes()) } else { model.save_spec(path) };
+            return if self.dot { AtomicFile::replace(path, model.to_dot().as_bytes()) } else { spec.save_spec(path) };
         }
         let text = if self.dot {
             model.to_dot()
         } else if self.json {
-            model.to_json()?
+            spec.to_json()?
         } else {
-            model.to_toml()?
+            spec.to_toml()?
         };
         print(text.trim_end())
     }

@@ -2,9 +2,9 @@
 
 use super::FormatFlags;
 use crate::output::warn;
-use dkp_models::Result;
 use dkp_models::front_end::{DataSource, Preparation};
 use dkp_models::prelude::*;
+use dkp_models::{Result, RowColumns, TokenKind};
 use std::path::{Path, PathBuf};
 
 const OTHERS: &str = "Images and graphs";

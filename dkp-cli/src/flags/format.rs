@@ -1,6 +1,7 @@
 //! The flags that say how a table is written.
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use dkp_models::Delimiter;
 use dkp_models::prelude::*;
 
 const DELIMITERS: [(&str, Delimiter); 5] = [

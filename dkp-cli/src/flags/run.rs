@@ -2,8 +2,8 @@
 
 use super::model::named;
 use super::span;
-use dkp_models::Result;
 use dkp_models::prelude::*;
+use dkp_models::{EngineName, Result};
 use std::time::Duration;
 
 #[derive(clap::Args, Clone, Default, serde::Serialize)]
@@ -12,12 +12,12 @@ pub struct RunFlags {
     /// Variational inference; the DKM objective, for point estimates; or exact sampling, for up to 500 rows [default: vi]
     #[arg(long, value_name = "vi|dkm|nuts")]
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub engine: Option<Inference>,
+    pub engine: Option<EngineName>,
     /// What vi maximises: elbo, or importance-weighted:draws=8 [default: elbo]
     #[arg(long, value_name = "TYPE")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objective: Option<String>,
-    /// Mix this many fits, which share the steps, and calibrate them on held-out rows [default: 4 for dkm, and 8 for sequences]
+    /// Mix this many fits, which share the steps, and calibrate a preset's on held-out rows [default: 4 for dkm, and 8 for sequences]
     #[arg(long, value_name = "N")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<usize>,

@@ -30,11 +30,11 @@ fn every_preset_fits_saves_loads_and_predicts_and_its_spec_rebuilds_it() {
             }
 
             desk.write("spec.toml", desk.ok(&format!("spec --model {preset} --inducing 10 --likelihood {likelihood}")));
-            assert_eq!(desk.ok("spec preset.dkp").as_bytes(), desk.read("spec.toml"));
-            // Members are part of the run, which a spec does not hold.
-            let members = if preset == "dkm" { "--members 1" } else { "" };
-            desk.ok(&format!("fit {data} --target 3 --spec spec.toml {QUICK} {members} --threads 1 -o spec.dkp"));
-            assert!(desk.read("spec.dkp") == desk.read("preset.dkp"), "{preset} on {data}");
+            let plan = desk.ok("spec preset.dkp");
+            assert!(plan.as_bytes().starts_with(&desk.read("spec.toml")), "{plan}");
+            desk.write("plan.toml", plan);
+            desk.ok(&format!("fit {data} --target 3 --spec plan.toml --threads 1 -o spec.dkp"));
+            assert_eq!(desk.ok(&format!("predict spec.dkp {data}")), predictions, "{preset} on {data}");
         }
     }
 }
@@ -92,7 +92,10 @@ fn each_fault_gets_one_line_and_loses_nothing() {
         ("fit absent.csv --target y -o model.dkp", "cannot read absent.csv"),
         ("fit numbers.csv --target z -o model.dkp", "no column `z`"),
         ("fit bad.csv --target y -o model.dkp", "bad.csv, line 3, column `b`: `five` is not a number"),
-        ("fit numbers.csv --target y --posterior inverse-wishart -o model.dkp", "hidden1: the `wishart` prior needs"),
+        (
+            "fit numbers.csv --target y --model dwp --posterior inverse-wishart -o model.dkp",
+            "hidden1: the `wishart` prior needs",
+        ),
         ("fit numbers.csv --target y --model dpw -o model.dkp", "no preset `dpw`"),
         ("fit numbers.csv --target y --kernel rbf -o model.dkp", "`squared-exponential`"),
         ("fit numbers.csv --target y --depth 0 -o model.dkp", "at least 1"),

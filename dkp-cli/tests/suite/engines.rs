@@ -9,7 +9,7 @@ fn a_sampled_model_serves_every_command() {
     desk.write_rows("few.csv", "x,y", rows);
     let notes = desk.notes("fit few.csv --target y --model gp --engine nuts -o m.dkp");
     assert!(
-        ["has converged", "R̂", "diverged", "m.dkp.draws.json"].iter().all(|words| notes.contains(words)),
+        ["plain form", "has converged", "R̂", "diverged", "m.dkp.draws.json"].iter().all(|words| notes.contains(words)),
         "{notes}"
     );
 
@@ -27,17 +27,16 @@ fn a_sampled_model_serves_every_command() {
     desk.ok("report m.dkp few.csv -o report.html");
     assert!(desk.text("report.html").contains("has converged"));
 
-    let short = desk.json("fit few.csv --target y --engine nuts --steps 20 --chains 2 --json -o m.dkp");
+    let short = desk.json("fit few.csv --target y --model dwp --engine nuts --steps 20 --chains 2 --json -o m.dkp");
     assert_eq!((&short["converged"], &short["convergence"]["chains"]), (&false.into(), &2.into()));
 }
 
 #[test]
 fn engines_take_their_own_options() {
-    let (desk, fit) = (Desk::new(), "fit numbers.csv --target y --steps 3 -o m.dkp");
+    let (desk, fit) = (Desk::new(), "fit numbers.csv --target y --model dwp --steps 3 -o m.dkp");
     desk.ok(&format!("{fit} --objective importance-weighted:draws=3"));
-    desk.ok(&format!("{fit} --engine dkm"));
-    assert!(desk.ok("inspect m.dkp").contains("kl-penalty"));
-    desk.fails(&format!("{fit} --engine dkm --model dwp"), "random");
+    desk.ok("fit numbers.csv --target y --model dkm --engine dkm --steps 3 -o m.dkp");
+    desk.fails(&format!("{fit} --engine dkm"), "random");
     desk.fails(&format!("{fit} --engine nuts --resume"), "--resume");
     desk.fails(&format!("{fit} --engine nuts --precision f32"), "double precision");
     desk.fails(&format!("{fit} --engine nuts --width 50 --depth 3"), "at most 5000 unknowns");

@@ -16,7 +16,7 @@ fn interrupted(desk: &Desk, line: &str, signal: &str) -> String {
     rest
 }
 
-const ENDLESS: &str = "fit numbers.csv --target y --inducing 6 --steps 100000000";
+const ENDLESS: &str = "fit numbers.csv --target y --model dwp --inducing 6 --steps 100000000";
 
 #[test]
 fn a_fit_that_is_stopped_in_its_trials_keeps_the_earlier_model() {
@@ -37,7 +37,9 @@ fn an_unfinished_model_goes_beside_an_earlier_one_but_replaces_its_own_earlier_s
     desk.ok("fit numbers.csv --target y --steps 3 -o model.dkp");
     let earlier = desk.read("model.dkp");
     assert!(interrupted(&desk, &format!("{ENDLESS} -o model.dkp"), "TERM").contains("Saved model.dkp.unfinished"));
-    desk.command("fit numbers.csv --target y --inducing 6 --learning-rate 1e30 -o model.dkp").output().unwrap();
+    desk.command("fit numbers.csv --target y --model dwp --inducing 6 --learning-rate 1e30 -o model.dkp")
+        .output()
+        .unwrap();
     assert!(desk.read("model.dkp") == earlier);
 
     let steps = [0, 1].map(|_| {

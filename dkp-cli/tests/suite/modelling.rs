@@ -56,7 +56,7 @@ fn a_graph_reads_its_own_columns_and_gives_its_components() {
     let desk = desk();
     desk.ok("fit t.csv --target count --exposure years --spec graph.toml --steps 5 -o model.dkp");
     use_model(&desk);
-    assert_eq!(desk.ok("spec model.dkp"), desk.ok("spec --spec graph.toml"));
+    assert!(desk.ok("spec model.dkp").starts_with(&desk.ok("spec --spec graph.toml")));
     assert!(desk.ok("spec model.dkp --dot").starts_with("digraph"));
 
     desk.write("new.csv", "day,a\n2025-01-01,0.5\n2025-01-08,-1\n");

@@ -124,7 +124,7 @@ fn a_change_of_units_and_an_extreme_cell_are_flagged() {
     assert!(desk.notes("predict shares.dkp new.csv").contains("outside the range"));
     assert_eq!(desk.notes("predict shares.dkp shares.csv"), "");
 
-    desk.ok("fit numbers.csv --target y --inducing 6 --steps 5 -o model.dkp");
+    desk.ok("fit numbers.csv --target y --model gp --plain --kernel linear --inducing 6 --steps 5 -o model.dkp");
     desk.write("new.csv", "a,b\n1e160,0\n0.5,0\n1e160,0\n");
     assert!(desk.notes("predict model.dkp new.csv").contains("row(s) 1, 3 cannot be predicted"));
     let means = &desk.columns("predict model.dkp new.csv")["mean"];
@@ -148,9 +148,9 @@ fn a_graph_takes_a_deep_wishart_process_and_its_error_bars() {
 #[test]
 fn a_fit_that_diverges_fails_or_can_predict() {
     let desk = Desk::with(&["plain.csv"]);
-    for seed in 0..3 {
+    for (seed, model) in (0..6).zip(["", "--model dwp"].iter().cycle()) {
         let line = format!(
-            "fit plain.csv --target y --learning-rate 100 --steps 100 --inducing 10 --seed {seed} -o model.dkp"
+            "fit plain.csv --target y {model} --learning-rate 100 --steps 100 --inducing 10 --seed {seed} -o model.dkp"
         );
         let output = desk.command(&line).output().unwrap();
         if output.status.success() {

@@ -2,6 +2,7 @@
 
 use crate::desk::Desk;
 use crate::real_files::{QUICK, dataset};
+use dkp_models::FieldKind;
 use dkp_models::prelude::*;
 
 /// The first column of a file whose target is `y`, which must be of this kind.

@@ -11,6 +11,7 @@ fn a_model_of_sequences_serves_every_command() {
     };
     desk.write_rows("notes.csv", "note,dose,y", (0..48).map(row));
     let notes = desk.notes("fit notes.csv --target y --sequence note --steps 4 --inducing 6 --members 2 -o m.dkp");
+    assert!(desk.ok("inspect m.dkp").contains("weighed by 0.5"));
     assert!(["numbers: dose", "different words", "mixture of 2"].iter().all(|words| notes.contains(words)), "{notes}");
 
     desk.write("new.csv", "dose,note\n1,it was splendid\n2,\n0,bad\n");

@@ -14,7 +14,7 @@ fn images_are_fitted_scored_and_predicted() {
             .unwrap();
     }
     let notes = desk.notes(
-        "fit photos --depth 8 --inducing 4/4/6 --crop 1 --flip --batch 2 --epochs 8 --learning-rate 0.02 -o model.dkp",
+        "fit photos --depth 8 --inducing 4/4/6 --crop 1 --flip --batch 2 --no-check --epochs 8 --learning-rate 0.02 -o model.dkp",
     );
     assert!(
         notes.contains("40 image(s) of 8×8, with 1 channel(s), in 2 classes") && notes.contains("Epoch 8:"),

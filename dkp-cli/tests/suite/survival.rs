@@ -4,7 +4,8 @@ use crate::desk::Desk;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-const FIT: &str = "fit numbers.csv --target y --inducing 6 --batch 16 --threads 1 --checkpoint-every 0.005";
+const FIT: &str =
+    "fit numbers.csv --target y --model dwp --plain --inducing 6 --batch 16 --threads 1 --checkpoint-every 0.005";
 
 fn start(desk: &Desk, line: &str) -> Child {
     desk.command(line).stderr(Stdio::null()).spawn().unwrap()
@@ -99,7 +100,8 @@ fn a_full_disk_leaves_the_previous_file_whole() {
 #[test]
 fn steps_that_are_not_finite_are_reported_and_the_last_good_state_is_saved() {
     let desk = Desk::new();
-    let output = desk.command(&format!("{FIT} --steps 50 --learning-rate 1e9 -o model.dkp")).output().unwrap();
+    // However often this rate is halved, every second step fails.
+    let output = desk.command(&format!("{FIT} --steps 50 --learning-rate 1e300 -o model.dkp")).output().unwrap();
     let notes = String::from_utf8_lossy(&output.stderr);
     assert!(notes.contains("last good state is saved") || notes.contains("were rolled back"), "{notes}");
     assert!(!desk.ok("predict model.dkp numbers.csv").contains("NaN"));

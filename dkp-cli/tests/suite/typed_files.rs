@@ -4,6 +4,7 @@ use crate::desk::{Desk, fixture};
 use crate::real_files::{QUICK, dataset};
 use crate::saved_cells::{day, first_column};
 use arrow_array::RecordBatch;
+use dkp_models::FieldKind;
 use dkp_models::prelude::*;
 use dkp_test_support::assert_error;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;

@@ -27,8 +27,11 @@ pub struct Signature {
     total_weight: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sampled: Option<Sampled>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    members: Option<usize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_calibrated: bool,
+    /// It follows from the posterior, so no file holds it.
+    #[serde(skip)]
+    has_draws: bool,
     /// The [group](Self::group_of) of each target, unless all are in one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     target_groups: Vec<usize>,
@@ -55,7 +58,8 @@ impl Signature {
             quadrature: IgnoredAny,
             total_weight: None,
             sampled: None,
-            members: None,
+            is_calibrated: false,
+            has_draws: false,
             target_groups: Vec::new(),
             patchy_targets: Vec::new(),
         }
@@ -137,19 +141,24 @@ impl Signature {
         Self { sampled: Some(sampled), ..self }
     }
 
-    /// Says that the model is a calibrated mixture of this many fits.
-    pub fn with_members(self, members: Option<usize>) -> Self {
-        Self { members, ..self }
+    /// Gives the model a [calibration](crate::Model::CALIBRATION).
+    pub fn calibrated(self) -> Self {
+        Self { is_calibrated: true, ..self }
     }
 
-    /// The number of fits that the model is a mixture of, if it was trained so.
-    pub fn members(&self) -> Option<usize> {
-        self.members
+    /// Whether the model has a [calibration](crate::Model::CALIBRATION).
+    pub fn is_calibrated(&self) -> bool {
+        self.is_calibrated
+    }
+
+    /// Says whether the parameters have a value in each draw.
+    pub fn with_draws(self, has_draws: bool) -> Self {
+        Self { has_draws, ..self }
     }
 
     /// Whether the parameters have a value in each draw.
     pub fn has_draws(&self) -> bool {
-        self.sampled.is_some() || self.members.is_some()
+        self.has_draws
     }
 
     /// Which of the model's unknowns come from a sampler, if any do.

@@ -4,9 +4,11 @@
 //! [`option`], for a front end to say in its own terms. [`message!`](crate::message) shows how to write one.
 
 mod message;
+mod numbers;
 mod phrase;
 
 pub use message::{Message, Part, option};
+pub use numbers::{abridged, rounded};
 pub use phrase::Phrase;
 
 /// `text`, with each character that would steer a terminal or reverse a line spelled out, as in `\u202e`. JSON and TOML

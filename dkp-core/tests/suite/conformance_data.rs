@@ -2,6 +2,7 @@
 
 use crate::conformance::{Broken, assert_fails};
 use crate::conformance_models::assert_caught;
+use dkp_models::Standardise;
 use dkp_models::conformance::*;
 use dkp_models::ndarray::{ArrayView2, ArrayViewMut2};
 use dkp_models::prelude::*;

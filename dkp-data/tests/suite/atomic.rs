@@ -1,6 +1,6 @@
 //! Files that are replaced whole or not at all.
 
-use dkp_models::prelude::*;
+use dkp_models::AtomicFile;
 use dkp_test_support::assert_error;
 use std::io::Write;
 

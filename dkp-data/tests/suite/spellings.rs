@@ -1,5 +1,6 @@
 //! The ways in which text spells a date, a time, a number, a gap or a name.
 
+use dkp_models::FieldKind;
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_error, read, table};
 

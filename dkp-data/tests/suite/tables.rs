@@ -1,5 +1,6 @@
 //! The forms in which tables are saved.
 
+use dkp_models::FieldKind;
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_error, gzipped, npy, ods, read, table, xlsx};
 

@@ -1,7 +1,8 @@
 //! The evidence lower bound, and its limit for point estimates.
 
-use super::TrainingObjective;
-use dkp_core::{Error, Model, Result, Var};
+use super::training_objective::TrainingObjective;
+use dkp_core::wording::option;
+use dkp_core::{Error, Model, Result, Var, message};
 
 dkp_core::settings! {
     /// E\[log p(Y | f)\] + Σₗ E\[log p(Gₗ) − log q(Gₗ)\] − KL(u), the objective of [`Vi`](crate::Vi).
@@ -28,9 +29,10 @@ impl TrainingObjective for DkmObjective {
 
     fn check(&self, model: &Model) -> Result<()> {
         match model.random_layer()? {
-            Some(path) => {
-                Err(Error::Model(format!("{path}: it is random, which the DKM objective has no place for; use Vi")))
-            }
+            Some(path) => Err(Error::model(message!(
+                "{path}: it is random, which the DKM objective has no place for; use the vi engine, or name the `dkm` preset with {}",
+                option("model")
+            ))),
             None => Ok(()),
         }
     }

@@ -1,6 +1,6 @@
 //! The importance-weighted bound (Burda, Grosse and Salakhutdinov, 2016).
 
-use super::TrainingObjective;
+use super::training_objective::TrainingObjective;
 use dkp_core::Var;
 
 dkp_core::settings! {

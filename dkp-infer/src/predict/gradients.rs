@@ -1,16 +1,21 @@
 //! How a prediction changes with its inputs.
 
-use crate::kept::Group;
-use crate::session::{Recorder, Request, Rows};
-use crate::{Description, Fitted};
+use super::member::Member;
+use super::predictor::Predictors;
+use super::unseen::is_beyond;
+use crate::description::described::Description;
+use crate::session::adjustment::{Adjustment, in_each_future};
+use crate::session::chunks::Rows;
+use crate::session::recorder::{Recorder, Request, Session};
+use crate::session::regions::Group;
 use dkp_core::engine::Mode;
-use dkp_core::{Error, Result, Var};
+use dkp_core::{Error, Latent, Result, Var};
 use dkp_tensor::{Axis, NoiseKey};
-use ndarray::{Array3, ArrayView2, AsArray, Ix2, s};
+use ndarray::{Array2, Array3, ArrayView2, s};
 
 const BLOCK_ROWS: usize = 256;
 
-/// The gradients of the mean and the variance of [`Fitted::predict_latent`], in the user's units. Each is indexed by row,
+/// The gradients of the mean and the variance of [`predict_latent`](crate::Fitted::predict_latent), in the user's units. Each is indexed by row,
 /// target and input.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -21,12 +26,26 @@ pub struct InputGradients {
     pub variance: Array3<f64>,
 }
 
-impl Fitted {
-    /// The gradients, at each row of `x`, of the mean and the variance of each target's latent function. They are exact
-    /// for the model's own draws. Each call repeats the work at the inducing points, so give it many rows at once.
-    pub fn input_gradients<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<InputGradients> {
-        let x = x.into();
-        let description = &self.description;
+impl InputGradients {
+    /// Those of a mixture, from each part's weight, gradients and means.
+    ///
+    /// With m = Σ wᵢ mᵢ, the variance Σ wᵢ (vᵢ + (mᵢ − m)²) has the gradient Σ wᵢ (∂vᵢ + 2 (mᵢ − m) ∂mᵢ).
+    pub(crate) fn mixture(parts: &[(f64, (Self, Array2<f64>))]) -> Self {
+        let zeros = Array3::zeros(parts[0].1.0.mean.dim());
+        let (mut mixed, mut centre) =
+            (Self { mean: zeros.clone(), variance: zeros }, Array2::zeros(parts[0].1.1.dim()));
+        parts.iter().for_each(|(weight, (_, means))| centre.scaled_add(*weight, means));
+        for (weight, (own, means)) in parts {
+            let from_centre = (means - &centre).insert_axis(ndarray::Axis(2));
+            mixed.mean.scaled_add(*weight, &own.mean);
+            mixed.variance.scaled_add(*weight, &(&own.variance + &own.mean * from_centre * 2.0));
+        }
+        mixed
+    }
+
+    /// Those of one member at the rows `x`, with the means of its functions there.
+    pub(crate) fn of(member: &Member, predictors: &Predictors, x: ArrayView2<'_, f64>) -> Result<(Self, Array2<f64>)> {
+        let (Member { description, options, .. }, parameters) = (member, member.parameters());
         let layout = description.signature.layout();
         if layout != dkp_core::Layout::Points {
             return Err(Error::Model(
@@ -36,22 +55,32 @@ impl Fitted {
         let prepared = description.prepare(x)?;
 
         let block = Rows::together(x.nrows().clamp(1, BLOCK_ROWS));
-        let recorder = Recorder::new(description, Request::predicting(description, Mode::Marginal, block));
+        let stopping = description.model.stopping().filter(|_| description.can_adjust());
+        let request = Request::predicting(description, Mode::Marginal, block);
+        let recorder = Recorder::new(description, Request { with_adjustment: stopping.is_some(), ..request });
+        let trends = stopping.map(|stopping| Trends::record(description, &recorder, stopping));
+        let futures = trends.as_ref().map_or(vec![(1.0, recorder.latent)], |trends| trends.futures.clone());
         let targets = description.signature.targets().min(recorder.latent.mean().cols());
-        let outputs: Vec<[Var; 2]> = (0..targets).map(|target| record_slopes(description, &recorder, target)).collect();
-        let plan = recorder.finish(outputs.as_flattened())?;
-        let options = self.options.clone();
-        let mut session = plan.open(&options, &self.parameters)?;
+        let outputs =
+            Vec::from_iter((0..targets).map(|target| record_slopes(description, &recorder, &futures, target)));
+        let all =
+            Vec::from_iter(outputs.iter().flatten().copied().chain(trends.as_ref().map(|trends| trends.tangents)));
+        let mut session = recorder.finish(&all)?.open(options, parameters)?;
 
         let mut mean = Array3::zeros((x.nrows(), targets, x.ncols()));
-        let mut variance = mean.clone();
-        let regions = self.predictors.regions(self)?;
-        for Group { region, rows } in regions.groups(description, &self.parameters, prepared.view(), &options)? {
+        let (mut variance, mut values) = (mean.clone(), Array2::zeros((x.nrows(), targets)));
+        let regions = predictors.regions(member)?;
+        for Group { region, rows } in regions.groups(description, parameters, prepared.view(), options)? {
             session.set_block(description, &regions.members[region])?;
             for rows in rows.chunks(block.per_chunk) {
-                session.set_rows(prepared.select(ndarray::Axis(0), rows).view(), None)?;
+                let inputs = prepared.select(ndarray::Axis(0), rows);
+                session.set_rows(inputs.view(), None)?;
+                trends.iter().try_for_each(|trends| trends.set(description, &mut session, inputs.view()))?;
                 session.runner.run(NoiseKey::new(description.seed, 0))?;
-                for (target, &[mean_slope, variance_slope]) in outputs.iter().enumerate() {
+                for (target, &[mean_slope, variance_slope, value]) in outputs.iter().enumerate() {
+                    for (&row, &value) in rows.iter().zip(&session.runner.array(value, 0, 0)?) {
+                        values[[row, target]] = value;
+                    }
                     for (result, output) in [(&mut mean, mean_slope), (&mut variance, variance_slope)] {
                         for (&row, slopes) in rows.iter().zip(session.runner.array(output, 0, 0)?.rows()) {
                             result.slice_mut(s![row, target, ..]).assign(&slopes);
@@ -60,25 +89,85 @@ impl Fitted {
                 }
             }
         }
-        Ok(InputGradients {
-            mean: in_users_units(mean, description, x)?,
-            variance: in_users_units(variance, description, x)?,
-        })
+        Ok((
+            Self { mean: in_users_units(mean, description, x)?, variance: in_users_units(variance, description, x)? },
+            values,
+        ))
     }
 }
 
-/// The gradients of E\[f\] and of Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, with respect to the preprocessed inputs.
-fn record_slopes(description: &Description, recorder: &Recorder, target: usize) -> [Var; 2] {
-    let average = |values: Var| values.total(Axis::Draw) / description.draws as f64;
-    // Rows don't affect each other, so the gradient of a sum over them is each row's own.
-    let slope = |values: Var| average(values.sum()).gradients(&[recorder.batch.inputs])[0];
+/// How far trends have moved the latent functions since the edge of the training range, as a function of the inputs.
+///
+/// That is a mean over all draws which each draw then takes in. So a first run finds it, and the program gets its tangent.
+struct Trends {
+    /// For each function: its mean, and then the gradient of that.
+    tangents: Var,
+    /// The input for those, less the same with the rows held at the edge.
+    moved: Var,
+    shape: (usize, usize),
 
-    let function = recorder.signal(description).columns(target..target + 1);
-    let mean_slope = slope(function.mean());
-    let square_slope = slope(function.variance() + function.mean().square());
-    let variance_slope = square_slope - mean_slope * average(function.mean()) * 2.0;
-    let (_, scale) = description.encoding.units(target);
-    [mean_slope * scale, variance_slope * scale.powi(2)]
+    futures: Vec<(f64, Latent)>,
+}
+
+impl Trends {
+    fn record(description: &Description, recorder: &Recorder, stopping: f64) -> Self {
+        let (means, x) = (recorder.latent.mean(), recorder.batch.inputs);
+        let side_by_side = |part: &dyn Fn(usize) -> Var| (1..means.cols()).map(part).fold(part(0), Var::beside);
+        let tangents = side_by_side(&|function| {
+            let mean = means.columns(function..function + 1);
+            average(mean, description).beside(slope(mean, description, x))
+        });
+        let (moved, width) = (recorder.batch.rows.input(tangents.cols()), 1 + x.cols());
+        let trends = side_by_side(&|function| {
+            let own = moved.columns(function * width..(function + 1) * width);
+            own.columns(0..1) + (own.columns(1..width) * (x - x.detach())).row_sums()
+        });
+        Self {
+            tangents,
+            moved,
+            shape: (moved.rows(), moved.cols()),
+            futures: in_each_future(stopping, &recorder.latent, trends),
+        }
+    }
+
+    /// Finds and sets those of the preprocessed rows `x`, which the session holds.
+    fn set(&self, description: &Description, session: &mut Session, x: ArrayView2<'_, f64>) -> Result<()> {
+        let mut held = Adjustment::none(description, x.nrows());
+        held.is_held = x.map_axis(ndarray::Axis(1), |row| is_beyond(row, description.signature.columns()));
+        let mut tangents = |table: Option<ArrayView2<'_, f64>>| -> Result<Array2<f64>> {
+            session.set_adjustment(0, table)?;
+            session.runner.run(NoiseKey::new(description.seed, 0))?;
+            Ok(session.runner.array(self.tangents, 0, 0)?)
+        };
+        let moved = match held.is_held.iter().any(|&is_held| is_held) {
+            true => -tangents(Some(held.table().view()))? + tangents(None)?,
+            false => Array2::zeros(self.shape),
+        };
+        Ok(session.runner.set(self.moved, 0, moved.view())?)
+    }
+}
+
+fn average(values: Var, description: &Description) -> Var {
+    values.total(Axis::Draw) / description.draws as f64
+}
+
+/// The gradient of each row's mean value in its inputs `x`. Rows don't affect each other, so that of their sum serves.
+fn slope(values: Var, description: &Description, x: Var) -> Var {
+    average(values.sum(), description).gradients(&[x])[0]
+}
+
+/// The gradients of E\[f\] and of Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, with respect to the preprocessed inputs;
+/// and E\[f\] itself. The means are over the draws and the `futures`.
+fn record_slopes(description: &Description, recorder: &Recorder, futures: &[(f64, Latent)], target: usize) -> [Var; 3] {
+    let expected = |moment: fn(Latent) -> Var| {
+        let function = |latent| recorder.signal(description, latent).columns(target..target + 1);
+        futures.iter().map(|(chance, latent)| moment(function(latent)) * *chance).sum::<Var>()
+    };
+    let (mean, square) = (expected(|f| f.mean()), expected(|f| f.variance() + f.mean().square()));
+    let [mean_slope, square_slope] = [mean, square].map(|values| slope(values, description, recorder.batch.inputs));
+    let variance_slope = square_slope - mean_slope * average(mean, description) * 2.0;
+    let (offset, scale) = description.encoding.units(target);
+    [mean_slope * scale, variance_slope * scale.powi(2), average(mean, description) * scale + offset]
 }
 
 /// Turns gradients with respect to the preprocessed inputs into those with respect to `x`.

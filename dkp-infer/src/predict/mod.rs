@@ -1,29 +1,22 @@
-//! Using a fitted model.
+//! Predictions from one model with its posterior, and their scores.
 
 mod bounded;
 mod concordance;
 mod crps;
-mod gradients;
-mod metrics;
+pub(crate) mod gradients;
+pub(crate) mod joint;
+mod joint_targets;
+pub(crate) mod member;
+pub(crate) mod metrics;
 mod mixture;
 mod normals;
-mod outcomes;
+pub(crate) mod outcomes;
 mod parts;
-mod prediction;
-mod predictor;
+pub(crate) mod prediction;
+pub(crate) mod predictor;
 mod quantile;
 mod ranking;
-mod row_data;
-mod sampler;
-mod tally;
-mod truth;
-
-pub use gradients::InputGradients;
-pub use metrics::{ClassScores, Metrics, TargetScores, percent};
-pub(crate) use outcomes::Quantity;
-pub use prediction::{Interval, Prediction};
-pub(crate) use predictor::Predictors;
-pub use row_data::RowData;
-pub use sampler::{JointMoments, LayerGrams, Sampler};
-pub use tally::{RowScores, Tally};
-pub use truth::Truth;
+pub(crate) mod row_data;
+pub(crate) mod tally;
+pub(crate) mod truth;
+mod unseen;

@@ -1,7 +1,7 @@
 //! What a recorded prediction gives for each row.
 
-use crate::Description;
-use crate::session::Recorder;
+use crate::description::described::Description;
+use crate::session::recorder::Recorder;
 use dkp_core::engine::Family;
 use dkp_core::{Error, Outcome, Result, Var};
 use dkp_tensor::Axis;
@@ -50,7 +50,8 @@ impl Outcomes {
                 (outcomes, description.signature.targets())
             }
             Quantity::Latent | Quantity::Component(_) => {
-                let latent = if quantity == Quantity::Latent { recorder.signal(description) } else { *latent };
+                let latent =
+                    if quantity == Quantity::Latent { recorder.signal(description, &recorder.latent) } else { *latent };
                 let outcome = Outcome::normal(latent.mean(), latent.variance().max(SMALLEST_VARIANCE));
                 (vec![(1.0, outcome)], latent.mean().cols())
             }

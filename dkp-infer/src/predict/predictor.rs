@@ -1,15 +1,18 @@
 //! The recorded marginal prediction: the inducing points' work is kept for every draw, and rows stream past it.
 
 use super::bounded::Support;
+use super::member::Member;
 use super::outcomes::{Outcomes, Quantity};
 use super::parts::Part;
-use super::prediction::Distributions;
-use super::{Prediction, RowData};
-use crate::kept::{Group, Regions};
-use crate::packing::CHUNK_TOKENS;
-use crate::session::{Recorder, Request, Rows, Session};
-use crate::unseen::{self, Adjustment};
-use crate::{Description, Fitted};
+use super::prediction::{Distributions, Prediction};
+use super::row_data::RowData;
+use super::unseen;
+use crate::description::described::Description;
+use crate::rows::packing::CHUNK_TOKENS;
+use crate::session::adjustment::Adjustment;
+use crate::session::chunks::Rows;
+use crate::session::recorder::{Recorder, Request, Session};
+use crate::session::regions::{Group, Regions};
 use dkp_core::engine::{Family, Mode};
 use dkp_core::{Adjacency, Error, Result};
 use dkp_tensor::NoiseKey;
@@ -38,13 +41,13 @@ struct Purpose {
 }
 
 impl Purpose {
-    fn new(quantity: Quantity, fitted: &Fitted, x: ArrayView2<'_, f64>, with_side: bool) -> Self {
-        let (layout, rows) = (fitted.signature().layout(), x.nrows());
-        let longest = fitted.description.lengths(x).into_iter().max();
+    fn new(quantity: Quantity, member: &Member, x: ArrayView2<'_, f64>, with_side: bool) -> Self {
+        let (layout, rows) = (member.description.signature.layout(), x.nrows());
+        let longest = member.description.lengths(x).into_iter().max();
         let tokens = layout.token_columns().map(|_| longest.unwrap_or(0).next_power_of_two().max(CHUNK_TOKENS));
         let (chunk_rows, is_shared) = if !layout.can_split_rows() {
             (rows.max(1), false)
-        } else if fitted.options.chosen_device().is_card() {
+        } else if member.options.chosen_device().is_card() {
             (if layout.positions().is_some() { CARD_IMAGES } else { CARD_ROWS }, false)
         } else if layout.positions().is_some() {
             // Eight images fill a cache line at each position, as a convolution needs.
@@ -70,39 +73,39 @@ pub(crate) struct Predictors {
 impl Predictors {
     pub fn predict(
         &self,
-        fitted: &Fitted,
+        member: &Member,
         quantity: Quantity,
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Prediction> {
-        let prepared = fitted.description.prepare(x)?;
-        given.check(&fitted.description, x.nrows(), quantity == Quantity::Target)?;
-        let purpose = Purpose::new(quantity, fitted, prepared.view(), given.side.is_some());
-        let regions = self.regions(fitted)?;
-        self.using(fitted, purpose, given.adjacency, |predictor| {
-            let adjustment = predictor.adjustment(fitted, regions, x, prepared.view())?;
-            predictor.predict(fitted, regions, Job::new(prepared.view(), given, adjustment))
+        let prepared = member.description.prepare(x)?;
+        given.check(&member.description, x.nrows(), quantity == Quantity::Target)?;
+        let purpose = Purpose::new(quantity, member, prepared.view(), given.side.is_some());
+        let regions = self.regions(member)?;
+        self.using(member, purpose, given.adjacency, |predictor| {
+            let adjustment = predictor.adjustment(member, regions, x, prepared.view())?;
+            predictor.predict(member, regions, Job::new(prepared.view(), given, adjustment))
         })
     }
 
     /// The adjustment of the latent functions at some rows, if any needs one; see [`unseen::adjustment`].
     pub fn adjustment(
         &self,
-        fitted: &Fitted,
+        member: &Member,
         x: ArrayView2<'_, f64>,
         prepared: ArrayView2<'_, f64>,
     ) -> Result<Option<Adjustment>> {
-        let purpose = Purpose::new(Quantity::Latent, fitted, prepared, false);
-        unseen::adjustment(&fitted.description, x, prepared, &mut |tried, stopped| {
-            let regions = self.regions(fitted)?;
-            self.using(fitted, purpose, None, |predictor| predictor.moments(fitted, regions, tried, stopped))
+        let purpose = Purpose::new(Quantity::Latent, member, prepared, false);
+        unseen::adjustment(&member.description, x, prepared, &mut |tried, stopped| {
+            let regions = self.regions(member)?;
+            self.using(member, purpose, None, |predictor| predictor.moments(member, regions, tried, stopped))
         })
     }
 
     /// Does `work` with an idle predictor for that purpose, or with a new one.
     fn using<T>(
         &self,
-        fitted: &Fitted,
+        member: &Member,
         purpose: Purpose,
         adjacency: Option<&Adjacency>,
         work: impl FnOnce(&mut Predictor) -> Result<T>,
@@ -110,7 +113,7 @@ impl Predictors {
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
-            None => Predictor::new(fitted, purpose, adjacency)?,
+            None => Predictor::new(member, purpose, adjacency)?,
         };
         let result = work(&mut predictor);
         // A graph's edges are part of its program, which is therefore of no use for another.
@@ -121,16 +124,23 @@ impl Predictors {
     }
 
     /// The model's regions, which are worked out on first use.
-    pub fn regions(&self, fitted: &Fitted) -> Result<&Regions> {
+    pub fn regions(&self, member: &Member) -> Result<&Regions> {
         if let Some(regions) = self.regions.get() {
             return Ok(regions);
         }
-        let regions = Regions::new(&fitted.description, &fitted.parameters, &fitted.options)?;
+        let regions = Regions::new(&member.description, member.parameters(), &member.options)?;
         Ok(self.regions.get_or_init(|| regions))
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Predictor>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A clone starts with none, since they hold the parameters as they were.
+impl Clone for Predictors {
+    fn clone(&self) -> Self {
+        Self::default()
     }
 }
 
@@ -171,9 +181,9 @@ struct Predictor {
 }
 
 impl Predictor {
-    fn new(fitted: &Fitted, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
-        let description = &fitted.description;
-        let threads = fitted.options.thread_count();
+    fn new(member: &Member, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
+        let description = &member.description;
+        let threads = member.options.thread_count();
         let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
         let request = Request {
             with_side: purpose.with_side,
@@ -192,46 +202,46 @@ impl Predictor {
         let outcomes = Arc::new(Outcomes::record(description, &recorder, purpose.quantity)?);
         let moments = request.with_adjustment.then(|| Arc::new(Outcomes::of_moments(description, &recorder)));
         let outputs = Vec::from_iter(outcomes.outputs().chain(moments.iter().flat_map(|moments| moments.outputs())));
-        let session = recorder.finish(&outputs)?.open(&fitted.options, &fitted.parameters)?;
+        let session = recorder.finish(&outputs)?.open(&member.options, member.parameters())?;
         Ok(Self { purpose, session, outcomes, moments, threads, region: None })
     }
 
     fn adjustment(
         &mut self,
-        fitted: &Fitted,
+        member: &Member,
         regions: &Regions,
         x: ArrayView2<'_, f64>,
         prepared: ArrayView2<'_, f64>,
     ) -> Result<Option<Adjustment>> {
-        unseen::adjustment(&fitted.description, x, prepared, &mut |tried, stopped| {
-            self.moments(fitted, regions, tried, stopped)
+        unseen::adjustment(&member.description, x, prepared, &mut |tried, stopped| {
+            self.moments(member, regions, tried, stopped)
         })
     }
 
     /// The mean and the variance of the latent functions at some preprocessed rows.
     fn moments(
         &mut self,
-        fitted: &Fitted,
+        member: &Member,
         regions: &Regions,
         x: ArrayView2<'_, f64>,
         adjustment: &Adjustment,
     ) -> Result<[Array2<f64>; 2]> {
         let wanted = self.moments.clone().expect("only rows that can be adjusted are tried");
         let job = Job::new(x, RowData::new(), Some(adjustment.clone()));
-        let both = self.run_by_region(fitted, regions, &job, &wanted)?;
+        let both = self.run_by_region(member, regions, &job, &wanted)?;
         Ok([0, 1].map(|moment| both.slice(s![.., .., 0, moment]).to_owned()))
     }
 
-    fn predict(&mut self, fitted: &Fitted, regions: &Regions, mut job: Job<'_>) -> Result<Prediction> {
+    fn predict(&mut self, member: &Member, regions: &Regions, mut job: Job<'_>) -> Result<Prediction> {
         let (rows, mut futures) = (job.x.nrows(), Vec::new());
         if let Some(adjustment) = job.adjustment.take() {
             let with_futures;
-            (with_futures, futures) = adjustment.with_futures(&fitted.description);
+            (with_futures, futures) = adjustment.with_futures(&member.description);
             job = job.select(&Vec::from_iter((0..rows).chain(futures.iter().map(|&(row, _)| row))));
             job.adjustment = Some(with_futures);
         }
         let outcomes = self.outcomes.clone();
-        let parameters = self.run_by_region(fitted, regions, &job, &outcomes)?;
+        let parameters = self.run_by_region(member, regions, &job, &outcomes)?;
         if let Some(place) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
             return Err(Error::Numerical(format!(
                 "row {}: its prediction is not finite; check its inputs for extreme values",
@@ -241,20 +251,20 @@ impl Predictor {
 
         let weights = outcomes.components().map(|(_, weight, _)| weight).collect();
         let (quantity, family) = (self.purpose.quantity, outcomes.family.clone());
-        Ok(distributions(&fitted.description, quantity, family, weights, parameters, self.threads).mixing(futures))
+        Ok(distributions(&member.description, quantity, family, weights, parameters, self.threads).mixing(futures))
     }
 
     /// [`run`](Self::run), with each row conditioned on the kept rows of its own region, if the model keeps any.
     fn run_by_region(
         &mut self,
-        fitted: &Fitted,
+        member: &Member,
         regions: &Regions,
         job: &Job<'_>,
         wanted: &Outcomes,
     ) -> Result<Array4<f64>> {
-        let Fitted { description, parameters, options, .. } = fitted;
+        let (Member { description, options, .. }, parameters) = (member, member.parameters());
         if description.kept.is_none() {
-            return self.run(fitted, job, wanted);
+            return self.run(member, job, wanted);
         }
         let mut all = zeros(job, wanted);
         for Group { region, rows } in regions.groups(description, parameters, job.x.view(), options)? {
@@ -262,7 +272,7 @@ impl Predictor {
                 self.session.set_block(description, &regions.members[region])?;
                 self.region = Some(region);
             }
-            for (&row, values) in rows.iter().zip(self.run(fitted, &job.select(&rows), wanted)?.outer_iter()) {
+            for (&row, values) in rows.iter().zip(self.run(member, &job.select(&rows), wanted)?.outer_iter()) {
                 all.index_axis_mut(Axis(0), row).assign(&values);
             }
         }
@@ -270,12 +280,12 @@ impl Predictor {
     }
 
     /// The parameters of each row's mixture, indexed by row, column, component and parameter.
-    fn run(&mut self, fitted: &Fitted, job: &Job<'_>, wanted: &Outcomes) -> Result<Array4<f64>> {
+    fn run(&mut self, member: &Member, job: &Job<'_>, wanted: &Outcomes) -> Result<Array4<f64>> {
         let row_offsets =
-            job.offsets.as_ref().map(|offsets| offsets.mapv(|it| fitted.description.encoding.centred(it)));
+            job.offsets.as_ref().map(|offsets| offsets.mapv(|it| member.description.encoding.centred(it)));
         let adjustment = job.adjustment.as_ref().map(Adjustment::table);
         let mut parameters = zeros(job, wanted);
-        let (chunking, lengths) = (self.session.batch.rows, fitted.description.lengths(job.x.view()));
+        let (chunking, lengths) = (self.session.batch.rows, member.description.lengths(job.x.view()));
         for run in Vec::from_iter(chunking.split(job.x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
             for (chunk, rows) in run.iter().enumerate() {
                 let part = s![rows.clone(), ..];
@@ -285,7 +295,7 @@ impl Predictor {
                     self.session.set_offsets(chunk, row_offsets.slice(s![rows.clone()]))?;
                 }
             }
-            self.session.runner.run_chunks(NoiseKey::new(fitted.description.seed, 0), run.len())?;
+            self.session.runner.run_chunks(NoiseKey::new(member.description.seed, 0), run.len())?;
             for (chunk, rows) in run.iter().enumerate() {
                 self.collect(chunk, wanted, parameters.slice_mut(s![rows.clone(), .., .., ..]))?;
             }

@@ -1,6 +1,6 @@
 //! What a prediction needs to know of its rows beyond their inputs.
 
-use crate::Description;
+use crate::description::described::Description;
 use dkp_core::wording::Phrase;
 use dkp_core::{Adjacency, Error, Result, message};
 use ndarray::{ArrayView1, ArrayView2, AsArray, Ix1, Ix2};

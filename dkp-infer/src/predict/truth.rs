@@ -2,7 +2,7 @@
 
 use super::parts::Parts;
 use super::prediction::{Distributions, Prediction, central_probabilities};
-use crate::row_terms::censoring;
+use crate::rows::terms::censoring;
 use dkp_core::{BatchSource, Result};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 

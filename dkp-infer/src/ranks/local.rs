@@ -1,6 +1,6 @@
 //! Ranks that are threads of one process, so that sharing can be tested with no MPI.
 
-use super::{Ranks, Transport};
+use super::meeting::{Ranks, Transport};
 use std::sync::{Arc, Barrier, PoisonError, RwLock};
 
 struct Board {

@@ -1,7 +1,7 @@
 //! Sums over the system's MPI.
 
 use super::launch::check_company;
-use super::{Place, Ranks, Transport};
+use super::meeting::{Place, Ranks, Transport};
 use dkp_core::{Device, Error, Result};
 use mpi::collective::SystemOperation;
 use mpi::environment::Universe;

@@ -12,11 +12,11 @@ fn finish(mut trainer: Trainer<'_>) -> Vec<u8> {
 #[test]
 fn a_resumed_run_ends_bit_identical_to_an_unbroken_one() {
     let (table, few, images) = (regression(90, 1), regression(20, 1), stripes(40, 1).cropped(1));
-    let cases: [(Preset, Vi, &dyn BatchSource); 4] = [
-        (small(Family::Dwp), Vi::new().batch(20).samples(2), &table),
-        (small(Family::Diwp), Vi::new().precision(Precision::F32).samples(2), &table),
-        (Preset::new(Family::Dkm).full_rank(), Dkm::new().full_rank().into(), &few),
-        (tiny(), Vi::new().batch(16).samples(1), &images),
+    let cases: [(Preset, Engine, &dyn BatchSource); 4] = [
+        (small(Family::Dwp), Vi::new().batch(20).samples(2).erased(), &table),
+        (small(Family::Diwp), Vi::new().precision(Precision::F32).samples(2).erased(), &table),
+        (Preset::new(Family::Dkm).full_rank(), Dkm::new().full_rank().erased(), &few),
+        (tiny(), Vi::new().batch(16).samples(1).erased(), &images),
     ];
     for (preset, engine, data) in cases {
         let (model, engine) = (preset.build().unwrap(), engine.steps(40));
@@ -30,7 +30,7 @@ fn a_resumed_run_ends_bit_identical_to_an_unbroken_one() {
             let mut trainer = start();
             (0..stop).try_for_each(|_| trainer.step().map(drop)).unwrap();
             let checkpoint = Checkpoint::from_bytes(&trainer.checkpoint().to_bytes().unwrap()).unwrap();
-            assert!(engine.agrees_with(&checkpoint) && !Vi::new().agrees_with(&checkpoint));
+            assert!(*checkpoint.engine() == engine && *checkpoint.engine() != Vi::new().erased());
             assert!(
                 finish(Vi::new().threads(3).resume(&checkpoint, data).unwrap()) == unbroken,
                 "after {stop} steps of {engine:?}"
@@ -63,7 +63,7 @@ fn a_fit_that_cannot_fit_in_memory_is_refused_before_it_starts() {
 #[test]
 fn a_warm_start_keeps_frozen_parameters_frozen() {
     let (data, more, path) = (regression(20, 0), regression(30, 1), "likelihood.variance");
-    for engine in [Dkm::new().steps(5), Dkm::new().full_rank().steps(5)] {
+    for engine in [Dkm::new().steps(5).erased(), Lbfgs::new().steps(5).erased()] {
         let mut trainer = engine.trainer(&small(Family::Gp).build().unwrap(), &data).unwrap();
         trainer.parameters_mut().fill(path, 0.3).unwrap();
         trainer.parameters_mut().freeze(path).unwrap();

@@ -52,8 +52,11 @@ fn the_joint_covariance_is_that_of_the_draws_and_has_the_marginals() {
 #[test]
 fn input_gradients_match_finite_differences() {
     let (x, units) = (normal(300, 2, 2) * array![[10.0, 0.1]], [10.0, 0.1]);
-    for preset in FAMILIES.map(small).into_iter().chain([Defaults::new(&data()).preset(Family::Dwp).inducing(8)]) {
-        let fitted = quick_fit(preset, &data(), 40).with_draws(5).unwrap();
+    let presets = FAMILIES.map(small).into_iter().chain([Defaults::new(&data()).preset(Family::Dwp).inducing(8)]);
+    // Some rows lie beyond the training range, where the last two models doubt their trends.
+    let default = FitOptions::new().depth(2).steps(5).fit(&data()).unwrap();
+    for fitted in presets.map(|preset| quick_fit(preset, &data(), 40)).chain([default]) {
+        let fitted = fitted.with_draws(5).unwrap();
         let gradients = fitted.input_gradients(&x).unwrap();
         for (input, unit) in units.into_iter().enumerate() {
             let [above, below] = [1e-5, -1e-5].map(|step| {

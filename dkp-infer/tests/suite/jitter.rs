@@ -27,7 +27,7 @@ fn model() -> Model {
 #[test]
 fn extra_jitter_is_counted_through_checkpoints_and_files() {
     let data = regression(20, 1);
-    for engine in [Dkm::new(), Dkm::new().full_rank()] {
+    for engine in [Dkm::new().erased(), Lbfgs::new().erased()] {
         let mut trainer = engine.clone().steps(7).trainer(&model(), &data).unwrap();
         for _ in 0..3 {
             trainer.step().unwrap();

@@ -6,6 +6,7 @@ mod checkpoints;
 mod design;
 mod entropy;
 mod gaps;
+mod holdout;
 mod jitter;
 mod joint_draws;
 mod mixtures;

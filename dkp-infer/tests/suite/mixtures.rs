@@ -1,6 +1,7 @@
 //! Mixtures of several models' predictions, against sums and integrals of what each model says alone.
 
 use dkp_infer::Truth;
+use dkp_models::Interval;
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_error, quick_fit, regression, small};
 

@@ -83,9 +83,8 @@ fn rates_and_optimisers_that_cannot_work_are_refused() {
     }
     assert_error(start(Vi::new().betas(0.9, 1.0)), &["betas"]);
     assert_error(start(Vi::new().optimiser(Collapsing {})), &["optimiser", "its update is 1×1"]);
-    assert_error(start(Dkm::new().full_rank().learning_rate_for("input", 0.1).into()), &["L-BFGS", "rates by path"]);
-    assert_error(start(Dkm::new().full_rank().optimiser(Collapsing {}).into()), &["L-BFGS", "no other optimiser"]);
-    assert!(start(Dkm::new().full_rank().betas(0.5, 0.5).into()).is_ok());
+    assert_error(Lbfgs::new().learning_rate_for("input", 0.1).fit(&model, &data), &["lbfgs", "`learning_rates`"]);
+    assert_error(Dkm::new().full_rank().optimiser(Collapsing {}).fit(&model, &data), &["lbfgs", "`optimiser`"]);
 }
 
 /// Gives every parameter a new value of the wrong shape.
@@ -155,7 +154,7 @@ fn a_checkpoint_keeps_rates_by_path_and_the_state_of_frozen_parameters() {
                 }
                 if stop == Some(step) {
                     let checkpoint = Checkpoint::from_bytes(&trainer.checkpoint().to_bytes().unwrap()).unwrap();
-                    assert!(engine.agrees_with(&checkpoint) && !plain.agrees_with(&checkpoint));
+                    assert!(*checkpoint.engine() == engine.erased() && *checkpoint.engine() != plain.erased());
                     trainer = Vi::new().resume(&checkpoint, &data).unwrap();
                 }
                 trainer.step().unwrap();

@@ -1,5 +1,6 @@
 //! Parameters with priors, against closed forms; and fixed and tied ones.
 
+use dkp_models::Objective;
 use dkp_models::prelude::*;
 use dkp_models::statrs::function::gamma::{digamma, ln_gamma};
 use dkp_test_support::*;
@@ -279,7 +280,7 @@ fn specs_that_cannot_work_are_refused() {
     let fit = |path, spec| Dkm::new().steps(1).fit(&deep().with_parameter(path, spec).unwrap(), &regression(20, 0));
     assert_error(fit("input.lengthscales", spec().values(&array![[1.0, 2.0, 3.0]])), &["input.lengthscales", "1×2"]);
     assert_error(fit(NOISE, spec().tied_to("input.lengthscales")), &["cannot be tied", "1×2"]);
-    assert_error(fit(NOISE, gamma().variational()), &[NOISE, "use Vi"]);
+    assert_error(fit(NOISE, gamma().variational()), &[NOISE, "use the vi engine"]);
 }
 
 #[test]

@@ -126,5 +126,5 @@ fn a_fault_on_one_rank_ends_all_with_its_message() {
         Err(Error::Numerical("it gave up".into()))
     });
     assert_ends("cannot be shared", &|options, _| options.model(Family::Gp).plain(true).fit(&table(60)));
-    assert_ends("cannot be shared", &|options, _| options.engine(Inference::Nuts).fit(&table(10)));
+    assert_ends("cannot be shared", &|options, _| options.engine(dkp_models::EngineName::Nuts).fit(&table(10)));
 }

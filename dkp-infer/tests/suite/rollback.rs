@@ -55,7 +55,7 @@ fn a_bad_gradient_is_named_and_every_parameter_goes_back() {
 #[test]
 fn a_failed_step_does_not_undo_what_the_caller_set() {
     let data = regression(20, 2);
-    for engine in [Dkm::new(), Dkm::new().full_rank()] {
+    for engine in [Dkm::new().erased(), Lbfgs::new().erased()] {
         let mut trainer = engine.trainer(&ramp(1.0), &data).unwrap();
         trainer.step().unwrap();
         trainer.parameters_mut().fill(HEIGHT, 2.0).unwrap();

@@ -47,8 +47,8 @@ impl BatchSource for Watched {
     }
 }
 
-fn engines() -> [Dkm; 2] {
-    [Dkm::new().full_batch(), Dkm::new().full_rank()]
+fn engines() -> [Engine; 2] {
+    [Dkm::new().full_batch().erased(), Lbfgs::new().erased()]
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The engines.
 
+use dkp_models::InstructionSet;
 use dkp_models::prelude::*;
 use dkp_test_support::{FAMILIES, assert_close, assert_error, mixed_stack, regression, small};
 use serde::{Deserialize, Serialize};
@@ -202,7 +203,10 @@ fn models_that_cannot_work_are_refused_with_their_layer_and_a_remedy() {
         Model::builder().input(Ard::new()).output(Linear::new(), Exact::new()).likelihood(Gaussian::new()).build(),
         &["every_row"],
     );
-    assert_error(Dkm::new().fit(&small(Family::Dwp).build().unwrap(), &regression(9, 0)), &["layers.0", "use Vi"]);
+    assert_error(
+        Dkm::new().fit(&small(Family::Dwp).build().unwrap(), &regression(9, 0)),
+        &["layers.0", "use the vi engine"],
+    );
 }
 
 #[test]

@@ -32,24 +32,24 @@ pub struct Scaled {
 ///
 /// let kernel = Matern::new().times(Linear::new()).plus(WhiteNoise::new());
 /// ```
-pub trait Combine: Kernel + Sized + 'static {
+pub trait Combine: Into<Box<dyn Kernel>> {
     /// The sum of the two.
     fn plus(self, other: impl Into<Box<dyn Kernel>>) -> Sum {
-        Sum { terms: vec![Box::new(self), other.into()] }
+        Sum { terms: vec![self.into(), other.into()] }
     }
 
     /// The product of the two.
     fn times(self, other: impl Into<Box<dyn Kernel>>) -> Product {
-        Product { factors: vec![Box::new(self), other.into()] }
+        Product { factors: vec![self.into(), other.into()] }
     }
 
     /// This kernel times a learned variance that starts at `variance`.
     fn scaled(self, variance: f64) -> Scaled {
-        Scaled { variance, kernel: Box::new(self) }
+        Scaled { variance, kernel: self.into() }
     }
 }
 
-impl<K: Kernel + 'static> Combine for K {}
+impl<K: Into<Box<dyn Kernel>>> Combine for K {}
 
 fn parts(name: &str, kernels: &[Box<dyn Kernel>], pair: &Pair, cx: &Context) -> Vec<Var> {
     cx.require(!kernels.is_empty(), format_args!("`{name}` needs at least one kernel"));

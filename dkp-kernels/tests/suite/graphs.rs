@@ -1,5 +1,6 @@
 //! Graph convolutions.
 
+use dkp_models::Signature;
 use dkp_models::engine::Mode;
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::*;

@@ -3,6 +3,7 @@
 use dkp_models::engine::{Mode, StartRows};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
+use dkp_models::{Signature, TokenRows};
 use dkp_test_support::{assert_close, cholesky, normal, solve};
 
 const LAYOUT: Layout = Layout::Sequences { length: 6, vocabulary: 5 };

@@ -1,8 +1,11 @@
 //! Options that contradict each other, and those that would have no effect.
 
-use crate::prelude::*;
+use super::engine_name::EngineName;
+use super::options::FitOptions;
+use crate::defaults::Defaults;
+use crate::preset::Family;
 use dkp_core::wording::{Phrase, option};
-use dkp_core::{Message, Result, limits, message};
+use dkp_core::{Error, Message, Result, limits, message};
 
 impl FitOptions {
     pub(crate) fn refuse_contradictions(&self) -> Result<()> {
@@ -10,6 +13,14 @@ impl FitOptions {
             && let Some(name) = self.first_preset_option()
         {
             return Err(contradiction("spec", name));
+        }
+        let other_model =
+            self.first_preset_option().or(first_given([("spec", self.spec.is_some()), ("full_rank", self.full_rank)]));
+        if let Some(name) = other_model.filter(|_| self.recipe.is_some()) {
+            return Err(contradiction("recipe", name));
+        }
+        if self.procedure.is_some() && self.spec.is_none() {
+            return Err(Error::setting(message!("{} needs its model; set {}", option("procedure"), option("spec"))));
         }
         if !self.levels.is_empty() && self.preset_likelihood().is_none() {
             return Err(Error::setting(message!(
@@ -26,7 +37,21 @@ impl FitOptions {
         if self.full_rank && self.inducing.is_some() {
             return Err(contradiction("full_rank", "inducing"));
         }
-        self.refuse_other_engines_options()?;
+        if self.chains.is_some() && !self.samples_exactly() {
+            return Err(Error::setting(message!(
+                "only the nuts engine has a use for {}; leave it out",
+                option("chains")
+            )));
+        }
+        if self.objective.is_some() && self.engine == Some(EngineName::Dkm) {
+            return Err(Error::setting(message!(
+                "the dkm engine has no use for {}; leave it out",
+                option("objective")
+            )));
+        }
+        if self.resume && self.samples_exactly() {
+            return Err(Error::setting(message!("the nuts engine has no use for {}; leave it out", option("resume"))));
+        }
         if self.checkpoint.is_none() && self.resume {
             return Err(needs_checkpoint("resume"));
         }
@@ -36,39 +61,12 @@ impl FitOptions {
         Ok(())
     }
 
-    fn refuse_other_engines_options(&self) -> Result<()> {
-        let (engine, name) = match self.engine {
-            Some(Inference::Nuts) => {
-                let of_optimisers = first_given([
-                    ("objective", self.objective.is_some()),
-                    ("optimiser", self.optimiser.is_some()),
-                    ("learning_rate", self.learning_rate.is_some() || !self.learning_rates.is_empty()),
-                    ("batch", self.batch.is_some()),
-                    ("samples", self.samples.is_some()),
-                    ("entropy_weight", self.entropy_weight.is_some()),
-                    ("members", self.members.is_some()),
-                    ("resume", self.resume),
-                ]);
-                ("nuts", of_optimisers)
-            }
-            Some(Inference::Dkm) => {
-                ("dkm", first_given([("chains", self.chains.is_some()), ("objective", self.objective.is_some())]))
-            }
-            Some(Inference::Vi) | None => ("vi", first_given([("chains", self.chains.is_some())])),
-        };
-        match name {
-            Some(name) => {
-                Err(Error::setting(message!("the {engine} engine has no use for {}; leave it out", option(name))))
-            }
-            None => Ok(()),
-        }
-    }
-
     /// A refit has its model already.
     pub(super) fn refuse_model_options(&self) -> Result<()> {
         let others = [
             ("spec", self.spec.is_some()),
             ("full_rank", self.full_rank),
+            ("recipe", self.recipe.is_some()),
             ("engine", self.engine.is_some()),
             ("members", self.members.is_some()),
         ];
@@ -76,6 +74,10 @@ impl FitOptions {
             Some(name) => Err(Error::setting(message!("a refit keeps the earlier model; leave out {}", option(name)))),
             None => Ok(()),
         }
+    }
+
+    pub(super) fn samples_exactly(&self) -> bool {
+        self.engine == Some(EngineName::Nuts)
     }
 
     fn first_preset_option(&self) -> Option<&'static str> {
@@ -96,10 +98,34 @@ impl FitOptions {
     }
 
     /// A line for each option, or part of the data, that the preset has no use for.
-    pub(super) fn unused(&self, defaults: &Defaults) -> Vec<Message> {
+    pub(super) fn unused(&self, schema: &dkp_core::Schema, defaults: &Defaults) -> Vec<Message> {
         let mut warnings = Vec::new();
-        if self.spec.is_some() {
+        if self.spec.is_some() || self.recipe.is_some() {
             return warnings;
+        }
+        match self
+            .table_recipe()
+            .filter(|_| schema.layout() == dkp_core::Layout::Points)
+            .map(|recipe| recipe.objection(Some(schema)))
+        {
+            Some(Some(objection)) => warnings.push(message!("{objection}, so this fits the dwp preset")),
+            Some(None) => {
+                let of_hidden = [
+                    ("inducing", self.inducing.is_some()),
+                    ("width", self.width.is_some()),
+                    ("posterior", self.posterior.is_some()),
+                ];
+                let of_machines = [("strength", self.strength.is_some()), ("skr", self.skr)];
+                let unused = of_hidden
+                    .into_iter()
+                    .filter(|_| self.depth == Some(1))
+                    .chain(of_machines)
+                    .filter(|&(_, is_given)| is_given);
+                return unused
+                    .map(|(name, _)| message!("{} has no effect on this default model", option(name)))
+                    .collect();
+            }
+            None => {}
         }
         if self.samples_exactly()
             && let Some(name) =
@@ -108,6 +134,10 @@ impl FitOptions {
             warnings.push(message!("{} has no effect on NUTS, which samples the exact posterior", option(name)));
         }
         let family = self.family(defaults);
+        if self.samples_exactly() && !self.plain {
+            let plain = option("plain");
+            warnings.push(message!("NUTS samples the {family} preset in its plain form; give {plain} to say so"));
+        }
         let has_edges = defaults.family() == Family::GraphDkm;
         if family == Family::GraphDkm && !has_edges {
             let condition = Phrase::WithNoEdges;

@@ -2,16 +2,10 @@
 
 mod checks;
 mod choose;
-mod forms;
-mod held;
-mod inference;
-mod memory;
-mod options;
+pub(crate) mod engine_name;
+pub(crate) mod options;
+mod preset_recipe;
 mod refit;
-mod run;
+pub(crate) mod run;
 mod serde_forms;
 mod start;
-
-pub use inference::Inference;
-pub use options::FitOptions;
-pub use run::{Fit, FitEvent};

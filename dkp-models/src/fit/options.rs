@@ -1,15 +1,24 @@
 //! The options of a fit, and their setters.
 
-use super::serde_forms::{self, NoOtherOptions};
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
+use super::engine_name::EngineName;
+use super::serde_forms;
+use crate::preset::Family;
+use dkp_auto::{Plan, Procedure, Recipe};
+use dkp_core::wording::did_you_mean;
+use dkp_core::{ApproxPosterior, Device, Kernel, Likelihood, Model, Precision};
+use dkp_infer::{Optimiser, Ranks, TrainingObjective};
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// Everything that can be said of a fit. Whatever is left unset follows the data.
 ///
-/// For a table, trials on held-out rows choose the model, and [`Summary::check`] says what they found. Images, graphs, and
-/// any option that only a preset has, follow the [`Defaults`].
+/// For a table, trials on held-out rows choose the model. Images, graphs and sequences have presets. Every model is checked on
+/// held-out rows, and its [summary](dkp_infer::Summary::check) says what that found. An option about inference changes how the model
+/// is fitted, or is refused, and never changes the model.
 ///
 /// Each option has a field and a setter. Those that are also flags of `dkp fit` give the same model as it, bit for bit.
 ///
@@ -35,9 +44,15 @@ pub struct FitOptions {
     /// A whole model, in place of a preset and its options.
     #[serde(with = "serde_forms::spec")]
     pub spec: Option<Model>,
+    /// How the `spec` is fitted, in place of the usual run for its kind of model. [`plan`](Self::plan) sets both.
+    #[serde(deserialize_with = "serde_forms::component")]
+    pub procedure: Option<Procedure>,
+    /// What plans the fit, in place of the default and of the options that describe a model.
+    #[serde(skip)]
+    pub recipe: Option<Arc<dyn Recipe>>,
     /// The number of layers, counting the output.
     pub depth: Option<usize>,
-    /// The number of inducing points.
+    /// The number of inducing points. In the default for tables, only the hidden layers have any.
     pub inducing: Option<usize>,
     /// The inducing points in each stage of a convolutional DKM.
     pub stages: Option<[usize; 3]>,
@@ -46,13 +61,13 @@ pub struct FitOptions {
     /// The ν of each layer of a DKM, which is otherwise the `width`. Infinity, `"inf"` in JSON, learns no Gram matrix.
     #[serde(with = "serde_forms::unbounded")]
     pub strength: Option<f64>,
-    /// The kernel of every layer.
+    /// The kernel of a preset's layers, or of the default's curved term.
     #[serde(deserialize_with = "serde_forms::component")]
     pub kernel: Option<Box<dyn Kernel>>,
     /// The likelihood. By default it follows the target.
     #[serde(deserialize_with = "serde_forms::component")]
     pub likelihood: Option<Box<dyn Likelihood>>,
-    /// The classes of an ordinal target, from the lowest. They make the likelihood [`Ordinal`].
+    /// The classes of an ordinal target, from the lowest. They make the likelihood `ordinal`.
     pub levels: Vec<String>,
     /// The posterior of the hidden layers.
     #[serde(deserialize_with = "serde_forms::component")]
@@ -61,16 +76,16 @@ pub struct FitOptions {
     pub skr: bool,
     /// Whether every row is an inducing point, under the exact read-out. With no random layer, L-BFGS then trains it.
     pub full_rank: bool,
-    /// Whether the architecture is the papers', with no warps, skips or noise model.
+    /// Whether the architecture is the papers', without the default's features and priors. NUTS takes every preset in that form.
     pub plain: bool,
 
-    /// The engine. The default is variational inference. NUTS samples the papers' architecture, by default a deep Wishart process.
-    pub engine: Option<Inference>,
-    /// What variational inference maximises, in place of the [`Elbo`].
+    /// The engine. The default is variational inference.
+    pub engine: Option<EngineName>,
+    /// What variational inference maximises, in place of the ELBO.
     #[serde(deserialize_with = "serde_forms::component")]
     pub objective: Option<Box<dyn TrainingObjective>>,
-    /// The number of fits that the model is a calibrated mixture of; see [`Engine::members`]. By default the `dkm` preset has
-    /// four and sequences have eight, or fewer in a short run.
+    /// The number of fits that the model is a mixture of; see [`Engine::members`](dkp_infer::Engine::members).
+    /// By default the `dkm` preset has four and sequences have eight, or fewer in a short run.
     pub members: Option<usize>,
     /// The number of chains that NUTS runs. The default is 4.
     pub chains: Option<usize>,
@@ -90,7 +105,7 @@ pub struct FitOptions {
     pub learning_rate: Option<f64>,
     /// Starting rates for the parameters at some paths. [`learning_rate_for`](Self::learning_rate_for) adds one.
     pub learning_rates: Vec<(String, f64)>,
-    /// The optimiser, in place of the defaults' [`Adam`].
+    /// The optimiser, in place of Adam.
     #[serde(deserialize_with = "serde_forms::component")]
     pub optimiser: Option<Box<dyn Optimiser>>,
     /// How strongly the rows with no label are pushed to a confident class.
@@ -100,14 +115,14 @@ pub struct FitOptions {
     pub seed: Option<u64>,
     /// The number of threads, which never changes a result. The default is one for each core.
     pub threads: Option<usize>,
-    /// The processes that share each step. A table's default is then the `dwp` preset, and only the first rank writes files.
+    /// The processes that share each step. Only the first writes files.
     #[serde(skip)]
     pub ranks: Option<Ranks>,
     /// The hardware that trains, and on which the fitted model predicts. The default is the processor.
     pub device: Option<Device>,
     /// The precision of training.
     pub precision: Option<Precision>,
-    /// Whether each op is timed, for [`Trainer::profile`].
+    /// Whether each op is timed, for the trainer's [profile](dkp_infer::RunLoop::profile).
     pub profile: bool,
 
     /// The file in which the run is saved now and then, and when it is stopped.
@@ -119,7 +134,9 @@ pub struct FitOptions {
     /// Whether to go on from the checkpoint, if there is one, to the result that an unbroken run would have had.
     pub resume: bool,
 
-    /// See [`Engine::understudy`].
+    /// Whether to leave out a check that would take a run of its own, or images that the run could have trained on.
+    pub no_check: bool,
+    /// See [`RunSettings::understudy`](dkp_infer::RunSettings::understudy).
     #[serde(skip)]
     pub(crate) understudy: Option<dkp_tensor::Options>,
     #[serde(flatten, skip_serializing)]
@@ -163,7 +180,7 @@ impl FitOptions {
         skr: bool,
         full_rank: bool,
         plain: bool,
-        engine: Inference,
+        engine: EngineName,
         chains: usize,
         members: usize,
         steps: usize,
@@ -181,6 +198,7 @@ impl FitOptions {
         profile: bool,
         checkpoint_every: Duration,
         resume: bool,
+        no_check: bool,
     }
 
     converting_setters! {
@@ -192,15 +210,40 @@ impl FitOptions {
         checkpoint: PathBuf,
     }
 
+    /// Sets the [`spec`](#structfield.spec) and its [`procedure`](#structfield.procedure).
+    pub fn plan(self, Plan { model, procedure }: Plan) -> Self {
+        Self { spec: Some(model), procedure: Some(procedure), ..self }
+    }
+
+    /// Sets [`recipe`](#structfield.recipe).
+    pub fn recipe(self, recipe: impl Recipe + 'static) -> Self {
+        Self { recipe: Some(Arc::new(recipe)), ..self }
+    }
+
     /// Sets [`levels`](#structfield.levels).
     pub fn levels(mut self, levels: impl IntoIterator<Item = impl ToString>) -> Self {
         self.levels = levels.into_iter().map(|level| level.to_string()).collect();
         self
     }
 
-    /// Gives the parameters at `path`, or below it, a starting rate of their own; see [`Engine::learning_rate_for`].
+    /// Gives the parameters at `path`, or below it, a starting rate of their own.
     pub fn learning_rate_for(mut self, path: &str, rate: f64) -> Self {
         self.learning_rates.push((path.to_owned(), rate));
         self
+    }
+}
+
+/// Flattened into the options, it is given the keys that none of them took, and refuses those with a suggestion.
+#[derive(Clone, Debug, Default)]
+struct NoOtherOptions;
+
+impl<'de> Deserialize<'de> for NoOtherOptions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let others = BTreeMap::<String, IgnoredAny>::deserialize(deserializer)?;
+        let Some(unknown) = others.keys().next() else { return Ok(Self) };
+        let defaults = serde_json::to_value(FitOptions::default()).unwrap_or_default();
+        let names = defaults.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        let (hint, names) = (did_you_mean(unknown, names.clone()), Vec::from_iter(names).join("`, `"));
+        Err(Error::custom(format_args!("unknown option `{unknown}`{hint}, expected one of `{names}`")))
     }
 }

@@ -1,25 +1,50 @@
 //! A fit that begins where an earlier model ended.
 
-use super::Fit;
-use super::held::Held;
-use crate::copies::{Copies, counts};
-use crate::prelude::*;
-use crate::search::{Search, Stage, screening_targets};
+use super::options::FitOptions;
+use super::run::Fit;
+use crate::defaults::Defaults;
+use dkp_auto::{Screening, Stage};
 use dkp_core::wording::option;
-use dkp_core::{Result, message};
+use dkp_core::{BatchSource, Error, Field, Result, Schema, message};
+use dkp_infer::{Fitted, OwnedData, Start};
 use std::mem::discriminant;
+use std::ops::Deref;
+use std::sync::Arc;
 
 impl FitOptions {
-    pub(super) fn start_warm<'a, H: Held<'a>>(&self, earlier: &Fitted, data: H) -> Result<Fit<'a, H::Data>> {
+    /// [`fit`](Self::fit), from where `earlier` ended: a short run of the same model, usually on the old rows and more.
+    ///
+    /// The rows may have new categories or gaps, if they were read by [`dataset_extending`](dkp_data::Table::dataset_extending). The run is then a whole one.
+    pub fn refit(&self, earlier: &Fitted, data: &dyn BatchSource) -> Result<Fitted> {
+        self.run_unwatched(self.start_from(earlier, data)?)
+    }
+
+    /// [`start`](Self::start), for a [`refit`](Self::refit). The options may not describe a model.
+    pub fn start_from<'a>(&self, earlier: &Fitted, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
+        self.start_warm(earlier, data)
+    }
+
+    /// [`start_from`](Self::start_from), with a fit that keeps its data alive, and can be sent to another thread.
+    pub fn start_from_owning(
+        &self,
+        earlier: &Fitted,
+        data: Arc<dyn BatchSource + Send + Sync>,
+    ) -> Result<Fit<'static, OwnedData>> {
+        self.start_warm(earlier, OwnedData(data))
+    }
+
+    fn start_warm<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone>(
+        &self,
+        earlier: &Fitted,
+        data: Data,
+    ) -> Result<Fit<'a, Data>> {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
-        let (source, model) = (data.source(), earlier.model());
-        if let Some(bound) = passed_bound(earlier, source)
-            && let Some(search) = Search::new(self, source)
-        {
-            let mut fit = self.start_search(search, data.clone())?;
+        let (source, model, is_default) = (&*data, earlier.model(), earlier.summary().is_default);
+        if let Some(bound) = passed_bound(earlier, source) {
+            let mut fit = self.start_planned(self.recipe_for(source)?, data.clone())?;
             fit.warnings.push(message!("these rows pass the model's bound of {bound}, so the model is chosen afresh"));
-            return fit.sparing_checkpoint();
+            return Ok(fit);
         }
 
         // Parameters that have an entry for each input begin again if there are more inputs, which takes a whole run.
@@ -31,28 +56,34 @@ impl FitOptions {
             )));
         }
         let stage = if has_other_inputs { Stage::Whole } else { Stage::Finish };
-        let mut engine = Defaults::new(source).engine_for(model, stage, source.schema());
-        if let Some(members) = earlier.signature().members().filter(|_| has_other_inputs) {
-            engine = engine.members(members);
-        }
-        let (copies, mut warnings) = (self.copies(model, source), Vec::new());
-        engine = self.configure(engine).counting(counts(copies.as_ref()));
-        if earlier.summary().is_default {
-            (engine, warnings) = screening_targets(engine, source, copies.as_ref());
-        }
-        warnings.extend(copies.iter().map(Copies::sentence));
+        let members = Some(earlier.members().len())
+            .filter(|&count| count > 1 || has_other_inputs && earlier.signature().is_calibrated());
+        let engine = Defaults::new(source).engine_for(model, stage, source.schema()).erased();
+        let screened = Screening { copies: !model.is_full_rank(), wild_targets: is_default }.apply(source)?;
+        let mut options = self.clone();
+        options.members = members;
+        let engine = screened.told_to(options.adjust(engine, Some(model)));
 
-        let mut fit = match self.checkpoint_to_resume() {
-            Some(path) => self.start_resumed(path, &Checkpoint::load(path)?, model, &engine, data.clone())?,
-            None if has_other_inputs => {
-                let mut trainer = data.clone().trainer(&engine, model)?;
-                trainer.succeed(earlier);
-                Fit::new(self, trainer, source.schema())
+        let resumed = self.resumed(|checkpoint| {
+            Ok((
+                engine.resume_on(checkpoint, data.clone())?,
+                checkpoint.fitted().model() != model
+                    || options.adjust(checkpoint.engine().clone(), Some(model)) != *checkpoint.engine(),
+            ))
+        })?;
+        let mut fit = match resumed {
+            Some(fit) => fit,
+            None => {
+                // A posterior at inducing points is of no use once those begin again.
+                let afresh = Start::Fresh(model, model.conditioning().map(|_| earlier.parameters()));
+                let mut trainer =
+                    engine.start_on(if has_other_inputs { afresh } else { Start::Warm(earlier) }, data.clone())?;
+                trainer.summary_mut().is_default = is_default;
+                Fit::new(self, trainer)?
             }
-            None => Fit::new(self, data.clone().warm_trainer(&engine, earlier)?, source.schema()),
         };
-        fit.warnings = warnings.into_iter().map(Into::into).collect();
-        fit.sparing_checkpoint()
+        fit.warnings.extend(screened.sentences(source).into_iter().map(Into::into));
+        Ok(fit)
     }
 }
 

@@ -1,12 +1,13 @@
 //! A run that can be watched, stopped and taken up again.
 
-use super::forms::Forms;
-use crate::front_end::{inputs, predict};
-use crate::model_file::save_live;
-use crate::prelude::*;
-use crate::search::Search;
+use super::options::FitOptions;
+use crate::model_file::{ModelFile, save_run};
+use dkp_auto::Planner;
+use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
-use dkp_core::{ErrorKind, Message, Result, message};
+use dkp_core::{BatchSource, Error, ErrorKind, Layout, Message, Result, message};
+use dkp_data::AtomicFile;
+use dkp_infer::{Demand, Fitted, Progress, Ranks, Trainer};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -21,6 +22,9 @@ const SHORTEST_EPOCH: usize = 20;
 /// The training rows that a finished model must be able to predict.
 const CHECKED_ROWS: usize = 16;
 
+/// The programs that may be open at once beside the trainer's, each with threads of its own.
+const OPEN_PROGRAMS: usize = 2;
+
 /// A [`Trainer`] that keeps its checkpoint up to date. [`FitOptions::start`] makes one.
 pub struct Fit<'a, Data = &'a dyn BatchSource> {
     trainer: Trainer<'a, Data>,
@@ -28,18 +32,14 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     checkpoint_every: Duration,
     /// The steps in an epoch, if epochs are marked.
     epoch_steps: Option<usize>,
-    /// Those that are still to choose the model.
-    pub(super) trials: Option<Trials>,
+    /// What chooses the model and checks it. A refit has none.
+    planner: Option<Planner>,
+    has_trials_left: bool,
     pub(super) warnings: Vec<Message>,
-    pub(super) resumed_after: Option<usize>,
-    pub(super) checkpoint_warning: Option<Message>,
+    resumed_after: Option<usize>,
+    checkpoint_warning: Option<Message>,
     /// The most memory that the run will take, once that has been worked out.
-    pub(super) planned_bytes: OnceLock<usize>,
-}
-
-pub(super) enum Trials {
-    Table(Box<Search>),
-    Sequences(Box<Forms>),
+    planned_bytes: OnceLock<usize>,
 }
 
 /// What [`Fit::run`] tells its observer.
@@ -48,7 +48,8 @@ pub(super) enum Trials {
 pub enum FitEvent<'a> {
     /// A step was taken.
     Step(&'a Progress),
-    /// A step was taken in the trial with this title. The defaults of tables and of sequences run a few, to choose their models.
+    /// A step was taken in the trial with this title. A recipe may run some to choose its model, and one may follow the
+    /// run, to check it.
     Trial(&'a str, &'a Progress),
     /// That step ended the pass over the images with this number. Passes of under 20 steps are not reported.
     Epoch(usize, &'a Progress),
@@ -56,22 +57,52 @@ pub enum FitEvent<'a> {
     CheckpointFailed(&'a Error),
 }
 
-impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
-    pub(super) fn new(options: &FitOptions, trainer: Trainer<'a, Data>, schema: &Schema) -> Self {
-        let steps = trainer.steps_per_epoch();
-        let marks_epochs = matches!(schema.layout(), Layout::Image { .. }) && steps >= SHORTEST_EPOCH;
-        let writes = trainer.ranks().is_none_or(Ranks::is_first);
+impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
+    /// A fit that starts afresh. Any earlier run's checkpoint is moved to the first free name among `PATH.1`, `PATH.2` and so on.
+    pub(super) fn new(options: &FitOptions, trainer: Trainer<'a, Data>) -> Result<Self> {
+        let mut fit = Self { resumed_after: None, ..Self::resumed(options, trainer, None) };
+        let Some(path) = fit.checkpoint.as_ref().filter(|path| path.is_file()) else { return Ok(fit) };
+        let mut names = (1..).map(|number| with_ending(path, number));
+        let spare = names.find(|name| !name.exists()).unwrap_or_default();
+        std::fs::rename(path, &spare).map_err(|cause| Error::writing(&spare, cause))?;
+        fit.warnings.push(message!(
+            "this run starts afresh, so an earlier one's checkpoint is kept as {}; to go on from that, name it {} again and use {}",
+            spare.display(),
+            path.display(),
+            option("resume")
+        ));
+        Ok(fit)
+    }
+
+    /// A fit that goes on from where `trainer` stands.
+    pub(super) fn resumed(
+        options: &FitOptions,
+        trainer: Trainer<'a, Data>,
+        checkpoint_warning: Option<Message>,
+    ) -> Self {
+        let (steps, engine) = (trainer.steps_per_epoch(), trainer.engine());
+        let marks_epochs = trainer.data().schema().layout().positions().is_some() && steps >= SHORTEST_EPOCH;
+        let saves = trainer.ranks().is_none_or(Ranks::is_first) && engine.inference.refusal(Demand::Resume).is_none();
+        let idle = trainer.ranks().map_or(1, Ranks::count) - trainer.inference_run().busy_ranks();
+        let (batch, samples) = (option("batch"), option("samples"));
+        let too_few = (idle > 0)
+            .then(|| message!("a step has too few draws and rows for {idle} of the ranks; raise {batch} or {samples}"));
         Self {
-            trainer,
-            checkpoint: options.checkpoint.clone().filter(|_| writes && !options.samples_exactly()),
+            checkpoint: options.checkpoint.clone().filter(|_| saves),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
             epoch_steps: marks_epochs.then_some(steps),
-            trials: None,
-            warnings: Vec::new(),
-            resumed_after: None,
-            checkpoint_warning: None,
+            planner: None,
+            has_trials_left: false,
+            warnings: Vec::from_iter(too_few),
+            resumed_after: Some(trainer.summary().steps),
+            checkpoint_warning,
             planned_bytes: OnceLock::new(),
+            trainer,
         }
+    }
+
+    pub(super) fn planned_by(self, planner: Planner) -> Self {
+        Self { planner: Some(planner), has_trials_left: self.resumed_after.is_none(), ..self }
     }
 
     /// A line for each option that has no effect on the chosen preset, and for an earlier checkpoint that was moved.
@@ -98,14 +129,13 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     ///
     /// If trials were still to choose the model, there will be none, and the run trains the one that stood in.
     pub fn trainer_mut(&mut self) -> &mut Trainer<'a, Data> {
-        self.trials = None;
-        self.planned_bytes.take();
+        self.has_trials_left = false;
         &mut self.trainer
     }
 
     /// Whether trials are still to choose the model.
     pub fn has_trials_left(&self) -> bool {
-        self.trials.is_some()
+        self.has_trials_left
     }
 
     /// Trains until the run is finished, or until `observer` breaks, after which the checkpoint is saved once more.
@@ -113,28 +143,31 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     /// A break during the trials leaves the trainer with the best model so far, and no checkpoint. They begin again with
     /// the next run. A run that would [not fit in memory](Self::peak_bytes) is refused before its first step.
     pub fn run(&mut self, mut observer: impl FnMut(FitEvent<'_>) -> ControlFlow<()>) -> Result<()> {
-        self.check_memory()?;
-        if let Some(trials) = &self.trials {
-            let mut of_trials = |title: &str, progress: &Progress| observer(FitEvent::Trial(title, progress));
-            let flow = match trials {
-                Trials::Table(search) => search.run(&mut self.trainer, &mut of_trials)?,
-                Trials::Sequences(forms) => forms.run(&mut self.trainer, &mut of_trials)?,
-            };
-            if flow.is_break() {
-                self.trainer.mark_as_stand_in();
+        // Any other model needs only its step to be trained, and the trainer has that already.
+        if self.trainer.kept_rows() > 0 {
+            self.need(message!("choose a preset such as `dwp` with {}, which needs less", option("model"))).check()?;
+        }
+        if let Some(planner) = self.planner.as_ref().filter(|_| self.has_trials_left) {
+            if planner
+                .choose(&mut self.trainer, &mut |title, progress| observer(FitEvent::Trial(title, progress)))?
+                .is_break()
+            {
                 return Ok(());
             }
-            self.trials = None;
+            self.has_trials_left = false;
         }
         let (mut has_reported_failure, mut least_training) = (false, Duration::ZERO);
         loop {
             let mut is_stopped = self.run_to_checkpoint(least_training, &mut observer)?.is_break();
             if self.trainer.is_finished() {
-                return self.check_usable();
+                self.check_usable()?;
+                let Some(planner) = &self.planner else { return Ok(()) };
+                return planner
+                    .check(&mut self.trainer, &mut |title, progress| observer(FitEvent::Trial(title, progress)));
             }
             let started = Instant::now();
             if let Some(path) = &self.checkpoint
-                && let Err(error) = self.trainer.live_checkpoint().and_then(|live| save_live(&live, path))
+                && let Err(error) = save_run(&self.trainer, path)
                 && !has_reported_failure
             {
                 has_reported_failure = true;
@@ -148,10 +181,32 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         }
     }
 
+    /// About the most memory that the process will hold during the run, with the data and all else that it holds now.
+    ///
+    /// Where trials choose the model, it allows for the largest that they could choose.
+    pub fn peak_bytes(&self) -> usize {
+        self.need(Message::default()).peak()
+    }
+
+    fn need(&self, remedy: Message) -> Need<'static> {
+        let (trainer, data) = (&self.trainer, &**self.trainer.data());
+        let bytes = *self.planned_bytes.get_or_init(|| match &self.planner {
+            Some(planner) => planner.peak_bytes(trainer),
+            None => {
+                let footprint = trainer.footprint().unwrap_or_default();
+                // A run ends by fitting the sites of the rows that it keeps, or else by predicting a few rows of a table.
+                let predicts = trainer.kept_rows() == 0 && data.schema().layout() == Layout::Points;
+                trainer.bytes().saturating_add(if predicts { footprint.predicting } else { footprint.settling })
+            }
+        });
+        // One more thread may be watching the run.
+        let threads = OPEN_PROGRAMS * (trainer.engine().settings.hardware().thread_count() - 1) + 1;
+        Need { work: "the fit", bytes, threads, remedy }
+    }
+
     /// Whether the run was stopped with its kept rows' sites still to be fitted, which saving its model will do.
-    #[doc(hidden)]
     pub fn has_sites_to_settle(&self) -> bool {
-        self.lacks_last_work() && self.trainer.settling_step().is_some()
+        self.lacks_last_work() && self.trainer.concluding_step().is_some()
     }
 
     /// Trials that are stopped do that work themselves.
@@ -160,16 +215,15 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
     }
 
     /// The model as it stands, with the last work of a run done even if this one was stopped.
-    #[doc(hidden)]
     pub fn finish(&mut self) -> Result<Fitted> {
         if self.lacks_last_work() {
             // Sites that cannot be settled are still those of the last good step.
-            drop(self.trainer.settle());
+            drop(self.trainer.conclude());
         }
         self.trainer.try_fitted()
     }
 
-    /// Saves the model as it stands, and a sampler's [chains](Trainer::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
+    /// Saves the model as it stands, and a sampler's [chains](dkp_infer::RunLoop::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.
     ///
     /// It replaces any file at `path`. To spare a better model that is there, save to the [`destination`](Self::destination).
     pub fn save(mut self, path: impl AsRef<Path>) -> Result<Fitted> {
@@ -219,34 +273,18 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         let data = &**self.trainer.data();
         data.check_reads()?;
         let fitted = self.trainer.try_fitted()?;
-        // A model that keeps its rows has just been fitted at every one of them.
-        if data.schema().layout() != Layout::Points || fitted.description().kept_rows().is_some() {
+        // Predicting from kept rows costs as much as a solve, which only a run that has had failed steps is worth.
+        let is_trusted = self.trainer.kept_rows() > 0 && fitted.summary().rolled_back == 0;
+        if data.schema().layout() != Layout::Points || is_trusted {
             return Ok(());
         }
         let rows = Vec::from_iter((0..data.rows()).step_by(data.rows().div_ceil(CHECKED_ROWS)));
-        match predict(&fitted, data, &rows, &inputs(data, &rows)) {
+        match fitted.predict_rows(data, &rows) {
             Err(error) if error.kind() == ErrorKind::Numerical => Err(Error::Numerical(
                 "the fit diverged, and its model cannot predict its own rows; lower the learning rate".into(),
             )),
             _ => Ok(()),
         }
-    }
-
-    /// Moves an earlier run's checkpoint to the first free name among `PATH.1`, `PATH.2` and so on.
-    pub(super) fn sparing_checkpoint(mut self) -> Result<Self> {
-        let Some(path) = self.checkpoint.as_ref().filter(|path| self.resumed_after.is_none() && path.is_file()) else {
-            return Ok(self);
-        };
-        let mut names = (1..).map(|number| with_ending(path, number));
-        let spare = names.find(|name| !name.exists()).unwrap_or_default();
-        std::fs::rename(path, &spare).map_err(|cause| Error::writing(&spare, cause))?;
-        self.warnings.push(message!(
-            "this run starts afresh, so an earlier one's checkpoint is kept as {}; to go on from that, name it {} again and use {}",
-            spare.display(),
-            path.display(),
-            option("resume")
-        ));
-        Ok(self)
     }
 
     /// Among ranks, only the first writes files.
@@ -270,7 +308,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Fit<'a, Data> {
         let started = Instant::now();
         let (mut answer, keeps_time) = (ControlFlow::Continue(()), self.writes());
         // Fitting the sites cannot be interrupted, so all the steps before it are saved first.
-        let last_short_step = self.trainer.settling_step().map(|step| step - 1);
+        let last_short_step = self.trainer.concluding_step().map(|step| step - 1);
         self.trainer.run(|progress| {
             answer = observer(FitEvent::Step(progress));
             let mut is_due = started.elapsed() >= self.checkpoint_every || Some(progress.step) == last_short_step;

@@ -1,33 +1,15 @@
 //! How the options are written, where serde's own form would be awkward or would lose a value.
 
-use super::FitOptions;
 use crate::spec::{decode, drop_decimal_points};
-use dkp_core::wording::did_you_mean;
-use serde::de::{DeserializeOwned, Error, IgnoredAny};
+use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
-use std::collections::BTreeMap;
-
-/// Flattened into the options, it is given the keys that none of them took, and refuses those with a suggestion.
-#[derive(Clone, Debug, Default)]
-pub(super) struct NoOtherOptions;
-
-impl<'de> Deserialize<'de> for NoOtherOptions {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let others = BTreeMap::<String, IgnoredAny>::deserialize(deserializer)?;
-        let Some(unknown) = others.keys().next() else { return Ok(Self) };
-        let defaults = serde_json::to_value(FitOptions::default()).unwrap_or_default();
-        let names = defaults.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-        let (hint, names) = (did_you_mean(unknown, names.clone()), Vec::from_iter(names).join("`, `"));
-        Err(Error::custom(format_args!("unknown option `{unknown}`{hint}, expected one of `{names}`")))
-    }
-}
 
 /// A table as in a spec, or text such as `matern:smoothness=1.5`.
 pub(super) fn component<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Option<T>, D::Error> {
     let component = match Value::deserialize(from)? {
         Value::Null => return Ok(None),
-        Value::String(text) => crate::component(&text),
+        Value::String(text) => crate::spec::component(&text),
         mut table => {
             drop_decimal_points(&mut table);
             decode(table)
@@ -39,7 +21,7 @@ pub(super) fn component<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D)
 /// A family's name.
 pub(super) mod family {
     use super::*;
-    use crate::Family;
+    use crate::preset::Family;
 
     pub fn serialize<S: Serializer>(family: &Option<Family>, to: S) -> Result<S::Ok, S::Error> {
         family.map(|family| family.to_string()).serialize(to)
@@ -58,7 +40,7 @@ pub(super) mod spec {
     use dkp_core::Model;
 
     pub fn serialize<S: Serializer>(model: &Option<Model>, to: S) -> Result<S::Ok, S::Error> {
-        let table = model.as_ref().map(versioned).transpose();
+        let table = model.as_ref().map(|model| versioned(model, None)).transpose();
         table.map_err(serde::ser::Error::custom)?.serialize(to)
     }
 

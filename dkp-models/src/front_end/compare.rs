@@ -1,16 +1,15 @@
 //! Cross-validates models beside a linear one and a shallow GP.
 
+use super::fits::{Train, check, default_depth};
 use super::verdict::{Comparison, DEFAULT, LINEAR, SHALLOW, Trial};
-use super::{Train, Truth, check, inputs, predict};
-use crate::copies::Copies;
-use crate::hold_out::{self, Fold};
-use crate::prelude::*;
-use crate::search::DEPTH;
-use dkp_core::Result;
-use dkp_core::ndarray::ArrayView1;
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
+use crate::defaults::Defaults;
+use crate::fit::options::FitOptions;
+use crate::preset::Family;
+use dkp_auto::Screening;
+use dkp_core::ndarray::{Array1, ArrayView1};
+use dkp_core::{BatchSource, Error, Likelihood, Model, Result, TargetKind};
+use dkp_data::Dataset;
+use dkp_infer::{Fitted, Fold, Holdout, Truth};
 use std::borrow::Cow;
 
 /// The held-out rows that are predicted at a time.
@@ -31,12 +30,13 @@ impl Contest {
     /// If that is `dwp` alone and no option calls for a preset, the shallow and the deep model are both the default,
     /// and the model that a fit would choose between them is scored too.
     pub fn new(options: &FitOptions, families: &[Family]) -> Result<Self> {
+        let options = &options.clone().no_check(true);
         let mut entries = vec![(SHALLOW.to_owned(), shallow(options))];
         if options.spec.is_some() {
             entries.push(("spec".to_owned(), options.clone()));
-        } else if options.leaves_the_model_open() && families == [Family::Dwp] {
+        } else if let Some(depth) = default_depth(options).filter(|_| families == [Family::Dwp]) {
             entries[0].1 = options.clone().depth(1);
-            entries.push((Family::Dwp.to_string(), options.clone().depth(options.depth.unwrap_or(DEPTH))));
+            entries.push((Family::Dwp.to_string(), options.clone().depth(depth)));
             entries.insert(0, (DEFAULT.to_owned(), options.clone()));
         } else {
             let families = if options.model.is_some() { options.model.as_slice() } else { families };
@@ -53,10 +53,10 @@ impl Contest {
 
     /// Splits the rows of `data` into `count` folds: at random, by their groups, or by their order.
     pub fn folds<'a>(&self, data: &'a Dataset, count: usize) -> Result<Folds<'a>> {
-        let mut generator = Xoshiro256PlusPlus::seed_from_u64(self.options.seed.unwrap_or(0));
+        let seed = self.options.seed.unwrap_or(0);
         let mut held = Cow::Borrowed(data);
         if data.row_repeats().is_some() && data.adjacency().is_none() {
-            let rows = hold_out::written_out(data, &mut generator);
+            let rows = Holdout::new(seed).sample(data, usize::MAX);
             held = Cow::Owned(data.select(&rows)?.with_repeats(Array1::ones(rows.len()))?);
         }
         let data = &*held;
@@ -71,16 +71,15 @@ impl Contest {
                 "the baselines take no sequences; fit the model, which checks itself on held-out rows".into(),
             ));
         }
-        let mut order: Vec<usize> = (0..data.rows()).collect();
-        order.shuffle(&mut generator);
-        let copies = Copies::find(data);
-        let folds = hold_out::folds(data, &order, count, copies.as_ref());
+        let mut holdout = Screening::COPIES.apply(data)?.holdout(seed);
+        let order = holdout.shuffled(data);
+        let folds = holdout.folds(data, &order, count);
         if folds.is_empty() {
             return Err(Error::Data(
                 "no rows can be held out, since nearly all are of one group or one time; choose another column".into(),
             ));
         }
-        Ok(Folds { clusters: hold_out::clusters(data, copies.as_ref()), data: held, folds })
+        Ok(Folds { clusters: holdout.clusters(data), data: held, folds })
     }
 
     /// Fits each model once for each fold, and scores it on the rows that were held out.
@@ -111,7 +110,7 @@ impl Contest {
         if let Some(likelihood) = baseline_likelihood(&self.options).or_else(|| unusual_likelihood(default?)) {
             preset = preset.likelihood(likelihood);
         }
-        let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE);
+        let mut linear = FitOptions::new().spec(preset.build()?).learning_rate(LINEAR_LEARNING_RATE).no_check(true);
         linear.seed = self.options.seed;
         linear.threads = self.options.threads;
         linear.device = self.options.device;
@@ -136,7 +135,7 @@ fn shallow(options: &FitOptions) -> FitOptions {
     let mut shallow = options.clone().model(Family::Gp).skr(false).full_rank(false);
     shallow.likelihood = baseline_likelihood(options);
     shallow.levels.clear();
-    shallow.spec = None;
+    (shallow.spec, shallow.procedure) = (None, None);
     shallow.depth = None;
     shallow.width = None;
     shallow.strength = None;
@@ -179,7 +178,7 @@ impl Folds<'_> {
     }
 
     fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {
-        let prediction = predict(fitted, &*self.data, rows, &inputs(&*self.data, rows))?;
+        let prediction = fitted.predict_rows(&*self.data, rows)?;
         let truth = Truth::new(&*self.data, rows);
         let log_densities = truth.log_likelihoods(&prediction)?;
         let y = &truth.exact;

@@ -1,11 +1,14 @@
 //! Compares a device with the processor: on every op, and on a small model of each preset.
 
-use super::{Agreement, Synthetic};
-use crate::prelude::*;
+use super::synthetic::Synthetic;
+use crate::fit::options::FitOptions;
+use crate::preset::Family;
 use dkp_core::Result;
 use dkp_core::ndarray::{Axis, aview1};
+use dkp_core::{BatchSource, Device, Precision};
+use dkp_infer::Fitted;
 use dkp_tensor::Options;
-use dkp_tensor::agreement::{of_every_op, relative_error};
+use dkp_tensor::agreement::{Agreement, of_every_op, relative_error};
 
 const TABLE: Synthetic = Synthetic { rows: 90, columns: 3 };
 const IMAGES: Synthetic = Synthetic { rows: 10, columns: 2 };
@@ -55,7 +58,7 @@ impl DeviceCheck {
             Some(Family::TransformerDkm) => Box::new(Synthetic { rows: 24, columns: 9 }.sequences()?),
             _ => Box::new(TABLE.table()?),
         };
-        let mut options = options.device(self.device).precision(self.precision).steps(PLANNED_STEPS);
+        let mut options = options.device(self.device).precision(self.precision).steps(PLANNED_STEPS).no_check(true);
         let (found, fitted) = self.train(&options, &*data)?;
         options.understudy = Some(self.baseline.clone());
         let (expected, _) = self.train(&options, &*data)?;

@@ -1,8 +1,14 @@
 //! What a benchmark trains.
 
-use crate::Fit;
-use crate::prelude::*;
-use dkp_core::Result;
+use crate::defaults::Defaults;
+use crate::fit::options::FitOptions;
+use crate::fit::run::Fit;
+use crate::preset::{Family, Preset};
+use dkp_auto::{Plan, Screening};
+use dkp_core::{BatchSource, Result};
+use dkp_data::Dataset;
+use dkp_infer::{Dkm, Vi};
+use std::sync::Arc;
 
 /// The length of a published run.
 const STEPS: usize = 20_000;
@@ -30,43 +36,30 @@ impl Protocol {
         (self == Self::Published && rows > LARGE).then_some(MINIBATCH)
     }
 
-    /// A fit to a regression set.
+    /// A fit to a regression set. The benchmark holds its own rows out, so the fit makes no check that it can do without.
     pub(super) fn start<'a>(self, options: &FitOptions, data: &'a Dataset) -> Result<Fit<'a>> {
-        if self == Self::Defaults {
-            return options.start(data);
-        }
         // The authors don't divide the first Gram matrix by the number of inputs.
         let lengthscale = 1.0 / (data.x().ncols() as f64).sqrt();
-        let family = options.model.unwrap_or(Family::Dwp);
-        let model = options.model_from(Preset::new(family).lengthscale(lengthscale))?;
-
-        let mut engine = options.engine_from(papers_engine(&model)?, &model)?;
-        if options.samples_exactly() {
-            return options.start_with(&model, &engine, data as &dyn BatchSource);
-        }
-        if options.batch.is_none() {
-            engine = engine.full_batch();
-        }
-        if !options.full_rank {
-            engine = engine.default_steps(STEPS);
-        }
-        options.start_with(&model, &engine, data as &dyn BatchSource)
+        self.start_with(
+            options.clone(),
+            Preset::new(options.model.unwrap_or(Family::Dwp)).lengthscale(lengthscale),
+            data,
+        )
     }
 
     /// A fit whose first steps are to be timed. They have the schedule and the warm-up of a long run.
     pub fn start_timing<'a>(self, options: &FitOptions, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
-        let mut options = options.clone().steps(STEPS);
+        self.start_with(options.clone().steps(STEPS), Preset::new(options.family(&Defaults::new(data))), data)
+    }
+
+    fn start_with<'a>(self, options: FitOptions, published: Preset, data: &'a dyn BatchSource) -> Result<Fit<'a>> {
+        let options = options.no_check(true);
         if self == Self::Defaults {
             return options.start(data);
         }
-        options.batch.get_or_insert(usize::MAX);
-        let family = options.family(&Defaults::new(data));
-        let model = options.model_from(Preset::new(family))?;
-        let engine = options.engine_from(papers_engine(&model)?, &model)?;
-        options.start_with(&model, &engine, data)
+        let model = options.model_from(published)?;
+        let engine = if model.random_layer()?.is_some() { Vi::new().erased() } else { Dkm::new().erased() };
+        let engine = options.unless_full_rank(engine.full_batch().default_steps(STEPS), &model)?;
+        options.start_planned(Arc::new(Plan::new(model, &engine).screening(Screening::default())), data)
     }
-}
-
-fn papers_engine(model: &Model) -> Result<Vi> {
-    Ok(if model.random_layer()?.is_some() { Vi::new() } else { Dkm::new().into() })
 }

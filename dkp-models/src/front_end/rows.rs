@@ -1,15 +1,8 @@
 //! Some rows of any kind of data.
 
-use crate::prelude::*;
-use dkp_core::Result;
-use dkp_core::ndarray::{ArrayView1, Axis};
-
-/// The inputs of some rows, in the user's units.
-pub fn inputs(data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
-    let mut inputs = Array2::zeros((rows.len(), data.schema().inputs().len()));
-    data.inputs(rows, inputs.view_mut());
-    inputs
-}
+use dkp_core::ndarray::{Array2, ArrayView1, Axis};
+use dkp_core::{Adjacency, BatchSource, Result};
+use dkp_infer::{Fitted, Prediction, RowData};
 
 /// The predictions for some rows, whose inputs are `x`, with their offsets, side data and edges.
 pub fn predict(fitted: &Fitted, data: &dyn BatchSource, rows: &[usize], x: &Array2<f64>) -> Result<Prediction> {

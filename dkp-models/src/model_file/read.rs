@@ -1,10 +1,10 @@
 //! Reads a model file, and refuses one that is damaged.
 
-use super::{Checksum, DRAWS, Envelope, FIRST_VERSION, KEPT, KEY, Matrices, OPTIMISER, VERSION};
+use super::envelope::{Checksum, Envelope, FIRST_VERSION, KEY, OPTIMISER};
 use crate::spec::decode_exactly;
 use dkp_core::ndarray::{Array2, ShapeBuilder};
-use dkp_core::{Error, Parameters, Result};
-use dkp_infer::{Checkpoint, Description, Fitted};
+use dkp_core::{Error, Result};
+use dkp_infer::{Checkpoint, Decoder, FORMAT_VERSION as VERSION, Fitted, Tensors};
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
 /// A file of a known version, whose checksum is right.
@@ -37,73 +37,49 @@ impl<'a> Contents<'a> {
     }
 
     pub fn fitted(&self) -> Result<Fitted> {
-        let mut description: Description =
-            decode_exactly(&serde_json::from_str(&self.envelope.description).map_err(damaged)?)?;
-        if let [Ok(table), Ok(sites)] = KEPT.map(|name| self.file.tensor(name)) {
-            description = description.with_kept_rows(matrix(&table)?, matrix(&sites)?)?;
-        }
-        let is_other = |name: &str| name.starts_with(OPTIMISER) || name.starts_with(DRAWS) || KEPT.contains(&name);
-        let parameters = self.file.iter().filter(|(name, _)| !is_other(name));
-        let count = parameters.map(|(_, tensor)| tensor.data().len() / size_of::<f64>()).sum();
-        Fitted::assemble(description, count, |parameters| self.fill(parameters))
-    }
-
-    fn fill(&self, parameters: &mut Parameters) -> Result<()> {
-        let paths: Vec<String> = parameters.paths().map(str::to_owned).collect();
-        for path in paths {
-            let (range, shape) = parameters.locate(&path)?;
-            let tensor = self.file.tensor(&path).map_err(damaged)?;
-            if tensor.shape() != [shape.cols, shape.rows] {
-                return Err(damaged(()));
-            }
-            for (raw, value) in parameters.raw_mut()[range].iter_mut().zip(values(&tensor)?) {
-                *raw = value;
-            }
-            if let Ok(draws) = self.file.tensor(&format!("{DRAWS}{path}")) {
-                parameters.set_raw_draws(&path, matrix(&draws)?.view()).map_err(damaged)?;
-            }
-        }
-        Ok(())
+        let text = serde_json::from_str(&self.envelope.description).map_err(damaged)?;
+        Fitted::restore(
+            self.envelope.version,
+            text,
+            self.tensors(|name| (!name.starts_with(OPTIMISER)).then_some(name))?,
+            &Exactly,
+        )
     }
 
     pub fn checkpoint(&self) -> Result<Checkpoint> {
-        let fitted = self.fitted()?;
-        let Some(state) = &self.envelope.training else {
+        let Some(text) = &self.envelope.training else {
             return Err(Error::Format("this is a model, not a checkpoint, so it cannot be resumed".into()));
         };
-        let state = serde_json::from_str(state).map_err(damaged)?;
-        if self.envelope.version == FIRST_VERSION {
-            return Checkpoint::from_version_one(fitted, state, self.numbered_vectors()?);
-        }
-        Checkpoint::assemble(fitted, decode_exactly(&state)?, self.named_matrices()?)
+        let (text, matrices) =
+            (serde_json::from_str(text).map_err(damaged)?, self.tensors(|name| name.strip_prefix(OPTIMISER))?);
+        Checkpoint::restore(self.envelope.version, self.fitted()?, text, matrices, &Exactly)
     }
 
-    fn named_matrices(&self) -> Result<Matrices> {
-        let mut matrices = Matrices::new();
-        for (name, tensor) in self.file.iter() {
-            let Some(name) = name.strip_prefix(OPTIMISER) else { continue };
-            matrices.insert(name.to_owned(), matrix(&tensor)?);
-        }
-        Ok(matrices)
-    }
-
-    /// A checkpoint's own tensors in version 1.
-    fn numbered_vectors(&self) -> Result<Vec<Vec<f64>>> {
-        let tensors = (0..).map_while(|index| self.file.tensor(&format!("{OPTIMISER}{index}")).ok());
-        tensors.map(|tensor| Ok(values(&tensor)?.collect())).collect()
+    /// Each tensor that `renamed` gives a name.
+    fn tensors(&self, renamed: fn(&str) -> Option<&str>) -> Result<Tensors> {
+        let named = self.file.iter().filter_map(|(name, tensor)| Some((renamed(name)?, tensor)));
+        named.map(|(name, tensor)| Ok((name.to_owned(), matrix(&tensor)?))).collect::<Result<_>>().map(Tensors)
     }
 }
 
+/// Reads names as the library wrote them, so that a built-in never stands in for a plug-in that is not linked.
+struct Exactly;
+
+impl Decoder for Exactly {
+    fn decode<T: serde::de::DeserializeOwned>(&self, value: &serde_json::Value) -> Result<T> {
+        decode_exactly(value)
+    }
+}
+
+/// A checkpoint of version 1 has plain vectors too, which are taken as columns.
 fn matrix(tensor: &TensorView<'_>) -> Result<Array2<f64>> {
-    let &[cols, rows] = tensor.shape() else { return Err(damaged(())) };
-    Array2::from_shape_vec((rows, cols).f(), values(tensor)?.collect()).map_err(damaged)
-}
-
-fn values<'a>(tensor: &TensorView<'a>) -> Result<impl Iterator<Item = f64> + use<'a>> {
-    if tensor.dtype() != Dtype::F64 {
-        return Err(damaged(()));
-    }
-    Ok(tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)))
+    let (rows, cols) = match (tensor.dtype(), tensor.shape()) {
+        (Dtype::F64, &[cols, rows]) => (rows, cols),
+        (Dtype::F64, &[rows]) => (rows, 1),
+        _ => return Err(damaged(())),
+    };
+    let values = tensor.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes));
+    Array2::from_shape_vec((rows, cols).f(), values.collect()).map_err(damaged)
 }
 
 fn damaged<Cause>(_: Cause) -> Error {

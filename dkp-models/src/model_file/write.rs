@@ -1,10 +1,10 @@
 //! Writes a model file one tensor at a time, so that a large one is never whole in memory.
 
-use super::{Checksum, DRAWS, Envelope, KEPT, KEY, OPTIMISER, VERSION};
-use dkp_core::ndarray::{ArrayView2, ShapeBuilder};
+use super::envelope::{Checksum, Envelope, KEY, OPTIMISER};
+use dkp_core::ndarray::ArrayView2;
 use dkp_core::{Error, Result};
 use dkp_data::AtomicFile;
-use dkp_infer::{Checkpoint, Fitted, LiveMatrix, TrainingState};
+use dkp_infer::{Checkpoint, FORMAT_VERSION, Fitted, LiveMatrix};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -17,13 +17,12 @@ const LONGEST_HEADER: usize = 100_000_000;
 
 pub(super) struct Writer<'a> {
     fitted: &'a Fitted,
-    training: Option<&'a TrainingState>,
+    checkpoint: Option<&'a Checkpoint>,
     tensors: BTreeMap<String, Source<'a>>,
 }
 
 /// Where a tensor's values are.
 enum Source<'a> {
-    Parameter(&'a str),
     Matrix(ArrayView2<'a, f64>),
     Live(&'a LiveMatrix<'a>),
 }
@@ -43,19 +42,14 @@ impl Tensor {
 
 impl<'a> Writer<'a> {
     pub fn of_model(fitted: &'a Fitted) -> Self {
-        let parameters = fitted.parameters().paths().map(|path| (path.to_owned(), Source::Parameter(path)));
-        let kept = KEPT.into_iter().zip(fitted.description().kept_rows().into_iter().flatten());
-        let kept = kept.map(|(name, matrix)| (name.to_owned(), Source::Matrix(matrix.view())));
-        let draws = fitted.parameters().raw_draws();
-        let draws = draws.map(|(path, matrix)| (format!("{DRAWS}{path}"), Source::Matrix(matrix.view())));
-        Self { fitted, training: None, tensors: parameters.chain(kept).chain(draws).collect() }
+        let tensors = fitted.tensors().map(|(name, matrix)| (name, Source::Matrix(matrix))).collect();
+        Self { fitted, checkpoint: None, tensors }
     }
 
     pub fn of_checkpoint(checkpoint: &'a Checkpoint, live: &'a [LiveMatrix<'a>]) -> Self {
-        let (training, matrices) = checkpoint.parts();
-        let held = matrices.iter().map(|(name, matrix)| (name, Source::Matrix(matrix.view())));
+        let held = checkpoint.memory().matrices.iter().map(|(name, matrix)| (name, Source::Matrix(matrix.view())));
         let own = held.chain(live.iter().map(|matrix| (&matrix.name, Source::Live(matrix))));
-        let mut writer = Self { training: Some(training), ..Self::of_model(checkpoint.fitted()) };
+        let mut writer = Self { checkpoint: Some(checkpoint), ..Self::of_model(checkpoint.fitted()) };
         writer.tensors.extend(own.map(|(name, source)| (format!("{OPTIMISER}{name}"), source)));
         writer
     }
@@ -81,12 +75,6 @@ impl<'a> Writer<'a> {
 
     fn tensor(&self, source: &Source<'_>) -> Result<Tensor> {
         Ok(match source {
-            Source::Parameter(path) => {
-                let parameters = self.fitted.parameters();
-                let (range, shape) = parameters.locate(path)?;
-                let matrix = ArrayView2::from_shape((shape.rows, shape.cols).f(), &parameters.raw()[range]);
-                Tensor::new(matrix.map_err(unwritable)?)
-            }
             Source::Matrix(matrix) => Tensor::new(matrix.view()),
             Source::Live(matrix) => Tensor::new(matrix.read()?.view()),
         })
@@ -94,7 +82,7 @@ impl<'a> Writer<'a> {
 
     /// All that stands before the tensors. It holds their checksum, so they are read once for that.
     fn header(&self) -> Result<Vec<u8>> {
-        if self.fitted.parameters().raw().iter().any(|value| !value.is_finite()) {
+        if self.fitted.tensors().any(|(_, tensor)| tensor.iter().any(|value| !value.is_finite())) {
             return Err(unwritable("a parameter is not finite"));
         }
         let mut envelope = self.envelope()?;
@@ -119,10 +107,10 @@ impl<'a> Writer<'a> {
 
     fn envelope(&self) -> Result<Envelope> {
         Ok(Envelope {
-            version: VERSION,
+            version: FORMAT_VERSION,
             checksum: 0,
-            description: to_json(self.fitted.description())?,
-            training: self.training.map(to_json).transpose()?,
+            description: self.fitted.text()?.to_string(),
+            training: self.checkpoint.map(Checkpoint::text).transpose()?.map(|text| text.to_string()),
         })
     }
 }

@@ -11,7 +11,7 @@ pub use choices::Preset;
 pub(crate) use choices::{Reading, SequenceForm, TableShape};
 pub use family::Family;
 
-use crate::search::check_depth;
+use dkp_auto::table::check_depth;
 use dkp_core::{Error, Model, Result};
 
 impl Preset {

@@ -2,7 +2,7 @@
 
 use super::choices::{Preset, TableShape};
 use super::family::Family;
-use crate::search::{Candidate, Design, Slots, read_out, wishart_kernel, wishart_posterior};
+use dkp_auto::table::{Candidate, Design, Slots, read_out, wishart_kernel, wishart_posterior};
 use dkp_core::ndarray::array;
 use dkp_core::{ApproxPosterior, Hidden, Kernel, Layer, Model, ModelBuilder, Result, Schema, TargetKind};
 use dkp_kernels::{ArcCosine, Ard, Combine, Constant, Fixed, Linear, SquaredExponential};

@@ -6,6 +6,8 @@ use toml::{Table, Value};
 /// The tables at the top whose entries are named by the user, and get a section each.
 const NAMED_ENTRIES: [&str; 2] = ["nodes", "parameters"];
 
+const REHEARSED: &str = "fit.rehearsals.model";
+
 pub(super) fn to_text(spec: &Table) -> String {
     let mut text = String::new();
     write_table(&mut text, "", spec);
@@ -21,7 +23,7 @@ fn write_table(text: &mut String, path: &str, table: &Table) {
         let key = quoted_if_needed(key);
         let path = if path.is_empty() { key } else { format!("{path}.{key}") };
         if let Value::Table(section) = value {
-            let has_only_sections = NAMED_ENTRIES.contains(&path.as_str()) && section.values().all(Value::is_table);
+            let has_only_sections = has_named_entries(&path) && section.values().all(Value::is_table);
             if !has_only_sections {
                 let _ = writeln!(text, "\n[{path}]");
             }
@@ -36,10 +38,20 @@ fn write_table(text: &mut String, path: &str, table: &Table) {
 
 fn is_section(path: &str, key: &str, value: &Value) -> bool {
     match value {
-        Value::Table(_) => path.is_empty() || NAMED_ENTRIES.contains(&path),
-        Value::Array(items) => key == "layers" && items.first().is_some_and(Value::is_table),
+        // A rehearsal's model is laid out like the spec's own.
+        Value::Table(_) => {
+            path.is_empty()
+                || path == REHEARSED
+                || has_named_entries(path)
+                || ["fit", "fit.rehearsals"].contains(&path) && key != "screening"
+        }
+        Value::Array(items) => ["layers", "rehearsals"].contains(&key) && items.first().is_some_and(Value::is_table),
         _ => false,
     }
+}
+
+fn has_named_entries(path: &str) -> bool {
+    NAMED_ENTRIES.contains(&path.strip_prefix(REHEARSED).unwrap_or(path).trim_start_matches('.'))
 }
 
 fn quoted_if_needed(key: &str) -> String {

@@ -7,10 +7,13 @@ mod names;
 mod version;
 
 pub(crate) use decode::{decode, decode_exactly, drop_decimal_points};
+pub use version::LoadedSpec;
 pub(crate) use version::{from_value, versioned};
 
+use dkp_auto::Plan;
 use dkp_core::{Error, ErrorKind, Model, Result, message};
 use dkp_data::AtomicFile;
+use dkp_infer::Fitted;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -19,7 +22,7 @@ use std::path::Path;
 
 const MAX_BYTES: u64 = 1 << 22;
 
-/// Reads and writes a [`Model`] as text. Each component is a table with its `type`; settings that are left out take
+/// Reads and writes a [`Model`], or a whole [`Plan`], as text. Each component is a table with its `type`; settings that are left out take
 /// their defaults. To hear of keys that a version 1 spec ignores, read it as a [`LoadedSpec`].
 ///
 /// ```
@@ -35,57 +38,71 @@ const MAX_BYTES: u64 = 1 << 22;
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Spec: Sized {
-    /// The spec as TOML.
-    fn to_toml(&self) -> Result<String>;
-    /// The spec as JSON.
-    fn to_json(&self) -> Result<String>;
-    /// Reads and validates a TOML spec.
-    fn from_toml(text: &str) -> Result<Self>;
-    /// Reads and validates a JSON spec.
-    fn from_json(text: &str) -> Result<Self>;
-    /// Replaces the file by the spec: as JSON if its name ends in `.json`, and otherwise as TOML.
-    fn save_spec(&self, path: impl AsRef<Path>) -> Result<()>;
-    /// Reads a spec of either kind, of at most 4 MB.
-    fn load_spec(path: impl AsRef<Path>) -> Result<Self>;
-}
+    /// The spec as a table, with its version.
+    fn to_table(&self) -> Result<Map<String, Value>>;
 
-impl Spec for Model {
+    /// What a spec that has been read and validated holds.
+    fn from_loaded(loaded: LoadedSpec) -> Result<Self>;
+
+    /// The spec as TOML.
     fn to_toml(&self) -> Result<String> {
-        let table = toml::Table::try_from(versioned(self)?)
-            .map_err(|cause| Error::Format(format!("the spec has no TOML form: {cause}")))?;
+        let table = toml::Table::try_from(self.to_table()?)
+            .map_err(|cause| Error::Format(format!("the spec has no TOML form: {cause}; write it as JSON")))?;
         Ok(layout::to_text(&table))
     }
 
+    /// The spec as JSON.
     fn to_json(&self) -> Result<String> {
-        Ok(format!("{:#}\n", Value::Object(versioned(self)?)))
+        Ok(format!("{:#}\n", Value::Object(self.to_table()?)))
     }
 
+    /// Reads and validates a TOML spec.
     fn from_toml(text: &str) -> Result<Self> {
-        Ok(LoadedSpec::from_toml(text)?.model)
+        Self::from_loaded(LoadedSpec::from_toml(text)?)
     }
 
+    /// Reads and validates a JSON spec.
     fn from_json(text: &str) -> Result<Self> {
-        Ok(LoadedSpec::from_json(text)?.model)
+        Self::from_loaded(LoadedSpec::from_json(text)?)
     }
 
+    /// Replaces the file by the spec: as JSON if its name ends in `.json`, and otherwise as TOML.
     fn save_spec(&self, path: impl AsRef<Path>) -> Result<()> {
         let text = if is_json(path.as_ref()) { self.to_json()? } else { self.to_toml()? };
         AtomicFile::replace(&path, text.as_bytes())
     }
 
+    /// Reads a spec of either kind, of at most 4 MB.
     fn load_spec(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(LoadedSpec::load(path)?.model)
+        Self::from_loaded(LoadedSpec::load(path)?)
     }
 }
 
-/// A model that was read from a [`Spec`], with what its author should be told.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct LoadedSpec {
-    /// The model, validated.
-    pub model: Model,
-    /// A line for each key that a plug-in ignored. Only version 1 allows such a key.
-    pub warnings: Vec<String>,
+impl Spec for Model {
+    fn to_table(&self) -> Result<Map<String, Value>> {
+        versioned(self, None)
+    }
+
+    fn from_loaded(loaded: LoadedSpec) -> Result<Self> {
+        Ok(loaded.model)
+    }
+}
+
+impl Spec for Plan {
+    fn to_table(&self) -> Result<Map<String, Value>> {
+        versioned(&self.model, Some(&self.procedure))
+    }
+
+    fn from_loaded(LoadedSpec { model, procedure, .. }: LoadedSpec) -> Result<Self> {
+        let no_plan = || Error::Format("the spec has no table `fit`, so it is no plan; read it as a model".into());
+        Ok(Self { model, procedure: procedure.ok_or_else(no_plan)? })
+    }
+}
+
+/// The plan that a model was fitted by, unless an engine fitted it directly, or a refit did, or an older release.
+pub fn plan_of(fitted: &Fitted) -> Result<Option<Plan>> {
+    let procedure = fitted.summary().procedure.as_ref().map(decode_exactly).transpose()?;
+    Ok(procedure.map(|procedure| Plan { model: fitted.model().clone(), procedure }))
 }
 
 impl LoadedSpec {
@@ -152,7 +169,7 @@ pub fn component_with_warnings<T: Serialize + DeserializeOwned>(text: &str) -> R
 
 /// A model's spec as [`Spec::to_json`] writes it, but for its version.
 pub fn written_spec(model: &Model) -> Result<Map<String, Value>> {
-    let mut spec = versioned(model)?;
+    let mut spec = versioned(model, None)?;
     spec.shift_remove("version");
     Ok(spec)
 }

@@ -20,7 +20,17 @@ pub(super) fn expand_name(value: &mut Value, fault: &Fault) -> bool {
         Some(Value::String(found)) => Some(found),
         further_down => further_down.and_then(|table| types(table).into_iter().find(|found| *found == name)),
     };
-    found.map(|found| *found = full_name).is_some()
+    let has_found = found.map(|found| found.clone_from(&full_name)).is_some();
+    // All of a model's nodes share a registry, as do all its priors. A reading for each would take quadratic time.
+    if let [list, entry, ..] = fault.place.as_slice()
+        && let Some((_, within)) = [("nodes", "/type"), ("parameters", "/prior/type")].iter().find(|it| it.0 == list)
+        && value[list][entry].pointer(within).is_some_and(|own| *own == *full_name)
+    {
+        let entries = value[list].as_object_mut().into_iter().flat_map(|entries| entries.values_mut());
+        let names = entries.filter_map(|entry| entry.pointer_mut(within)).filter(|own| own.as_str() == Some(name));
+        names.for_each(|own| *own = full_name.as_str().into());
+    }
+    has_found
 }
 
 /// A plug-in that buffers its settings, as `#[serde(flatten)]` does, does not pass on which name it could not find. So

@@ -1,5 +1,6 @@
 //! Ordinary kinds of table on which a fit with no options must be right.
 
+use dkp_models::SelfCheck;
 use dkp_models::prelude::*;
 use dkp_models::statrs::distribution::{ContinuousCDF, Normal};
 use dkp_test_support::{normal, read};

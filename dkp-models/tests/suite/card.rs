@@ -47,7 +47,7 @@ fn a_checkpoint_moves_between_a_card_and_the_processor() {
         (0..5).try_for_each(|_| trainer.step().map(drop)).unwrap();
         let checkpoint = Checkpoint::from_bytes(&trainer.checkpoint().to_bytes().unwrap()).unwrap();
         let engine = Dkm::new().steps(12).device(second);
-        assert!(engine.agrees_with(&checkpoint));
+        assert!(*checkpoint.engine() == engine.erased());
         let mut resumed = engine.resume(&checkpoint, &data).unwrap();
         resumed.run(|_| std::ops::ControlFlow::Continue(())).unwrap();
         let [found, expected] = [&resumed.fitted(), &expected].map(|fitted| fitted.predict(data.x()).unwrap().mean());
@@ -87,7 +87,8 @@ fn a_step_that_is_not_finite_changes_nothing_on_a_card() {
 fn a_fit_as_for_a_card_learns_as_well_as_the_processors() {
     let (data, model) = (Synthetic { rows: 200, columns: 2 }.table().unwrap(), small(Family::Dwp).build().unwrap());
     let engine = Vi::new().steps(300).samples(2);
-    let as_for_card = engine.clone().device(Device::Cuda).understudy(Options::new());
+    let mut as_for_card = engine.clone().device(Device::Cuda);
+    as_for_card.settings.understudy = Some(Options::new());
     let [usual, other] =
         [engine, as_for_card].map(|engine| engine.fit(&model, &data).unwrap().evaluate(&data, 0.95).unwrap());
     assert!(usual.test_ll != other.test_ll && (usual.test_ll - other.test_ll).abs() < 0.2, "{usual:?} {other:?}");

@@ -12,7 +12,7 @@ fn fit(data: &Dataset) -> Fitted {
 
 /// How many rows a fit takes as copies. It needs no training to say.
 fn copies(data: &Dataset) -> usize {
-    let fit = FitOptions::new().model(Family::Gp).inducing(2).start(data).unwrap();
+    let fit = FitOptions::new().model(Family::Gp).inducing(2).no_check(true).start(data).unwrap();
     let sentence = fit.warnings().iter().find(|warning| warning.contains("agree exactly"));
     sentence.map_or(0, |sentence| sentence.split(' ').next().unwrap().parse().unwrap())
 }
@@ -119,7 +119,7 @@ fn the_weighted_evidence_is_the_sum_of_each_rows_density_given_those_before_it()
 
     // The model's own rows are standardised and in its own order: two inputs, the target and the weight.
     let fitted = trainer.fitted();
-    let [table, _] = fitted.description().kept_rows().unwrap();
+    let (_, table) = fitted.tensors().find(|(name, _)| name == "rows/table").unwrap();
     let kernel = pairwise(&table.select(Axis(1), &[0, 1]), &table.select(Axis(1), &[0, 1]), |a, b| {
         (-distance(a, b).powi(2) / 4.0).exp()
     });

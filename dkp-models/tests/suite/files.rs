@@ -1,5 +1,6 @@
 //! Model files.
 
+use dkp_models::Interval;
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, assert_error, mixed_stack, quick_fit, regression, small, table};
 

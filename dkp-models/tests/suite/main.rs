@@ -1,6 +1,7 @@
 //! The crate's tests, as one program, so that it is linked once.
 
 mod awkward;
+mod capabilities;
 mod card;
 mod counting;
 mod damage;
@@ -9,9 +10,11 @@ mod defaults;
 mod files;
 mod hard_cases;
 mod migration;
+mod mixtures;
 mod model_graphs;
 mod names;
 mod options;
+mod plans;
 mod presets;
 mod random_graphs;
 mod search;

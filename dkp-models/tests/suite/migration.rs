@@ -5,11 +5,14 @@ use dkp_test_support::{assert_close, assert_error, table};
 use std::ops::ControlFlow;
 
 /// The fit that `checkpoint` ends in, on the table that all frozen runs began on.
+/// The model after the rest of the run, or after its step 1,000. Over thousands more, rounding would grow to differ by processor.
 fn finish(checkpoint: &Checkpoint) -> Fitted {
     let table = table(include_str!("../fixtures/mixed.csv")).unwrap();
     let data = table.dataset_like(checkpoint.fitted().schema(), &[]).unwrap();
     let mut trainer = Vi::new().resume(checkpoint, &data).unwrap();
-    trainer.run(|_| ControlFlow::Continue(())).unwrap();
+    trainer
+        .run(|progress| if progress.step < 1_000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        .unwrap();
     trainer.fitted()
 }
 
@@ -41,7 +44,7 @@ fn assert_ends_as_it_did(stopped: &[u8], ended: &[u8], tolerance: f64) {
     assert!(gap < tolerance, "{gap}");
 
     let rewritten = checkpoint.to_bytes().unwrap();
-    assert_eq!(version(&rewritten), '3');
+    assert_eq!(version(&rewritten), '4');
     assert!(finish(&Checkpoint::from_bytes(&rewritten).unwrap()).parameters() == found.parameters());
 }
 
@@ -80,20 +83,20 @@ fn the_frozen_checkpoint_of_version_two_predicts_and_ends_as_it_did() {
 }
 
 #[test]
-fn the_frozen_checkpoint_of_version_three_predicts_and_ends_as_it_did() {
+fn the_frozen_checkpoint_of_version_three_predicts_and_goes_on_as_it_did() {
     let checkpoint = Checkpoint::from_bytes(include_bytes!("../fixtures/checkpoint-v3.dkp")).unwrap();
     assert!(checkpoint.fitted().summary().is_unfinished);
     let row = table("site,wet,day,dose\nb,no,2024-01-20,2.5\n").unwrap().inputs(checkpoint.fitted().schema());
     let x = row.unwrap().all().unwrap().inputs;
     assert_close(&checkpoint.fitted().predict(&x).unwrap().mean(), &array![[1.5609624076]], 1e-8);
-    assert_close(&finish(&checkpoint).predict(&x).unwrap().mean(), &array![[1.5569012765]], 1e-6);
+    assert_close(&finish(&checkpoint).predict(&x).unwrap().mean(), &array![[1.5577798105]], 1e-6);
 }
 
 #[test]
 fn an_old_model_is_saved_again_in_the_newest_version() {
     let old = Fitted::from_bytes(include_bytes!("../fixtures/run-adam-ended-v1.dkp")).unwrap();
     let rewritten = old.to_bytes().unwrap();
-    assert_eq!(version(&rewritten), '3');
+    assert_eq!(version(&rewritten), '4');
     let (new, x) = (Fitted::from_bytes(&rewritten).unwrap(), Array2::ones((1, old.schema().inputs().len())));
     assert_eq!(new.predict(&x).unwrap().sd(), old.predict(&x).unwrap().sd());
 }

@@ -8,12 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 fn quick() -> FitOptions {
-    FitOptions::default().inducing(6).batch(16).steps(30).threads(1)
+    FitOptions::default().model(Family::Dwp).inducing(6).batch(16).steps(30).threads(1)
 }
 
 #[track_caller]
 fn assert_same_bits(found: Fitted, expected: Fitted) {
-    assert!(found.to_bytes().unwrap() == expected.to_bytes().unwrap());
+    assert!(found.model() == expected.model() && found.parameters() == expected.parameters());
+    assert_eq!(
+        (found.summary().steps, found.summary().objective),
+        (expected.summary().steps, expected.summary().objective)
+    );
 }
 
 fn stop_after(steps: usize) -> impl FnMut(FitEvent<'_>) -> ControlFlow<()> {
@@ -88,7 +92,7 @@ fn a_refit_is_a_warm_run_of_the_earlier_model() {
     let mut trainer = Defaults::new(&more).warm_engine().steps(5).warm_trainer(&earlier, &more).unwrap();
     trainer.run(|_| ControlFlow::Continue(())).unwrap();
     assert_same_bits(FitOptions::default().steps(5).refit(&earlier, &more).unwrap(), trainer.fitted());
-    assert_error(quick().refit(&earlier, &more), &["keeps the earlier model", "`inducing`"]);
+    assert_error(quick().refit(&earlier, &more), &["keeps the earlier model", "`model`"]);
 }
 
 #[test]
@@ -171,7 +175,7 @@ fn a_checkpoint_that_cannot_be_written_is_reported_once() {
 fn every_option_survives_json_and_toml() {
     let every = quick()
         .model(Family::ConvDkm)
-        .spec(mixed_stack())
+        .plan(Plan::new(mixed_stack(), &Vi::new().steps(3)))
         .depth(8)
         .stages([4, 5, 6])
         .width(3)
@@ -182,7 +186,7 @@ fn every_option_survives_json_and_toml() {
         .skr(true)
         .full_rank(true)
         .plain(true)
-        .engine(Inference::Nuts)
+        .engine(dkp_models::EngineName::Nuts)
         .objective(ImportanceWeighted::new().draws(3))
         .members(2)
         .chains(3)
@@ -191,7 +195,7 @@ fn every_option_survives_json_and_toml() {
         .samples(3)
         .learning_rate(0.1)
         .learning_rate_for("layers.*.kernel", 0.5)
-        .learning_rate_for("input", 0.25)
+        .learning_rate_for("inducing", 0.25)
         .optimiser(Adam::new().betas(0.5, 0.75))
         .entropy_weight(2.0)
         .seed(7)

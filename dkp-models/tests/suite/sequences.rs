@@ -1,5 +1,6 @@
 //! Models of sequences, and models with members.
 
+use dkp_models::TokenKind;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, assert_error, assert_gradient, normal, regression, table};
@@ -103,7 +104,7 @@ fn members_resume_and_refit() {
     let (data, folder) = (dna(60, 0).1, tempfile::tempdir().unwrap());
     let options = small().members(3).steps(12).checkpoint(folder.path().join("run"));
     let unbroken = options.fit(&data).unwrap();
-    assert_eq!((unbroken.summary().steps, unbroken.parameters().draws("input.inducing").unwrap().dim().0), (12, 3));
+    assert_eq!((unbroken.summary().steps, unbroken.members().len()), (12, 3));
     for stop in [2, 4, 9] {
         let mut steps = 0..stop - 1;
         let flow =
@@ -169,7 +170,7 @@ fn a_dkm_is_a_mixture_of_fits_unless_it_is_the_papers() {
         (regression(60, 0), regression(500, 1), FitOptions::new().model(Family::Dkm).inducing(20));
     let fitted = options.fit(&train).unwrap();
     let coverage = fitted.evaluate(&test, 0.95).unwrap().coverage.unwrap();
-    assert!(fitted.signature().members() == Some(4) && coverage > 0.88, "{coverage}");
-    let members = |options: FitOptions| options.start(&train).unwrap().trainer().fitted().signature().members();
-    assert_eq!([members(options.clone().steps(1_500)), members(options.plain(true))], [Some(2), None]);
+    assert!(fitted.members().len() == 4 && coverage > 0.88, "{coverage}");
+    let members = |options: FitOptions| options.fit(&train).unwrap().members().len();
+    assert_eq!([members(options.clone().steps(1_500)), members(options.plain(true).steps(1))], [2, 1]);
 }

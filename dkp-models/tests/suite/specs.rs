@@ -101,7 +101,7 @@ fn faults_in_a_spec_are_named() {
     assert_error(with("inducing = 100", "inducing = 99999999999"), &["input", "between 1 and 10000"]);
     assert_error(with("variance = 0.05", "variance = 0.0"), &["likelihood", "positive"]);
     assert_error(with("variance = 0.05", "variance = nan"), &["likelihood"]);
-    assert_error(with("version = 3", "version = 99"), &["version 99", "upgrade"]);
+    assert_error(with("version = 4", "version = 99"), &["version 99", "upgrade"]);
     assert_error(with("[input]", "[input"), &["line 3"]);
     assert_error(Model::from_json(&"[".repeat(100_000)), &["JSON"]);
     assert_error(Model::from_toml(&format!("a = {}", "[".repeat(100_000))), &["TOML"]);

@@ -1,5 +1,6 @@
 //! What the training rows never showed: values beyond their range, gaps, and new categories.
 
+use dkp_models::Interval;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, assert_error, normal, read, table};

@@ -1,5 +1,6 @@
 //! What a fit says of censored targets, of classes and of several targets.
 
+use dkp_models::SelfCheck;
 use dkp_models::ndarray::{Axis, concatenate};
 use dkp_models::prelude::*;
 use dkp_test_support::{normal, signal};

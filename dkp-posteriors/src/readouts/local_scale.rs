@@ -88,7 +88,7 @@ impl LocalScale {
     pub fn at_rows(&self, posterior: &Solution, mean: Var, variance: Var) -> Var {
         let observations = posterior.observations();
         let known = LeftOut::new(&observations, posterior.leftover().t(), posterior.pull().t());
-        let in_nodes = self.distances(|gram| gram.tt() + gram.ii().diagonal().t() - gram.ti() * 2.0);
+        let in_nodes = self.distances(|_, gram| gram.tt() + gram.ii().diagonal().t() - gram.ti() * 2.0);
         let variance = variance + noise(&observations).mean();
         self.average(in_nodes, mean, variance, &known, counts(&observations))
     }
@@ -104,17 +104,18 @@ impl LocalScale {
         let pair_leftover = (leftover.t() - inverse.square() / leftover).max(leftover.t() * LEAST_SHARE);
         let others = LeftOut::new(&observations, pair_leftover, pull.t() - inverse * (pull / leftover)).detached();
 
-        let in_nodes = self.distances(|gram| gram.ii().diagonal() + gram.ii().diagonal().t() - gram.ii() * 2.0);
+        let in_nodes = self.distances(|node, gram| {
+            let squared = gram.ii().diagonal() + gram.ii().diagonal().t() - gram.ii() * 2.0;
+            // Only the first node learns from the scale, since the signal may use the rest.
+            if node == 0 { squared } else { squared.detach() }
+        });
         let counts = counts(&observations) * (1.0 - Var::identity(leftover.rows()));
         self.average(in_nodes, own.mean.t(), own.variance.t(), &others, counts)
     }
 
-    /// The sum of the squared distances in the nodes. Only the first learns from the scale, since the signal may use the rest.
-    fn distances(&self, in_node: impl Fn(&Gram) -> Var) -> Var {
-        let term = |(node, (gram, rate)): (usize, &(Gram, Var))| {
-            let squared = in_node(gram).guard(0.0, f64::INFINITY);
-            (if node == 0 { squared } else { squared.detach() }) * *rate
-        };
+    /// The sum of the squared distances in the nodes, each at its rate.
+    fn distances(&self, in_node: impl Fn(usize, &Gram) -> Var) -> Var {
+        let term = |(node, (gram, rate)): (usize, &(Gram, Var))| in_node(node, gram).guard(0.0, f64::INFINITY) * *rate;
         self.grams.iter().enumerate().map(term).sum()
     }
 

@@ -92,5 +92,5 @@ fn what_it_cannot_do_is_refused_with_a_remedy() {
     let scaled = builder().output_from("x", Matern::new(), Sites::new().local_scale(["x"]));
     assert_error(scaled.likelihood(Gaussian::new()).build(), &["`local_scale` needs the `warped` likelihood"]);
     let full_rank = Dkm::new().full_rank().fit(&gp(1.0, Sites::new(), Gaussian::new()), &regression(10, 1));
-    assert_error(full_rank, &["takes no L-BFGS"]);
+    assert_error(full_rank, &["lbfgs engine cannot fit a read-out that conditions on rows"]);
 }

@@ -12,9 +12,9 @@ mod verdict;
 use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{check_distinct, destination, note};
 use chart::{Chart, Mark};
-use dkp_models::Result;
 use dkp_models::front_end;
 use dkp_models::prelude::*;
+use dkp_models::{AtomicFile, Result, Summary};
 use page::Page;
 use std::path::PathBuf;
 

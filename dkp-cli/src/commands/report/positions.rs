@@ -4,8 +4,8 @@ use super::page::{Page, escaped};
 use super::{Subject, spread};
 use crate::output::rounded;
 use dkp_models::Result;
+use dkp_models::TokenKind;
 use dkp_models::front_end::Influence;
-use dkp_models::prelude::*;
 
 const SHOWN: usize = 8;
 

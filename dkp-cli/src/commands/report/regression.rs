@@ -28,7 +28,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
             .with(Mark::Dots(cells.iter().map(|&at| (y[at], mean[at])).collect()));
         page.figure(&observed.svg()?, "Predicted against observed. Nearly every interval should cross the line.");
 
-        let covered = |(&level, interval): (&f64, &dkp_models::prelude::Interval)| {
+        let covered = |(&level, interval): (&f64, &dkp_models::Interval)| {
             let inside = cells.iter().filter(|&&at| (interval.lower[at]..=interval.upper[at]).contains(&y[at])).count();
             (level, inside as f64 / cells.len() as f64)
         };

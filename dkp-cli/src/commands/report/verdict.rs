@@ -3,7 +3,7 @@
 use super::page::Page;
 use crate::output::rounded;
 use dkp_models::front_end::percent;
-use dkp_models::prelude::*;
+use dkp_models::{ClassScores, Metrics, Summary};
 
 /// How the model does on these rows, and then what its fit said of itself.
 pub(super) fn sentences(metrics: &Metrics, level: f64, summary: &Summary) -> Vec<String> {

@@ -1,0 +1,149 @@
+//! The training rows that a model keeps, because its read-out conditions on them.
+
+use super::encoding::Encoding;
+use crate::rows::terms::{BOUND_COLUMNS, censoring};
+use dkp_core::engine::{RowCounts, Signature};
+use dkp_core::{BatchSource, Error, Result, Schema};
+use ndarray::{Array2, ArrayView1, ArrayView2, aview1, s};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// The most rows that are kept, and the most values, unless one prediction conditions on more.
+const MOST_ROWS: usize = 100_000;
+const MOST_VALUES: usize = 1 << 23;
+
+/// The training rows that a read-out conditions on, in a random order and as the likelihood sees them. A clone shares them.
+#[derive(Clone, Debug)]
+pub struct KeptRows {
+    pub(crate) layout: Layout,
+    /// A row for each.
+    pub(crate) table: Arc<Array2<f64>>,
+    /// The precisions of each row's sites, and then their shifts. It has no columns if the likelihood needs no sites.
+    pub(crate) sites: Arc<Array2<f64>>,
+    /// Whether the sites have been fitted to these rows, as they are when a run ends.
+    pub(crate) are_settled: bool,
+}
+
+/// What decides the columns of the table.
+#[derive(Clone, Copy)]
+pub(super) struct Columns<'a> {
+    pub schema: &'a Schema,
+    pub signature: &'a Signature,
+    pub encoding: &'a Encoding,
+}
+
+/// Where each part of a row lies in the table. A part that the model lacks has no columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub inputs: Range<usize>,
+    pub targets: Range<usize>,
+    pub weights: Range<usize>,
+    pub offset: Range<usize>,
+    pub side: Range<usize>,
+    /// The encoded bounds, and then whether the row is censored.
+    pub bounds: Range<usize>,
+    /// The relative weight, if the rows have weights or repeats. `weights` is that times the repeats.
+    pub relative: Range<usize>,
+}
+
+impl Layout {
+    fn new(Columns { schema, signature, encoding }: Columns<'_>, is_censored: bool, is_weighted: bool) -> Self {
+        let mut end = 0;
+        let mut next = |width: usize| {
+            end += width;
+            end - width..end
+        };
+        Self {
+            inputs: next(signature.inputs()),
+            targets: next(signature.targets()),
+            weights: next(schema.targets().len().max(1)),
+            offset: next(encoding.mean_row_offset.is_some().into()),
+            side: next(schema.side().len()),
+            bounds: next(if is_censored { BOUND_COLUMNS + 1 } else { 0 }),
+            relative: next(is_weighted.into()),
+        }
+    }
+}
+
+impl KeptRows {
+    /// Takes the rows of `data` in `order`, as far as there is room, and at least `at_once`. They have no sites yet.
+    pub(super) fn gather(columns: Columns<'_>, at_once: usize, data: &dyn BatchSource, order: &[usize]) -> Self {
+        let room = (MOST_VALUES / columns.signature.inputs()).min(MOST_ROWS).max(at_once);
+        let rows = &order[..order.len().min(room)];
+        let is_once = |counts: &RowCounts, row: usize| counts.weights()[row] == 1.0 && counts.repeats()[row] == 1.0;
+        let counts = RowCounts::of(data).filter(|counts| !rows.iter().all(|&row| is_once(counts, row)));
+        let layout = Layout::new(columns, rows.iter().any(|&row| censoring(data, row).is_some()), counts.is_some());
+        let (encoding, targets, totals) = (columns.encoding, data.targets(), counts.as_ref().map(RowCounts::totals));
+
+        let mut table = Array2::zeros((rows.len(), layout.relative.end));
+        data.batch(rows, columns.schema, None, table.slice_mut(s![.., layout.inputs.clone()]));
+        encoding.encode(targets, rows, table.slice_mut(s![.., layout.targets.clone()]));
+        for (mut kept, &row) in table.rows_mut().into_iter().zip(rows) {
+            for (column, target) in layout.weights.clone().zip(targets.row(row)) {
+                kept[column] = if target.is_nan() { 0.0 } else { totals.as_ref().map_or(1.0, |totals| totals[row]) };
+            }
+            if let Some(counts) = &counts {
+                kept[layout.relative.start] = counts.weights()[row];
+            }
+            if let Some(offsets) = data.row_offsets() {
+                kept[layout.offset.start] = encoding.centred(offsets[row]);
+            }
+            if let Some(side) = data.side() {
+                kept.slice_mut(s![layout.side.clone()]).assign(&side.row(row));
+            }
+            if !layout.bounds.is_empty() {
+                let bounds = censoring(data, row);
+                let last = layout.bounds.end - 1;
+                kept.slice_mut(s![layout.bounds.start..last]).assign(&aview1(&encoding.encode_bounds(bounds)));
+                kept[last] = bounds.is_some().into();
+            }
+        }
+        Self { layout, sites: Arc::new(Array2::zeros((rows.len(), 0))), table: Arc::new(table), are_settled: false }
+    }
+
+    /// Puts together the rows that a file holds, if they suit a model of `width` latent functions.
+    pub(super) fn assemble(columns: Columns<'_>, width: usize, table: Array2<f64>, sites: Array2<f64>) -> Result<Self> {
+        let kinds = [(false, false), (true, false), (false, true), (true, true)];
+        let mut layouts = kinds.into_iter().map(|(censored, weighted)| Layout::new(columns, censored, weighted));
+        let has_sites = [(table.nrows(), 0), (table.nrows(), 2 * width)].contains(&sites.dim());
+        let is_sound = has_sites && !table.is_empty() && table.iter().chain(&sites).all(|value| value.is_finite());
+        match layouts.find(|layout| layout.relative.end == table.ncols()).filter(|_| is_sound) {
+            Some(layout) => Ok(Self { layout, table: Arc::new(table), sites: Arc::new(sites), are_settled: true }),
+            None => Err(Error::Format("the training rows and the spec don't belong together".into())),
+        }
+    }
+
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        self.table.nrows()
+    }
+
+    /// The preprocessed inputs.
+    pub fn inputs(&self) -> ArrayView2<'_, f64> {
+        self.table.slice(s![.., self.layout.inputs.clone()])
+    }
+
+    /// Gives each row that the `earlier` fit kept too the sites that it had there.
+    pub(crate) fn inherit_sites(&mut self, earlier: &Self) {
+        if self.sites.is_empty() || self.sites.ncols() != earlier.sites.ncols() {
+            return;
+        }
+        if self.table == earlier.table {
+            *self = earlier.clone();
+            return;
+        }
+        let key = |row: ArrayView1<'_, f64>| row.mapv(f64::to_bits);
+        let known: HashMap<_, _> = earlier.table.rows().into_iter().map(key).zip(earlier.sites.rows()).collect();
+        for (row, mut sites) in self.table.rows().into_iter().zip(Arc::make_mut(&mut self.sites).rows_mut()) {
+            known.get(&key(row)).inspect(|&old| sites.assign(old));
+        }
+    }
+
+    /// Replaces the sites of `rows` by the leading rows of `sites`, wherever `is_open` allows.
+    pub(crate) fn set_sites(&mut self, rows: &[usize], sites: &Array2<f64>, is_open: impl Fn(usize) -> bool) {
+        for (&row, new) in rows.iter().zip(sites.rows()).filter(|&(&row, _)| is_open(row)) {
+            Arc::make_mut(&mut self.sites).row_mut(row).assign(&new);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! A fitted model: a weighted mixture of one or more models with their posteriors, and how its fit went.
+
+pub(crate) mod convergence;
+pub(crate) mod mixture;
+mod prior;
+mod queries;
+pub(crate) mod sampler;
+pub(crate) mod saving;
+pub(crate) mod self_check;
+pub(crate) mod summary;
+mod verdict;

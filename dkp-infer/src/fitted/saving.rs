@@ -1,0 +1,77 @@
+//! A fitted model as text and tensors, which is what a model file holds.
+//!
+//! The text is the heaviest member's description, with its `weight` and `posterior`, the `summary`, and the other `members`.
+
+use super::mixture::{Fitted, Part};
+use crate::description::described::Description;
+use crate::posterior::contract::{Posterior, Tensors, mismatch};
+use crate::predict::member::Member;
+use crate::predict::predictor::Predictors;
+use dkp_core::{Error, Result};
+use ndarray::ArrayView2;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Turns a file's text into values. A program gives its own, so that errors say where the fault is in its own way.
+pub trait Decoder {
+    /// The `T` that `value` is the serde form of.
+    fn decode<T: DeserializeOwned>(&self, value: &Value) -> Result<T>;
+}
+
+pub(crate) fn encoded(value: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(value).map_err(|cause| Error::Format(format!("the model cannot be written: {cause}")))
+}
+
+/// Removes a key from a table, and gives its value, or null.
+pub(crate) fn taken(table: &mut Value, key: &str) -> Value {
+    table.as_object_mut().and_then(|table| table.shift_remove(key)).unwrap_or_default()
+}
+
+/// What the names of a member's tensors start with.
+fn prefix(member: usize) -> String {
+    if member == 0 { String::new() } else { format!("members/{member}/") }
+}
+
+impl Fitted {
+    /// All but the tensors.
+    pub fn text(&self) -> Result<Value> {
+        let of_part = |Part { weight, member, .. }: &Part| {
+            let mut text = encoded(&member.description)?;
+            (text["weight"], text["posterior"]) = (encoded(weight)?, encoded(&member.posterior)?);
+            Ok(text)
+        };
+        let mut text = of_part(&self.parts[0])?;
+        text["summary"] = encoded(&self.summary)?;
+        text["members"] = self.parts[1..].iter().map(of_part).collect::<Result<_>>()?;
+        Ok(text)
+    }
+
+    /// The tensors of every member's posterior, by name.
+    pub fn tensors(&self) -> impl Iterator<Item = (String, ArrayView2<'_, f64>)> {
+        self.parts.iter().enumerate().flat_map(|(index, part)| {
+            part.member.posterior.tensors().into_iter().map(move |(name, tensor)| (prefix(index) + &name, tensor))
+        })
+    }
+
+    pub(crate) fn from_parts(mut text: Value, mut tensors: Tensors, decoder: &impl Decoder) -> Result<Self> {
+        let summary = decoder.decode(&taken(&mut text, "summary"))?;
+        let others: Vec<Value> = decoder.decode(&taken(&mut text, "members"))?;
+        let of_others = Vec::from_iter((1..=others.len()).map(|index| tensors.split_off(&prefix(index))));
+        let part = |(mut text, mut tensors): (Value, Tensors)| {
+            let weight: f64 = decoder.decode(&taken(&mut text, "weight"))?;
+            let mut posterior: Box<dyn Posterior> = decoder.decode(&taken(&mut text, "posterior"))?;
+            let description: Description = decoder.decode(&text)?;
+            if !(description.is_consistent()? && weight > 0.0 && weight <= 1.0) {
+                return Err(mismatch());
+            }
+            posterior.restore(&description, &mut tensors)?;
+            if !tensors.0.is_empty() {
+                return Err(mismatch());
+            }
+            Ok(Part { weight, member: Member::new(description, posterior)?, predictors: Predictors::default() })
+        };
+        let parts = [(text, tensors)].into_iter().chain(others.into_iter().zip(of_others)).map(part);
+        Self { parts: parts.collect::<Result<_>>()?, summary }.checked()
+    }
+}
