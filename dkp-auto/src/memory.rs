@@ -24,7 +24,7 @@ pub(crate) fn peak_bytes(
         return step;
     }
     let mut unwatched = |_: &str, _: &_| ControlFlow::Continue(());
-    let trials = Trials::new(data, candidates, adjust, &mut unwatched);
+    let trials = Trials::new(data, candidates, None, adjust, &mut unwatched);
     let (sample, rows) = trials.sample();
     let sample = Subset::new(sample, rows[..rows.len().min(SAMPLE_ROWS)].to_vec());
     // A model that cannot be planned will lose its trial, or say what is wrong when it is fitted.

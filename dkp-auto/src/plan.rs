@@ -40,10 +40,15 @@ pub struct Rehearsal {
     /// The run.
     pub engine: Engine,
     /// The most rows that it trains on.
+    #[serde(default = "trial_rows")]
     pub most_rows: usize,
     /// Its model, unless that is the next rehearsal's, or after the last one the plan's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<Model>,
+}
+
+fn trial_rows() -> usize {
+    Plan::TRIAL_ROWS
 }
 
 impl Plan {

@@ -3,10 +3,11 @@
 use crate::memory::peak_bytes;
 use crate::plan::Plan;
 use crate::recipe::Recipe;
+use crate::screening::copies;
 use crate::screening::screened::Screened;
 use crate::trials::{Adjust, Choice, Observer, Trials};
-use dkp_core::{BatchSource, Error, Result};
-use dkp_infer::{Checkpoint, Engine, Holdout, SelfCheck, Start, Subset, Trainer};
+use dkp_core::{BatchSource, Error, Model, Result};
+use dkp_infer::{Checkpoint, Engine, Holdout, RunSettings, SelfCheck, Start, Subset, Trainer};
 use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +23,8 @@ pub struct Planner {
     recipe: Arc<dyn Recipe>,
     adjust: Box<Adjust>,
     screened: Screened,
+    /// For each row, the one that it is a copy of, where the screening has left copies in.
+    originals: Option<Vec<usize>>,
     candidates: Vec<Plan>,
     wants_check: bool,
 }
@@ -39,7 +42,9 @@ impl Planner {
         if candidates.is_empty() {
             return Err(Error::Model("the recipe has no plan for these data; give it at least one candidate".into()));
         }
-        Ok(Self { recipe, adjust, screened, candidates, wants_check })
+        let counts_copies = !recipe.screening().copies || data.schema().layout().positions().is_some();
+        let originals = (wants_check && counts_copies).then(|| copies::originals(data)).flatten();
+        Ok(Self { recipe, adjust, screened, originals, candidates, wants_check })
     }
 
     /// The plan that stands in until the trials have ended.
@@ -80,7 +85,7 @@ impl Planner {
     {
         let (started, data) = (Instant::now(), trainer.data().clone());
         let evidence = self.screened.evidence(&*data);
-        let mut trials = Trials::new(&evidence, &self.candidates, &*self.adjust, observer);
+        let mut trials = Trials::new(&evidence, &self.candidates, self.originals.as_deref(), &*self.adjust, observer);
         let (choice, was_stopped) = (self.recipe.choose(&self.candidates, &mut trials)?, trials.was_stopped);
         if choice.check.is_some() || choice.plan != *self.first() {
             *trainer = self.trainer(choice, started.elapsed(), data.clone())?;
@@ -113,21 +118,40 @@ impl Planner {
             metrics.inspect(|_| check.say("The model was never trained on those images.".into()));
             check
         } else {
-            let (plans, evidence) =
-                ([Plan { model: fitted.model().clone(), ..self.first().clone() }], self.screened.evidence(data));
-            let mut trials = Trials::new(&evidence, &plans, &*self.adjust, observer);
-            // The model has been fitted, so a fault in its trial only leaves it unchecked.
-            let trial = trials.rehearse("it on held-out rows", &plans[0]).ok().flatten();
-            let mut check = trials.choice(plans[0].clone(), trial).check.unwrap_or_default();
-            let (tried, rows) = (trials.training_rows(Plan::TRIAL_ROWS), evidence.rows_with_targets().len());
-            if check.held_out_rows > 0 {
-                check.say(format!("Those scores are of a second fit, to {tried} of the {rows} rows."));
-            }
-            check
+            self.second_fit(fitted.model(), &trainer.engine().settings, data, observer)
         };
         self.screened.report(data, &mut check);
         trainer.summary_mut().check = Some(check);
         Ok(())
+    }
+
+    /// The check of `model` by another fit, as long as that with these `settings` but without the held-out rows.
+    fn second_fit(
+        &self,
+        model: &Model,
+        settings: &RunSettings,
+        data: &dyn BatchSource,
+        observer: Observer<'_>,
+    ) -> SelfCheck {
+        let (mut plan, evidence) =
+            (Plan { model: model.clone(), ..self.first().clone() }, self.screened.evidence(data));
+        if settings.has_limit() {
+            // A trial would otherwise end after its usual steps.
+            plan.procedure.engine.settings.default_steps = Some(usize::MAX);
+        }
+        let plans = [plan];
+        let mut trials = Trials::new(&evidence, &plans, self.originals.as_deref(), &*self.adjust, observer);
+        // The model has been fitted, so a fault in its trial only leaves it unchecked.
+        let trial = trials.rehearse("it on held-out rows", &plans[0]).ok().flatten();
+        let mut check = trials.choice(plans[0].clone(), trial).check.unwrap_or_default();
+        let (tried, rows) = (trials.training_rows(Plan::TRIAL_ROWS), evidence.rows_with_targets().len());
+        let hurry = if settings.time.is_some() { ", in a small share of the time" } else { "" };
+        if check.held_out_rows > 0 {
+            check.say(format!("Those scores are of a second fit, to {tried} of the {rows} rows{hurry}."));
+        } else if trials.was_stopped {
+            check.say("The fit is finished, but its check was stopped.".into());
+        }
+        check
     }
 
     /// About the most memory that the trials and the run will take, where `trainer` is the one that stands in.
@@ -153,10 +177,11 @@ impl Planner {
             ((self.adjust)(procedure.engine, Some(&model)), self.recipe.screening());
         let mut engine: Engine = self.screened.told_to(procedure.engine.clone());
         let settings = &mut engine.settings;
-        settings.spent = spent;
+        (settings.spent, settings.originals) = (spent, self.originals.clone());
         if self.wants_check && check.is_none() && !procedure.engine.inference.checks_itself() {
             if data.schema().layout().positions().is_some() {
-                let fold = Holdout::new(settings.seed).one_in(&*data, IMAGES_A_WITHHELD, MOST_WITHHELD);
+                let holdout = Holdout::new(settings.seed).keeping_together(self.originals.clone());
+                let fold = holdout.one_in(&*data, IMAGES_A_WITHHELD, MOST_WITHHELD);
                 settings.withheld = fold.map(|fold| fold.held_out).unwrap_or_default();
                 settings.withheld.sort_unstable();
             } else {

@@ -8,6 +8,7 @@ use dkp_core::engine::mean_and_deviation;
 use dkp_core::ndarray::{Array1, ArrayView1};
 use dkp_core::{BatchSource, ErrorKind, Layout, Model, Parameters, Result};
 use dkp_infer::{Engine, Fitted, Fold, Holdout, Progress, SelfCheck, Start, Subset};
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 /// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
@@ -68,18 +69,25 @@ pub struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    /// The trials among some `candidates`, of which there is at least one.
+    /// The trials among some `candidates`, of which there is at least one. Rows with the same `originals` are held out together.
     pub(crate) fn new(
         data: &'a dyn BatchSource,
         candidates: &'a [Plan],
+        originals: Option<&[usize]>,
         adjust: &'a Adjust,
         observer: Observer<'a>,
     ) -> Self {
         let first = &candidates[0];
         let mut holdout = Holdout::new(adjust(first.procedure.engine.clone(), None).settings.seed);
-        let sample = match data.adjacency() {
-            Some(_) => Subset::all(data),
-            None => Subset::new(data, holdout.sample(data, MOST_SAMPLED_ROWS)).without_repeats(),
+        let sample = if data.adjacency().is_some() {
+            Subset::all(data)
+        } else {
+            let (rows, mut firsts) = (holdout.sample(data, MOST_SAMPLED_ROWS), HashMap::new());
+            let in_sample = |originals: &[usize]| {
+                Vec::from_iter((0..rows.len()).map(|place| *firsts.entry(originals[rows[place]]).or_insert(place)))
+            };
+            holdout = holdout.keeping_together(originals.map(in_sample));
+            Subset::new(data, rows).without_repeats()
         };
         let shuffled = holdout.shuffled(&sample);
         let mut folds =
@@ -87,7 +95,7 @@ impl<'a> Trials<'a> {
         // Only a model that conditions on rows trains quickly enough to be tried in several folds.
         let enough = if first.model.conditioning().is_some() { ENOUGH_HELD_OUT } else { 0 };
         folds.truncate(folds.first().map_or(0, |first| (enough / first.held_out.len()).max(1)));
-        folds.iter_mut().for_each(|fold| fold.shrink(&sample, MOST_HELD_OUT));
+        folds.iter_mut().for_each(|fold| holdout.shrink(fold, &sample, MOST_HELD_OUT));
 
         let deviation = |column: ArrayView1<'_, f64>| {
             let present = Array1::from_iter(column.iter().copied().filter(|value| !value.is_nan()));
@@ -224,8 +232,16 @@ impl<'a> Trials<'a> {
         let metrics = |trial: Option<&Trial>| trial?.metrics(self.data.schema());
         let check =
             SelfCheck::new(&plan.model, metrics(trial.as_ref()).as_ref(), metrics(baseline).as_ref(), self.data);
-        if trial.is_none() {
-            (plan.procedure.engine, plan.procedure.rehearsals) = (plan.engine_from_scratch().clone(), Vec::new());
+        match &trial {
+            // The user's options may have changed how the rehearsals ran.
+            Some(trial) if trial.rehearsals.len() == plan.procedure.rehearsals.len() => {
+                let pairs = plan.procedure.rehearsals.iter_mut().zip(&trial.rehearsals);
+                pairs.for_each(|(planned, run)| planned.engine = run.engine.clone());
+            }
+            Some(_) => {}
+            None => {
+                (plan.procedure.engine, plan.procedure.rehearsals) = (plan.engine_from_scratch().clone(), Vec::new())
+            }
         }
         let start = trial
             .filter(|_| !plan.procedure.rehearsals.is_empty())

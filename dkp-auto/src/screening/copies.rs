@@ -83,6 +83,18 @@ impl Copies {
     }
 }
 
+/// For each row, the one that it is a copy of, or else itself. Equal images are always copies.
+pub(crate) fn originals(data: &dyn BatchSource) -> Option<Vec<usize>> {
+    if data.schema().layout().positions().is_none() {
+        return Copies::find(data).map(|copies| copies.originals);
+    }
+    let mut originals = Vec::from_iter(0..data.rows());
+    for Equals { rows, .. } in equal_rows(data) {
+        rows.iter().for_each(|&row| originals[row] = rows[0]);
+    }
+    Some(originals)
+}
+
 /// The rows that count in a fit, with equal ones together.
 fn equal_rows(data: &dyn BatchSource) -> Vec<Equals> {
     let (targets, side, offsets, bounds) = (data.targets(), data.side(), data.row_offsets(), data.target_bounds());

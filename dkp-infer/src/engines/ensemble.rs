@@ -23,6 +23,7 @@ use dkp_core::{BatchSource, Error, Model, Parameters, Result, limits};
 use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 /// One row in this many is held out, up to a limit. Fewer than the least would say too little.
 pub(super) const ROWS_A_HELD_OUT: usize = 7;
@@ -38,9 +39,14 @@ pub struct Ensemble {
     /// The number of fits.
     pub members: usize,
     /// Whether the first half of them never see some rows, on which their mixture is then calibrated and checked.
+    #[serde(default = "is_calibrated_by_default")]
     pub calibrated: bool,
     /// The inference of each.
     pub of: Box<dyn Inference>,
+}
+
+fn is_calibrated_by_default() -> bool {
+    true
 }
 
 impl<I: Inference + ?Sized> Engine<I> {
@@ -74,7 +80,7 @@ impl Inference for Ensemble {
             }
         };
         let mut run = EnsembleRun { course, finished, current, is_over: false };
-        run.advance(problem.data)?;
+        run.advance(problem.data, Duration::ZERO)?;
         Ok(Box::new(run))
     }
 
@@ -130,7 +136,8 @@ impl Course {
             return Ok(Self { engine, model, notes: Notes { weights, is_warm: true, ..Notes::default() }, earlier });
         }
         terms::check(problem.data)?;
-        let fold = Holdout::new(settings.seed).one_in(problem.data, ROWS_A_HELD_OUT, MOST_HELD_OUT);
+        let holdout = Holdout::new(settings.seed).keeping_together(settings.originals.clone());
+        let fold = holdout.one_in(problem.data, ROWS_A_HELD_OUT, MOST_HELD_OUT);
         let mut held_out = fold
             .map(|fold| fold.held_out)
             .filter(|rows| ensemble.calibrated && rows.len() >= LEAST_HELD_OUT)
@@ -211,17 +218,23 @@ struct EnsembleRun {
 }
 
 impl EnsembleRun {
-    /// Ends each member that is finished, and begins the next.
-    fn advance(&mut self, data: &dyn BatchSource) -> Result<()> {
+    /// Ends each member that is finished, and begins the next, unless the run has used so much time that there is too little for that.
+    fn advance(&mut self, data: &dyn BatchSource, elapsed: Duration) -> Result<()> {
         while !self.is_over && self.current.is_finished() {
             if !self.current.is_complete() {
                 self.current.conclude_on(data)?;
             }
             let count = self.finished.len() + 1;
-            if count == self.course.unseeing() && !self.course.notes.held_out.is_empty() {
-                self.course.notes.findings = Some(self.calibration(data)?);
+            // Beginning a member and calibrating take time too, which no member's own limit counts.
+            let times = self.course.engine.settings.time.zip(self.current.engine().settings.time);
+            if times.is_some_and(|(all, own)| !own.is_zero() && elapsed + own / 2 > all) && !self.course.notes.is_warm {
+                self.course.notes.weights.truncate(count);
             }
             self.is_over = count == self.course.count();
+            let Notes { held_out, findings, .. } = &self.course.notes;
+            if (count == self.course.unseeing() || self.is_over) && !held_out.is_empty() && findings.is_none() {
+                self.course.notes.findings = Some(self.calibration(data)?);
+            }
             if !self.is_over {
                 let mut next = self.course.member(count, data)?;
                 next.parameters_mut().freeze_as(self.current.parameters());
@@ -239,8 +252,8 @@ impl EnsembleRun {
         let score = |amount: f64| mixture.clone().calibrated(amount)?.evaluate(&rows, SelfCheck::LEVEL);
         let (amount, metrics) = best(self.course.model.calibrations().into_inner(), score)?;
         let mut check = SelfCheck::new(&self.course.model, Some(&metrics), None, data);
-        let (unseeing, count) = (self.course.unseeing(), self.course.count());
-        check.say(format!("The model is a mixture of {count} fit(s), calibrated on those rows. The scores are those of the {unseeing} that never saw them."));
+        let unseeing = self.finished.len() + 1;
+        check.say(format!("The scores are those of the {unseeing} member(s) that never saw those rows, which also calibrate the model."));
         Ok((amount, Some(check)))
     }
 
@@ -268,10 +281,10 @@ impl Run for EnsembleRun {
         self.current.parameters_mut()
     }
 
-    fn step(&mut self, data: &dyn BatchSource, _: Step) -> Result<Estimate> {
+    fn step(&mut self, data: &dyn BatchSource, step: Step) -> Result<Estimate> {
         let result = self.current.step_on(data);
         if matches!(result, Ok(_) | Err(Error::Numerical(_))) {
-            self.advance(data)?;
+            self.advance(data, step.elapsed)?;
         }
         result.map(|progress| Estimate { fit: progress.fit, objective: progress.objective })
     }
@@ -286,7 +299,9 @@ impl Run for EnsembleRun {
         }
         let doubts = members.iter_mut().filter_map(|member| member.summary.convergence.take());
         let (convergence, mut fitted) = (doubts.min_by_key(|chains| chains.has_converged()), self.mixed(members)?);
-        if let Some((amount, check)) = self.course.notes.findings.clone() {
+        if let Some((amount, mut check)) = self.course.notes.findings.clone() {
+            let count = fitted.members().len();
+            check.iter_mut().for_each(|check| check.say(format!("It is a mixture of {count} fit(s).")));
             fitted = fitted.calibrated(amount)?;
             fitted.summary.check = check;
         }

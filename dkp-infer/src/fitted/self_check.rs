@@ -80,7 +80,7 @@ impl SelfCheck {
         check
             .sentences
             .extend(verdict::rule_sentence(data).into_iter().chain(check.rare_class.iter().map(ClassScores::sentence)));
-        verdict::doubts(own, linear, data.schema()).into_iter().for_each(|doubt| check.doubt(doubt));
+        verdict::doubts(own, linear, data).into_iter().for_each(|doubt| check.doubt(doubt));
         check
     }
 

@@ -1,8 +1,9 @@
 //! Held-out scores in plain sentences, and the doubts that they raise.
 
 use crate::predict::metrics::{Metrics, TargetScores, percent};
+use dkp_core::BatchSource;
 use dkp_core::wording::rounded;
-use dkp_core::{BatchSource, Schema};
+use ndarray::Array1;
 
 /// The share of the targets that a checked interval should cover.
 pub(super) const LEVEL: f64 = 0.95;
@@ -10,6 +11,8 @@ pub(super) const LEVEL: f64 = 0.95;
 const FEW_ROWS: usize = 30;
 /// The inputs say almost nothing if the model leaves this share of the squared error or the log loss of a constant.
 const NOTHING: f64 = 0.95;
+/// A forecast follows its series if it leaves under this share of the whole series' variance.
+const FOLLOWED: f64 = 0.5;
 /// The concordance that goes with that share, for Gaussian targets.
 const NO_ORDER: f64 = 0.57;
 /// A linear model is worth a mention if its error is under this share of the chosen one's.
@@ -62,13 +65,22 @@ pub(super) fn rule_sentence(data: &dyn BatchSource) -> Option<String> {
     Some(format!("Those rows {rule}."))
 }
 
-pub(super) fn doubts(own: &Metrics, linear: Option<&Metrics>, schema: &Schema) -> Vec<String> {
-    let of_one = |r2: Option<f64>| r2.is_some_and(|r2| 1.0 - r2 > NOTHING);
+pub(super) fn doubts(own: &Metrics, linear: Option<&Metrics>, data: &dyn BatchSource) -> Vec<String> {
+    let schema = data.schema();
+    // The latest rows of a series vary little among themselves, though a model had to follow its trend to get there.
+    let follows_series = |name: &String, rmse: f64| {
+        let column = schema.targets().iter().position(|target| target == name).unwrap_or(0);
+        let known = Array1::from_iter(data.targets().column(column).iter().copied().filter(|y| !y.is_nan()));
+        data.row_order().is_some() && rmse.powi(2) < FOLLOWED * known.var(0.0)
+    };
+    let of_one = |name: &String, r2: Option<f64>, rmse: f64| {
+        r2.is_some_and(|r2| 1.0 - r2 > NOTHING) && !follows_series(name, rmse)
+    };
     let are_unexplained = |name: &&String| match target(own, name) {
-        Some(scores) => of_one(scores.r2),
+        Some(scores) => of_one(name, scores.r2, scores.rmse),
         None if own.accuracy.is_some() => entropy(own) > 0.0 && -own.test_ll > NOTHING * entropy(own),
         None if own.censored.is_some() => own.concordance.is_some_and(|share| share < NO_ORDER),
-        None => schema.targets().len() == 1 && of_one(own.r2),
+        None => schema.targets().len() == 1 && of_one(name, own.r2, own.rmse.unwrap_or(f64::INFINITY)),
     };
     let unexplained = schema.targets().iter().filter(are_unexplained);
     let mut doubts = Vec::from_iter(unexplained.map(|name| format!("These inputs say almost nothing about {name}.")));

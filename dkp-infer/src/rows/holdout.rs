@@ -4,7 +4,7 @@ use dkp_core::BatchSource;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Repeats are written out as about this many rows at most, or as many as the table has.
 const MOST_WRITTEN_OUT: usize = 2_000;
@@ -29,16 +29,6 @@ pub struct Fold {
     pub training: Vec<usize>,
 }
 
-impl Fold {
-    /// Holds out at most this many rows. The spare ones are trained on, unless that would split a group or show the future.
-    pub fn shrink(&mut self, data: &dyn BatchSource, most_rows: usize) {
-        let spare = self.held_out.split_off(self.held_out.len().min(most_rows));
-        if data.row_groups().is_none() && data.row_order().is_none() {
-            self.training.splice(..0, spare);
-        }
-    }
-}
-
 impl Holdout {
     /// The dealer with this seed.
     pub fn new(seed: u64) -> Self {
@@ -55,8 +45,25 @@ impl Holdout {
     pub fn one_in(mut self, data: &dyn BatchSource, count: usize, most_rows: usize) -> Option<Fold> {
         let shuffled = self.shuffled(data);
         let mut fold = self.folds(data, &shuffled, count).into_iter().next().filter(|_| shuffled.len() >= count)?;
-        fold.shrink(data, most_rows);
+        self.shrink(&mut fold, data, most_rows);
         Some(fold)
+    }
+
+    /// Holds out only this many of a fold's rows, and their copies. The spare ones are trained on, unless that would split a group or
+    /// show the future.
+    pub fn shrink(&self, fold: &mut Fold, data: &dyn BatchSource, most_rows: usize) {
+        let spare = fold.held_out.split_off(fold.held_out.len().min(most_rows));
+        let held_out: HashSet<usize> = fold.held_out.iter().map(|&row| self.original(row)).collect();
+        let (copies, spare): (Vec<_>, Vec<_>) =
+            spare.into_iter().partition(|&row| held_out.contains(&self.original(row)));
+        fold.held_out.extend(copies);
+        if data.row_groups().is_none() && data.row_order().is_none() {
+            fold.training.splice(..0, spare);
+        }
+    }
+
+    fn original(&self, row: usize) -> usize {
+        self.originals.as_ref().map_or(row, |originals| originals[row])
     }
 
     /// The rows that have a target and a weight, in a random order.
@@ -150,7 +157,7 @@ impl Holdout {
     fn groups(&self, data: &dyn BatchSource, rows: &[usize]) -> Vec<Vec<usize>> {
         let (mut places, mut groups) = (HashMap::new(), Vec::new());
         for &row in rows {
-            let original = self.originals.as_ref().map_or(row, |originals| originals[row]);
+            let original = self.original(row);
             let label = data.row_groups().map_or(original as u64, |labels| (labels[original] + 0.0).to_bits());
             let place = *places.entry(label).or_insert(groups.len());
             groups.resize_with(groups.len().max(place + 1), Vec::new);

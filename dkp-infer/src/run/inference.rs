@@ -67,6 +67,8 @@ pub struct Step {
     pub done: f64,
     /// What failed steps have left of the learning rate, from 1 down.
     pub caution: f64,
+    /// The time that the run has used.
+    pub elapsed: std::time::Duration,
 }
 
 /// An inference at work. The loop around it keeps the limits, the time and the training curve.

@@ -143,7 +143,8 @@ impl RunLoop {
     /// last parameters at which they were, lowers the learning rate for a while, and returns [`Error::Numerical`].
     pub fn step_on(&mut self, data: &dyn BatchSource) -> Result<Progress> {
         let (was_finished, started) = (self.is_finished(), Instant::now());
-        let step = Step { index: self.summary.steps, done: self.done(), caution: self.state.caution };
+        let LoopState { caution, elapsed, .. } = self.state;
+        let step = Step { index: self.summary.steps, done: self.done(), caution, elapsed };
         let result = seen(&self.view, data, |data| self.run.step(data, step));
         // After any other error no step was taken, and the ranks meet no more.
         if !matches!(result, Ok(_) | Err(Error::Numerical(_))) {

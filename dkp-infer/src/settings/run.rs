@@ -47,6 +47,9 @@ pub struct RunSettings {
     /// How much each row counts, if not as the data say.
     #[serde(skip)]
     pub counts: Option<Arc<RowCounts>>,
+    /// For each row, the one that it is a copy of, if copies count in full. They are still held out together.
+    #[serde(skip)]
+    pub originals: Option<Vec<usize>>,
     /// The time that was used before the run began, which counts towards its limit.
     #[serde(skip)]
     pub spent: Duration,
@@ -122,6 +125,9 @@ impl RunSettings {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.prediction_draws.map(checked_draws).transpose()?;
+        if !self.withheld.is_sorted() {
+            return Err(dkp_core::Error::Setting("the rows that are `withheld` must be in order; sort them".into()));
+        }
         self.hardware().chosen_device().open()?;
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::options::FitOptions;
 use crate::defaults::Defaults;
 use crate::preset::Family;
 use dkp_core::wording::{Phrase, option};
-use dkp_core::{Error, Message, Result, limits, message};
+use dkp_core::{BatchSource, Error, Message, Model, Result, limits, message};
 
 impl FitOptions {
     pub(crate) fn refuse_contradictions(&self) -> Result<()> {
@@ -39,8 +39,9 @@ impl FitOptions {
         }
         if self.chains.is_some() && !self.samples_exactly() {
             return Err(Error::setting(message!(
-                "only the nuts engine has a use for {}; leave it out",
-                option("chains")
+                "only the nuts engine has a use for {}; name it with {}, or leave that out",
+                option("chains"),
+                option("engine")
             )));
         }
         if self.objective.is_some() && self.engine == Some(EngineName::Dkm) {
@@ -164,6 +165,20 @@ impl FitOptions {
         }
         warnings
     }
+}
+
+/// A bound of the model's likelihood that a target of `data` lies beyond.
+pub(super) fn passed_bound(model: &Model, data: &dyn BatchSource) -> Option<f64> {
+    let ((lower, upper), targets) = (model.likelihood().range(), data.targets());
+    let mut values = targets.iter().filter(|_| data.schema().classes().is_none());
+    values.find_map(|&value| (value < lower).then_some(lower).or((value > upper).then_some(upper)))
+}
+
+pub(super) fn bound_warning(model: &Model, data: &dyn BatchSource) -> Option<Message> {
+    let bound = passed_bound(model, data)?;
+    Some(message!(
+        "these rows pass the model's bound of {bound}, which no prediction will; change that in its likelihood"
+    ))
 }
 
 fn first_given<const N: usize>(options: [(&'static str, bool); N]) -> Option<&'static str> {

@@ -1,6 +1,5 @@
 //! The recipe for a spec or a preset, and so the default for images, for graphs and for sequences.
 
-use super::engine_name::EngineName;
 use super::options::FitOptions;
 use crate::defaults::Defaults;
 use crate::preset::Reading;
@@ -59,10 +58,8 @@ struct PresetRecipe(FitOptions);
 impl PresetRecipe {
     fn plan(&self, model: Model, defaults: &Defaults, data: &dyn BatchSource) -> Result<Plan> {
         let Self(options) = self;
-        if let Some(mut procedure) = options.procedure.clone()
-            && (procedure.engine.inference.ascent_mut().is_some()
-                || options.engine.is_none_or(|name| name == EngineName::Nuts))
-        {
+        // An option that names an engine asks for the usual run of that one.
+        if let Some(procedure) = options.procedure.clone().filter(|_| options.engine.is_none() && !options.full_rank) {
             return Ok(Plan { model, procedure });
         }
         if model.conditioning().is_some() {

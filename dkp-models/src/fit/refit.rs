@@ -1,8 +1,10 @@
 //! A fit that begins where an earlier model ended.
 
+use super::checks::{bound_warning, passed_bound};
 use super::options::FitOptions;
 use super::run::Fit;
 use crate::defaults::Defaults;
+use crate::spec::plan_of;
 use dkp_auto::{Screening, Stage};
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, Field, Result, Schema, message};
@@ -41,7 +43,7 @@ impl FitOptions {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
         let (source, model, is_default) = (&*data, earlier.model(), earlier.summary().is_default);
-        if let Some(bound) = passed_bound(earlier, source) {
+        if let Some(bound) = passed_bound(model, source).filter(|_| is_default) {
             let mut fit = self.start_planned(self.recipe_for(source)?, data.clone())?;
             fit.warnings.push(message!("these rows pass the model's bound of {bound}, so the model is chosen afresh"));
             return Ok(fit);
@@ -59,7 +61,8 @@ impl FitOptions {
         let members = Some(earlier.members().len())
             .filter(|&count| count > 1 || has_other_inputs && earlier.signature().is_calibrated());
         let engine = Defaults::new(source).engine_for(model, stage, source.schema()).erased();
-        let screened = Screening { copies: !model.is_full_rank(), wild_targets: is_default }.apply(source)?;
+        let usual = Screening { copies: !model.is_full_rank(), wild_targets: is_default };
+        let screened = plan_of(earlier)?.map_or(usual, |plan| plan.procedure.screening).apply(source)?;
         let mut options = self.clone();
         options.members = members;
         let engine = screened.told_to(options.adjust(engine, Some(model)));
@@ -79,10 +82,12 @@ impl FitOptions {
                 let mut trainer =
                     engine.start_on(if has_other_inputs { afresh } else { Start::Warm(earlier) }, data.clone())?;
                 trainer.summary_mut().is_default = is_default;
+                trainer.summary_mut().procedure.clone_from(&earlier.summary().procedure);
                 Fit::new(self, trainer)?
             }
         };
         fit.warnings.extend(screened.sentences(source).into_iter().map(Into::into));
+        fit.warnings.extend(bound_warning(model, source));
         Ok(fit)
     }
 }
@@ -93,12 +98,4 @@ fn has_other_inputs(old: &Schema, new: &Schema) -> bool {
     let are_same_columns = old.fields().iter().map(column).eq(new.fields().iter().map(column));
     let are_same_targets = (old.targets(), old.classes()) == (new.targets(), new.classes());
     !old.fields().is_empty() && are_same_columns && are_same_targets && old.inputs() != new.inputs()
-}
-
-/// A bound that a default fit took from its rows, and that a target of `data` lies beyond.
-fn passed_bound(earlier: &Fitted, data: &dyn BatchSource) -> Option<f64> {
-    let (lower, upper) = earlier.model().likelihood().range();
-    let targets = data.targets();
-    let mut values = targets.iter().filter(|_| earlier.summary().is_default && earlier.schema().classes().is_none());
-    values.find_map(|&value| (value < lower).then_some(lower).or((value > upper).then_some(upper)))
 }

@@ -1,5 +1,6 @@
 //! A fit that begins afresh, or from its checkpoint.
 
+use super::checks::bound_warning;
 use super::options::FitOptions;
 use super::run::Fit;
 use crate::defaults::Defaults;
@@ -38,6 +39,7 @@ impl FitOptions {
     ) -> Result<Fit<'a, Data>> {
         let mut fit = self.start_planned(self.recipe_for(&*data)?, data.clone())?;
         fit.warnings.splice(..0, self.unused(data.schema(), &Defaults::new(&*data)));
+        fit.warnings.extend(self.spec.as_ref().and_then(|model| bound_warning(model, &*data)));
         Ok(fit)
     }
 

@@ -99,7 +99,7 @@ impl Spec for Plan {
     }
 }
 
-/// The plan that a model was fitted by, unless an engine fitted it directly, or a refit did, or an older release.
+/// The plan that a model was fitted by, unless an engine fitted it directly or an older release did. A refit keeps the earlier one.
 pub fn plan_of(fitted: &Fitted) -> Result<Option<Plan>> {
     let procedure = fitted.summary().procedure.as_ref().map(decode_exactly).transpose()?;
     Ok(procedure.map(|procedure| Plan { model: fitted.model().clone(), procedure }))
