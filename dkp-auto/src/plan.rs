@@ -70,7 +70,7 @@ impl Plan {
         self
     }
 
-    /// The plan with this screening.
+    /// The plan with this screening. Among a recipe's candidates, the [recipe's own](crate::Recipe::screening) holds for all.
     #[must_use]
     pub fn screening(mut self, screening: Screening) -> Self {
         self.procedure.screening = screening;

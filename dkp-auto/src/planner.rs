@@ -6,7 +6,7 @@ use crate::recipe::Recipe;
 use crate::screening::copies;
 use crate::screening::screened::Screened;
 use crate::trials::{Adjust, Choice, Observer, Trials};
-use dkp_core::{BatchSource, Error, Model, Result};
+use dkp_core::{BatchSource, Error, Result};
 use dkp_infer::{Checkpoint, Engine, Holdout, RunSettings, SelfCheck, Start, Subset, Trainer};
 use std::ops::{ControlFlow, Deref};
 use std::sync::Arc;
@@ -86,7 +86,12 @@ impl Planner {
         let (started, data) = (Instant::now(), trainer.data().clone());
         let evidence = self.screened.evidence(&*data);
         let mut trials = Trials::new(&evidence, &self.candidates, self.originals.as_deref(), &*self.adjust, observer);
-        let (choice, was_stopped) = (self.recipe.choose(&self.candidates, &mut trials)?, trials.was_stopped);
+        let mut choice = self.recipe.choose(&self.candidates, &mut trials)?;
+        if choice.check.is_none() && !choice.plan.procedure.rehearsals.is_empty() {
+            let trial = trials.rehearse("the chosen model", &choice.plan)?;
+            choice = trials.choice(choice.plan, trial);
+        }
+        let was_stopped = trials.was_stopped;
         if choice.check.is_some() || choice.plan != *self.first() {
             *trainer = self.trainer(choice, started.elapsed(), data.clone())?;
         }
@@ -118,23 +123,29 @@ impl Planner {
             metrics.inspect(|_| check.say("The model was never trained on those images.".into()));
             check
         } else {
-            self.second_fit(fitted.model(), &trainer.engine().settings, data, observer)
+            let procedure = fitted.summary().procedure.clone().and_then(|text| serde_json::from_value(text).ok());
+            let procedure = procedure.unwrap_or_else(|| self.first().procedure.clone());
+            self.second_fit(
+                Plan { model: fitted.model().clone(), procedure },
+                &trainer.engine().settings,
+                data,
+                observer,
+            )
         };
         self.screened.report(data, &mut check);
         trainer.summary_mut().check = Some(check);
         Ok(())
     }
 
-    /// The check of `model` by another fit, as long as that with these `settings` but without the held-out rows.
+    /// The check of `plan` by another fit, as long as that with these `settings` but without the held-out rows.
     fn second_fit(
         &self,
-        model: &Model,
+        mut plan: Plan,
         settings: &RunSettings,
         data: &dyn BatchSource,
         observer: Observer<'_>,
     ) -> SelfCheck {
-        let (mut plan, evidence) =
-            (Plan { model: model.clone(), ..self.first().clone() }, self.screened.evidence(data));
+        let evidence = self.screened.evidence(data);
         if settings.has_limit() {
             // A trial would otherwise end after its usual steps.
             plan.procedure.engine.settings.default_steps = Some(usize::MAX);

@@ -48,7 +48,7 @@ impl Choice {
     }
 }
 
-/// The rows that one fit holds out, on which a [`Recipe`](crate::Recipe) can try any models.
+/// The rows that one fit holds out, on which a [`Recipe`](crate::Recipe) can try any models. The first candidate's seed deals them.
 pub struct Trials<'a> {
     data: &'a dyn BatchSource,
     sample: Subset<'a>,
@@ -145,14 +145,20 @@ impl<'a> Trials<'a> {
         &mut self,
         title: &str,
         model: &Model,
-        engine: Engine,
+        mut engine: Engine,
         most_rows: usize,
         earlier: Option<&Trial>,
     ) -> Result<Option<Trial>> {
+        let own_steps = engine.settings.has_limit().then(|| engine.settings.steps.unwrap_or(u32::MAX as usize));
+        let own_rates = engine.inference.ascent_mut().map_or(0, |ascent| ascent.learning_rates.len());
         let mut engine = (self.adjust)(engine, None);
+        if engine.settings.has_limit() {
+            // The user's limits only ever shorten a trial, but the plan's own say how long it is.
+            engine.settings.default_steps.get_or_insert(own_steps.unwrap_or(engine.inference.default_steps()));
+        }
         if let Some(ascent) = engine.inference.ascent_mut().filter(|_| *model != self.first.model) {
-            // These are for the paths of another model.
-            ascent.learning_rates.clear();
+            // The user's are for the paths of another model.
+            ascent.learning_rates.truncate(own_rates);
         }
         Ok(self.run_keeping_fit(title, model, engine, most_rows, earlier)?.map(|(trial, _)| trial))
     }

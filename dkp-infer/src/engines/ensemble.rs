@@ -237,7 +237,9 @@ impl EnsembleRun {
             }
             if !self.is_over {
                 let mut next = self.course.member(count, data)?;
-                next.parameters_mut().freeze_as(self.current.parameters());
+                if !self.course.notes.is_warm {
+                    next.parameters_mut().freeze_as(self.current.parameters());
+                }
                 self.finished.push(self.current.try_fitted()?);
                 self.current = next;
             }
@@ -320,6 +322,11 @@ impl Run for EnsembleRun {
 
     fn memory(&self) -> Result<Memory> {
         let Memory { fitted, notes, matrices } = self.current.memory()?;
+        if self.finished.iter().chain([&fitted]).any(|member| member.members().len() > 1) {
+            return Err(Error::Setting(
+                "members that are mixtures themselves have no checkpoint; fit them one by one".into(),
+            ));
+        }
         let notes = serde_json::json!({
             "ensemble": encoded(&self.course.notes)?, "current": self.finished.len(),
             "loop": encoded(&self.current.state)?, "summary": encoded(&fitted.summary)?, "member": notes,

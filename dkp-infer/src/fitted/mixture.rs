@@ -7,13 +7,13 @@ use crate::posterior::contract::Posterior;
 use crate::predict::member::Member;
 use crate::predict::predictor::Predictors;
 use dkp_core::engine::Signature;
-use dkp_core::{Device, Error, Model, Parameters, Result, Schema, limits};
+use dkp_core::{Device, Error, Model, Parameters, Result, Schema, TargetKind, limits};
 use dkp_tensor::Options;
 
 /// A trained model. It takes and gives values in the user's units, and can be shared between threads.
 ///
 /// It may be a [mixture](Self::mixture) of several. Its [`model`](Self::model) and its [`parameters`](Self::parameters) are then
-/// those of the member with the most weight, and [`members`](Self::members) has them all.
+/// those of the member with the most weight, as are its training ranges and its novelty, and [`members`](Self::members) has them all.
 ///
 /// The work at the inducing points is done on the first prediction and kept. A row's prediction depends on neither the
 /// other rows nor the thread count.
@@ -70,11 +70,12 @@ impl Fitted {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn mixture(models: impl IntoIterator<Item = (f64, Self)>) -> Result<Self> {
-        let (mut parts, mut summary) = (Vec::new(), Summary::default());
+        let (mut parts, mut summary) = (Vec::new(), Summary { is_default: true, ..Summary::default() });
         for (weight, fitted) in models {
             if !(0.0..f64::INFINITY).contains(&weight) {
                 return Err(Error::Setting(format!("a model's weight is a finite number from 0 up, not {weight}")));
             }
+            summary.is_default &= fitted.summary.is_default;
             summary.is_unfinished |= fitted.summary.is_unfinished;
             summary.steps = summary.steps.saturating_add(fitted.summary.steps);
             parts.extend(fitted.parts.into_iter().map(|part| Part { weight: weight * part.weight, ..part }));
@@ -102,7 +103,7 @@ impl Fitted {
                     "a mixture's members must have the same columns; fit them to one table".into(),
                 ));
             }
-            let is_count = |kind| kind == dkp_core::TargetKind::Count;
+            let is_count = |kind| kind == TargetKind::Count;
             if is_count(encoding.kind) != is_count(first.encoding.kind) {
                 return Err(Error::Model(
                     "a model of counts mixes only with others of counts; change a likelihood".into(),
@@ -110,6 +111,22 @@ impl Fitted {
             }
         }
         Ok(self)
+    }
+
+    /// Refuses members whose latent functions differ in number or in meaning, such as a target and its logarithm.
+    pub(super) fn require_common_latent(&self) -> Result<()> {
+        let meaning = |Part { member: Member { description, .. }, .. }: &Part| {
+            let kind = description.encoding.kind;
+            // A read-out on the training rows gives the expected target, whatever the link.
+            (description.latent_width(), kind, kind == TargetKind::Real || description.kept.is_some())
+        };
+        if self.parts.iter().all(|part| meaning(part) == meaning(&self.parts[0])) {
+            return Ok(());
+        }
+        Err(Error::Model(
+            "the members' latent functions differ in number or in meaning; ask each member, or predict the target"
+                .into(),
+        ))
     }
 
     /// Each member with its weight, from the heaviest. A model that is no mixture is its own only member.

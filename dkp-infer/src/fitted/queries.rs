@@ -106,6 +106,7 @@ impl Fitted {
     /// for the model's own draws. Each call repeats the work at the inducing points, so give it many rows at once.
     pub fn input_gradients<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<InputGradients> {
         let x = x.into();
+        self.require_common_latent()?;
         Ok(InputGradients::mixture(&self.of_each(|part| InputGradients::of(&part.member, &part.predictors, x))?))
     }
 
@@ -116,6 +117,9 @@ impl Fitted {
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Prediction> {
+        if quantity(self.model())? != Quantity::Target {
+            self.require_common_latent()?;
+        }
         Prediction::mixture(self.of_each(|Part { member, predictors, .. }| {
             predictors.predict(member, quantity(&member.description.model)?, x, given)
         })?)

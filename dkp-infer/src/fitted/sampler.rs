@@ -4,7 +4,7 @@ use super::mixture::Fitted;
 use crate::description::described::{Description, checked_draws};
 use crate::predict::joint::{Joint, JointMoments, LayerGrams, check_entries};
 use crate::predict::row_data::RowData;
-use dkp_core::{Error, Parameters, Result};
+use dkp_core::{Parameters, Result};
 use ndarray::{Array2, Array3, AsArray, Axis, Ix2};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -58,6 +58,7 @@ impl Sampler {
     /// The latent functions, indexed by draw, row and function. For real targets, the first are in the targets' units.
     pub fn functions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
         let x = x.into();
+        self.fitted.require_common_latent()?;
         self.gathered(self.shared(|joint| joint.functions(x))?)
     }
 
@@ -88,13 +89,13 @@ impl Sampler {
     /// The mean and the covariance of the functions that [`functions`](Self::functions) draws. The output layer is
     /// integrated out, so they are exact if no hidden layer is random, and otherwise averages over the draws of those.
     pub fn moments<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<JointMoments> {
+        self.fitted.require_common_latent()?;
         let (x, parts) = (x.into(), &self.fitted.parts);
         let draws = checked_draws(self.draws)?.div_ceil(parts.len());
         let mut mixed = self.joint(0, draws).moments(x)?;
         let mut weight = parts[0].weight;
         for (index, part) in parts.iter().enumerate().skip(1) {
             let own = self.joint(index, draws).moments(x)?;
-            check_alike(own.mean.shape(), mixed.mean.shape())?;
             // Two parts with the shares 1 − s and s have the covariance (1 − s) C₁ + s C₂ + s (1 − s) d dᵀ, for d = m₂ − m₁.
             weight += part.weight;
             let (share, apart): (f64, Array2<f64>) = (part.weight / weight, own.mean - &mixed.mean);
@@ -137,7 +138,6 @@ impl Sampler {
         check_entries(self.draws * rows * columns)?;
         let mut all = Array3::zeros((self.draws, rows, columns));
         for (places, draws) in shares {
-            check_alike(&draws.shape()[1..], &[rows, columns])?;
             places
                 .iter()
                 .zip(draws.outer_iter())
@@ -158,13 +158,4 @@ impl Sampler {
         let is_held = |path: &&str| now.get(path).ok() != starts.get(path).ok() || now.is_frozen(path).unwrap_or(false);
         Some(now.paths().filter(is_held).map(str::to_owned).collect())
     }
-}
-
-fn check_alike(own: &[usize], other: &[usize]) -> Result<()> {
-    if own == other {
-        return Ok(());
-    }
-    Err(Error::Model(
-        "the mixture's members have different latent functions; draw its targets, or from one member".into(),
-    ))
 }

@@ -12,6 +12,7 @@ use ndarray::ArrayView2;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::collections::HashSet;
 
 /// Turns a file's text into values. A program gives its own, so that errors say where the fault is in its own way.
 pub trait Decoder {
@@ -28,6 +29,9 @@ pub(crate) fn taken(table: &mut Value, key: &str) -> Value {
     table.as_object_mut().and_then(|table| table.shift_remove(key)).unwrap_or_default()
 }
 
+/// A model file has its own uses for names that start like these.
+const RESERVED: [&str; 3] = ["members/", "optimiser/", "__metadata__"];
+
 /// What the names of a member's tensors start with.
 fn prefix(member: usize) -> String {
     if member == 0 { String::new() } else { format!("members/{member}/") }
@@ -37,6 +41,12 @@ impl Fitted {
     /// All but the tensors.
     pub fn text(&self) -> Result<Value> {
         let of_part = |Part { weight, member, .. }: &Part| {
+            let mut names = HashSet::new();
+            let is_taken =
+                |name: &String| RESERVED.iter().any(|start| name.starts_with(start)) || !names.insert(name.clone());
+            if let Some(name) = member.posterior.tensors().into_iter().map(|(name, _)| name).find(is_taken) {
+                return Err(Error::Model(format!("a posterior's tensor `{name}` has a name that is taken; rename it")));
+            }
             let mut text = encoded(&member.description)?;
             (text["weight"], text["posterior"]) = (encoded(weight)?, encoded(&member.posterior)?);
             Ok(text)

@@ -25,7 +25,7 @@ pub trait Posterior: Debug + DynClone + Send + Sync {
         None
     }
 
-    /// Every array that is to be saved, by name.
+    /// Every array that is to be saved, which must be finite. Each has a name of its own, not under `members/` or `optimiser/`.
     fn tensors(&self) -> Vec<(String, ArrayView2<'_, f64>)>;
 
     /// Takes those [`tensors`](Self::tensors) back out of a file's. Any that are left over make the file an error.

@@ -57,7 +57,10 @@ impl Problem<'_> {
     pub fn description(&self) -> Result<Description> {
         let Self { start, data, settings } = *self;
         let (mut description, earlier) = match start {
-            Start::Resume(memory) => return Ok(memory.fitted.description().clone()),
+            Start::Resume(memory) => {
+                let saved = memory.fitted.description().clone();
+                return Ok(Description { signature: saved.signature.clone().with_draws(false), ..saved });
+            }
             Start::Fresh(model, _) => (Description::new(model, data, settings.precision, settings.seed)?, None),
             Start::Warm(fitted) => (self.warm(fitted)?, fitted.description().kept.as_ref()),
         };
@@ -78,7 +81,9 @@ impl Problem<'_> {
     /// The first values of the parameters. They can take much memory, so ask only once the run is known to fit.
     pub fn parameters(&self, description: &Description) -> Result<Parameters> {
         if let Start::Resume(memory) = self.start {
-            return Ok(memory.fitted.parameters().clone());
+            // A run that left draws goes on from its last.
+            let saved = memory.fitted.parameters();
+            return Ok(saved.in_draw(saved.raw_draws().next().map_or(0, |(_, draws)| draws.nrows() - 1)));
         }
         let mut parameters = description.starts(self.data)?;
         match self.start {

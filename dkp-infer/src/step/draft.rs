@@ -184,7 +184,10 @@ impl Draft {
         let gradients = if needs_gradient { maximised.gradients(&trace.raw_values()) } else { Vec::new() };
 
         let weight_columns = weights.cols();
-        let sites = block_fit.and_then(|fit| fit.sites);
+        // Each draw proposes sites of its own.
+        let over_draws =
+            |sites: Var| if sites.axes().contains(Axis::Draw) { sites.total(Axis::Draw) / draws as f64 } else { sites };
+        let sites = block_fit.and_then(|fit| fit.sites).map(over_draws);
         let terms = Terms {
             targets,
             weights,

@@ -123,3 +123,16 @@ fn calibrated_members_know_the_range_of_the_rows_that_some_never_saw() {
     assert_eq!(Vec::from_iter(fitted.members().map(|(_, member)| member.signature().rows())), [70, 65]);
     assert_eq!(fitted.schema().ranges().input(0).unwrap().high, 69.0);
 }
+
+#[test]
+fn a_target_is_not_mixed_with_its_logarithm() {
+    let x = array![[0.0], [1.0], [2.0]];
+    let (data, preset) = (Dataset::new(x.clone(), &x + 50.0).unwrap(), Preset::new(Family::Gp).inducing(3));
+    let fit = |preset: Preset| (1.0, Vi::new().steps(2).fit(&preset.build().unwrap(), &data).unwrap());
+    let both = Fitted::mixture([fit(preset.clone()), fit(preset.likelihood(Gamma::new()))]).unwrap();
+    assert_error(both.predict_latent(&x), &["in meaning"]);
+    assert_error(both.input_gradients(&x), &["in meaning"]);
+    assert_error(both.sampler().functions(&x), &["in meaning"]);
+    assert_error(both.sampler().moments(&x), &["in meaning"]);
+    assert_eq!(both.sampler().draws(4).targets(&x, RowData::new()).unwrap().dim(), (4, 3, 1));
+}

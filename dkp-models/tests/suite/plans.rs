@@ -1,5 +1,6 @@
 //! A fit's plan, written as a spec and fitted again.
 
+use dkp_models::auto::{Choice, Trials};
 use dkp_models::prelude::*;
 use dkp_models::{FitEvent, plan_of};
 use dkp_test_support::{assert_close, normal, regression, table};
@@ -103,4 +104,38 @@ fn a_forecast_that_follows_a_trend_is_not_said_to_know_nothing() {
     let line = FitOptions::new().model(Family::Gp).full_rank(true).kernel(Linear::new());
     let check = line.fit(&data).unwrap().summary().check.clone().unwrap();
     assert!(!check.sentences.concat().contains("almost nothing"), "{check:?}");
+}
+
+/// Takes its last candidate, with no trial.
+#[derive(Debug)]
+struct Last(Vec<Plan>);
+
+impl Recipe for Last {
+    fn candidates(&self, _: &dyn BatchSource) -> Result<Vec<Plan>, Error> {
+        Ok(self.0.clone())
+    }
+
+    fn choose(&self, candidates: &[Plan], _: &mut Trials<'_>) -> Result<Choice, Error> {
+        Ok(Choice::untried(candidates[candidates.len() - 1].clone()))
+    }
+}
+
+#[test]
+fn a_plan_is_fitted_and_checked_alike_wherever_it_stands_among_the_candidates() {
+    let (data, model) = (regression(60, 0), Preset::new(Family::Gp).inducing(8).build().unwrap());
+    let plan = |steps| Plan::new(model.clone(), &Vi::new().steps(steps));
+    for last in [plan(100), plan(2).rehearsed_by(&Vi::new().steps(100))] {
+        let alone = FitOptions::new().plan(last.clone()).fit(&data).unwrap();
+        let chosen = FitOptions::new().recipe(Last(vec![plan(1), last])).fit(&data).unwrap();
+        let [own, other] = [&alone, &chosen].map(|fitted| fitted.summary().check.as_ref().unwrap().rmse);
+        assert!(alone.parameters() == chosen.parameters() && own == other);
+    }
+}
+
+#[test]
+fn the_default_classifier_learns_from_several_draws_a_step() {
+    let x = normal(60, 1, 0);
+    let data = Dataset::with_labels(x.clone(), x.iter().map(|&x| x > 0.0)).unwrap();
+    let fitted = FitOptions::new().depth(1).samples(3).steps(10).fit(&data).unwrap();
+    assert!(fitted.evaluate(&data, 0.95).unwrap().accuracy > Some(0.9));
 }
