@@ -16,6 +16,8 @@ from jax.scipy import linalg, special, stats
 from torch_models import JITTER
 
 Tree = Any
+# A function of the parameters, a key, the inputs and the targets.
+Objective = Callable[[Tree, Array, Array, Array], Array]
 GAMMA_PROPOSALS = 12
 LEARNING_RATE = 1e-2
 
@@ -198,6 +200,12 @@ def dwp_objective(parameters: Tree, key: Array, features: Features, y: Array, dr
     row_noises = normal[1:, :, size:].swapaxes(0, 1)
     readout_noises = random.normal(readout_key, (draws, size, y.shape[1]))
 
+    if jax.default_backend() != "cpu":
+        # A card is fastest with all draws at once.
+        all_draws = jax.vmap(later_layers, (None, 0, 0, 0))
+        shared, own = parameters | {"layers": scales[1:]}, (first, mixed[1:])
+        return sum(log_ratios) + all_draws(shared, own, row_noises, readout_noises).mean()
+
     # Each draw is differentiated inside the loop, while its matrices are in the cache. The `links` are zero in value,
     # and pass those gradients on.
     live = parameters | {"layers": scales[1:]}, (first, mixed[1:])
@@ -222,14 +230,10 @@ def elbo_per_row(model: str, draws: int, parameters: Tree, key: Array, x: Array,
 
 
 def step(
-    model: str, draws: int, unravel: Callable[[Array], Tree], state: Adam, count: int, x: Array, y: Array
+    objective: Objective, unravel: Callable[[Array], Tree], state: Adam, count: int, x: Array, y: Array
 ) -> tuple[Adam, Array]:
-    """Adam's step number `count`, from 1, and the ELBO per row before it."""
-
-    def objective(flat: Array) -> Array:
-        return elbo_per_row(model, draws, unravel(flat), random.key(count), x, y)
-
-    elbo, gradient = jax.value_and_grad(objective)(state.parameters)
+    """Adam's step number `count`, from 1, and the objective before it."""
+    elbo, gradient = jax.value_and_grad(lambda flat: objective(unravel(flat), random.key(count), x, y))(state.parameters)
     mean = 0.9 * state.mean + 0.1 * gradient
     mean_square = 0.999 * state.mean_square + 0.001 * gradient**2
     change = LEARNING_RATE * mean / (1 - 0.9**count) / (jnp.sqrt(mean_square / (1 - 0.999**count)) + 1e-8)

@@ -14,6 +14,7 @@ from torch_models import DkmLayer, GlobalInducingReadout
 STAGES = [(32, 1), (32, 2), (64, 1), (64, 2), (128, 1)]
 """Each layer's inducing points and stride."""
 JITTER = 1e-3
+STRENGTH = 0.01
 MARGIN = 1e-6
 """Keeps the gradient of acos finite."""
 
@@ -56,7 +57,7 @@ class Classifier(nn.Module):
         sizes = [widening * size for size, _ in [STAGES[0], *STAGES]]
         self.patches = nn.Parameter(torch.randn(sizes[0], channels, 3, 3))
         self.mixes = nn.ParameterList(torch.randn(new, old, 3, 3) for old, new in itertools.pairwise(sizes))
-        self.layers = nn.ModuleList(DkmLayer(size, 0.01) for size in sizes[1:])
+        self.layers = nn.ModuleList(DkmLayer(size, STRENGTH) for size in sizes[1:])
         self.readout = GlobalInducingReadout(torch.randn(sizes[-1], classes))
 
     def objective(self, images: Tensor, labels: Tensor) -> Tensor:

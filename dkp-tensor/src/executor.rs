@@ -16,8 +16,13 @@ pub(crate) trait Executor: Send {
     /// Copies an output, a requirement's check or a state. An index is ignored where the node does not vary.
     fn read(&self, id: Id, draw: usize, chunk: usize, into: ArrayViewMut2<'_, f64>) -> Result<()>;
 
-    /// Computes the outputs, the requirements' checks and the states' next values.
+    /// Computes the outputs, the requirements' checks and the states' next values, or sets the device to doing so.
     fn run(&mut self, request: Run) -> Result<()>;
+
+    /// Waits for the end of a run that has left the host free. It follows each `run` that gave no error.
+    fn wait(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Gives every state the value that its `next` had in the last run. It follows each run that has met its requirements,
     /// and no other, so an executor that can tell which those are may do this at the end of `run` instead.

@@ -74,8 +74,14 @@ impl Runner {
     ///
     /// After an error the states are as they were. After [`Error::NotFinite`] the outputs can still be read.
     pub fn run(&mut self, key: NoiseKey) -> Result<()> {
+        self.run_beside(key, || ())
+    }
+
+    /// [`run`](Self::run), with `other_work` done on this thread while a card works, or after the processor has. An error may
+    /// leave that work undone.
+    pub fn run_beside(&mut self, key: NoiseKey, other_work: impl FnOnce()) -> Result<()> {
         self.current_key = None;
-        self.compute(key, self.program().extents.chunks)?;
+        self.compute(key, self.program().extents.chunks, other_work)?;
         if self.program().replaces_states() {
             self.executor.replace_states();
             self.current_key = None;
@@ -90,7 +96,7 @@ impl Runner {
             let rule = "only a streaming program with no total over chunks, and no state to replace, runs in parts";
             return Err(Error::Unavailable(rule.into()));
         }
-        self.compute(key, chunks.min(self.program().extents.chunks))
+        self.compute(key, chunks.min(self.program().extents.chunks), || ())
     }
 
     /// Copies a state, or an output's value for one draw and chunk; an index is ignored where the output doesn't vary.
@@ -153,10 +159,12 @@ impl Runner {
         seconds / f64::from(self.runs.max(1))
     }
 
-    fn compute(&mut self, key: NoiseKey, chunks: usize) -> Result<()> {
+    fn compute(&mut self, key: NoiseKey, chunks: usize, other_work: impl FnOnce()) -> Result<()> {
         self.runs = self.runs.saturating_add(1);
         let only_chunks_changed = self.current_key.take() == Some(key);
         self.executor.run(Run { key, chunks, only_chunks_changed })?;
+        other_work();
+        self.executor.wait()?;
         self.current_key = Some(key);
 
         for requirement in &self.program().requirements {

@@ -120,7 +120,8 @@ int cublasGemmStridedBatchedEx(Handle* handle, int transposes_left, int transpos
         const bool is_apart = c + result.entries(count) * entry <= operand.start || operand.start + operand.entries(count) * entry <= c;
         if (!is_apart) return invalid("a product's result overlaps an operand");
     }
-    if (count > 1 && c_stride < result.entries_each()) return invalid("the results of a batch overlap");
+    const bool share_columns = c_stride >= rows && (count - 1) * c_stride + rows <= c_leading;
+    if (count > 1 && c_stride < result.entries_each() && !share_columns) return invalid("the results of a batch overlap");
 
     const auto product = is_double ? multiply<double> : multiply<float>;
     return enqueue(handle->stream, [=] { product(left, right, result, count, arithmetic == IN_TF32); });

@@ -39,7 +39,7 @@ fn cuda_is_refused_where_there_is_none() {
 #[ignore = "needs a card, or the stand-in"]
 fn a_card_passes_the_check() {
     let report = Desk::new().ok("check --device cuda");
-    assert!(report.ends_with("All 132 comparisons agree.\n"), "{report}");
+    assert!(report.ends_with("All 135 comparisons agree.\n"), "{report}");
 }
 
 #[test]
@@ -101,6 +101,19 @@ fn a_stand_in_card_that_fails_leaves_a_checkpoint_for_the_processor() {
     );
     let notes = desk.notes(&(FIT.replace("cuda", "cpu") + " --resume"));
     assert!(notes.contains("Resuming after step 3") && !notes.contains("warning"), "{notes}");
+}
+
+#[test]
+#[ignore = "needs the stand-in"]
+fn a_second_command_on_a_stand_in_card_compiles_nothing() {
+    let (desk, cache) = (Desk::new(), tempfile::tempdir().unwrap());
+    let succeeds = |folder: &std::path::Path, compiler| {
+        desk.with_settings(FIT, &[("NVRTC", compiler)]).env("DKP_CACHE", folder).output().unwrap().status.success()
+    };
+    assert!(succeeds(cache.path(), "") && succeeds(cache.path(), "a broken one"));
+    assert!(!succeeds("".as_ref(), "a broken one"));
+    // A file stands where the folder would be made.
+    assert!(succeeds(&desk.0.path().join("numbers.csv"), ""));
 }
 
 #[test]

@@ -238,6 +238,7 @@ impl EnsembleRun {
             if !self.is_over {
                 let mut next = self.course.member(count, data)?;
                 if !self.course.notes.is_warm {
+                    self.current.inference_run().fetch()?;
                     next.parameters_mut().freeze_as(self.current.parameters());
                 }
                 self.finished.push(self.current.try_fitted()?);

@@ -8,5 +8,6 @@ pub(crate) mod footprint;
 pub(crate) mod inference;
 pub(crate) mod memory;
 pub(crate) mod problem;
+pub(crate) mod refuge;
 pub(crate) mod run_loop;
 pub(crate) mod trainer;

@@ -6,6 +6,7 @@ use super::engine::Engine;
 use super::inference::{Run, Step};
 use super::memory::Memory;
 use super::problem::{Problem, Start};
+use super::refuge::Refuge;
 use crate::description::described::checked_draws;
 use crate::fitted::mixture::Fitted;
 use crate::fitted::summary::Summary;
@@ -56,6 +57,7 @@ pub struct RunLoop {
     /// The rows as the run sees them, unless that is as they are.
     view: Option<Arc<Selection>>,
     step_limit: usize,
+    pub(super) refuge: Refuge,
 }
 
 impl RunLoop {
@@ -91,7 +93,14 @@ impl RunLoop {
         }
         let run = inference.start(&problem)?;
         let step_limit = settings.step_limit(run.steps_per_epoch(), inference.default_steps());
-        Ok(Self { run, summary, view: view.map(|view| view.own), step_limit, state })
+        let run_loop =
+            Self { run, summary, view: view.map(|view| view.own), step_limit, state, refuge: Refuge::default() };
+        if run_loop.state.engine.settings.device.is_card()
+            && let Ok(memory) = run_loop.memory()
+        {
+            run_loop.refuge.keep(&memory, &run_loop.state);
+        }
+        Ok(run_loop)
     }
 
     /// The engine of the run.
@@ -114,14 +123,15 @@ impl RunLoop {
         &mut self.summary
     }
 
-    /// The parameters as they stand. The first call after a step copies them out of the step's program.
+    /// The parameters as they stand. The first call after a step copies them out of the step's program. If its card has
+    /// failed, they are those of the last checkpoint.
     pub fn parameters(&self) -> &Parameters {
-        self.run.parameters()
+        if self.run.fetch().is_ok() { self.run.parameters() } else { self.refuge.parameters() }
     }
 
     /// The parameters, to set or freeze. If that changes which are frozen, the next step records its program again.
     pub fn parameters_mut(&mut self) -> &mut Parameters {
-        self.run.parameters_mut()
+        if self.run.fetch().is_ok() { self.run.parameters_mut() } else { self.refuge.parameters_mut() }
     }
 
     /// Whether the run has reached one of its limits, or converged. Further steps can still be taken.

@@ -1,6 +1,7 @@
 //! A run together with its data.
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, LoopState};
+use super::memory::Memory;
 use super::run_loop::{Progress, RunLoop};
 use crate::fitted::mixture::Fitted;
 use crate::rows::digest::{checksum, fingerprint};
@@ -9,8 +10,6 @@ use dkp_core::{BatchSource, Error, Result};
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, Deref, DerefMut};
 use std::sync::{Arc, OnceLock};
-
-pub(crate) const READABLE: &str = "a program's own states can be read unless its card has failed";
 
 /// A fit in progress: step it in a loop of your own, or [`run`](Self::run) it to the end. It has all the methods of its [`RunLoop`].
 ///
@@ -92,27 +91,42 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// The model as it stands.
     ///
-    /// # Panics
-    /// If the card that holds the parameters has failed, which the last step will have reported. The same goes for
-    /// [`parameters`](RunLoop::parameters) and [`checkpoint`](Self::checkpoint).
+    /// If the card that holds the parameters has failed, it is the unfinished model of the last checkpoint, or else of the start.
+    /// [`try_fitted`](RunLoop::try_fitted) gives the failure instead.
     pub fn fitted(&self) -> Fitted {
-        self.try_fitted().expect(READABLE)
+        self.try_fitted().unwrap_or_else(|_| self.refuge.checkpoint().0.fitted)
     }
 
     /// The run as it stands, to save and [resume](crate::Engine::resume).
+    ///
+    /// If its card has failed, it is the last checkpoint. That lacks the optimiser's state if it was a
+    /// [partial](Self::partial_checkpoint) one.
     pub fn checkpoint(&self) -> Checkpoint {
-        let mut checkpoint = self.partial_checkpoint().expect(READABLE);
-        for matrix in self.inference_run().live_matrices() {
-            checkpoint.memory.matrices.insert(matrix.name.clone(), matrix.read().expect(READABLE));
-        }
-        checkpoint
+        let (memory, state) = match self.whole_memory() {
+            Ok(memory) => (memory, self.state.clone()),
+            Err(_) => self.refuge.checkpoint(),
+        };
+        self.checkpoint_of(memory, state)
     }
 
     /// The [`checkpoint`](Self::checkpoint) less the run's [live matrices](crate::Run::live_matrices), for a writer that takes those
     /// one at a time.
     pub fn partial_checkpoint(&self) -> Result<Checkpoint> {
+        Ok(self.checkpoint_of(self.memory()?, self.state.clone()))
+    }
+
+    fn whole_memory(&self) -> Result<Memory> {
+        let mut memory = self.memory()?;
+        for matrix in self.inference_run().live_matrices() {
+            memory.matrices.insert(matrix.name.clone(), matrix.read()?);
+        }
+        Ok(memory)
+    }
+
+    fn checkpoint_of(&self, memory: Memory, state: LoopState) -> Checkpoint {
+        self.refuge.keep(&memory, &state);
         let data = (fingerprint(&*self.data), Some(*self.inputs_checksum.get_or_init(|| checksum(&*self.data))));
-        Ok(Checkpoint { memory: self.memory()?, state: self.state.clone(), data })
+        Checkpoint { memory, state, data }
     }
 }
 

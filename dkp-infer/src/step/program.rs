@@ -8,6 +8,7 @@ use crate::rows::packing::Packing;
 use crate::session::recorder::Session;
 use dkp_core::{Error, Parameters, Result};
 use dkp_tensor::{NoiseKey, Options};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// One step's estimate of the objective per row.
@@ -31,6 +32,7 @@ impl PlannedObjective {
             chunk,
             packing: setup.packing.clone(),
             has_batch: false,
+            read_ahead: None,
         })
     }
 }
@@ -42,6 +44,8 @@ pub(crate) struct ObjectiveProgram {
     chunk: Chunk,
     packing: Option<Arc<Packing>>,
     has_batch: bool,
+    /// The rows and the noise of the batch that `chunk` holds, if that was read during the last run.
+    read_ahead: Option<(Vec<usize>, Option<u64>)>,
 }
 
 impl ObjectiveProgram {
@@ -62,11 +66,14 @@ impl ObjectiveProgram {
             selection.data.check_reads()?;
             return self.session.set_block(description, selection.rows);
         }
-        let length = |place: usize| self.packing.as_ref().map_or(0, |packing| packing.lengths[selection.rows[place]]);
-        let rows = self.session.batch.rows;
-        let mut parts = rows.split(selection.rows.len(), length).skip(rows.first_chunk);
+        let (rows, mut parts) =
+            (self.session.batch.rows, parts(&self.session, self.packing.as_deref(), selection.rows));
+        let is_read =
+            self.read_ahead.take().is_some_and(|(rows, noise)| rows == selection.rows && noise == selection.noise);
         for index in 0..rows.chunks {
-            self.chunk.read(description, selection, parts.next().unwrap_or_default());
+            if !is_read {
+                self.chunk.read(description, selection, parts.next().unwrap_or_default());
+            }
             selection.data.check_reads()?;
             feed(&mut self.session, &self.terms, index, &self.chunk)?;
             observer(index, &self.chunk)?;
@@ -82,8 +89,26 @@ impl ObjectiveProgram {
 
     /// Runs the program, which replaces its states if it has any. A term or a gradient that is not finite is an error.
     pub fn run(&mut self, kl_weight: f64, key: NoiseKey) -> Result<Estimate> {
+        self.run_reading(kl_weight, key, None)
+    }
+
+    /// [`run`](Self::run), which meanwhile reads the `next` batch to be loaded, if that is one chunk.
+    pub fn run_reading(
+        &mut self,
+        kl_weight: f64,
+        key: NoiseKey,
+        next: Option<(&Description, Selection<'_>)>,
+    ) -> Result<Estimate> {
         self.session.set_scalar(self.terms.kl_weight, kl_weight)?;
-        match self.session.runner.run(key) {
+        let next = next.filter(|_| self.session.batch.rows.chunks == 1).map(|(description, selection)| {
+            (description, selection, parts(&self.session, self.packing.as_deref(), selection.rows).next())
+        });
+        let read_next = || {
+            let Some((description, selection, part)) = next else { return };
+            self.chunk.read(description, selection, part.unwrap_or_default());
+            self.read_ahead = Some((selection.rows.to_vec(), selection.noise));
+        };
+        match self.session.runner.run_beside(key, read_next) {
             Ok(()) => {}
             Err(dkp_tensor::Error::NotFinite { what, .. }) => return Err(self.not_finite(&what)),
             Err(other) => return Err(other.into()),
@@ -108,6 +133,17 @@ impl ObjectiveProgram {
         let cause = bad_term.unwrap_or_else(|| format!("{what} is not finite"));
         Error::Numerical(format!("{cause}; lower the learning rate"))
     }
+}
+
+/// The places among a batch's `rows` that each of the session's chunks takes.
+fn parts<'a>(
+    session: &Session,
+    packing: Option<&'a Packing>,
+    rows: &'a [usize],
+) -> impl Iterator<Item = Range<usize>> + use<'a> {
+    let (chunking, length) =
+        (session.batch.rows, move |place: usize| packing.map_or(0, |packing| packing.lengths[rows[place]]));
+    chunking.split(rows.len(), length).skip(chunking.first_chunk)
 }
 
 fn feed(session: &mut Session, terms: &Terms, index: usize, chunk: &Chunk) -> Result<()> {

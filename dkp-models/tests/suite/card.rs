@@ -93,3 +93,48 @@ fn a_fit_as_for_a_card_learns_as_well_as_the_processors() {
         [engine, as_for_card].map(|engine| engine.fit(&model, &data).unwrap().evaluate(&data, 0.95).unwrap());
     assert!(usual.test_ll != other.test_ll && (usual.test_ll - other.test_ll).abs() < 0.2, "{usual:?} {other:?}");
 }
+
+#[test]
+fn a_batch_that_is_read_while_a_card_works_is_the_one_that_its_step_would_have_read() {
+    let data = Synthetic { rows: 12, columns: 1 }.images(8).unwrap().cropped(2).flipped();
+    let model = Preset::new(Family::ConvDkm).depth(8).inducing(2).build().unwrap();
+    let mut engine = Dkm::new().steps(7).batch(4).device(Device::Cuda);
+    engine.settings.understudy = Some(Options::new());
+    let unbroken = engine.fit(&model, &data).unwrap();
+
+    // A run that has just been resumed has read nothing ahead.
+    let mut trainer = engine.trainer(&model, &data).unwrap();
+    while !trainer.is_finished() {
+        trainer = engine.resume(&trainer.checkpoint(), &data).unwrap();
+        trainer.step().unwrap();
+    }
+    assert_eq!(trainer.parameters().raw(), unbroken.parameters().raw());
+}
+
+#[test]
+#[ignore = "needs the stand-in"]
+fn a_trainer_whose_stand_in_card_has_failed_gives_its_last_checkpoint() {
+    // The failure lasts as long as the process, so the test runs itself again in another.
+    if std::env::var_os("STAND_IN_FAILS_AFTER").is_none() {
+        let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = command.args(["--ignored", "card_has_failed"]).env("STAND_IN_FAILS_AFTER", "8").output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{report}");
+    }
+    let (data, model) = (regression(40, 0), small(Family::Dwp).build().unwrap());
+    let [mut trainer, mut never_saved] = [(); 2].map(|()| on_card().trainer(&model, &data).unwrap());
+    let start = never_saved.parameters().clone();
+    never_saved.step().unwrap();
+    (0..3).try_for_each(|_| trainer.step().map(drop)).unwrap();
+    let saved = trainer.checkpoint();
+    assert_error(trainer.run(|_| std::ops::ControlFlow::Continue(())), &["the card could not"]);
+
+    assert_error(trainer.try_fitted(), &["the card could not"]);
+    assert_error(trainer.gradient(), &["the card could not"]);
+    assert_error(trainer.objective(1), &["the card could not"]);
+    assert!(trainer.fitted().summary().is_unfinished && trainer.fitted().summary().steps == 3);
+    assert_eq!(trainer.checkpoint().to_bytes().unwrap(), saved.to_bytes().unwrap());
+    assert_eq!(trainer.parameters().raw(), saved.fitted().parameters().raw());
+    assert_eq!(trainer.parameters_mut().raw(), saved.fitted().parameters().raw());
+    assert_eq!(never_saved.fitted().parameters().raw(), start.raw());
+}

@@ -50,6 +50,9 @@ const CASES: &[Case] = &[
         x.columns(0..5).attend(noisy(x).columns(5..10), x, x.block(0..7, 11..12), runs)
     }),
     ("convolution", (5 * 7 * 3, 6), Axes::CHUNK, |x| convolved(x, 1)),
+    ("convolution of one batch", (5 * 7 * 4, 4), Axes::NONE, |x| {
+        convolved(convolved(x, 1).block(0..5 * 7 * 4, 0..5), 1)
+    }),
     ("convolution with a stride", (5 * 7 * 3, 6), Axes::CHUNK, |x| convolved(x, 2)),
     small("Cholesky factor", |x| definite(x).cholesky()),
     ("Cholesky factor of many tiles", (150, 30), Axes::NONE, |x| definite(noisy(x)).cholesky()),
@@ -94,9 +97,11 @@ fn definite(x: Var) -> Var {
     x.dot(x.t()) / x.cols() as f64 + Var::identity(x.rows())
 }
 
-/// Three images of 5×7, with taps that are cut from them.
+/// Images of 5×7 in five new channels, with taps that are cut from them.
 fn convolved(images: Var, stride: usize) -> Var {
     let window = Window::new((5, 7), (3, 2), stride, 1).expect("the filter fits");
-    let taps: Vec<Var> = (0..window.taps()).map(|tap| images.block(7 * tap..7 * tap + images.cols(), 0..5)).collect();
+    let taps: Vec<Var> = (0..window.taps())
+        .map(|tap| images.reshape((images.shape().size() / 5, 5)).block(7 * tap..7 * tap + images.cols(), 0..5))
+        .collect();
     images.convolve(window, &taps)
 }

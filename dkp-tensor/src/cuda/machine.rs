@@ -157,6 +157,10 @@ impl Executor for Machine {
             self.memory.finish()?;
             self.seconds[self.plan.launches[launch].step] += started.elapsed().as_secs_f64();
         }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
         self.memory.download(0, &mut self.report)?;
         self.header().failure(&self.program).map_or(Ok(()), Err)
     }

@@ -3,6 +3,7 @@
 //! [`plan`] turns a program into launches of [`kernels`] and of cuBLAS, and gives them their memory and their order.
 //! [`graphs`] records them once, and the [`machine`] replays that at every run.
 
+mod cache;
 #[allow(unsafe_code)]
 mod driver;
 mod graphs;

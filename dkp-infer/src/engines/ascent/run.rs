@@ -3,7 +3,7 @@
 //! They come to the host only when the caller asks for them. If the caller changes them they go back before the next step,
 //! and if that freezes or frees any, the step is recorded again.
 
-use super::step_program::{PlannedStep, StepProgram};
+use super::step_program::{PlannedStep, StepProgram, StepRows};
 use crate::description::described::Description;
 use crate::fitted::mixture::Fitted;
 use crate::optimiser::rule::state_name;
@@ -11,7 +11,7 @@ use crate::rows::batches::Batches;
 use crate::run::inference::{Run, Step};
 use crate::run::memory::{LAST_GOOD, LiveMatrix, Matrices, Memory, misfit};
 use crate::run::problem::Problem;
-use crate::run::trainer::READABLE;
+use crate::run::refuge::READABLE;
 use crate::settings::ascent::Ascent;
 use crate::step::evaluation::{Objective, evaluate};
 use crate::step::program::Estimate;
@@ -74,7 +74,16 @@ impl AscentRun {
         self.prepare(data)?;
         let program = self.program.as_mut().expect("the step has just been prepared");
         let is_loaded = self.batches.are_all_alike() && data.is_constant() && program.objective.has_batch();
-        let rows = rows.or((!is_loaded).then(|| self.batches.rows(step.index)));
+        let own: Vec<usize>;
+        let rows = if rows.is_some() || is_loaded {
+            StepRows { own: rows, next: None }
+        } else if self.setup.settings.device.is_card() && self.setup.description.kept.is_none() {
+            // Asking for the next batch may shuffle this one away.
+            own = self.batches.rows(step.index).to_vec();
+            StepRows { own: Some(&own), next: Some(self.batches.rows(step.index + 1)) }
+        } else {
+            StepRows { own: Some(self.batches.rows(step.index)), next: None }
+        };
         let count = self.updates.saturating_add(1);
         let result = program.run(&self.setup, data, rows, step, count);
         match &result {
@@ -147,13 +156,23 @@ impl Run for AscentRun {
 
     fn parameters_mut(&mut self) -> &mut Parameters {
         self.saved.retain(|name, _| !name.starts_with(LAST_GOOD));
-        if let Holder::Program { remainder, .. } = &self.holder {
-            self.holder = Holder::Host(self.read_back(remainder).expect(READABLE));
+        self.fetch().expect(READABLE);
+        if let Holder::Program { copy, .. } = &mut self.holder {
+            self.holder = Holder::Host(copy.take().expect("they have just been fetched"));
         }
         match &mut self.holder {
             Holder::Host(parameters) => parameters,
             Holder::Program { .. } => unreachable!("the host has just taken the parameters"),
         }
+    }
+
+    fn fetch(&self) -> Result<()> {
+        if let Holder::Program { remainder, copy } = &self.holder
+            && copy.get().is_none()
+        {
+            drop(copy.set(self.read_back(remainder)?));
+        }
+        Ok(())
     }
 
     fn step(&mut self, data: &dyn BatchSource, step: Step) -> Result<Estimate> {
@@ -196,11 +215,13 @@ impl Run for AscentRun {
     }
 
     fn gradient(&self) -> Result<Vec<f64>> {
+        self.fetch()?;
         let no_step = || Error::Setting("the last step could not be started, so it has no gradient".into());
         self.program.as_ref().ok_or_else(no_step)?.objective.gradient(self.parameters())
     }
 
     fn objective(&self, data: &dyn BatchSource, draws: usize, seed: u64) -> Result<Objective> {
+        self.fetch()?;
         evaluate(&self.setup, data, self.parameters(), draws, seed)
     }
 }

@@ -157,6 +157,15 @@ fn host_bytes(objective: &PlannedObjective) -> usize {
     objective.plan.trace.parameter_count().saturating_mul(size_of::<f64>())
 }
 
+/// The rows that a step reads.
+#[derive(Clone, Copy)]
+pub(super) struct StepRows<'a> {
+    /// `None` to keep those of the last step.
+    pub own: Option<&'a [usize]>,
+    /// Those of the next step, if they are to be read while this one runs.
+    pub next: Option<&'a [usize]>,
+}
+
 /// A step, ready to run.
 pub(super) struct StepProgram {
     pub objective: ObjectiveProgram,
@@ -194,26 +203,27 @@ impl StepProgram {
         Ok(())
     }
 
-    /// Makes the update numbered `count`, from one, on these rows or else on the last step's. After an error every state is as it was.
+    /// Makes the update numbered `count`, from one. After an error every state is as it was.
     pub fn run(
         &mut self,
         setup: &Setup,
         data: &dyn BatchSource,
-        rows: Option<&[usize]>,
+        rows: StepRows<'_>,
         step: Step,
         count: usize,
     ) -> Result<Estimate> {
         let Setup { settings, ascent, description, .. } = setup;
         let key = NoiseKey::new(settings.seed, step.index as u64);
+        let selection = |rows, index| Selection { data, rows, noise: Some(augmentation_noise(settings.seed, index)) };
         // Unless the step is shared, the objective's program makes the update too.
         let mut run_objective = || {
-            if let Some(rows) = rows {
-                let noise = Some(augmentation_noise(settings.seed, step.index));
-                self.objective.load(description, Selection { data, rows, noise }, |_, _| Ok(()))?;
+            if let Some(rows) = rows.own {
+                self.objective.load(description, selection(rows, step.index), |_, _| Ok(()))?;
             }
             let rate_factor = ascent.schedule.factor(step.done) * step.caution;
             self.scalars.set(keeper(&mut self.objective, &mut self.shared), rate_factor, count)?;
-            self.objective.run(ascent.kl_weight(step.done), key)
+            let next = rows.next.map(|rows| (description, selection(rows, step.index + 1)));
+            self.objective.run_reading(ascent.kl_weight(step.done), key, next)
         };
         let own = run_objective();
         match &mut self.shared {

@@ -17,6 +17,7 @@ const OLDEST_CAPABILITY: (i32, i32) = (7, 5);
 pub(in crate::cuda) struct Card {
     pub name: String,
     pub(super) capability: (i32, i32),
+    pub(super) compiler_version: (i32, i32),
     context: Context,
     shared: Mutex<Shared>,
 }
@@ -64,7 +65,7 @@ impl Card {
                 dotted(OLDEST_CAPABILITY)
             )));
         }
-        compiler::check_library(cuda)?;
+        let compiler_version = compiler::check_library(cuda)?;
 
         let mut context = std::ptr::null_mut();
         // SAFETY: as above, and the context is never released.
@@ -73,7 +74,7 @@ impl Card {
             check(sys::cuCtxSetCurrent(context), "be opened")?;
         }
         let shared = Mutex::new(Shared { blas: Blas::new()?, loaded: Loaded::default() });
-        Ok(Self { name, capability, context: Context(context), shared })
+        Ok(Self { name, capability, compiler_version, context: Context(context), shared })
     }
 
     /// Makes the card this thread's, as every other call needs.

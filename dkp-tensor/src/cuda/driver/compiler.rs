@@ -1,7 +1,8 @@
-//! Compiles kernels for the card with NVRTC, and keeps them for the life of the process.
+//! Compiles kernels for the card with NVRTC, unless an earlier command has, and keeps them for the life of the process.
 
 use super::card::{OLDEST_CUDA, dotted, missing};
 use super::{Card, check};
+use crate::cuda::cache::Cache;
 use crate::cuda::kernels::Kernel;
 use crate::{Error, Precision, Result};
 use cudarc::driver::sys as driver;
@@ -13,6 +14,7 @@ use std::ptr::{null, null_mut};
 
 /// Each module costs the time of its shared source, and each is compiled by one thread.
 const KERNELS_A_MODULE: usize = 12;
+const STANDARD: &CStr = c"-std=c++17";
 
 /// A kernel that is ready to launch.
 #[derive(Clone, Copy)]
@@ -24,8 +26,8 @@ unsafe impl Send for Function {}
 /// The kernels that have been compiled, by name and by whether they are in double precision.
 pub(super) type Loaded = HashMap<(String, bool), Function>;
 
-/// Refuses an NVRTC that is missing, or that cannot serve a driver for this version of CUDA.
-pub(super) fn check_library(driver: (i32, i32)) -> Result<()> {
+/// The version of NVRTC. Refuses one that is missing, or that cannot serve a driver for this version of CUDA.
+pub(super) fn check_library(driver: (i32, i32)) -> Result<(i32, i32)> {
     // SAFETY: this runs the library's own initialisers, which is what using it means.
     if !unsafe { sys::is_culib_present() } {
         return Err(missing("NVRTC", "libnvrtc"));
@@ -34,7 +36,7 @@ pub(super) fn check_library(driver: (i32, i32)) -> Result<()> {
     // SAFETY: the library is loaded, and the call writes two integers.
     unsafe { sys::nvrtcVersion(&mut version.0, &mut version.1) };
     if version >= OLDEST_CUDA && version.0 <= driver.0 {
-        return Ok(());
+        return Ok(version);
     }
     let [found, oldest, driver] = [version, OLDEST_CUDA, driver].map(dotted);
     Err(Error::Device(format!("NVRTC is of CUDA {found}; install one from {oldest} up to the driver's {driver}")))
@@ -54,8 +56,8 @@ impl Card {
         };
         let families = new.chunk_by(|a, b| a.family == b.family);
         let modules: Vec<&[&Kernel]> = families.flat_map(|family| family.chunks(KERNELS_A_MODULE)).collect();
-        let compile = |kernels: &&[&Kernel]| compile(kernels[0].family.source(kernels, precision), self.capability);
-        let codes = modules.par_iter().map(compile).collect::<Result<Vec<_>>>()?;
+        let code = |kernels: &&[&Kernel]| self.code(kernels[0].family.source(kernels, precision));
+        let codes = modules.par_iter().map(code).collect::<Result<Vec<_>>>()?;
 
         let mut shared = self.lock()?;
         for (kernels, code) in modules.into_iter().zip(codes) {
@@ -71,12 +73,21 @@ impl Card {
         }
         Ok(kernels.iter().map(|&kernel| (kernel, shared.loaded[&key(kernel)])).collect())
     }
+
+    /// The machine code of a module, from the cache if it is there.
+    fn code(&self, source: String) -> Result<Vec<u8>> {
+        let Some(cache) = Cache::of_user() else { return compile(source, self.capability) };
+        let key = format!("{:?} {:?} {STANDARD:?}\n{source}", self.compiler_version, self.capability);
+        cache
+            .read(&key)
+            .map_or_else(|| compile(source, self.capability).inspect(|code| drop(cache.write(&key, code))), Ok)
+    }
 }
 
 /// Machine code for a card of this capability.
 fn compile(source: String, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
     let (source, architecture) = (c_string(source), c_string(format!("-arch=sm_{major}{minor}")));
-    let options = [architecture.as_ptr(), c"-std=c++17".as_ptr()];
+    let options = [architecture.as_ptr(), STANDARD.as_ptr()];
     let (mut program, mut size) = (null_mut(), 0);
     // SAFETY: NVRTC is loaded and thread-safe. The strings outlive the program, and each buffer has the size that NVRTC
     // has just asked for. A program that could not be made is null, which every later call refuses.

@@ -33,6 +33,21 @@ impl Value {
     }
 }
 
+/// A block of a value for each line of an image. The first is at its corner, and each is `step` entries after the one before.
+#[derive(Clone, Copy)]
+pub(super) struct Lines {
+    pub value: Value,
+    pub shape: Shape,
+    pub step: usize,
+    pub is_transposed: bool,
+}
+
+impl Lines {
+    pub fn within(value: Value, shape: Shape, step: usize) -> Self {
+        Self { value, shape, step, is_transposed: false }
+    }
+}
+
 impl Lowering<'_> {
     pub fn product(&mut self, step: &Step, form: Product) {
         let left = Factor { value: self.value(step.reads[0]), is_transposed: form.transpose_left };
@@ -60,8 +75,7 @@ impl Lowering<'_> {
     pub fn multiply(&mut self, [left, right]: [Factor; 2], result: Value, keep: Band) {
         let Shape { rows, cols } = result.shape;
         let inner = if left.is_transposed { left.value.shape.rows } else { left.value.shape.cols };
-        let written = &self.program.steps[self.step].writes;
-        let is_rough = self.precision == Precision::Tf32 && !self.is_exact[written[0]];
+        let is_rough = self.is_rough();
         let [left_matrices, right_matrices, result_matrices] = [left, right, result.plain()].map(strided);
         let one = Products {
             rows,
@@ -82,6 +96,32 @@ impl Lowering<'_> {
         if keep != Band::FULL {
             self.copy(result, result, Rectangle { band: keep, ..Rectangle::whole(result.shape, rows) });
         }
+    }
+
+    /// Writes the product of the first two operands' blocks into the third's, on each of `count` lines.
+    pub fn multiply_lines(&mut self, operands: [Lines; 3], count: usize) {
+        let ([first, _, last], is_rough, entry_bytes) = (operands, self.is_rough(), self.precision.bytes());
+        let (Shape { rows, cols }, inner) =
+            (last.shape, if first.is_transposed { first.shape.rows } else { first.shape.cols });
+        let from_line = |line: usize, count: usize| {
+            let [left, right, result] = operands.map(|Lines { value, step, is_transposed, .. }| {
+                let batch = value.batch.shifted(line * step * entry_bytes);
+                Strided { matrix_stride: step, ..strided(Factor { value: Value { batch, ..value }, is_transposed }) }
+            });
+            Products { rows, cols, inner, count, left, right, result, is_rough }
+        };
+        if self.program.extents.instances(last.value.axes) == 1 {
+            self.push(Call::Products(from_line(0, count)));
+            return;
+        }
+        for line in 0..count {
+            self.multiply_each_instance(from_line(line, 1), operands.map(|lines| lines.value));
+        }
+    }
+
+    /// Whether the products of the step that is being lowered may round their operands to TF32.
+    fn is_rough(&self) -> bool {
+        self.precision == Precision::Tf32 && !self.is_exact[self.program.steps[self.step].writes[0]]
     }
 
     /// One call takes all instances along an axis, and along both if each operand's are evenly spaced.
