@@ -27,8 +27,9 @@ def main() -> None:
     parser.add_argument("--precision", choices=["f64", "f32", "tf32"], required=True)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--widening", type=int, default=1, help="multiplies the inducing points of conv")
-    for name in ["rows", "columns", "samples", "threads", "steps"]:
+    for name in ["rows", "columns", "samples", "steps"]:
         parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--depth", type=int, default=1, help="not used by conv, whose layers are fixed")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)

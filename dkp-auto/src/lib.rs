@@ -34,4 +34,4 @@ pub use recipe::Recipe;
 pub use scores::{RowScore, Trial};
 pub use screening::screened::{Screened, Screening};
 pub use table::recipe::TableRecipe;
-pub use trials::{Adjust, Choice, Observer, Trials};
+pub use trials::{Adjust, Choice, Observer, Pace, Trials};

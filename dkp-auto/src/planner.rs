@@ -78,8 +78,12 @@ impl Planner {
     }
 
     /// Runs the recipe's trials, and sets `trainer` to the start of the chosen plan. If `observer` stops them, it is set to the best
-    /// model so far, which is marked as unfinished.
-    pub fn choose<'a, Data>(&self, trainer: &mut Trainer<'a, Data>, observer: Observer<'_>) -> Result<ControlFlow<()>>
+    /// model so far, which is marked as unfinished. Otherwise it gives the choice's [remark](Choice::remark).
+    pub fn choose<'a, Data>(
+        &self,
+        trainer: &mut Trainer<'a, Data>,
+        observer: Observer<'_>,
+    ) -> Result<ControlFlow<(), Option<String>>>
     where
         Data: Deref<Target = dyn BatchSource + 'a> + Clone,
     {
@@ -91,7 +95,7 @@ impl Planner {
             let trial = trials.rehearse("the chosen model", &choice.plan)?;
             choice = trials.choice(choice.plan, trial);
         }
-        let was_stopped = trials.was_stopped;
+        let (was_stopped, remark) = (trials.was_stopped, choice.remark.take());
         if choice.check.is_some() || choice.plan != *self.first() {
             *trainer = self.trainer(choice, started.elapsed(), data.clone())?;
         }
@@ -101,7 +105,7 @@ impl Planner {
             return Ok(ControlFlow::Break(()));
         }
         trainer.summary_mut().is_default = self.recipe.chooses_the_likelihood();
-        Ok(ControlFlow::Continue(()))
+        Ok(ControlFlow::Continue(remark))
     }
 
     /// Checks the model of a finished run on held-out rows, unless its trials or its own engine have.
@@ -183,7 +187,7 @@ impl Planner {
         spent: Duration,
         data: Data,
     ) -> Result<Trainer<'a, Data>> {
-        let Choice { plan: Plan { model, mut procedure }, mut check, start } = choice;
+        let Choice { plan: Plan { model, mut procedure }, mut check, start, .. } = choice;
         (procedure.engine, procedure.screening) =
             ((self.adjust)(procedure.engine, Some(&model)), self.recipe.screening());
         let mut engine: Engine = self.screened.told_to(procedure.engine.clone());

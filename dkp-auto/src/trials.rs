@@ -10,6 +10,7 @@ use dkp_core::{BatchSource, ErrorKind, Layout, Model, Parameters, Result};
 use dkp_infer::{Engine, Fitted, Fold, Holdout, Progress, SelfCheck, Start, Subset};
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 /// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
 const MOST_SAMPLED_ROWS: usize = 50_000;
@@ -22,6 +23,8 @@ const FEWEST_ROWS: usize = 10;
 /// Under a limit on the time, the trials share about this much of it, as if there were this many more than the candidates.
 const SHARE_OF_TIME: f64 = 0.5;
 const FURTHER_TRIALS: usize = 3;
+/// The steps of which the quickest gives a plan's pace. The first is slow, since it sends the parameters.
+const TIMED_STEPS: usize = 4;
 
 /// Is told each trial's title and its progress, and may stop the trials.
 pub type Observer<'a> = &'a mut dyn FnMut(&str, &Progress) -> ControlFlow<()>;
@@ -37,6 +40,8 @@ pub struct Choice {
     pub plan: Plan,
     /// How its model did on the held-out rows, if it has been tried. A recipe may add what it found.
     pub check: Option<SelfCheck>,
+    /// What the user is to be told of the choice, as soon as it is made.
+    pub remark: Option<String>,
     /// Where its rehearsals ended.
     pub(crate) start: Option<Parameters>,
 }
@@ -44,8 +49,24 @@ pub struct Choice {
 impl Choice {
     /// A plan that has not been tried, and so is checked after its run.
     pub fn untried(plan: Plan) -> Self {
-        Self { plan, check: None, start: None }
+        Self { plan, check: None, remark: None, start: None }
     }
+
+    /// Sets the [`remark`](#structfield.remark).
+    #[must_use]
+    pub fn with_remark(self, sentence: String) -> Self {
+        Self { remark: Some(sentence), ..self }
+    }
+}
+
+/// How quickly a plan trains.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Pace {
+    /// The time of a step.
+    pub step: Duration,
+    /// The steps in one pass over the rows.
+    pub steps_per_epoch: usize,
 }
 
 /// The rows that one fit holds out, on which a [`Recipe`](crate::Recipe) can try any models. The first candidate's seed deals them.
@@ -210,6 +231,24 @@ impl<'a> Trials<'a> {
         Ok(last)
     }
 
+    /// Times a few steps of a plan's run on all rows, with the user's options and hardware. It is `None` if the user has stopped
+    /// the trials, or if the steps cannot be taken, as for want of memory.
+    pub fn pace(&mut self, title: &str, plan: &Plan) -> Option<Pace> {
+        let engine = (self.adjust)(plan.procedure.engine.clone(), None);
+        let mut trainer = engine.start_on(Start::Fresh(&plan.model, None), self.data).ok()?;
+        let mut step = Duration::MAX;
+        for _ in 0..TIMED_STEPS {
+            let (before, progress) = (trainer.elapsed(), trainer.step().ok()?);
+            step = step.min(progress.elapsed - before);
+            self.was_stopped =
+                trainer.on_any_rank(self.was_stopped || (self.observer)(title, &progress).is_break()).ok()?;
+            if self.was_stopped {
+                return None;
+            }
+        }
+        Some(Pace { step, steps_per_epoch: trainer.steps_per_epoch() })
+    }
+
     /// Tries the linear model that a table's check is set beside, unless that has been done. It gives the first fold's fit.
     pub(crate) fn try_linear(&mut self) -> Option<Fitted> {
         let (schema, likelihood) = (self.data.schema(), self.first.model.boxed_likelihood());
@@ -252,7 +291,7 @@ impl<'a> Trials<'a> {
         let start = trial
             .filter(|_| !plan.procedure.rehearsals.is_empty())
             .and_then(|trial| trial.parameters.into_iter().next());
-        Choice { plan, check: Some(check), start }
+        Choice { plan, check: Some(check), remark: None, start }
     }
 
     fn fit(

@@ -83,6 +83,7 @@ fn watch(fit: &mut Fit<'_>, title: &str, should_stop: fn() -> bool) -> Result<()
                 let line = format!("Epoch {epoch}: objective {:.3} after {seconds:.0} s.", progress.smoothed);
                 bar.suspend(|| note(line));
             }
+            FitEvent::Chosen(remark) => bar.suspend(|| note(remark)),
             FitEvent::CheckpointFailed(error) => {
                 bar.suspend(|| warn(format_args!("{error}; the run goes on without its checkpoint")));
             }

@@ -3,10 +3,12 @@
 use crate::preset::{Family, Preset, Reading, SequenceForm, TableShape};
 use dkp_auto::table::count_numeric_columns;
 use dkp_auto::{Effort, Stage};
-use dkp_core::{BatchSource, Layout, Model, Precision, Schema, Vocabulary};
+use dkp_core::engine::Signature;
+use dkp_core::{BatchSource, Layout, Model, Precision, Schema, TargetKind, Vocabulary};
 use dkp_infer::{Schedule, Vi};
 use dkp_kernels::{Combine, Constant, Linear};
 use dkp_posteriors::{Bernoulli, Categorical, Gaussian, HeavyTailed};
+use std::ops::RangeInclusive;
 
 /// A table's inducing points, up to `USUAL_ROWS`. They then grow as a power of the rows, by at most `MOST_GROWTH`.
 const INDUCING: f64 = 144.0;
@@ -23,7 +25,9 @@ const GRAPH_INDUCING: usize = 64;
 const GRAPH_ENTRIES: usize = 20_000_000;
 const ENTROPY_WEIGHT: f64 = 2.0;
 const WARM_STEPS: usize = 400;
-const IMAGE_BATCH: usize = 64;
+/// The points in the last stage of the usual model of images.
+const USUAL_IMAGE_POINTS: usize = 64;
+const IMAGE_BATCHES: RangeInclusive<usize> = 64..=256;
 const IMAGE_EPOCHS: usize = 10;
 const SEQUENCE_BATCH: usize = 64;
 const SEQUENCE_MEMBERS: usize = 8;
@@ -51,6 +55,8 @@ pub struct Defaults {
     classes: Option<usize>,
     has_side: bool,
     layout: Layout,
+    /// The most inducing points in any layer of a model of images.
+    image_points: usize,
 }
 
 impl Defaults {
@@ -79,6 +85,7 @@ impl Defaults {
             classes: None,
             has_side: false,
             layout: Layout::Points,
+            image_points: USUAL_IMAGE_POINTS,
         }
     }
 
@@ -139,9 +146,19 @@ impl Defaults {
     pub(crate) fn engine_for(&self, model: &Model, stage: Stage, schema: &Schema) -> Vi {
         match model.conditioning() {
             Some(_) => Effort::new(model, schema, self.rows).engine(stage),
-            None if stage == Stage::Finish => self.warm_engine(),
-            None => self.engine(),
+            None if stage == Stage::Finish => self.sized_for(model, schema).warm_engine(),
+            None => self.sized_for(model, schema).engine(),
         }
+    }
+
+    /// The rules with a run on images that suits the size of `model`.
+    pub(crate) fn sized_for(self, model: &Model, schema: &Schema) -> Self {
+        let Layout::Image { .. } = self.layout else { return self };
+        let encoded_targets = if model.likelihood().targets() == TargetKind::Class { self.classes } else { None };
+        let signature = Signature::new(self.inputs, encoded_targets.unwrap_or(schema.targets().len()), self.rows);
+        // A model that cannot be recorded will say why when it is fitted.
+        let trace = model.trace(&signature.with_layout(self.layout));
+        Self { image_points: trace.map_or(self.image_points, |trace| trace.inducing()), ..self }
     }
 
     /// The members of a fit of `family`, with the steps of each, if it has any.
@@ -185,9 +202,10 @@ impl Defaults {
         preset.inducing(self.rows.clamp(1, affordable)).few_labels()
     }
 
+    /// The work at the inducing points is the same for any batch, and grows as their cube, so a larger model takes a larger batch.
     fn image_engine(&self) -> Vi {
-        let steps = (IMAGE_EPOCHS * self.rows / IMAGE_BATCH).max(500);
-        machine_engine().batch(IMAGE_BATCH).default_steps(steps)
+        let batch = self.image_points.clamp(*IMAGE_BATCHES.start(), *IMAGE_BATCHES.end());
+        machine_engine().batch(batch).default_steps((IMAGE_EPOCHS * self.rows / batch).max(500))
     }
 
     fn sequence_engine(&self) -> Vi {

@@ -35,7 +35,7 @@ pub struct Args {
     /// Go on from MODEL.checkpoint, if there is one, to the result that an unbroken run would have had
     #[arg(long)]
     resume: bool,
-    /// How often to save MODEL.checkpoint; with images, it is also saved after each epoch
+    /// How often to save MODEL.checkpoint; with images, it is also saved after an epoch if that is cheap
     #[arg(long, value_name = "SPAN", value_parser = span, default_value = "30s")]
     checkpoint_every: Duration,
     /// Print how the fit went, with its check on held-out rows, as one JSON object

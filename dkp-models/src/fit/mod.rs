@@ -8,4 +8,5 @@ mod preset_recipe;
 mod refit;
 pub(crate) mod run;
 mod serde_forms;
+mod sized_recipe;
 mod start;

@@ -127,8 +127,8 @@ pub struct FitOptions {
 
     /// The file in which the run is saved now and then, and when it is stopped.
     pub checkpoint: Option<PathBuf>,
-    /// How often the checkpoint is saved. The default is 30 seconds. With images, each epoch saves it too.
-    /// One that takes over two seconds to write is saved so seldom that it costs a twentieth of the time.
+    /// How often the checkpoint is saved. The default is 30 seconds. With images, the end of an epoch saves it too, if
+    /// that costs at most a twentieth of the time. One that takes over two seconds to write is always saved that seldom.
     #[serde(with = "serde_forms::seconds")]
     pub checkpoint_every: Option<Duration>,
     /// Whether to go on from the checkpoint, if there is one, to the result that an unbroken run would have had.

@@ -1,6 +1,7 @@
 //! The recipe for a spec or a preset, and so the default for images, for graphs and for sequences.
 
 use super::options::FitOptions;
+use super::sized_recipe::SizedRecipe;
 use crate::defaults::Defaults;
 use crate::preset::Reading;
 use dkp_auto::{Choice, Effort, Plan, Recipe, RowScore, Screening, Trials};
@@ -26,7 +27,10 @@ impl FitOptions {
         Ok(match (&self.recipe, for_table) {
             (Some(recipe), _) => recipe.clone(),
             (None, Some(recipe)) => Arc::new(recipe),
-            (None, None) => Arc::new(PresetRecipe(self.clone())),
+            (None, None) => match SizedRecipe::new(self, data) {
+                Some(recipe) => Arc::new(recipe),
+                None => Arc::new(PresetRecipe(self.clone())),
+            },
         })
     }
 
@@ -53,7 +57,7 @@ impl FitOptions {
 }
 
 #[derive(Debug)]
-struct PresetRecipe(FitOptions);
+pub(super) struct PresetRecipe(pub FitOptions);
 
 impl PresetRecipe {
     fn plan(&self, model: Model, defaults: &Defaults, data: &dyn BatchSource) -> Result<Plan> {
@@ -65,7 +69,7 @@ impl PresetRecipe {
         if model.conditioning().is_some() {
             return Ok(Effort::new(&model, data.schema(), data.rows_with_targets().len()).plan(model));
         }
-        let mut engine = defaults.engine().erased();
+        let mut engine = defaults.sized_for(&model, data.schema()).engine().erased();
         // A deep kernel machine is too sure of itself, so unless it is a paper's own it is a calibrated mixture of fits.
         let is_papers =
             options.plain || options.full_rank || options.spec.is_some() && data.schema().sequence().is_none();

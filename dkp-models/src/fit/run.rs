@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(30);
 /// A checkpoint that took longer than this to save is not saved again until the run has trained for this many times as long.
+/// Nor is any saved sooner than that because an epoch has ended.
 const SLOW_SAVE: Duration = Duration::from_secs(2);
 const TRAINING_PER_SAVE: u32 = 20;
 /// An epoch of fewer steps is not worth a checkpoint or an event.
@@ -51,6 +52,8 @@ pub enum FitEvent<'a> {
     /// A step was taken in the trial with this title. A recipe may run some to choose its model, and one may follow the
     /// run, to check it.
     Trial(&'a str, &'a Progress),
+    /// The recipe has chosen the model, and has this to say of it.
+    Chosen(&'a str),
     /// That step ended the pass over the images with this number. Passes of under 20 steps are not reported.
     Epoch(usize, &'a Progress),
     /// The checkpoint could not be written, and the run goes on without it. A run reports this once.
@@ -148,17 +151,17 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             self.need(message!("choose a preset such as `dwp` with {}, which needs less", option("model"))).check()?;
         }
         if let Some(planner) = self.planner.as_ref().filter(|_| self.has_trials_left) {
-            if planner
-                .choose(&mut self.trainer, &mut |title, progress| observer(FitEvent::Trial(title, progress)))?
-                .is_break()
-            {
+            let chosen =
+                planner.choose(&mut self.trainer, &mut |title, progress| observer(FitEvent::Trial(title, progress)))?;
+            let ControlFlow::Continue(remark) = chosen else { return Ok(()) };
+            self.has_trials_left = false;
+            if self.trainer.on_any_rank(remark.is_some_and(|remark| observer(FitEvent::Chosen(&remark)).is_break()))? {
                 return Ok(());
             }
-            self.has_trials_left = false;
         }
-        let (mut has_reported_failure, mut least_training) = (false, Duration::ZERO);
+        let (mut has_reported_failure, mut last_save) = (false, Duration::ZERO);
         loop {
-            let mut is_stopped = self.run_to_checkpoint(least_training, &mut observer)?.is_break();
+            let mut is_stopped = self.run_to_checkpoint(last_save, &mut observer)?.is_break();
             if self.trainer.is_finished() {
                 self.check_usable()?;
                 let Some(planner) = &self.planner else { return Ok(()) };
@@ -176,8 +179,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             if self.trainer.on_any_rank(is_stopped)? {
                 return Ok(());
             }
-            let saving = started.elapsed();
-            least_training = if saving > SLOW_SAVE { saving * TRAINING_PER_SAVE } else { Duration::ZERO };
+            last_save = started.elapsed();
         }
     }
 
@@ -302,7 +304,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
     /// Trains until a checkpoint is due or the run ends, and says whether `observer` broke.
     fn run_to_checkpoint(
         &mut self,
-        least_training: Duration,
+        last_save: Duration,
         observer: &mut impl FnMut(FitEvent<'_>) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let started = Instant::now();
@@ -311,16 +313,21 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         let last_short_step = self.trainer.concluding_step().map(|step| step - 1);
         self.trainer.run(|progress| {
             answer = observer(FitEvent::Step(progress));
+            let is_worth_saving = started.elapsed() >= last_save * TRAINING_PER_SAVE;
             let mut is_due = started.elapsed() >= self.checkpoint_every || Some(progress.step) == last_short_step;
             if let Some(steps) = self.epoch_steps
                 && progress.step.is_multiple_of(steps)
             {
-                is_due = true;
+                is_due |= is_worth_saving;
                 if observer(FitEvent::Epoch(progress.step / steps, progress)).is_break() {
                     answer = ControlFlow::Break(());
                 }
             }
-            if is_due && keeps_time && started.elapsed() >= least_training { ControlFlow::Break(()) } else { answer }
+            if is_due && keeps_time && (is_worth_saving || last_save <= SLOW_SAVE) {
+                ControlFlow::Break(())
+            } else {
+                answer
+            }
         })?;
         Ok(answer)
     }
