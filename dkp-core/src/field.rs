@@ -2,6 +2,20 @@
 
 use crate::Vocabulary;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
+
+/// What a hashed label starts with.
+const HASHED: &str = "hashed:";
+
+/// What stands for a category's label in a model that is not to give it away. It is the same in every release.
+pub fn hashed_label(label: &str) -> String {
+    format!("{HASHED}{:016x}", XxHash64::oneshot(0, label.as_bytes()))
+}
+
+/// Whether a label is one of those.
+pub fn is_hashed_label(label: &str) -> bool {
+    label.starts_with(HASHED)
+}
 
 /// What the cells of a column are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,6 +147,19 @@ impl Field {
     pub fn is_new_category(&self, inputs: ndarray::ArrayView1<'_, f64>) -> bool {
         let is_fill = || inputs.iter().zip(&self.fill).all(|(input, fill)| input == fill);
         matches!(self.kind, FieldKind::Categories(_)) && is_fill() && self.fill.iter().any(|fill| fill.fract() != 0.0)
+    }
+
+    /// The field with a [hash](hashed_label) for each label that under this `share` of the rows have, unless `is_needed` holds for the
+    /// name of its input.
+    pub fn hashing_labels_under(&self, share: f64, is_needed: impl Fn(&str) -> bool) -> Self {
+        let FieldKind::Categories(words) = &self.kind else { return self.clone() };
+        let of_first = (words.len() == 2).then(|| 1.0 - self.fill.iter().sum::<f64>());
+        let label = |(word, own): (&String, f64)| {
+            let is_hidden = own < share && !is_hashed_label(word) && !is_needed(&format!("{}={word}", self.name));
+            if is_hidden { hashed_label(word) } else { word.clone() }
+        };
+        let shares = of_first.into_iter().chain(self.fill.iter().copied());
+        Self { kind: FieldKind::Categories(words.iter().zip(shares).map(label).collect()), ..self.clone() }
     }
 
     /// Whether its cells are numbers or dates, which have a range.

@@ -82,6 +82,11 @@ impl Model {
         self.output.readout.solver().map(|solver| solver.conditioning())
     }
 
+    /// The most made-up points in a summary of the training rows; zero if the read-out cannot predict from one.
+    pub fn summary_points(&self) -> usize {
+        self.output.readout.solver().map_or(0, |solver| solver.summary_points().min(solver.conditioning().most_rows))
+    }
+
     /// The jitter that the model asks for, if it doesn't leave that to the precision.
     pub fn jitter(&self) -> Option<f64> {
         self.jitter

@@ -20,7 +20,12 @@ pub struct AtomicFile {
 impl AtomicFile {
     /// Opens the temporary file, so that a path which cannot be written is found at once.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open(path.as_ref()).map_err(|cause| Error::writing(path.as_ref(), cause))
+        Self::open(path.as_ref(), false).map_err(|cause| Error::writing(path.as_ref(), cause))
+    }
+
+    /// [`create`](Self::create), for a file that only its owner may read, where the system has such permissions.
+    pub fn create_private(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open(path.as_ref(), true).map_err(|cause| Error::writing(path.as_ref(), cause))
     }
 
     /// Refuses a path that cannot be written, and leaves it as it was. A pipe is not opened, since its reader would take
@@ -37,23 +42,34 @@ impl AtomicFile {
         is_alias || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
     }
 
+    /// The file that is replaced, or made: the one at `path`, or at the end of the links that start there.
+    pub fn behind_links(path: impl AsRef<Path>) -> PathBuf {
+        links_from(path.as_ref()).last().unwrap_or_default()
+    }
+
     /// Removes the temporary files of all that have not been committed, for a process that is about to end.
     pub fn discard_all() {
         unfinished().iter().for_each(|path| drop(fs::remove_file(path)));
     }
 
-    fn open(path: &Path) -> io::Result<Self> {
+    fn open(path: &Path, is_private: bool) -> io::Result<Self> {
         if Self::is_stream(path) {
             // Whatever a shell has already sent there stays.
             let writer = BufWriter::new(File::options().append(true).open(path)?);
             return Ok(Self { writer, temporary: None, destination: path.to_owned() });
         }
-        let existing = fs::metadata(path).ok();
-        // It is the file behind a link that is replaced, or made.
-        let destination = links_from(path).last().unwrap_or_default();
+        let existing = fs::metadata(path).ok().filter(|_| !is_private);
+        let destination = Self::behind_links(path);
         let folder = destination.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let (file, temporary) =
-            tempfile::Builder::new().prefix(".dkp-").make_in(folder, |name| File::create_new(name))?.into_parts();
+        let mut builder = tempfile::Builder::new();
+        let builder = builder.prefix(".dkp-");
+        // The crate's own files are private from the start.
+        let made = if is_private {
+            builder.tempfile_in(folder)
+        } else {
+            builder.make_in(folder, |name| File::create_new(name))
+        };
+        let (file, temporary) = made?.into_parts();
         let temporary = Temporary::new(temporary);
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;

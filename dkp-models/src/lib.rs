@@ -44,7 +44,7 @@ pub use dkp_infer::{
 pub use fit::engine_name::EngineName;
 pub use fit::options::FitOptions;
 pub use fit::run::{Fit, FitEvent};
-pub use model_file::ModelFile;
+pub use model_file::{ModelFile, rows_path};
 pub use novelty::Novelty;
 pub use preset::{Family, Preset};
 pub use spec::{LoadedSpec, Spec, component, plan_of};

@@ -132,16 +132,17 @@ impl Model {
     }
 
     /// Saves it with the state of its `estimator`, which [`describe`](Self::describe) gives back.
-    fn save(&self, py: Python<'_>, path: PathBuf, estimator: String) -> PyResult<()> {
+    fn save(&self, py: Python<'_>, path: PathBuf, estimator: String, with_rows: bool) -> PyResult<()> {
         let fitted = self.fitted();
         let mut fitted = (*fitted).clone();
         fitted.summary_mut().estimator = Some(estimator);
-        released(py, || fitted.save(path))
+        released(py, || if with_rows { fitted.save_with_rows(path) } else { fitted.save(path) })
     }
 
     /// What to say whenever it is used.
     fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(self.fitted().summary().unfinished_warning())
+        let fitted = self.fitted();
+        fitted.summary().unfinished_warning().into_iter().chain(fitted.missing_rows_warning()).collect()
     }
 
     /// The same model, which predicts on this many threads of this device.

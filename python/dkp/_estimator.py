@@ -159,9 +159,12 @@ class Estimator(BaseEstimator):
         """The page of `dkp report`."""
         return Report(warned(self._used().report(*self._scored(X, y, sample_weight, repeats), level)))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model file, which the command and `dkp.load` open."""
-        self._fitted().save(path, _state.state_of(self))
+    def save(self, path: str | os.PathLike[str], with_rows: bool = False) -> None:
+        """Writes the model file, which the command and `dkp.load` open.
+
+        That holds no training row. Any that the model keeps go to `PATH.rows` beside it, or into it too `with_rows`.
+        """
+        self._fitted().save(path, _state.state_of(self), bool(with_rows))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """`dkp.load` gives back the estimator that was saved."""
 
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -56,3 +57,17 @@ def test_the_parameters_and_the_shape_of_y_come_back(tmp_path: Path) -> None:
         assert loaded.get_params() == model.get_params() and loaded.summary_ == model.summary_
         assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
         assert_array_equal(clone(loaded).fit(X, X[:, :1]).predict(X), model.predict(X))
+
+
+def test_the_rows_are_saved_apart_and_a_pickle_stays_whole(tmp_path: Path) -> None:
+    model = dkp.Regressor(steps=5).fit(X, X[:, 0])
+    assert_array_equal(reloaded(model, tmp_path).predict(X), model.predict(X))
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+    (tmp_path / "model.dkp.rows").unlink()
+    with pytest.warns(UserWarning, match="without its training rows"):
+        assert np.isfinite(dkp.load(tmp_path / "model.dkp").predict(X)).all()
+
+    model.save(tmp_path / "model.dkp", with_rows=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.dkp"]
+    assert_array_equal(dkp.load(tmp_path / "model.dkp").predict(X), model.predict(X))

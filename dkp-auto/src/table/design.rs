@@ -28,6 +28,7 @@ const HIDDEN_DEVIATION: f64 = 0.08;
 const MOST_ROWS: f64 = 3_000.0;
 const NEIGHBOURS: f64 = 1_200.0;
 const NEARBY: f64 = 0.75;
+const SUMMARY_POINTS: f64 = 512.0;
 
 /// The parts of a table's default model that can be replaced. Each that is left empty keeps the default's own.
 #[derive(Clone, Debug, Default)]
@@ -140,7 +141,11 @@ impl Design {
     /// Each latent function needs a factorisation of its own, so with more of them a prediction takes fewer rows.
     fn readout(&self) -> Sites {
         let rows = |for_one: f64| (for_one / (self.likelihood.functions as f64).cbrt()) as usize;
-        Sites::new().most_rows(rows(MOST_ROWS)).neighbours(rows(NEIGHBOURS)).nearby(NEARBY)
+        Sites::new()
+            .most_rows(rows(MOST_ROWS))
+            .neighbours(rows(NEIGHBOURS))
+            .nearby(NEARBY)
+            .summary_points(rows(SUMMARY_POINTS))
     }
 
     /// Adds the nodes in which the distance between two rows is measured, and names the last.

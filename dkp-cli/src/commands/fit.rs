@@ -8,7 +8,7 @@ use crate::training::{
 };
 use dkp_models::front_end::{Preparation, TrainingData, salvage};
 use dkp_models::prelude::*;
-use dkp_models::{AtomicFile, Fit, Result, Summary};
+use dkp_models::{AtomicFile, Fit, Result, Summary, rows_path};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -44,6 +44,9 @@ pub struct Args {
     /// Leave out the check on held-out rows where it takes a second fit, or keeps images from training
     #[arg(long)]
     no_check: bool,
+    /// Save one file that holds the training rows too, and no MODEL.rows beside it
+    #[arg(long)]
+    with_rows: bool,
     /// Share each step among the processes that mpirun or srun has started; needs a build with the mpi feature
     #[arg(long)]
     mpi: bool,
@@ -79,7 +82,7 @@ impl Args {
     fn fit(&self, ranks: Option<Ranks>) -> Result<()> {
         let output = destination(&self.output);
         let mut options = flags::options(&self.model, &self.run)?;
-        (options.ranks, options.no_check) = (ranks, self.no_check);
+        (options.ranks, options.no_check, options.with_rows) = (ranks, self.no_check, self.with_rows);
         if self.mpi && self.data.files(None).contains(&Path::new("-")) {
             return Err(Error::Setting("standard input reaches only one rank; with --mpi, name a file".into()));
         }
@@ -105,6 +108,7 @@ impl Args {
             Some(earlier) => options.start_from(earlier, &*data)?,
             None => options.start(&*data)?,
         };
+        fit.check_destination(output)?;
         note_resumption(&fit);
         summary.iter().for_each(note);
         fit.warnings().iter().for_each(warn);
@@ -138,7 +142,7 @@ impl Args {
         let (elapsed, draws_path) = (fit.trainer().elapsed(), fit.draws_path(path));
         if fit.has_sites_to_settle() && !AtomicFile::is_stream(path) {
             // That may take longer than an interrupted run is given, so the model is first saved as it stands.
-            fit.trainer().try_fitted()?.save(path)?;
+            fit.write(&fit.trainer().try_fitted()?, path)?;
             let shown = path.display();
             limit_patience(Some(format!("The fit was interrupted, and {shown} is unfinished. {HOW_TO_RESUME}")));
         }
@@ -157,6 +161,9 @@ impl Args {
         let is_set_aside = path != destination(&self.output);
         let (seconds, shown) = (elapsed.as_secs_f64(), if is_set_aside { path } else { &self.output }.display());
         note(format_args!("Took {} step(s) in {seconds:.1} s{objective}. Saved {shown}.", summary.steps));
+        if !self.with_rows && fitted.holds_rows() {
+            note(where_the_rows_are(path));
+        }
         summary.check.iter().flat_map(|check| &check.sentences).for_each(note);
         summary.convergence.iter().flat_map(Convergence::sentences).for_each(note);
         draws_path.as_deref().map(how_to_open_draws).into_iter().for_each(note);
@@ -170,6 +177,13 @@ impl Args {
         }
         if self.json { print(outcome(!summary.is_unfinished, elapsed, summary)) } else { Ok(()) }
     }
+}
+
+fn where_the_rows_are(model: &Path) -> String {
+    if AtomicFile::is_stream(model) {
+        return "Its training rows are left out; --with-rows sends them too.".into();
+    }
+    format!("Its training rows are in {}, which only you can read. Keep that beside it.", rows_path(model).display())
 }
 
 /// What `--json` prints.

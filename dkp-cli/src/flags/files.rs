@@ -147,9 +147,11 @@ impl FittedFlags {
     }
 }
 
-/// Opens a model file, with a warning if its fit never ended.
+/// Opens a model file, with a warning if its fit never ended, or if its rows are not beside it.
 pub fn load_model(path: &Path) -> Result<Fitted> {
     let fitted = Fitted::load(path)?;
-    fitted.summary().unfinished_warning().inspect(|warning| warn(format_args!("{}: {warning}", path.display())));
+    for warning in fitted.summary().unfinished_warning().into_iter().chain(fitted.missing_rows_warning()) {
+        warn(format_args!("{}: {warning}", path.display()));
+    }
     Ok(fitted)
 }

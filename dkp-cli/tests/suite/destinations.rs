@@ -45,3 +45,28 @@ fn parquet_and_arrow_hold_what_csv_does() {
         assert_eq!((&again["data_mean"], &again["mean"]), (&expected["mean"], &expected["mean"]));
     }
 }
+
+#[test]
+fn the_rows_go_beside_the_model_unless_they_are_asked_for_in_it() {
+    let (desk, fit) = (Desk::new(), "fit numbers.csv --target y --steps 5");
+    assert!(desk.notes(&format!("{fit} -o model.dkp")).contains("rows are in model.dkp.rows"));
+    desk.ok(&format!("{fit} --with-rows -o whole.dkp"));
+    desk.write("alone.dkp", desk.read("model.dkp"));
+    assert!(desk.read("whole.dkp") == desk.read("model.dkp.rows") && !desk.path("whole.dkp.rows").exists());
+    assert_eq!(desk.ok("predict model.dkp numbers.csv"), desk.ok("predict whole.dkp numbers.csv"));
+
+    let warnings =
+        |model| desk.notes(&format!("predict {model} numbers.csv")).matches("without its training rows").count();
+    assert_eq!(["model.dkp", "alone.dkp"].map(warnings), [0, 1]);
+    for line in [
+        "report alone.dkp numbers.csv",
+        "suggest alone.dkp --maximise",
+        "sample alone.dkp numbers.csv",
+        "inspect alone.dkp",
+    ] {
+        desk.ok(line);
+    }
+    desk.fails("fit numbers.csv --target y --model gp --full-rank -o -", "--with-rows");
+    desk.write("other.dkp.rows", "somebody's notes");
+    desk.fails(&format!("{fit} -o other.dkp"), "dkp did not write");
+}

@@ -28,7 +28,7 @@ fn flags_and_options_give_the_same_model_file() {
         ),
         ("numbers.csv", "--model gp --full-rank --steps 4", json!({ "model": "gp", "full_rank": true, "steps": 4 })),
     ] {
-        desk.ok(&format!("fit {file} --target y {flags} -o model.dkp"));
+        desk.ok(&format!("fit {file} --target y {flags} --with-rows -o model.dkp"));
         let table = Table::open(desk.path(file)).unwrap();
         let data = table.dataset(&Columns::targets(["y"])).unwrap();
         let options: FitOptions = serde_json::from_value(options).unwrap();

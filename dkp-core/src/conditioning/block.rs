@@ -1,6 +1,6 @@
 //! The training rows that a model is conditioned on.
 
-use super::Counts;
+use super::{Counts, RowSummary};
 use crate::{Context, Gram, Var};
 
 /// B training rows, as the likelihood sees them, for a model with C latent functions.
@@ -26,6 +26,8 @@ pub struct Block {
     pub has_intervals: bool,
     /// The λ of each function's site exp(η f − ½ λ f²), and then the η: B×2C.
     pub sites: Var,
+    /// If the block holds made-up points with no weight, what the training rows say of the functions there.
+    pub summary: Option<RowSummary>,
 }
 
 impl Block {
@@ -42,6 +44,7 @@ impl Block {
             bounds: None,
             has_intervals: false,
             sites: Var::full((2, 2 * width), 1.0),
+            summary: None,
         }
     }
 
@@ -63,6 +66,11 @@ impl Context {
     /// Whether the model's read-out conditions on training rows.
     pub fn conditions_on_rows(&self) -> bool {
         self.own_inducing.get().is_some()
+    }
+
+    /// The summary that stands for the training rows, if the model is without them. Its points are then the inducing rows.
+    pub fn row_summary(&self) -> Option<RowSummary> {
+        self.block?.summary
     }
 
     /// The Gram matrix of one of the solver's [nodes](crate::engine::Solver::nodes), with only the block on its inducing side.

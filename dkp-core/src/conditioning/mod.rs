@@ -10,8 +10,10 @@ mod hidden;
 mod observations;
 mod sites;
 mod solver;
+mod summary;
 
 pub use block::Block;
 pub use observations::{Counts, Explanation, Observations, Solution};
 pub use sites::BlockFit;
 pub use solver::{Conditioning, Solver};
+pub use summary::{RowSummary, SummaryTerms};

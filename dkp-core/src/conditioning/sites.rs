@@ -73,14 +73,18 @@ impl Model {
 
     /// What the read-out conditions on, if it conditions on rows.
     pub(crate) fn observations(&self, cx: &Context) -> Option<Observations> {
-        let problem = self.conditioning().map(|_| Problem::new(self, cx))?;
-        Some(problem.exact().unwrap_or_else(|| problem.of_sites(problem.block.sites)))
+        self.conditioning().map(|_| self.observations_of(self.block(cx), cx))
+    }
+
+    pub(super) fn observations_of(&self, block: Block, cx: &Context) -> Observations {
+        let problem = Problem::new(self, block, cx);
+        problem.exact().unwrap_or_else(|| problem.of_sites(block.sites))
     }
 
     /// Records the objective of the context's block, after `rounds` of fitting its sites. The model must have been
     /// recorded under `cx` as far as its latent function.
     pub fn block_fit(&self, rounds: usize, cx: &Context) -> BlockFit {
-        let problem = Problem::new(self, cx);
+        let problem = Problem::new(self, self.block(cx), cx);
         if let Some(observations) = problem.exact() {
             return problem.exact_fit(observations);
         }
@@ -102,7 +106,7 @@ impl Model {
 
     /// Records sites from which to begin, for rows with these encoded targets and weights.
     pub fn first_sites(&self, cx: &Context) -> Option<Var> {
-        let problem = Problem::new(self, cx);
+        let problem = Problem::new(self, self.block(cx), cx);
         if problem.exact().is_some() {
             return None;
         }
@@ -116,8 +120,8 @@ impl Model {
 }
 
 impl<'a> Problem<'a> {
-    fn new(model: &'a Model, cx: &'a Context) -> Self {
-        let (block, width) = (model.block(cx), model.width(cx));
+    fn new(model: &'a Model, block: Block, cx: &'a Context) -> Self {
+        let width = model.width(cx);
         let mut offsets = block.offsets.unwrap_or(Var::full((block.inputs.rows(), width), 0.0));
         if let Some(function) = &model.output.mean {
             offsets += cx.mean_at(&**function, block.inputs, width);

@@ -1,7 +1,7 @@
 //! What a read-out implements to condition on training rows.
 
 use super::observations::{Explanation, Observations};
-use crate::{Context, Gram, Task};
+use crate::{Context, Gram, Task, Var};
 
 /// How many regions each row of a large table is conditioned on in, on average.
 const OVERLAP: usize = 4;
@@ -22,6 +22,17 @@ pub trait Solver {
     /// The nodes of the model graph that it reads with [`Context::node_gram`], beside the output's own.
     fn nodes(&self) -> &[String] {
         &[]
+    }
+
+    /// The most made-up points in a summary of the rows. If there are any, the read-out's `forward` must predict from
+    /// [`Context::row_summary`] where there is one. With none, the model cannot do without its rows.
+    fn summary_points(&self) -> usize {
+        0
+    }
+
+    /// The multiple of the kernel that is the prior of each of this many functions, as a row. Only a summary needs it.
+    fn multiples(&self, functions: usize, _task: &Task, _cx: &Context) -> Var {
+        Var::full((1, functions), 1.0)
     }
 }
 

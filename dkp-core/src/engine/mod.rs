@@ -20,9 +20,12 @@ mod remainder;
 mod signature;
 mod trace;
 
-pub use crate::conditioning::{Block, BlockFit, Conditioning, Counts, Explanation, Observations, Solution, Solver};
+pub use crate::conditioning::{
+    Block, BlockFit, Conditioning, Counts, Explanation, Observations, RowSummary, Solution, Solver, SummaryTerms,
+};
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
+pub use crate::field::{hashed_label, is_hashed_label};
 pub use crate::formula::Formula;
 pub use crate::graph::describe_columns;
 pub use crate::outcome::Family;

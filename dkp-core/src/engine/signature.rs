@@ -200,4 +200,10 @@ impl Signature {
     pub fn jitter(&self) -> f64 {
         self.jitter
     }
+
+    /// Gives the [columns](Self::columns), if it has any, these names in place of their own.
+    pub fn renaming_columns(mut self, names: &[String]) -> Self {
+        self.columns.iter_mut().zip(names).for_each(|(column, name)| column.rename(name));
+        self
+    }
 }

@@ -92,6 +92,8 @@ pub struct Trace {
     /// The shape of the training rows that a component last took for a start.
     pub(crate) start_rows: Option<Shape>,
     pub(crate) started_on_rows: Option<String>,
+    /// Whether training leaves enough of each of those rows as it is to tell whose row it is.
+    pub(crate) pins_start_rows: bool,
     pub(crate) stores_targets: bool,
     pub(crate) point_estimate: Option<String>,
 }
@@ -120,6 +122,18 @@ impl Trace {
     /// The path of the first matrix that starts on [training rows](crate::Context::start_inputs), as inducing points do.
     pub fn started_on_rows(&self) -> Option<&str> {
         self.started_on_rows.as_deref()
+    }
+
+    /// Whether its parameters hold training rows however long it is trained, with those at `frozen` left alone. Training is taken
+    /// to move up to `most_moved` inducing points off the rows on which they start.
+    pub fn stays_on_rows(&self, frozen: &[String], most_moved: usize) -> bool {
+        let is_unmoved = |declared: &Declared| {
+            let is_held = self.pins_start_rows || declared.role != Role::Learned || frozen.contains(&declared.path);
+            is_held || declared.shape.rows > most_moved
+        };
+        let mut on_rows =
+            self.parameters.iter().filter(|declared| Some(&declared.path) == self.started_on_rows.as_ref());
+        self.stores_targets || on_rows.any(is_unmoved)
     }
 
     /// Whether the model keeps the targets of all training rows.

@@ -75,6 +75,10 @@ impl InputColumn {
         self.refitted.unwrap_or((self.quantile(0.0), self.quantile(1.0)))
     }
 
+    pub(crate) fn rename(&mut self, name: &str) {
+        name.clone_into(&mut self.name);
+    }
+
     /// Sets the [`range`](Self::range), from its ends in the column's own units.
     pub(crate) fn span(&mut self, low: f64, high: f64) {
         let range = self.units.map(|(offset, scale)| ((low - offset) / scale, (high - offset) / scale));

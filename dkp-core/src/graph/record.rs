@@ -14,6 +14,11 @@ impl Model {
         !self.nodes.is_empty()
     }
 
+    /// Whether one of its nodes chooses an input or a column by this name.
+    pub fn names_column(&self, name: &str) -> bool {
+        self.named_columns().iter().any(|named| *named == name)
+    }
+
     /// The Gram matrix at the end of the chain or the graph.
     pub(crate) fn last_gram(&self, batch: Var, cx: &Context) -> Gram {
         cx.parameter_specs.replace(self.parameters.clone());
@@ -66,7 +71,9 @@ impl Model {
         let steps = self.steps()?;
         let inputs = self.inputs(cx)?;
         let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
-        let inducing = self.inducing_rows(&inducing_steps(&steps, &chosen, &inputs), cx);
+        let speeds = inducing_steps(&steps, &chosen, &inputs);
+        cx.trace.borrow_mut().pins_start_rows = pins_rows(&speeds, &inputs);
+        let inducing = self.inducing_rows(&speeds, cx);
 
         let is_held = cx.is_held.filter(|_| self.stopping.is_some());
         let held = is_held.map_or(batch, |is_held| is_held.select(within_range(batch, &inputs), batch));
@@ -146,4 +153,11 @@ fn inducing_steps(steps: &[Step<'_>], chosen: &[Vec<usize>], inputs: &[InputColu
         }
     }
     slowest
+}
+
+/// Whether inducing rows that move at these `speeds` keep a number of their training row, or more than one of its categories.
+fn pins_rows(speeds: &[f64], inputs: &[InputColumn]) -> bool {
+    let pinned =
+        Vec::from_iter(inputs.iter().zip(speeds).filter(|(input, speed)| **speed == 0.0 && !input.is_constant()));
+    pinned.iter().any(|(input, _)| input.is_continuous() || input.field() != pinned[0].0.field())
 }

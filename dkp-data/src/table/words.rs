@@ -2,6 +2,7 @@
 
 use super::cells::shortened;
 use super::listed;
+use dkp_core::engine::{hashed_label, is_hashed_label};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -15,7 +16,7 @@ const LEAST_INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 #[derive(Debug)]
 pub(super) struct Words {
     by_spelling: HashMap<String, usize>,
-    /// By their bits. It is empty unless every word is a number, and no two are the same `f64`.
+    /// By their bits. It is empty unless every word that is not hashed is a number, and no two are the same `f64`.
     by_value: HashMap<u64, usize>,
 }
 
@@ -25,11 +26,11 @@ impl Words {
             let value = word.parse::<f64>().ok()?;
             (value.abs() < LEAST_INEXACT || value.to_string() == *word).then_some(value.to_bits())
         };
-        let by_value: Option<HashMap<_, _>> =
-            words.iter().zip(0..).map(|(word, index)| Some((bits(word)?, index))).collect();
+        let plain = words.iter().zip(0..).filter(|(word, _)| !is_hashed_label(word));
+        let by_value: Option<HashMap<_, _>> = plain.clone().map(|(word, index)| Some((bits(word)?, index))).collect();
         Self {
             by_spelling: words.iter().cloned().zip(0..).collect(),
-            by_value: by_value.filter(|values| values.len() == words.len()).unwrap_or_default(),
+            by_value: by_value.filter(|values| values.len() == plain.count()).unwrap_or_default(),
         }
     }
 
@@ -54,7 +55,7 @@ impl Words {
         self.by_spelling.get(word).copied()
     }
 
-    /// The word itself, or the only one that differs from it in case, or the same number in another spelling. `stored`
+    /// The word itself or its hash, or the only one that differs from it in case, or the same number in another spelling. `stored`
     /// is the number that a typed file holds for it.
     pub fn find(&self, word: &str, stored: Option<f64>) -> Option<usize> {
         let by_letters = || {
@@ -64,9 +65,14 @@ impl Words {
         // A model may know 0.1 as 0.10000000149011612, from a column that was once of single precision.
         let widened = word.parse::<f32>().ok().filter(|single| single.to_string() == word).map(f64::from);
         let mut values = [word.parse().ok(), stored, widened].into_iter().flatten();
-        self.exactly(word)
-            .or_else(by_letters)
-            .or_else(|| values.find_map(|value: f64| self.by_value.get(&value.to_bits()).copied()))
+        let by_hash = |word: &str| self.exactly(&hashed_label(word));
+        let by_number = |value: f64| {
+            self.by_value
+                .get(&value.to_bits())
+                .copied()
+                .or_else(|| by_hash(&value.to_string()).filter(|_| value.abs() < LEAST_INEXACT))
+        };
+        self.exactly(word).or_else(|| by_hash(word)).or_else(by_letters).or_else(|| values.find_map(by_number))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::completion::Completer;
 use super::encoding::Encoding;
-use super::kept::{Columns, KeptRows};
+use super::kept::{Columns, KeptRows, Summarised};
 use super::relations::Relations;
 use crate::rows::packing;
 use dkp_core::engine::Signature;
@@ -117,6 +117,11 @@ impl Description {
     /// The kept rows that a file holds as a table and its sites.
     pub(crate) fn assembled_rows(&self, table: Array2<f64>, sites: Array2<f64>) -> Result<KeptRows> {
         KeptRows::assemble(self.columns(), self.latent_width(), table, sites)
+    }
+
+    /// Made-up points in the place of the kept rows, with the summary at them once there is one.
+    pub(crate) fn made_up_rows(&self, points: ArrayView2<'_, f64>, summary: Option<Summarised>) -> Result<KeptRows> {
+        KeptRows::made_up(self.columns(), self.latent_width(), points, summary)
     }
 
     pub(super) fn columns(&self) -> Columns<'_> {

@@ -23,6 +23,17 @@ pub struct KeptRows {
     pub(crate) sites: Arc<Array2<f64>>,
     /// Whether the sites have been fitted to these rows, as they are when a run ends.
     pub(crate) are_settled: bool,
+    /// If the rows are made-up points with no weight, what the training rows say of the functions there.
+    pub(crate) summary: Option<Arc<Summarised>>,
+}
+
+/// The values of a [`RowSummary`](dkp_core::engine::RowSummary).
+#[derive(Debug)]
+pub(crate) struct Summarised {
+    pub roots: Array2<f64>,
+    pub whitened: Array2<f64>,
+    /// The most of a prediction's error that the rows would remove, as a share.
+    pub gain: f64,
 }
 
 /// What decides the columns of the table.
@@ -99,7 +110,13 @@ impl KeptRows {
                 kept[last] = bounds.is_some().into();
             }
         }
-        Self { layout, sites: Arc::new(Array2::zeros((rows.len(), 0))), table: Arc::new(table), are_settled: false }
+        Self {
+            layout,
+            sites: Arc::new(Array2::zeros((rows.len(), 0))),
+            table: Arc::new(table),
+            are_settled: false,
+            summary: None,
+        }
     }
 
     /// Puts together the rows that a file holds, if they suit a model of `width` latent functions.
@@ -109,9 +126,39 @@ impl KeptRows {
         let has_sites = [(table.nrows(), 0), (table.nrows(), 2 * width)].contains(&sites.dim());
         let is_sound = has_sites && !table.is_empty() && table.iter().chain(&sites).all(|value| value.is_finite());
         match layouts.find(|layout| layout.relative.end == table.ncols()).filter(|_| is_sound) {
-            Some(layout) => Ok(Self { layout, table: Arc::new(table), sites: Arc::new(sites), are_settled: true }),
+            Some(layout) => {
+                Ok(Self { layout, table: Arc::new(table), sites: Arc::new(sites), are_settled: true, summary: None })
+            }
             None => Err(Error::Format("the training rows and the spec don't belong together".into())),
         }
+    }
+
+    /// Made-up `points` in the place of rows, with the `summary` at them once there is one. It must suit a model of `width` latent functions.
+    pub(super) fn made_up(
+        columns: Columns<'_>,
+        width: usize,
+        points: ArrayView2<'_, f64>,
+        summary: Option<Summarised>,
+    ) -> Result<Self> {
+        let (layout, count) = (Layout::new(columns, false, false), points.nrows());
+        let is_sound = |Summarised { roots, whitened, gain }: &Summarised| {
+            let functions = whitened.ncols();
+            let has_shapes = (1..=width).contains(&functions)
+                && whitened.nrows() == count
+                && roots.dim() == (count, functions * count);
+            has_shapes && (0.0..=1.0).contains(gain) && roots.iter().chain(whitened).all(|value| value.is_finite())
+        };
+        if points.ncols() != layout.inputs.len() || !summary.iter().all(is_sound) {
+            return Err(Error::Format("the summary of the training rows and the spec don't belong together".into()));
+        }
+        let mut table = Array2::zeros((count, layout.relative.end));
+        table.slice_mut(s![.., layout.inputs.clone()]).assign(&points);
+        Ok(Self { summary: summary.map(Arc::new), ..Self::assemble(columns, width, table, Array2::zeros((count, 0)))? })
+    }
+
+    /// Whether these are no training rows, but the points of their summary.
+    pub fn are_made_up(&self) -> bool {
+        self.summary.is_some()
     }
 
     /// The number of rows.

@@ -9,3 +9,4 @@ pub(crate) mod saving;
 pub(crate) mod self_check;
 pub(crate) mod summary;
 mod verdict;
+mod without_rows;

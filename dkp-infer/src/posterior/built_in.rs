@@ -2,7 +2,7 @@
 
 use super::contract::{Posterior, Tensors, mismatch};
 use crate::description::described::Description;
-use crate::description::kept::KeptRows;
+use crate::description::kept::{KeptRows, Summarised};
 use dkp_core::{Error, Parameters, Result, limits};
 use ndarray::{Array2, ArrayView2, aview1};
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) const DRAWS: &str = "draws/";
 pub(crate) const KEPT_TABLE: &str = "rows/table";
 const KEPT_SITES: &str = "rows/sites";
+const SUMMARY: [&str; 3] = ["summary/points", "summary/roots", "summary/targets"];
 
 /// One value of each parameter. Those of variational posteriors are among them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -101,7 +102,7 @@ impl Posterior for Draws {
     }
 }
 
-/// Learned parameters, with the training rows that the read-out conditions on and those rows' sites.
+/// Learned parameters, with the training rows that the read-out conditions on and those rows' sites, or else with their summary.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Conditioned {
@@ -110,12 +111,16 @@ pub struct Conditioned {
     /// `None` only until it has been restored.
     #[serde(skip)]
     rows: Option<KeptRows>,
+    /// With a summary, the most of a prediction's error that the rows would remove, as a share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gain_of_rows: Option<f64>,
 }
 
 impl Conditioned {
     /// These parameters, with the [kept rows](Description::kept_rows) of their model.
     pub fn new(parameters: Parameters, rows: KeptRows) -> Self {
-        Self { learned: Learned { parameters }, rows: Some(rows) }
+        let gain_of_rows = rows.summary.as_ref().map(|summary| summary.gain);
+        Self { learned: Learned { parameters }, rows: Some(rows), gain_of_rows }
     }
 }
 
@@ -134,12 +139,27 @@ impl Posterior for Conditioned {
     }
 
     fn tensors(&self) -> Vec<(String, ArrayView2<'_, f64>)> {
-        let kept = self.rows.iter().flat_map(|rows| [(KEPT_TABLE, rows.table.view()), (KEPT_SITES, rows.sites.view())]);
+        let kept = self.rows.iter().flat_map(|rows| match &rows.summary {
+            Some(summary) => {
+                Vec::from_iter(SUMMARY.into_iter().zip([rows.inputs(), summary.roots.view(), summary.whitened.view()]))
+            }
+            None => vec![(KEPT_TABLE, rows.table.view()), (KEPT_SITES, rows.sites.view())],
+        });
         kept.map(|(name, matrix)| (name.to_owned(), matrix)).chain(self.learned.tensors()).collect()
     }
 
     fn restore(&mut self, description: &Description, tensors: &mut Tensors) -> Result<()> {
-        self.rows = Some(description.assembled_rows(tensors.take(KEPT_TABLE)?, tensors.take(KEPT_SITES)?)?);
+        self.rows = Some(match self.gain_of_rows {
+            Some(gain) => {
+                let [points, roots, whitened] = SUMMARY.map(|name| tensors.take(name));
+                let points = Some(points?)
+                    .filter(|points| points.nrows() <= description.model.summary_points())
+                    .ok_or_else(mismatch)?;
+                description
+                    .made_up_rows(points.view(), Some(Summarised { roots: roots?, whitened: whitened?, gain }))?
+            }
+            None => description.assembled_rows(tensors.take(KEPT_TABLE)?, tensors.take(KEPT_SITES)?)?,
+        });
         self.learned.restore(description, tensors)
     }
 }

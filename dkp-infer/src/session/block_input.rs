@@ -2,7 +2,7 @@
 
 use crate::description::described::Description;
 use crate::description::kept::KeptRows;
-use dkp_core::engine::Block;
+use dkp_core::engine::{Block, RowSummary};
 use dkp_core::{Result, Shape, Var};
 use dkp_tensor::{Axes, Runner};
 use ndarray::{Array2, ArrayView2, ShapeBuilder, s};
@@ -14,15 +14,22 @@ pub(crate) struct BlockInput {
     sites: Var,
     rows: usize,
     site_columns: usize,
+    summary: Option<RowSummary>,
 }
 
 impl BlockInput {
-    /// Adds the inputs for `rows` of the kept rows to the open recording.
-    pub fn record(description: &Description, kept: &KeptRows, rows: usize) -> (Self, Block) {
+    /// Adds the inputs for `rows` of the kept rows to the open recording, which vary along `axes`.
+    pub fn record(description: &Description, kept: &KeptRows, rows: usize, axes: Axes) -> (Self, Block) {
         let layout = kept.layout.clone();
         let width = description.latent_width();
-        let table = Var::input(Shape::from((rows, kept.table.ncols())), Axes::NONE);
-        let sites = Var::input(Shape::from((rows, 2 * width)), Axes::NONE);
+        let table = Var::input(Shape::from((rows, kept.table.ncols())), axes);
+        let sites = Var::input(Shape::from((rows, 2 * width)), axes);
+        // A summary says nothing of only some of its points.
+        let summary = kept.summary.as_ref().filter(|_| rows == kept.count()).map(|summary| {
+            let [roots, whitened] =
+                [&summary.roots, &summary.whitened].map(|values| Var::input(values.dim(), Axes::NONE));
+            RowSummary { roots, whitened }
+        });
         let optional = |columns: &Range<usize>| (!columns.is_empty()).then(|| table.columns(columns.clone()));
         let flags = kept.table.slice(s![.., layout.bounds.clone()]);
         let block = Block {
@@ -36,12 +43,13 @@ impl BlockInput {
             bounds: optional(&layout.bounds),
             has_intervals: !flags.is_empty() && flags.rows().into_iter().any(|row| row[2] > 0.0 && row[3] > 0.0),
             sites,
+            summary,
         };
-        (Self { table, sites, rows, site_columns: 2 * width }, block)
+        (Self { table, sites, rows, site_columns: 2 * width, summary }, block)
     }
 
-    /// Sets the block to these of the kept rows. If they are too few, the rest repeat the first with no weight.
-    pub fn set(&self, kept: &KeptRows, rows: &[usize], runner: &mut Runner) -> Result<()> {
+    /// Sets one chunk's block to these of the kept rows. If they are too few, the rest repeat the first with no weight.
+    pub fn set(&self, kept: &KeptRows, rows: &[usize], chunk: usize, runner: &mut Runner) -> Result<()> {
         let weights = kept.layout.weights.clone();
         let mut table = Array2::zeros((self.rows, kept.table.ncols()).f());
         let mut sites = Array2::zeros((self.rows, self.site_columns).f());
@@ -54,8 +62,12 @@ impl BlockInput {
                 to.assign(&kept.sites.row(row));
             }
         }
-        runner.set(self.table, 0, table.view())?;
-        self.set_sites(sites.view(), runner)
+        if let Some((inputs, summary)) = self.summary.zip(kept.summary.as_ref()) {
+            runner.set(inputs.roots, 0, summary.roots.view())?;
+            runner.set(inputs.whitened, 0, summary.whitened.view())?;
+        }
+        runner.set(self.table, chunk, table.view())?;
+        Ok(runner.set(self.sites, chunk, sites.view())?)
     }
 
     /// Replaces the sites of the block that has been set.

@@ -65,6 +65,11 @@ impl Distances {
     }
 }
 
+/// The place of the least distance; the first, where several tie.
+pub(crate) fn closest(distances: ArrayView1<'_, u64>) -> usize {
+    (0..distances.len()).min_by_key(|&place| distances[place]).unwrap_or(0)
+}
+
 /// The rows with the smallest keys so far. Of equal ones, the earlier rows stay.
 pub(crate) struct Nearest {
     heap: std::collections::BinaryHeap<(u64, usize)>,

@@ -8,5 +8,7 @@ pub(crate) mod adjustment;
 mod block_input;
 pub(crate) mod chunks;
 pub(crate) mod distances;
+pub(crate) mod made_up;
 pub(crate) mod recorder;
 pub(crate) mod regions;
+pub(crate) mod summarising;

@@ -8,7 +8,7 @@ use crate::rows::packing;
 use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
-use dkp_tensor::{Options, Program, Recording, Runner};
+use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 
 /// How to record a model.
@@ -165,7 +165,8 @@ impl Recorder {
         let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
 
         let kept = description.kept.as_ref();
-        let (block_input, block) = kept.map(|kept| BlockInput::record(description, kept, request.block_rows)).unzip();
+        let (block_input, block) =
+            kept.map(|kept| BlockInput::record(description, kept, request.block_rows, Axes::NONE)).unzip();
 
         let room = rows.tokens.zip(description.signature.layout().token_columns());
         let tokens = room.map(|(room, columns)| (Var::input((room, 3), rows.axes), columns));
@@ -272,7 +273,7 @@ impl Session {
     /// Sets the kept rows that the read-out conditions on, if the model keeps any.
     pub fn set_block(&mut self, description: &Description, rows: &[usize]) -> Result<()> {
         match self.batch.block.zip(description.kept.as_ref()) {
-            Some((input, kept)) => input.set(kept, rows, &mut self.runner),
+            Some((input, kept)) => input.set(kept, rows, 0, &mut self.runner),
             None => Ok(()),
         }
     }

@@ -4,7 +4,7 @@
 //! row belongs to the region of its nearest landmark. A region conditions on its own training rows and on those nearest to
 //! its border. So a row's prediction depends on no other new row.
 
-use super::distances::{Distances, Nearest};
+use super::distances::{Distances, Nearest, closest};
 use crate::description::described::Description;
 use crate::description::kept::KeptRows;
 use dkp_core::{Parameters, Result};
@@ -87,11 +87,6 @@ impl Regions {
         groups.retain(|group| !group.rows.is_empty());
         Ok(groups)
     }
-}
-
-/// The place of the least distance; the first, where several tie.
-fn closest(distances: ArrayView1<'_, u64>) -> usize {
-    (0..distances.len()).min_by_key(|&place| distances[place]).unwrap_or(0)
 }
 
 /// Shares the `landmarks` evenly among the `regions`, by halving them along their principal axis again and again.

@@ -1,7 +1,7 @@
 //! A run that can be watched, stopped and taken up again.
 
 use super::options::FitOptions;
-use crate::model_file::{ModelFile, save_run};
+use crate::model_file::{ModelFile, check_destination, save_run, with_ending};
 use dkp_auto::Planner;
 use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
@@ -31,6 +31,7 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     trainer: Trainer<'a, Data>,
     checkpoint: Option<PathBuf>,
     checkpoint_every: Duration,
+    with_rows: bool,
     /// The steps in an epoch, if epochs are marked.
     epoch_steps: Option<usize>,
     /// What chooses the model and checks it. A refit has none.
@@ -93,6 +94,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         Self {
             checkpoint: options.checkpoint.clone().filter(|_| saves),
             checkpoint_every: options.checkpoint_every.unwrap_or(CHECKPOINT_EVERY),
+            with_rows: options.with_rows,
             epoch_steps: marks_epochs.then_some(steps),
             planner: None,
             has_trials_left: false,
@@ -233,7 +235,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         if !self.writes() {
             return Ok(fitted);
         }
-        fitted.save(&path)?;
+        self.write(&fitted, path.as_ref())?;
         if let Some((chains, path)) = self.trainer.chains().zip(self.draws_path(&path)) {
             AtomicFile::replace(path, chains.to_json().as_bytes())?;
         }
@@ -246,6 +248,17 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             }
         }
         Ok(fitted)
+    }
+
+    /// Saves one of this fit's models, in one file or in two as its options say.
+    pub fn write(&self, fitted: &Fitted, path: &Path) -> Result<()> {
+        if self.with_rows { fitted.save_with_rows(path) } else { fitted.save(path) }
+    }
+
+    /// Refuses a path to which the model could not be saved for what it will hold, so that no run is made in vain.
+    pub fn check_destination(&self, path: &Path) -> Result<()> {
+        let needs_its_rows = self.trainer.inference_run().description().has_rows_among_parameters(&[], true);
+        if self.with_rows { Ok(()) } else { check_destination(path, needs_its_rows) }
     }
 
     /// Where to save the model as it stands, if the finished one is wanted at `path`.
@@ -331,13 +344,6 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         })?;
         Ok(answer)
     }
-}
-
-/// `PATH.ENDING`
-fn with_ending(path: &Path, ending: impl std::fmt::Display) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(format!(".{ending}"));
-    name.into()
 }
 
 impl<Data> std::fmt::Debug for Fit<'_, Data> {

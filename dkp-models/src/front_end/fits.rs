@@ -3,7 +3,6 @@
 use crate::defaults::Defaults;
 use crate::fit::options::FitOptions;
 use crate::fit::run::Fit;
-use crate::model_file::ModelFile;
 use crate::preset::Family;
 use dkp_auto::TableRecipe;
 use dkp_core::{Error, Model, Result};
@@ -66,8 +65,7 @@ pub fn salvage(fit: Fit<'_>, error: Error, path: &Path) -> Error {
     let Some(Ok(fitted)) = (has_good_state(&fit) && fit.writes()).then(|| fit.trainer().try_fitted()) else {
         return error;
     };
-    drop(fit);
-    match fitted.save(path) {
+    match fit.write(&fitted, path) {
         Ok(()) => Error::Numerical(format!("{error} (the last good state is saved in {})", path.display())),
         Err(unwritable) => unwritable,
     }

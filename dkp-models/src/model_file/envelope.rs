@@ -13,13 +13,21 @@ pub(super) const OPTIMISER: &str = "optimiser/";
 #[serde(deny_unknown_fields)]
 pub(super) struct Envelope {
     pub version: u64,
-    /// CRC-32 of the two texts, then of each tensor in the order of their names: its name, from version 2, and its bytes.
+    /// CRC-32 of the two texts and of `rows`, then of each tensor in the order of their names: its name, from version 2, and its bytes.
     pub checksum: u32,
     /// JSON, kept as text so that the checksum covers exactly what is parsed.
     pub description: String,
     /// A checkpoint's settings and counters, as JSON text too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub training: Option<String>,
+    /// The checksum of the file that holds the same model with its rows, if this one is without them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<u32>,
+}
+
+impl Envelope {
+    /// The description of a model that cannot predict without its rows, and so is wholly in their file.
+    pub const NO_MODEL: &str = "null";
 }
 
 /// The checksum of an [`Envelope`], which takes its file's tensors in the order of their names.
@@ -34,6 +42,9 @@ impl Checksum {
         hasher.update(envelope.description.as_bytes());
         if let Some(training) = &envelope.training {
             hasher.update(training.as_bytes());
+        }
+        if let Some(rows) = envelope.rows {
+            hasher.update(&rows.to_le_bytes());
         }
         Self { hasher, covers_names: envelope.version > FIRST_VERSION }
     }

@@ -2,10 +2,23 @@
 
 use super::envelope::{Checksum, Envelope, FIRST_VERSION, KEY, OPTIMISER};
 use crate::spec::decode_exactly;
+use dkp_core::engine::memory::Need;
 use dkp_core::ndarray::{Array2, ShapeBuilder};
 use dkp_core::{Error, Result};
+use dkp_data::AtomicFile;
 use dkp_infer::{Checkpoint, Decoder, FORMAT_VERSION as VERSION, Fitted, Tensors};
 use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+/// The bytes of a model file, unless there is too little memory for its model.
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    // The file, the model that is made from it, and a copy of its largest tensor on the way.
+    let bytes = std::fs::metadata(path).map_or(0, |file| (file.len() as usize).saturating_mul(3));
+    Need { work: "reading the model", bytes, threads: 0, remedy: "fit a smaller one".into() }.check()?;
+    std::fs::read(path).map_err(|cause| Error::reading(path, cause))
+}
 
 /// A file of a known version, whose checksum is right.
 pub(super) struct Contents<'a> {
@@ -36,7 +49,27 @@ impl<'a> Contents<'a> {
         Ok(Self { envelope, file })
     }
 
+    /// The envelope of the model file at `path`, with nothing else read or checked; `None` for anything else, such as a pipe.
+    pub fn envelope_of(path: &Path) -> Option<Envelope> {
+        if AtomicFile::is_stream(path) {
+            return None;
+        }
+        let (mut file, mut length) = (File::open(path).ok()?, [0; size_of::<u64>()]);
+        file.read_exact(&mut length).ok()?;
+        let text = BufReader::new(file.take(u64::from_le_bytes(length)));
+        let header: serde_json::Value = serde_json::from_reader(text).ok()?;
+        serde_json::from_str(header["__metadata__"][KEY].as_str()?).ok()
+    }
+
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
     pub fn fitted(&self) -> Result<Fitted> {
+        if self.envelope.rows.is_some() && self.envelope.description == Envelope::NO_MODEL {
+            let remedy = "put the .rows file that was saved with it beside it, under the same name";
+            return Err(Error::Format(format!("this model cannot predict without its training rows; {remedy}")));
+        }
         let text = serde_json::from_str(&self.envelope.description).map_err(damaged)?;
         Fitted::restore(
             self.envelope.version,

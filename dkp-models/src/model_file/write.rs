@@ -16,8 +16,11 @@ use std::path::Path;
 const LONGEST_HEADER: usize = 100_000_000;
 
 pub(super) struct Writer<'a> {
-    fitted: &'a Fitted,
+    /// `None` for a file that only names the one with the rows.
+    fitted: Option<&'a Fitted>,
     checkpoint: Option<&'a Checkpoint>,
+    /// As in the [`Envelope`].
+    rows: Option<u32>,
     tensors: BTreeMap<String, Source<'a>>,
 }
 
@@ -43,7 +46,13 @@ impl Tensor {
 impl<'a> Writer<'a> {
     pub fn of_model(fitted: &'a Fitted) -> Self {
         let tensors = fitted.tensors().map(|(name, matrix)| (name, Source::Matrix(matrix))).collect();
-        Self { fitted, checkpoint: None, tensors }
+        Self { fitted: Some(fitted), checkpoint: None, rows: None, tensors }
+    }
+
+    /// What can be said of a model without its rows, whose own file has the checksum `rows`.
+    pub fn without_rows(fitted: Option<&'a Fitted>, rows: u32) -> Self {
+        let nothing = Self { fitted: None, checkpoint: None, rows: None, tensors: BTreeMap::new() };
+        Self { rows: Some(rows), ..fitted.map_or(nothing, Self::of_model) }
     }
 
     pub fn of_checkpoint(checkpoint: &'a Checkpoint, live: &'a [LiveMatrix<'a>]) -> Self {
@@ -55,22 +64,27 @@ impl<'a> Writer<'a> {
     }
 
     pub fn into_bytes(self) -> Result<Vec<u8>> {
-        let mut bytes = self.header()?;
+        let (mut bytes, _) = self.header()?;
         for source in self.tensors.values() {
             bytes.extend(self.tensor(source)?.bytes);
         }
         Ok(bytes)
     }
 
-    pub fn save(self, path: &Path) -> Result<()> {
-        let header = self.header()?;
-        let mut file = AtomicFile::create(path)?;
+    pub fn checksum(&self) -> Result<u32> {
+        Ok(self.header()?.1)
+    }
+
+    /// Writes the file that `create` opens at `path`, and gives its checksum.
+    pub fn save<'p>(self, path: &'p Path, create: impl FnOnce(&'p Path) -> Result<AtomicFile>) -> Result<u32> {
+        let (header, checksum) = self.header()?;
+        let mut file = create(path)?;
         let mut write = |bytes: &[u8]| file.write_all(bytes).map_err(|cause| Error::writing(path, cause));
         write(&header)?;
         for source in self.tensors.values() {
             write(&self.tensor(source)?.bytes)?;
         }
-        file.commit()
+        file.commit().map(|()| checksum)
     }
 
     fn tensor(&self, source: &Source<'_>) -> Result<Tensor> {
@@ -80,9 +94,14 @@ impl<'a> Writer<'a> {
         })
     }
 
-    /// All that stands before the tensors. It holds their checksum, so they are read once for that.
-    fn header(&self) -> Result<Vec<u8>> {
-        if self.fitted.tensors().any(|(_, tensor)| tensor.iter().any(|value| !value.is_finite())) {
+    /// All that stands before the tensors. It holds their checksum, which is given too, so they are read once for that.
+    fn header(&self) -> Result<(Vec<u8>, u32)> {
+        if self
+            .fitted
+            .iter()
+            .flat_map(|fitted| fitted.tensors())
+            .any(|(_, tensor)| tensor.iter().any(|value| !value.is_finite()))
+        {
             return Err(unwritable("a parameter is not finite"));
         }
         let mut envelope = self.envelope()?;
@@ -102,14 +121,19 @@ impl<'a> Writer<'a> {
         if text.len() > LONGEST_HEADER {
             return Err(unwritable("its names and settings are longer than the format allows"));
         }
-        Ok([&(text.len() as u64).to_le_bytes()[..], &text].concat())
+        Ok(([&(text.len() as u64).to_le_bytes()[..], &text].concat(), envelope.checksum))
     }
 
     fn envelope(&self) -> Result<Envelope> {
         Ok(Envelope {
             version: FORMAT_VERSION,
             checksum: 0,
-            description: self.fitted.text()?.to_string(),
+            description: self
+                .fitted
+                .map(Fitted::text)
+                .transpose()?
+                .map_or(Envelope::NO_MODEL.into(), |text| text.to_string()),
+            rows: self.rows,
             training: self.checkpoint.map(Checkpoint::text).transpose()?.map(|text| text.to_string()),
         })
     }

@@ -10,7 +10,7 @@ fn a_loaded_model_is_the_saved_one() {
     let path = folder.path().join("model.dkp");
     for preset in [small(Family::Dwp), Preset::new(Family::Dkm).full_rank()] {
         let fitted = quick_fit(preset, &data, 10);
-        fitted.save(&path).unwrap();
+        fitted.save_with_rows(&path).unwrap();
         let loaded = Fitted::load(&path).unwrap();
         assert_eq!(
             (loaded.model(), loaded.parameters(), loaded.schema().inputs()),

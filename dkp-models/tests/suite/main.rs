@@ -23,3 +23,4 @@ mod specs;
 mod structured;
 mod unseen;
 mod verdicts;
+mod without_rows;

@@ -24,13 +24,14 @@ pub struct Sites {
     most_rows: usize,
     neighbours: usize,
     nearby: f64,
+    summary_points: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     local_scale: Vec<String>,
 }
 
 impl Default for Sites {
     fn default() -> Self {
-        Self { most_rows: 3_000, neighbours: 1_200, nearby: 0.5, local_scale: Vec::new() }
+        Self { most_rows: 3_000, neighbours: 1_200, nearby: 0.5, summary_points: 512, local_scale: Vec::new() }
     }
 }
 
@@ -58,6 +59,12 @@ impl Sites {
     #[must_use]
     pub fn nearby(self, nearby: f64) -> Self {
         Self { nearby, ..self }
+    }
+
+    /// Sets the most made-up points in the summary from which the model predicts when it is without its rows. The default is 512.
+    #[must_use]
+    pub fn summary_points(self, summary_points: usize) -> Self {
+        Self { summary_points, ..self }
     }
 
     /// Scales each prediction's spread by the leave-one-out errors of the rows that are like it in these nodes.
@@ -98,6 +105,14 @@ impl Readout for Sites {
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         self.check(cx);
         let Some(observations) = task.observations() else { return on_every_row(kernel.kernel(), task, cx) };
+        if let Some(summary) = cx.row_summary() {
+            let multiples = self.multiples(summary.functions(), task, cx);
+            let of_function = |function: usize| {
+                let multiple = multiples.columns(function..function + 1);
+                cx.scope(&function.to_string(), |cx| summary.latent(kernel, function, multiple, cx))
+            };
+            return followed_by_zeros((0..summary.functions()).map(of_function).collect(), task);
+        }
         let posteriors = posteriors(kernel.kernel(), &observations, task, cx);
         let mut functions = latents(&posteriors, cx);
         let mut log_factors = vec![Var::scalar(0.0); task.width().saturating_sub(functions.len())];
@@ -117,9 +132,7 @@ impl Readout for Sites {
         let observed = task.observations().map_or(task.width(), |observations| observations.roots.cols());
         let nothing = Var::full((size, observed), 0.0);
         let observations = Observations { roots: nothing, whitened: nothing, noise: None, counts: None };
-        let functions = latents(&posteriors(kernel.kernel(), &observations, task, cx), cx);
-        let zero = functions[0].rescaled(Var::scalar(0.0), Var::scalar(0.0));
-        side_by_side(functions.into_iter().chain(std::iter::repeat(zero)).take(task.width()))
+        followed_by_zeros(latents(&posteriors(kernel.kernel(), &observations, task, cx), cx), task)
     }
 
     fn solver(&self) -> Option<&dyn Solver> {
@@ -148,17 +161,30 @@ impl Solver for Sites {
     fn nodes(&self) -> &[String] {
         &self.local_scale
     }
+
+    fn summary_points(&self) -> usize {
+        self.summary_points
+    }
+
+    fn multiples(&self, functions: usize, task: &Task, cx: &Context) -> Var {
+        amplitudes(functions, task, cx).unwrap_or(Var::full((1, functions), 1.0))
+    }
 }
 
-/// Each function's posterior. Unless they are the functions of classes, each has its own multiple of the kernel.
+/// Each function's own multiple of the kernel, unless there is only one, or they are the functions of classes.
+fn amplitudes(functions: usize, task: &Task, cx: &Context) -> Option<Var> {
+    let prior = LogNormalPrior::new(1.0, AMPLITUDE_SPREAD);
+    (functions > 1 && !task.is_symmetric(cx))
+        .then(|| cx.parameter_with_prior("amplitudes", Var::full((1, functions), 1.0), &prior))
+}
+
+/// Each function's posterior.
 fn posteriors(kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Vec<Solution> {
     let count = observations.roots.cols();
-    if count == 1 || task.is_symmetric(cx) {
-        return (0..count).map(|function| observations.solve(kernel, function, cx)).collect();
-    }
-    let prior = LogNormalPrior::new(1.0, AMPLITUDE_SPREAD);
-    let amplitudes = cx.parameter_with_prior("amplitudes", Var::full((1, count), 1.0), &prior);
-    let own = |function: usize| kernel.map(|block| block * amplitudes.columns(function..function + 1));
+    let amplitudes = amplitudes(count, task, cx);
+    let own = |function: usize| {
+        amplitudes.map_or(*kernel, |all| kernel.map(|block| block * all.columns(function..function + 1)))
+    };
     (0..count).map(|function| observations.solve(&own(function), function, cx)).collect()
 }
 
@@ -167,6 +193,12 @@ fn latents(posteriors: &[Solution], cx: &Context) -> Vec<Latent> {
     let of_function =
         |(function, posterior): (usize, &Solution)| cx.scope(&function.to_string(), |cx| posterior.latent(cx));
     posteriors.iter().enumerate().map(of_function).collect()
+}
+
+/// The observed functions, and then any others that the task has, which are certainly zero.
+fn followed_by_zeros(functions: Vec<Latent>, task: &Task) -> Latent {
+    let zero = functions[0].rescaled(Var::scalar(0.0), Var::scalar(0.0));
+    side_by_side(functions.into_iter().chain(std::iter::repeat(zero)).take(task.width()))
 }
 
 fn side_by_side(functions: impl Iterator<Item = Latent>) -> Latent {
