@@ -233,7 +233,9 @@ def step(
     objective: Objective, unravel: Callable[[Array], Tree], state: Adam, count: int, x: Array, y: Array
 ) -> tuple[Adam, Array]:
     """Adam's step number `count`, from 1, and the objective before it."""
-    elbo, gradient = jax.value_and_grad(lambda flat: objective(unravel(flat), random.key(count), x, y))(state.parameters)
+    elbo, gradient = jax.value_and_grad(lambda flat: objective(unravel(flat), random.key(count), x, y))(
+        state.parameters
+    )
     mean = 0.9 * state.mean + 0.1 * gradient
     mean_square = 0.999 * state.mean_square + 0.001 * gradient**2
     change = LEARNING_RATE * mean / (1 - 0.9**count) / (jnp.sqrt(mean_square / (1 - 0.999**count)) + 1e-8)

@@ -35,6 +35,22 @@ impl AtomicFile {
         if Self::is_stream(path) && !path.is_dir() { Ok(()) } else { Self::create(path).map(drop) }
     }
 
+    /// Refuses a path whose disk is known to have less than this many bytes free.
+    pub fn check_room(path: impl AsRef<Path>, bytes: u64) -> Result<()> {
+        let path = path.as_ref();
+        // Some network and virtual disks give zero for every size.
+        let disk = fs4::statvfs(folder_of(&Self::behind_links(path))).ok().filter(|disk| disk.total_space() > 0);
+        let Some(free) = disk.map(|disk| disk.available_space()).filter(|&free| free < bytes && !Self::is_stream(path))
+        else {
+            return Ok(());
+        };
+        let [needed, free] = [bytes, free].map(|bytes| bytes as f64 / 1e6);
+        Err(Error::Setting(format!(
+            "{} needs at least {needed:.1} MB, but its disk has {free:.1} MB free; make room there, or name another folder",
+            path.display()
+        )))
+    }
+
     /// Whether `path` is a pipe, a device or an open file's other name, and so is written to and never replaced.
     pub fn is_stream(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
@@ -60,7 +76,7 @@ impl AtomicFile {
         }
         let existing = fs::metadata(path).ok().filter(|_| !is_private);
         let destination = Self::behind_links(path);
-        let folder = destination.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(&destination);
         let mut builder = tempfile::Builder::new();
         let builder = builder.prefix(".dkp-");
         // The crate's own files are private from the start.
@@ -94,6 +110,10 @@ impl AtomicFile {
         file.write_all(contents).map_err(|cause| Error::writing(path.as_ref(), cause))?;
         file.commit()
     }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The path, and each that a link leads to from there.

@@ -16,3 +16,11 @@ fn an_unfinished_write_leaves_the_old_file() {
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
     assert_error(AtomicFile::create(folder.path().join("missing/file")), &["cannot write", "missing"]);
 }
+
+#[test]
+fn a_file_that_its_disk_has_no_room_for_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.dkp");
+    AtomicFile::check_room(&path, 1).unwrap();
+    dkp_test_support::assert_error(AtomicFile::check_room(&path, u64::MAX), &["model.dkp needs at least", "make room"]);
+}

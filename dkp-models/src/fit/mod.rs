@@ -4,6 +4,7 @@ mod checks;
 mod choose;
 pub(crate) mod engine_name;
 pub(crate) mod options;
+mod planning;
 mod preset_recipe;
 mod refit;
 pub(crate) mod run;

@@ -1,13 +1,11 @@
 //! The recipe for a spec or a preset, and so the default for images, for graphs and for sequences.
 
 use super::options::FitOptions;
-use super::sized_recipe::SizedRecipe;
 use crate::defaults::Defaults;
 use crate::preset::Reading;
 use dkp_auto::{Choice, Effort, Plan, Recipe, RowScore, Screening, Trials};
 use dkp_core::{BatchSource, Layout, Model, Result};
 use dkp_infer::{Engine, Lbfgs, inputs_of};
-use std::sync::Arc;
 
 /// With fewer sequences, too few are held out to tell two readings apart.
 const FEWEST_SEQUENCES: usize = 140;
@@ -17,39 +15,6 @@ const MOST_PLACED: usize = 20_000;
 const READINGS: [&str; 3] = ["patterns anywhere", "reading to the end", "aligned places"];
 
 impl FitOptions {
-    /// What plans the fit of these options to `data`. With no options, that is the default for their kind.
-    pub fn recipe_for(&self, data: &dyn BatchSource) -> Result<Arc<dyn Recipe>> {
-        self.refuse_contradictions()?;
-        let schema = data.schema();
-        let for_table = self
-            .table_recipe()
-            .filter(|recipe| schema.layout() == Layout::Points && recipe.objection(Some(schema)).is_none());
-        Ok(match (&self.recipe, for_table) {
-            (Some(recipe), _) => recipe.clone(),
-            (None, Some(recipe)) => Arc::new(recipe),
-            (None, None) => match SizedRecipe::new(self, data) {
-                Some(recipe) => Arc::new(recipe),
-                None => Arc::new(PresetRecipe(self.clone())),
-            },
-        })
-    }
-
-    /// The model that a fit to `data` would train. Where trials choose the model, it is the one that stands in until they have.
-    pub fn model_for(&self, data: &dyn BatchSource) -> Result<Model> {
-        Ok(self.planner(self.recipe_for(data)?, data)?.first().model.clone())
-    }
-
-    /// The planner that takes `recipe` through a fit with these options.
-    pub(crate) fn planner(&self, recipe: Arc<dyn Recipe>, data: &dyn BatchSource) -> Result<dkp_auto::Planner> {
-        let options = self.clone();
-        dkp_auto::Planner::new(
-            recipe,
-            data,
-            Box::new(move |engine, model| options.adjust(engine, model)),
-            !self.no_check,
-        )
-    }
-
     /// L-BFGS for a full-rank model with no random layer, and otherwise the `usual` engine.
     pub(crate) fn unless_full_rank(&self, usual: Engine, model: &Model) -> Result<Engine> {
         Ok(if self.full_rank && model.random_layer()?.is_none() { Lbfgs::new().erased() } else { usual })

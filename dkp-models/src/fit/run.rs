@@ -7,7 +7,7 @@ use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, ErrorKind, Layout, Message, Result, message};
 use dkp_data::AtomicFile;
-use dkp_infer::{Demand, Fitted, Progress, Ranks, Trainer};
+use dkp_infer::{Demand, Fitted, KeptRows, Progress, Ranks, Trainer};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -255,10 +255,15 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         if self.with_rows { fitted.save_with_rows(path) } else { fitted.save(path) }
     }
 
-    /// Refuses a path to which the model could not be saved for what it will hold, so that no run is made in vain.
+    /// Refuses a path to which the model could not be saved, for its size or for its rows, so that no run is made in vain.
     pub fn check_destination(&self, path: &Path) -> Result<()> {
-        let needs_its_rows = self.trainer.inference_run().description().has_rows_among_parameters(&[], true);
-        if self.with_rows { Ok(()) } else { check_destination(path, needs_its_rows) }
+        if !self.writes() {
+            return Ok(());
+        }
+        let description = self.trainer.inference_run().description();
+        let of_parameters = description.model().trace(description.signature())?.parameter_count() * size_of::<f64>();
+        AtomicFile::check_room(path, (of_parameters + description.kept_rows().map_or(0, KeptRows::bytes)) as u64)?;
+        if self.with_rows { Ok(()) } else { check_destination(path, description.has_rows_among_parameters(&[], true)) }
     }
 
     /// Where to save the model as it stands, if the finished one is wanted at `path`.

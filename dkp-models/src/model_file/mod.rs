@@ -6,11 +6,10 @@ mod read;
 mod write;
 
 pub use pair::rows_path;
-pub(crate) use pair::with_ending;
+pub(crate) use pair::{check_destination, with_ending};
 
 use crate::spec::in_file;
-use dkp_core::wording::option;
-use dkp_core::{BatchSource, Error, Result, message};
+use dkp_core::{BatchSource, Result};
 use dkp_data::AtomicFile;
 use dkp_infer::{Checkpoint, Fitted, Trainer};
 use pair::Pair;
@@ -49,18 +48,6 @@ pub trait ModelFile: Sized {
         let path = path.as_ref();
         Self::from_bytes(&read_file(path)?).map_err(|error| in_file(path, error))
     }
-}
-
-/// Refuses a path at which [`ModelFile::save`] could not put a model and its rows.
-pub(crate) fn check_destination(path: &Path, needs_its_rows: bool) -> Result<()> {
-    if needs_its_rows && AtomicFile::is_stream(path) { Err(needs_rows()) } else { Pair::at(path).check() }
-}
-
-fn needs_rows() -> Error {
-    Error::setting(message!(
-        "this model cannot predict without its training rows, which need a file of their own; name a file for it, or send them too with {}",
-        option("with_rows")
-    ))
 }
 
 impl ModelFile for Fitted {

@@ -6,7 +6,8 @@
 use super::read::{Contents, read_file};
 use super::write::Writer;
 use crate::spec::in_file;
-use dkp_core::{Error, Result};
+use dkp_core::wording::option;
+use dkp_core::{Error, Result, message};
 use dkp_data::AtomicFile;
 use dkp_infer::Fitted;
 use std::fs;
@@ -51,7 +52,7 @@ impl<'a> Pair<'a> {
     }
 
     /// Refuses a `MODEL.rows` that is something else, which saving would replace.
-    pub fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         if AtomicFile::is_stream(self.model) || !self.rows.exists() || checksum_of(&self.rows).is_some() {
             return Ok(());
         }
@@ -67,7 +68,7 @@ impl<'a> Pair<'a> {
             return self.save_as_one(fitted);
         }
         if AtomicFile::is_stream(self.model) {
-            let alone = fitted.without_rows()?.ok_or_else(super::needs_rows)?;
+            let alone = fitted.without_rows()?.ok_or_else(needs_rows)?;
             let checksum = Writer::of_model(fitted).checksum()?;
             return Writer::without_rows(Some(&alone), checksum).save(self.model, AtomicFile::create).map(drop);
         }
@@ -112,4 +113,16 @@ impl<'a> Pair<'a> {
 /// What a model file says that its checksum is; `None` for anything else.
 fn checksum_of(path: &Path) -> Option<u32> {
     Some(Contents::envelope_of(path)?.checksum)
+}
+
+/// Refuses a path at which [`Pair::save`] could not put a model and its rows.
+pub(crate) fn check_destination(path: &Path, needs_its_rows: bool) -> Result<()> {
+    if needs_its_rows && AtomicFile::is_stream(path) { Err(needs_rows()) } else { Pair::at(path).check() }
+}
+
+fn needs_rows() -> Error {
+    Error::setting(message!(
+        "this model cannot predict without its training rows, which need a file of their own; name a file for it, or send them too with {}",
+        option("with_rows")
+    ))
 }

@@ -63,13 +63,13 @@ fn alone_the_default_is_honest_and_answers_every_query() {
 
     let x = test.x().slice(s![..4, ..]).to_owned();
     let (latent, moments) = (alone.predict_latent(&x).unwrap(), alone.sampler().draws(400).moments(&x).unwrap());
-    assert_close(&moments.mean.slice(s![.., ..1]), &latent.mean().slice(s![.., ..1]), 0.05);
+    assert_close(moments.mean.slice(s![.., ..1]), latent.mean().slice(s![.., ..1]), 0.05);
     assert_eq!(alone.sampler().draws(3).functions(&x).unwrap().dim().1, 4);
     assert!(alone.sampler().draws(2).grams(&x).is_ok() && alone.predict_component("curved", &x).is_ok());
     let mut moved = x.clone();
     moved.column_mut(0).mapv_inplace(|value| value + 1e-6);
     let slopes = (alone.predict_latent(&moved).unwrap().mean() - latent.mean()) / 1e-6;
-    assert_close(&alone.input_gradients(&x).unwrap().mean.slice(s![.., .., 0]), &slopes.slice(s![.., ..1]), 1e-3);
+    assert_close(alone.input_gradients(&x).unwrap().mean.slice(s![.., .., 0]), slopes.slice(s![.., ..1]), 1e-3);
     assert!(FitOptions::new().steps(2).start_from(&alone, &data).unwrap().finish().unwrap().holds_rows());
 }
 
@@ -145,8 +145,9 @@ fn a_save_that_is_cut_short_anywhere_leaves_a_whole_model() {
     });
     let [model, rows, waiting] = ["m", "m.rows", "m.rows.new"].map(|name| folder.path().join(name));
     for (in_place, expected) in [(&old, &fits[0]), (&new, &fits[1])] {
-        [(&model, &in_place[0]), (&rows, &old[1]), (&waiting, &new[1])]
-            .map(|(path, bytes)| fs::write(path, bytes).unwrap());
+        for (path, bytes) in [(&model, &in_place[0]), (&rows, &old[1]), (&waiting, &new[1])] {
+            fs::write(path, bytes).unwrap();
+        }
         assert_eq!(means(&Fitted::load(&model).unwrap()), means(expected));
         fits[2].save(&model).unwrap();
         assert!(!waiting.exists() && means(&Fitted::load(&model).unwrap()) == means(&fits[2]));
