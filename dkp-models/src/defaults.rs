@@ -28,6 +28,8 @@ const WARM_STEPS: usize = 400;
 /// The points in the last stage of the usual model of images.
 const USUAL_IMAGE_POINTS: usize = 64;
 const IMAGE_BATCHES: RangeInclusive<usize> = 64..=256;
+/// The work at the inducing points is the same for any batch. With an image for this many of them it stays below the images' own.
+const POINTS_AN_IMAGE: usize = 8;
 const IMAGE_EPOCHS: usize = 10;
 const SEQUENCE_BATCH: usize = 64;
 const SEQUENCE_MEMBERS: usize = 8;
@@ -202,9 +204,9 @@ impl Defaults {
         preset.inducing(self.rows.clamp(1, affordable)).few_labels()
     }
 
-    /// The work at the inducing points is the same for any batch, and grows as their cube, so a larger model takes a larger batch.
+    /// More steps learn more than larger ones do, so the batch grows only where the inducing points would take most of a step.
     fn image_engine(&self) -> Vi {
-        let batch = self.image_points.clamp(*IMAGE_BATCHES.start(), *IMAGE_BATCHES.end());
+        let batch = (self.image_points / POINTS_AN_IMAGE).clamp(*IMAGE_BATCHES.start(), *IMAGE_BATCHES.end());
         machine_engine().batch(batch).default_steps((IMAGE_EPOCHS * self.rows / batch).max(500))
     }
 

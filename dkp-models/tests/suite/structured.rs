@@ -62,3 +62,14 @@ fn a_large_graph_with_few_labels_gets_the_inducing_points_that_it_can_afford() {
         assert!(model.unwrap().to_toml().unwrap().contains(&format!("inducing = {expected}\n")), "{nodes} nodes");
     }
 }
+
+#[test]
+fn the_batch_of_images_grows_only_for_the_largest_models() {
+    use dkp_models::front_end::Synthetic;
+    let data = Synthetic { rows: 4, columns: 1 }.images(8).unwrap();
+    let batch = |inducing| {
+        let plans = FitOptions::new().depth(8).inducing(inducing).recipe_for(&data).unwrap().candidates(&data).unwrap();
+        plans[0].procedure.engine.clone().inference.ascent_mut().unwrap().batch
+    };
+    assert_eq!([16, 128, 256, 512, 1_024].map(batch), [64, 64, 128, 256, 256]);
+}
