@@ -124,6 +124,11 @@ impl Description {
         KeptRows::made_up(self.columns(), self.latent_width(), points, summary)
     }
 
+    /// The model with these made-up points as its block, and no summary yet.
+    pub(crate) fn at_points(&self, points: ArrayView2<'_, f64>) -> Result<Self> {
+        Ok(Self { kept: Some(self.made_up_rows(points, None)?), ..self.clone() })
+    }
+
     pub(super) fn columns(&self) -> Columns<'_> {
         Columns { schema: &self.schema, signature: &self.signature, encoding: &self.encoding }
     }

@@ -28,8 +28,7 @@ pub(crate) fn made_up_points(
         if points.is_empty() {
             break;
         }
-        let at_points =
-            Description { kept: Some(description.made_up_rows(points.view(), None)?), ..description.clone() };
+        let at_points = description.at_points(points.view())?;
         let mut members = vec![Vec::new(); points.nrows()];
         Distances::to(&at_points, parameters, &Vec::from_iter(0..points.nrows()), options)?
             .for_each(rows, |row, distances| members[closest(distances)].push(row))?;

@@ -26,8 +26,7 @@ pub(crate) fn summarised(
     if points.is_empty() {
         return Ok(None);
     }
-    let description =
-        &Description { kept: Some(description.made_up_rows(points.view(), None)?), ..description.clone() };
+    let description = &description.at_points(points.view())?;
     let at_points = AtPoints { description, count: points.nrows(), parameters, options };
     let [precisions, shifts, shares] = at_points.sums(kept)?;
     let [roots, whitened] = at_points.summary(&precisions, &shifts)?;

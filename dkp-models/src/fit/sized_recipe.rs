@@ -10,7 +10,7 @@ use std::time::Duration;
 
 /// The inducing points in the first stage, from the preset's usual size to the largest published one.
 const SIZES: [usize; 6] = [16, 32, 64, 128, 256, 512];
-/// A size is taken only if the time allows it this many passes over the images.  The usual size takes about as many to do well.
+/// A size is taken only if the time allows it this many passes over the images. The usual size takes about as many to do well.
 const FEWEST_EPOCHS: f64 = 30.0;
 /// Few images are passed over in so few steps that it needs this many of those too.
 const FEWEST_STEPS: f64 = 4_000.0;

@@ -77,7 +77,7 @@ impl AscentRun {
         let own: Vec<usize>;
         let rows = if rows.is_some() || is_loaded {
             StepRows { own: rows, next: None }
-        } else if self.setup.settings.device.is_card() && self.setup.description.kept.is_none() {
+        } else if self.setup.settings.device.is_card() {
             // Asking for the next batch may shuffle this one away.
             own = self.batches.rows(step.index).to_vec();
             StepRows { own: Some(&own), next: Some(self.batches.rows(step.index + 1)) }
