@@ -108,7 +108,8 @@ impl Args {
             Some(earlier) => options.start_from(earlier, &*data)?,
             None => options.start(&*data)?,
         };
-        fit.check_destination(output)?;
+        // A warning may say where an earlier checkpoint has been moved, so a refusal must not lose it.
+        fit.check_destination(output).inspect_err(|_| fit.warnings().iter().for_each(warn))?;
         note_resumption(&fit);
         summary.iter().for_each(note);
         fit.warnings().iter().for_each(warn);

@@ -93,8 +93,31 @@ impl Relations {
     }
 
     /// About how many of a column's training cells were missing.
-    pub(super) fn gaps(&self, column: usize) -> usize {
+    pub(crate) fn gaps(&self, column: usize) -> usize {
         self.columns[column].gaps
+    }
+
+    /// The same with no correlation between other columns and one that has a category of under `fewest` rows, unless there is none.
+    ///
+    /// The correlations of a category give its rows' mean score in every other column. Those of its column's other categories add up to them.
+    pub(crate) fn without_rare_categories(&self, fewest: f64) -> Option<Self> {
+        let mut has_rare = vec![false; self.columns.len()];
+        for Member { column, mean, .. } in self.members.iter().filter(|it| self.columns[it.column].quantiles.is_empty())
+        {
+            let present = self.rows.saturating_sub(self.gaps(*column)) as f64;
+            has_rare[*column] |= mean.min(1.0 - mean) * present < fewest;
+        }
+        let (mut hidden, mut is_changed) = (self.clone(), false);
+        for (run, hidden) in self.members.chunks(RUN).zip(hidden.members.chunks_mut(RUN)) {
+            for member in hidden {
+                for (other, correlation) in run.iter().zip(&mut member.correlations) {
+                    if other.column != member.column && (has_rare[other.column] || has_rare[member.column]) {
+                        is_changed |= std::mem::take(correlation) != 0.0;
+                    }
+                }
+            }
+        }
+        is_changed.then_some(hidden)
     }
 
     /// The normal score of a value in a column.

@@ -3,6 +3,7 @@
 use super::mixture::{Fitted, Part};
 use crate::description::described::Description;
 use crate::description::kept::KeptRows;
+use crate::description::relations::Relations;
 use crate::posterior::built_in::Conditioned;
 use crate::predict::member::Member;
 use crate::predict::predictor::Predictors;
@@ -10,11 +11,14 @@ use crate::session::made_up::FEWEST_ROWS;
 use crate::session::summarising::summarised;
 use dkp_core::{Field, Result};
 
+/// A category with fewer rows than this is rare. Counts come from shares, so the limit lies between two whole numbers.
+const RARE_BELOW: f64 = FEWEST_ROWS as f64 - 0.5;
+
 impl Fitted {
     /// Whether it holds anything that [`without_rows`](Self::without_rows) would leave out.
     pub fn holds_rows(&self) -> bool {
-        let has_kept_rows = |part: &Part| training_rows(&part.member).is_some();
-        self.parts.iter().any(has_kept_rows)
+        let has_own = |Part { member, .. }: &Part| training_rows(member).is_some() || safer_relations(member).is_some();
+        self.parts.iter().any(has_own)
             || self.has_rows_among_parameters()
             || self.hashed_fields() != self.schema().fields()
     }
@@ -31,6 +35,9 @@ impl Fitted {
         let (fields, mut parts) = (self.hashed_fields(), Vec::new());
         for Part { weight, member, .. } in &self.parts {
             let Some(mut member) = with_summary(member)? else { return Ok(None) };
+            if let Some(relations) = safer_relations(&member) {
+                member.description.relations = Some(relations);
+            }
             if fields != self.schema().fields() {
                 let Description { schema, signature, .. } = &mut member.description;
                 *schema = schema.clone().with_fields(fields.clone());
@@ -59,10 +66,13 @@ impl Fitted {
     }
 
     fn hashed_fields(&self) -> Vec<Field> {
-        let share = (FEWEST_ROWS as f64 - 0.5) / self.signature().rows().max(1) as f64;
+        // A field's shares are of the cells that it had.
+        let gaps = |column: usize| self.description().relations.as_ref().map_or(0, |relations| relations.gaps(column));
+        let share = |column: usize| RARE_BELOW / self.signature().rows().saturating_sub(gaps(column)).max(1) as f64;
         // A node that names one category's input must still find it.
         let is_needed = |input: &str| self.parts.iter().any(|part| part.member.description.model.names_column(input));
-        self.schema().fields().iter().map(|field| field.hashing_labels_under(share, is_needed)).collect()
+        let fields = self.schema().fields().iter().enumerate();
+        fields.map(|(column, field)| field.hashing_labels_under(share(column), is_needed)).collect()
     }
 }
 
@@ -77,6 +87,10 @@ impl Description {
         let trace = self.model.trace(&self.signature).ok();
         trace.is_none_or(|trace| trace.stays_on_rows(frozen, if is_trained { movable } else { 0 }))
     }
+}
+
+fn safer_relations(member: &Member) -> Option<Relations> {
+    member.description.relations.as_ref()?.without_rare_categories(RARE_BELOW)
 }
 
 fn training_rows(member: &Member) -> Option<&KeptRows> {

@@ -228,3 +228,30 @@ fn the_frozen_summary_of_version_four_predicts_as_it_did() {
     assert_close(&prediction.mean(), &array![[0.5504566836]], 1e-6);
     assert_close(&prediction.sd(), &array![[0.9568930486]], 1e-6);
 }
+
+#[test]
+fn a_rare_category_gives_away_neither_its_row_nor_its_label_among_gaps() {
+    let row = |row: usize| {
+        let (a, b) = ((row as f64).sin(), (row as f64).sin() + (3.0 * row as f64).cos());
+        let note = match row {
+            0 => "Unique",
+            1..=9 => "usual",
+            10..=19 => "other",
+            _ => "",
+        };
+        format!("{a},{b},{note},{}\n", a + b)
+    };
+    let text = format!("a,b,note,y\n{}", String::from_iter((0..200).map(row)));
+    let data = table(text).unwrap().dataset(&Columns::targets(["y"])).unwrap();
+    let whole = FitOptions::new().model(Family::Gp).inducing(6).steps(5).no_check(true).fit(&data).unwrap();
+    let alone = whole.without_rows().unwrap().unwrap();
+    // Each input's correlation with `a`, which is the first.
+    let with_a = |fitted: &Fitted| {
+        let members = fitted.text().unwrap()["relations"]["members"].clone();
+        Vec::from_iter((1..5).map(|member| members[member]["correlations"][0].as_f64().unwrap()))
+    };
+    assert!(with_a(&whole).iter().all(|&correlation| correlation != 0.0));
+    assert_eq!(with_a(&alone), [with_a(&whole)[0], 0.0, 0.0, 0.0]);
+    let text = alone.text().unwrap().to_string();
+    assert!(text.contains("usual") && !text.contains("Unique") && !alone.holds_rows());
+}
