@@ -41,7 +41,7 @@ pub struct Effort {
     rows: usize,
     functions: f64,
     is_discrete: bool,
-    /// The sum of the cubes of the sizes of the matrices that one draw of a prediction factorises.
+    /// The sum of the cubes of the sizes of the matrices that one draw of a prediction factorises. A large table has no draws.
     cost_of_draw: f64,
 }
 
@@ -50,7 +50,7 @@ impl Effort {
     pub fn new(model: &Model, schema: &Schema, rows: usize) -> Self {
         let functions = functions(model.likelihood(), schema) as f64;
         let of_function = |conditioning: Conditioning| {
-            conditioning.regions(rows) as f64 * (conditioning.rows_at_once(rows) as f64).powi(3)
+            if rows > conditioning.most_rows { f64::INFINITY } else { (rows as f64).powi(3) }
         };
         Self {
             rows,

@@ -209,7 +209,9 @@ impl Planner {
             self.screened.report(&**trainer.data(), check);
             let (kept, counted) = (trainer.kept_rows(), trainer.inference_run().description().signature().rows());
             if (1..counted).contains(&kept) {
-                check.doubt(format!("It has room for only {kept} of the {counted} rows, which it took at random."));
+                check.say(format!(
+                    "Its summary takes in all {counted} rows, and it keeps a random {kept} as neighbours."
+                ));
             }
             trainer.summary_mut().check = Some(check.clone());
         }

@@ -32,6 +32,11 @@ impl Conditional {
         let kernel = Gram::new(on_diagonal(kernel.ii()), kernel.ti(), kernel.tt() + jitter)
             .with_joint(kernel.joint().map(on_diagonal))
             .with_layout(kernel.layout());
+        Self::with_no_jitter(kernel, cx)
+    }
+
+    /// That of a kernel matrix which has its jitter already.
+    pub(crate) fn with_no_jitter(kernel: Gram, cx: &Context) -> Self {
         let factor = kernel.ii().cholesky();
         if cx.is_density() && kernel.rows() == kernel.size() {
             let residual = Var::full((kernel.rows(), 1), SMALLEST_RESIDUAL);

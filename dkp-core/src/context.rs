@@ -1,12 +1,12 @@
 //! What a component can ask for while it is being recorded.
 
-use crate::engine::{Block, Mode, Signature, StartRows, Trace};
+use crate::engine::{Block, Corrections, ErrorSample, Mode, Observations, Sequel, Signature, StartRows, Trace};
 use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
 use crate::weighing::Repeat;
 use crate::{
-    Adjacency, Constraint, Error, Gram, Message, ParameterPrior, Shape, Task, TokenRows, Var, limits, message,
+    Adjacency, Constraint, Error, Gram, Latent, Message, ParameterPrior, Shape, Task, TokenRows, Var, limits, message,
 };
 use dkp_tensor::Axes;
 use ndarray::Array2;
@@ -31,7 +31,14 @@ pub struct Context {
     pub(crate) side: Cell<Option<Var>>,
     /// A column that is one for each row which is held within the training range, so that its trends stop.
     pub(crate) is_held: Option<Var>,
-    pub(crate) block: Option<Block>,
+    pub(crate) block: Cell<Option<Block>>,
+    pub(crate) corrections: Cell<Option<Corrections>>,
+    /// Some of a large table's rows with their predictions, and the errors at those and at neighbours once they have been recorded.
+    pub(crate) sampled_rows: Option<(Block, Latent)>,
+    pub(crate) error_samples: RefCell<Option<(Observations, [ErrorSample; 2])>>,
+    pub(crate) sequel: Option<Sequel>,
+    /// How far each joint draw so far lies from its mean, under a sequel.
+    pub(crate) deviations: Cell<Option<Var>>,
     /// Set if the read-out conditions on a block: the number of inducing rows that come before the block's.
     pub(crate) own_inducing: Cell<Option<usize>>,
     /// The output's kernel matrix, and what its read-out was asked.

@@ -158,23 +158,34 @@ pub struct Schema {
 impl Schema {
     /// Whether rows that were read for `other` mean the same here: they have the same inputs, targets, classes and terms.
     pub fn reads_as(&self, other: &Self) -> bool {
-        (
-            self.inputs(),
-            self.targets(),
-            self.classes(),
-            self.side(),
-            self.row_columns().offset_name(),
-            self.sequence(),
-            self.layout(),
-        ) == (
-            other.inputs(),
-            other.targets(),
-            other.classes(),
-            other.side(),
-            other.row_columns().offset_name(),
-            other.sequence(),
-            other.layout(),
-        )
+        self.has_inputs_of(other)
+            && (
+                self.targets(),
+                self.classes(),
+                self.side(),
+                self.row_columns().offset_name(),
+                self.sequence(),
+                self.layout(),
+            ) == (
+                other.targets(),
+                other.classes(),
+                other.side(),
+                other.row_columns().offset_name(),
+                other.sequence(),
+                other.layout(),
+            )
+    }
+
+    /// Whether its inputs have the same names as `other`'s, and its codes stand for the same categories.
+    pub fn has_inputs_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.fields.iter().filter(|field| field.is_coded()).map(Field::kind));
+        self.inputs == other.inputs && own.eq(others)
+    }
+
+    /// The places of the inputs that hold [codes](Field::as_codes).
+    pub fn code_inputs(&self) -> Vec<usize> {
+        let inputs = self.fields.iter().flat_map(|field| std::iter::repeat_n(field.is_coded(), field.width()));
+        inputs.enumerate().filter_map(|(place, is_code)| is_code.then_some(place)).collect()
     }
 
     /// Independent rows with these input and target columns, and no preprocessing.
@@ -264,6 +275,10 @@ impl Schema {
         }
         let scaling = self.transform().and_then(Transform::reversible).filter(|_| self.fields.is_empty());
         for (field, places) in self.columns() {
+            if field.is_coded() {
+                rows.column_mut(places.start)
+                    .mapv_inplace(|code| if code.is_nan() { field.input(0, code) } else { code });
+            }
             let of_array = scaling.as_ref().map(|(_, scaling)| vec![scaling[places.start].0]);
             let fill = of_array.unwrap_or_else(|| [field.fill(), &[1.0]].concat());
             for mut inputs in rows.slice_mut(ndarray::s![.., places]).rows_mut() {

@@ -28,7 +28,7 @@ pub enum FieldKind {
     Boolean,
     /// Dates and times, as days since the start of 1970.
     Date,
-    /// Words. Each has an input that is one where it stands, except that two need only the second's.
+    /// Words. Each has an input that is one where it stands, except that two need only the second's; or they are [codes](Field::as_codes).
     Categories(Vec<String>),
     /// Text, as the numbers of its tokens and then zeros. It is the last field of its table.
     Sequence(Vocabulary),
@@ -44,9 +44,17 @@ pub struct Field {
     /// What stands for a missing cell: the mean of each input over the training cells that were there.
     fill: Vec<f64>,
     has_indicator: bool,
+    /// Whether its categories share one input. `fill` then has each one's share, and `has_indicator` says that there were gaps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_coded: bool,
 }
 
 impl Field {
+    /// The codes of no category at all, which equals nothing; of a category that was never seen; and of a missing cell.
+    pub const NO_CODE: f64 = -1.0;
+    const NEW_CODE: f64 = -2.0;
+    const MISSING_CODE: f64 = -3.0;
+
     /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.
     pub fn fit(name: String, kind: FieldKind, values: &[f64]) -> Self {
         let present: ndarray::Array1<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
@@ -61,7 +69,31 @@ impl Field {
             FieldKind::Sequence(_) => Vec::new(),
             _ => vec![crate::engine::mean_and_deviation(present.view()).0],
         };
-        Self { name, kind, fill, has_indicator: present.len() < values.len() }
+        Self { name, kind, fill, has_indicator: present.len() < values.len(), is_coded: false }
+    }
+
+    /// The same field with a single input, which holds the index of each cell's category. Only the equality of two such codes has a
+    /// meaning. Missing cells have a code of their own, and so have all the categories that were never seen.
+    ///
+    /// A field that has no more than two categories stays as it is.
+    #[must_use]
+    pub fn as_codes(&self) -> Self {
+        Self { is_coded: self.levels() > 2, ..self.clone() }
+    }
+
+    /// Whether its input holds [codes](Self::as_codes).
+    pub fn is_coded(&self) -> bool {
+        self.is_coded
+    }
+
+    /// The number of its categories, or zero.
+    pub fn levels(&self) -> usize {
+        if let FieldKind::Categories(words) = &self.kind { words.len() } else { 0 }
+    }
+
+    /// Whether some of its training cells were missing.
+    pub fn had_gaps(&self) -> bool {
+        self.has_indicator
     }
 
     /// The column's name.
@@ -76,12 +108,13 @@ impl Field {
 
     /// Whether its last input says that the cell was missing.
     pub fn has_indicator(&self) -> bool {
-        self.has_indicator
+        self.has_indicator && !self.is_coded
     }
 
     /// The number of its inputs.
     pub fn width(&self) -> usize {
         match &self.kind {
+            _ if self.is_coded => 1,
             FieldKind::Sequence(vocabulary) => vocabulary.longest(),
             _ => self.fill.len() + usize::from(self.has_indicator),
         }
@@ -90,13 +123,13 @@ impl Field {
     /// The names of its inputs, such as `colour=red` and `colour is missing`.
     pub fn inputs(&self) -> Vec<String> {
         let mut names = match &self.kind {
-            FieldKind::Categories(words) => {
+            FieldKind::Categories(words) if !self.is_coded => {
                 words[first_with_input(words)..].iter().map(|word| format!("{}={word}", self.name)).collect()
             }
             FieldKind::Sequence(_) => (1..=self.width()).map(|place| format!("{}[{place}]", self.name)).collect(),
             _ => vec![self.name.clone()],
         };
-        names.extend(self.has_indicator.then(|| format!("{} is missing", self.name)));
+        names.extend(self.has_indicator().then(|| format!("{} is missing", self.name)));
         names
     }
 
@@ -111,6 +144,13 @@ impl Field {
     /// The one of those inputs at `position`.
     #[inline]
     pub fn input(&self, position: usize, value: f64) -> f64 {
+        if self.is_coded {
+            return match value {
+                _ if value.is_nan() => Self::MISSING_CODE,
+                _ if value >= self.levels() as f64 => Self::NEW_CODE,
+                _ => value,
+            };
+        }
         let Some(&fill) = self.fill.get(position) else { return value.is_nan().into() };
         match &self.kind {
             _ if value.is_nan() => {
@@ -129,6 +169,13 @@ impl Field {
     /// The cell that gave these inputs, as [`encode`](Self::encode) takes it. A category that was never seen is missing.
     pub fn decode(&self, inputs: ndarray::ArrayView1<'_, f64>) -> f64 {
         match &self.kind {
+            _ if self.is_coded => {
+                if inputs[0] >= 0.0 {
+                    inputs[0]
+                } else {
+                    f64::NAN
+                }
+            }
             _ if self.has_indicator && inputs[self.fill.len()] != 0.0 => f64::NAN,
             FieldKind::Categories(words) if words.len() != 2 => {
                 inputs.iter().position(|&input| input == 1.0).map_or(f64::NAN, |index| index as f64)
@@ -138,13 +185,16 @@ impl Field {
         }
     }
 
-    /// The training mean of each input but the indicator. A sequence has none.
+    /// The training mean of each input but the indicator. A sequence has none, and nor have codes.
     pub fn fill(&self) -> &[f64] {
-        &self.fill
+        if self.is_coded { &[] } else { &self.fill }
     }
 
     /// Whether these are the inputs of a category that was never seen.
     pub fn is_new_category(&self, inputs: ndarray::ArrayView1<'_, f64>) -> bool {
+        if self.is_coded {
+            return inputs[0] == Self::NEW_CODE;
+        }
         let is_fill = || inputs.iter().zip(&self.fill).all(|(input, fill)| input == fill);
         matches!(self.kind, FieldKind::Categories(_)) && is_fill() && self.fill.iter().any(|fill| fill.fract() != 0.0)
     }

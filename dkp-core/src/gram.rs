@@ -131,6 +131,11 @@ impl Gram {
         self.ti.rows()
     }
 
+    /// The squared distance of each data row from each inducing point, R×P.
+    pub fn squared_distances(&self) -> Var {
+        self.tt + self.ii.diagonal().t() - self.ti * 2.0
+    }
+
     /// The same matrix, with only its first `inducing` inducing points.
     pub fn leading(&self, inducing: usize) -> Self {
         Self { ii: self.ii.block(0..inducing, 0..inducing), ti: self.ti.columns(0..inducing), ..*self }

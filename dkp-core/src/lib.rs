@@ -55,6 +55,7 @@ pub mod registry;
 mod row_columns;
 mod row_counts;
 mod sampling;
+mod sequel;
 mod token_rows;
 mod top_k;
 mod vocabulary;
@@ -112,6 +113,8 @@ pub mod limits {
     pub const DRAWS: usize = 10_000;
     /// The most rows in a joint sample or a Gram matrix that is read out.
     pub const JOINT_ROWS: usize = 5_000;
+    /// The most rows in a joint sample from a read-out that conditions on rows, which draws them a group at a time.
+    pub const GROUPED_ROWS: usize = 1_000_000;
     /// The most tokens in a sequence.
     pub const TOKENS: usize = 4_096;
     /// The most members of a model.

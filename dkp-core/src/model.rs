@@ -162,6 +162,7 @@ impl Model {
     pub(crate) fn read_out(&self, gram: Gram, covariance: &Gram, batch: Var, cx: &Context) -> Latent {
         let (gram, covariance) = (cx.without_own_inducing(gram), cx.without_own_inducing(*covariance));
         let observations = self.observations(cx);
+        self.record_error_samples(batch, cx);
         let task = cx.scope("likelihood", |cx| {
             let width = cx.size("latent width", self.likelihood.latent_width(cx.signature().targets()), limits::WIDTH);
             let start = self.likelihood.start(cx.start_targets(gram.size())).broadcast((gram.size(), width));

@@ -1,6 +1,6 @@
 //! The values that the training rows span.
 
-use crate::{BatchSource, Field, FieldKind};
+use crate::{BatchSource, Field};
 use ndarray::{Array2, s};
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +57,8 @@ impl Ranges {
         }
         let (columns, width) = (schema.columns(), schema.inputs().len());
         let mut inputs = vec![None; columns.len()];
-        let levels = |field: &Field| if let FieldKind::Categories(words) = field.kind() { words.len() } else { 0 };
+        // A code that no row had equals no row's, so it needs no note.
+        let levels = |field: &Field| if field.is_coded() { 0 } else { field.levels() };
         let mut are_trained = Vec::from_iter(columns.iter().map(|(field, _)| vec![false; levels(field)]));
         let mut is_counted = vec![false; data.rows()];
         data.counted_rows().into_iter().for_each(|row| is_counted[row] = true);

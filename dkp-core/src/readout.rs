@@ -163,7 +163,7 @@ impl Latent {
     /// result is a draw, with no variance.
     pub fn with_covariance(self, covariance: Var, cx: &Context) -> Self {
         if cx.mode() == Mode::Joint {
-            let scatter = covariance.cholesky().dot(cx.row_normal("rows", self.mean.shape()));
+            let scatter = cx.scatter(covariance, self.mean.shape());
             return Self { evidence: self.evidence, ..Self::new(self.mean + scatter, Var::scalar(0.0)) };
         }
         Self { covariances: std::iter::repeat_n(covariance, self.mean.cols()).reduce(Var::beside), ..self }

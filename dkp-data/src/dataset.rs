@@ -199,7 +199,7 @@ impl Dataset {
     pub(crate) fn with_inputs(self, x: Inputs, schema: Schema) -> Self {
         let weights = self.total_weights();
         let weights = weights.as_ref().map(|weights| weights.view());
-        let transform = self.schema.transform().map(|_| Standardise::of_inputs(&x, weights).into());
+        let transform = self.schema.transform().map(|_| Standardise::of_inputs(&x, &schema, weights).into());
         Self { x, schema: schema.with_transform(transform), ..self }
     }
 
@@ -209,7 +209,7 @@ impl Dataset {
 
     pub(crate) fn assemble(x: Inputs, y: Array2<f64>, side: Option<Array2<f64>>, schema: Schema) -> Result<Self> {
         check(y.mapv(|y| if y.is_nan() { 0.0 } else { y }).view(), x.rows(), schema.targets(), "targets")?;
-        let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&x, None));
+        let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&x, &schema, None));
         Ok(Self {
             x,
             y,

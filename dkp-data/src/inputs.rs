@@ -3,8 +3,8 @@
 use crate::cells::Cells;
 use crate::sequences::Numbers;
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
-use dkp_core::{Field, FieldKind};
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, s};
+use dkp_core::{Field, FieldKind, Schema};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, aview1, s};
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
@@ -43,6 +43,21 @@ impl Inputs {
 
     pub fn coded(cells: Cells, fields: &[Field]) -> Self {
         Self::Coded { cells, fields: fields.to_vec(), whole: OnceLock::new() }
+    }
+
+    /// The cells that gave these inputs of the columns of `schema`, as other `fields` encode them.
+    pub fn under(&self, schema: &Schema, fields: &[Field]) -> Self {
+        if let Self::Coded { cells, .. } = self {
+            return Self::coded(cells.clone(), fields);
+        }
+        let (columns, whole) = (schema.columns(), self.view());
+        let cell = |(row, column): (usize, usize)| {
+            let (field, places) = &columns[column];
+            let inputs = whole.slice(s![row, places.clone()]);
+            let is_marked = field.has_indicator() && inputs[inputs.len() - 1] != 0.0;
+            if field.is_new_category(inputs) && !is_marked { field.levels() as f64 } else { field.decode(inputs) }
+        };
+        Self::of_cells(Array2::from_shape_fn((self.rows(), columns.len()), cell), fields)
     }
 
     pub fn with_sequences(self, sequences: Vec<Numbers>, length: usize) -> Self {
@@ -110,8 +125,7 @@ impl Inputs {
                 moments.extend(inputs_of(field, cells.view()).map(|input| of_rows(input.view())));
             } else {
                 let (values, totals) = tally(cells.view(), weights);
-                let of_levels = |input: Array1<f64>| moments_of_present(input.view(), Some(totals.view()));
-                moments.extend(inputs_of(field, values.view()).map(of_levels));
+                moments.extend(moments_of_levels(field, values.view(), totals.view()));
             }
         }
         moments
@@ -169,6 +183,27 @@ fn moments_of_present(values: ArrayView1<'_, f64>, weights: Option<ArrayView1<'_
     weights.map_or_else(|| mean_and_deviation(values), |weights| weighted_mean_and_deviation(values, weights))
 }
 
+/// The moments of each input of a category, whose distinct `cells` have these `totals`. All other levels look alike to an input, so
+/// they are taken as one cell, and the work grows only as fast as their number.
+fn moments_of_levels(field: &Field, cells: ArrayView1<'_, f64>, totals: ArrayView1<'_, f64>) -> Vec<(f64, f64)> {
+    let (mut of_levels, mut others) = (vec![0.0; field.levels()], Vec::new());
+    for (&cell, &total) in cells.iter().zip(totals) {
+        match of_levels.get_mut(cell as usize).filter(|_| !cell.is_nan()) {
+            Some(own) => *own = total,
+            None => others.push((cell, total)),
+        }
+    }
+    let all: f64 = of_levels.iter().sum();
+    let of_input = |position: usize| {
+        let own = of_levels.get(position).copied().unwrap_or(0.0);
+        let others = others.iter().map(|&(cell, total)| (field.input(position, cell), total));
+        let (values, totals): (Vec<_>, Vec<_>) =
+            [(1.0, own), (0.0, all - own)].into_iter().chain(others).filter(|&(_, total)| total > 0.0).unzip();
+        moments_of_present(aview1(&values), Some(aview1(&totals)))
+    };
+    (0..field.width()).map(of_input).collect()
+}
+
 /// Each of a field's inputs in turn, at these cells.
 fn inputs_of(field: &Field, cells: ArrayView1<'_, f64>) -> impl Iterator<Item = Array1<f64>> {
     (0..field.width()).map(move |position| cells.mapv(|cell| field.input(position, cell)))
@@ -201,7 +236,7 @@ fn encode_row(cells: ArrayView1<'_, f64>, fields: &[Field], mut into: ArrayViewM
     for (field, &cell) in fields.iter().zip(cells) {
         match field.kind() {
             // Nearly all the inputs of a long category are zero.
-            FieldKind::Categories(words) if words.len() > 2 && cell < words.len() as f64 => {
+            FieldKind::Categories(words) if words.len() > 2 && !field.is_coded() && cell < words.len() as f64 => {
                 into.slice_mut(s![start..start + field.width()]).fill(0.0);
                 into[start + cell as usize] = 1.0;
             }

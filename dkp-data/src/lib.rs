@@ -8,6 +8,7 @@
 mod atomic;
 mod bytes;
 mod cells;
+mod codes;
 mod columnar;
 mod dataset;
 mod images;

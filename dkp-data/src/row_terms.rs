@@ -113,7 +113,8 @@ impl Dataset {
     pub(crate) fn with_terms(mut self, terms: RowTerms) -> Self {
         self.terms = terms;
         if let Some(weights) = self.total_weights().filter(|_| self.schema.transform().is_some()) {
-            let transform: Box<dyn Transform> = Box::new(Standardise::of_inputs(&self.x, Some(weights.view())));
+            let transform: Box<dyn Transform> =
+                Box::new(Standardise::of_inputs(&self.x, &self.schema, Some(weights.view())));
             self.schema = self.schema.with_transform(Some(transform));
         }
         self

@@ -1,8 +1,8 @@
 //! Centring and scaling of input columns.
 
 use crate::inputs::Inputs;
-use dkp_core::Transform;
 use dkp_core::engine::{Reversible, mean_and_deviation};
+use dkp_core::{Schema, Transform};
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +20,12 @@ impl Standardise {
         Self { columns: rows.columns().into_iter().map(mean_and_deviation).collect() }
     }
 
-    /// [`fit`](Self::fit), with each row repeated as often as its weight says, if it has one.
-    pub(crate) fn of_inputs(inputs: &Inputs, weights: Option<ArrayView1<'_, f64>>) -> Self {
-        Self { columns: inputs.moments(weights) }
+    /// [`fit`](Self::fit), with each row repeated as often as its weight says, if it has one. The codes of
+    /// `schema` stay as they are.
+    pub(crate) fn of_inputs(inputs: &Inputs, schema: &Schema, weights: Option<ArrayView1<'_, f64>>) -> Self {
+        let mut columns = inputs.moments(weights);
+        schema.code_inputs().into_iter().for_each(|place| columns[place] = (0.0, 1.0));
+        Self { columns }
     }
 }
 

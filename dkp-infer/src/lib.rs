@@ -15,6 +15,8 @@ mod description;
 
 mod session;
 
+mod nearby;
+
 mod posterior;
 
 mod predict;

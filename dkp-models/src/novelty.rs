@@ -1,7 +1,7 @@
 //! How far new rows lie from those that a model was trained on.
 
 use dkp_core::ndarray::{Array1, Array2, ArrayView1, AsArray, Axis, Ix2, s};
-use dkp_core::{Error, Layout, Result, Schema};
+use dkp_core::{Error, Field, Layout, Result, Schema};
 use dkp_infer::Fitted;
 
 /// The most rows that stand for the training data, and the most whose own spacing is measured.
@@ -21,6 +21,8 @@ pub struct Novelty<'a> {
     schema: &'a Schema,
     /// What each preprocessed input is multiplied by.
     factors: Array1<f64>,
+    /// Whether each input holds codes.
+    are_codes: Vec<bool>,
     rows: Array2<f64>,
     squared_spacing: f64,
 }
@@ -46,12 +48,15 @@ impl<'a> Novelty<'a> {
             }
         }
 
+        let mut are_codes = vec![false; factors.len()];
+        schema.code_inputs().into_iter().for_each(|place| are_codes[place] = true);
         let rows = rows * &factors;
-        let to_another = |row| squared_distances(&rows, row).filter(|&distance| distance > 0.0).reduce(f64::min);
+        let to_another =
+            |row| squared_distances(&rows, row, &are_codes).filter(|&distance| distance > 0.0).reduce(f64::min);
         let mut spacings = Vec::from_iter(rows.outer_iter().take(SPACED_ROWS).filter_map(to_another));
         spacings.sort_by(f64::total_cmp);
         let squared_spacing = spacings.get((USUAL_SHARE * spacings.len() as f64) as usize).copied().unwrap_or(1.0);
-        Ok(Self { schema, factors, rows, squared_spacing })
+        Ok(Self { schema, factors, are_codes, rows, squared_spacing })
     }
 
     /// The novelty of each row of `x`, which is in the user's units.
@@ -66,7 +71,7 @@ impl<'a> Novelty<'a> {
         self.schema.fill_gaps(x.view_mut());
         self.schema.transform().inspect(|transform| transform.apply(x.view_mut()));
         Ok((x * &self.factors).map_axis(Axis(1), |row| {
-            let squared = squared_distances(&self.rows, row).fold(f64::INFINITY, f64::min);
+            let squared = squared_distances(&self.rows, row, &self.are_codes).fold(f64::INFINITY, f64::min);
             -(-(squared / (REACH * REACH * self.squared_spacing)).powi(2)).exp_m1()
         }))
     }
@@ -85,8 +90,17 @@ fn known_rows(fitted: &Fitted) -> Option<Array2<f64>> {
     Some(first(&of_each_member.index_axis_move(Axis(0), 0)))
 }
 
-fn squared_distances<'a>(rows: &'a Array2<f64>, to: ArrayView1<'_, f64>) -> impl Iterator<Item = f64> + use<'a> {
+fn squared_distances<'a>(
+    rows: &'a Array2<f64>,
+    to: ArrayView1<'_, f64>,
+    are_codes: &'a [bool],
+) -> impl Iterator<Item = f64> + use<'a> {
     let to = to.to_vec();
     let rows = rows.as_slice().unwrap_or_default().chunks_exact(to.len());
-    rows.map(move |row| row.iter().zip(&to).map(|(a, b)| (a - b) * (a - b)).sum())
+    // Two codes are as far apart as two categories with inputs of their own.
+    let along = |((&a, &b), &is_code): ((&f64, &f64), &bool)| match is_code {
+        true => 2.0 * f64::from(a != b && a != Field::NO_CODE),
+        false => (a - b) * (a - b),
+    };
+    rows.map(move |row| row.iter().zip(&to).zip(are_codes).map(along).sum())
 }

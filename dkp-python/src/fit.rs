@@ -64,6 +64,7 @@ pub fn fit(
         let warn = &mut |warning| warnings.push(warning);
         let TrainingData { data, .. } =
             roles.preparation()?.of_table(table(columns)?, &DataSource::in_memory(TABLE), &options, warn)?;
+        let data = options.suited(data);
         let mut fit = options.start(&data)?;
         warnings.extend(data.warnings().into_iter().chain(fit.warnings().iter().cloned()));
         stop = watch(&mut fit, progress.as_ref())?;

@@ -182,7 +182,7 @@ impl Model {
     fn predict<'py>(&self, py: Python<'py>, columns: Vec<Column>, wanted: Wanted) -> Answer<Array<'py>> {
         let fitted = self.fitted();
         let mut blocks = released(py, || table(columns)?.inputs(fitted.schema()))?;
-        let (length, mut parts) = (fitted.rows_at_a_time().unwrap_or(BLOCK_ROWS), Vec::new());
+        let (length, mut parts) = (BLOCK_ROWS, Vec::new());
         while let Some(part) =
             released(py, || blocks.read(length)?.map(|block| summaries(&fitted, &block, &wanted)).transpose())?
         {

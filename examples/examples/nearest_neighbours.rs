@@ -74,7 +74,7 @@ impl Readout for Nearest {
 impl Solver for Nearest {
     /// Every batch is one patch of the table, so its rows' neighbours are their true ones.
     fn conditioning(&self) -> Conditioning {
-        Conditioning { most_rows: 3_000, neighbours: 1_000, nearby: 1.0 }
+        Conditioning { nearby: 1.0, ..Conditioning::default() }
     }
 
     fn explain(&self, kernel: &Gram, seen: &Observations, _task: &Task, cx: &Context) -> Explanation {

@@ -6,7 +6,7 @@ use crate::sheet::{Cell, Sheet, copied};
 use dkp_models::front_end::{column_names, numbers_its_functions, row_data};
 use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
-use dkp_models::{Block, Result, limits};
+use dkp_models::{Block, Result};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -49,7 +49,7 @@ impl Args {
         let table = self.data.source().table()?;
         let kept = column_names(&self.keep, &table);
         let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
-        let (name, limit) = (self.data.data.display(), limits::JOINT_ROWS);
+        let (name, limit) = (self.data.data.display(), fitted.most_joint_rows());
         let block = blocks.read(limit)?.ok_or_else(|| Error::Data(format!("{name}: it has a header but no rows")))?;
         let mut total = block.inputs.nrows();
         while let Some(more) = blocks.read(limit)? {

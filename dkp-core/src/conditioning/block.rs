@@ -68,9 +68,9 @@ impl Context {
         self.own_inducing.get().is_some()
     }
 
-    /// The summary that stands for the training rows, if the model is without them. Its points are then the inducing rows.
+    /// The summary that stands for the training rows, if the model is without them or they are too many. Its points are then the inducing rows.
     pub fn row_summary(&self) -> Option<RowSummary> {
-        self.block?.summary
+        self.block.get()?.summary
     }
 
     /// The Gram matrix of one of the solver's [nodes](crate::engine::Solver::nodes), with only the block on its inducing side.

@@ -6,14 +6,18 @@
 
 mod block;
 mod careful;
+mod errors;
 mod hidden;
+mod neighbours;
 mod observations;
 mod sites;
 mod solver;
 mod summary;
 
 pub use block::Block;
+pub use errors::{ErrorSample, LeftOut};
+pub use neighbours::{Corrections, Neighbourhood};
 pub use observations::{Counts, Explanation, Observations, Solution};
 pub use sites::BlockFit;
 pub use solver::{Conditioning, Solver};
-pub use summary::{RowSummary, SummaryTerms};
+pub use summary::{RowSummary, SummarySolution, SummaryTerms};

@@ -79,12 +79,27 @@ pub struct Solution {
 }
 
 impl Observations {
-    /// The exact posterior of one function, whose prior covariance is `kernel`.
-    pub fn solve(&self, kernel: &Gram, function: usize, cx: &Context) -> Solution {
+    /// Those of one function.
+    #[must_use]
+    pub fn of_function(&self, function: usize) -> Self {
         let own = |all: Var| all.columns(function..function + 1);
         let counts = self.counts.map(|all| Counts { totals: own(all.totals), relative: all.relative.map(own) });
-        let observations =
-            Self { roots: own(self.roots), whitened: own(self.whitened), noise: self.noise.map(own), counts };
+        Self { roots: own(self.roots), whitened: own(self.whitened), noise: self.noise.map(own), counts }
+    }
+
+    /// The variance of the noise in a row of weight one, which is taken as one if the noise is not truly Gaussian.
+    pub fn noise_variance(&self) -> Var {
+        self.noise.unwrap_or(Var::full(self.roots.shape(), 1.0))
+    }
+
+    /// How much each row counts. It is zero for one with no observation.
+    pub fn totals(&self) -> Var {
+        self.counts.map_or(self.roots.detach().select(1.0, 0.0), |counts| counts.totals)
+    }
+
+    /// The exact posterior of one function, whose prior covariance is `kernel`.
+    pub fn solve(&self, kernel: &Gram, function: usize, cx: &Context) -> Solution {
+        let observations = self.of_function(function);
         let scaled = kernel.ii() * observations.roots * observations.roots.t() + Var::identity(kernel.size());
         // In training, the evidence has a gradient that is cheaper than the factorisation's.
         let is_learning = cx.is_training() && cx.conditions_on_rows();
@@ -119,8 +134,20 @@ impl Solution {
     pub fn latent(&self, cx: &Context) -> Latent {
         let (mean, variance) = self.moments();
         let latent = Latent::new(mean, variance);
-        let covariance = self.kernel.joint().map(|prior| prior - self.explained().dot(self.explained().t()));
-        covariance.map_or(latent, |covariance| latent.with_covariance(covariance, cx))
+        self.covariance().map_or(latent, |covariance| latent.with_covariance(covariance, cx))
+    }
+
+    /// The covariance between the data rows, if they are taken together.
+    pub(super) fn covariance(&self) -> Option<Var> {
+        self.kernel.joint().map(|prior| prior - self.explained().dot(self.explained().t()))
+    }
+
+    /// The posterior at each observed row without its own observation, if the prior there has the mean `centre`.
+    pub fn left_out_around(&self, centre: Var) -> Latent {
+        let Observations { roots, whitened, .. } = self.observations;
+        let (leftover, units) = (self.leftover(), 1.0 / roots.select(roots, 1.0));
+        let pull = self.factor.solve_lower_transposed(self.factor.solve_lower(whitened - roots * centre));
+        Latent::new((whitened - pull / leftover) * units, (1.0 / leftover - 1.0).max(0.0) * units.square())
     }
 
     /// The mean and the variance at the data rows.
@@ -167,8 +194,13 @@ impl Solution {
         -0.5 * (errors.square() / spread + relative * spread.ln()).sum()
     }
 
+    /// r M⁻¹ r K_it: a column for each data row, with the weight in its mean of each target w / r.
+    pub(super) fn weights(&self) -> Var {
+        self.factor.solve_lower_transposed(self.explained().t()) * self.observations.roots
+    }
+
     /// K_ti r chol(M)⁻ᵀ, whose Gram matrix is what the observations take from the prior covariance.
-    fn explained(&self) -> Var {
+    pub(super) fn explained(&self) -> Var {
         self.factor.solve_lower_rows(self.kernel.ti() * self.observations.roots.t())
     }
 }

@@ -68,7 +68,7 @@ struct Stage {
 impl Model {
     /// The block that the engine gave, or an example.
     pub(crate) fn block(&self, cx: &Context) -> Block {
-        cx.block.unwrap_or_else(|| Block::example(self.width(cx), cx))
+        cx.block.get().unwrap_or_else(|| Block::example(self.width(cx), cx))
     }
 
     /// What the read-out conditions on, if it conditions on rows.

@@ -3,9 +3,6 @@
 use super::observations::{Explanation, Observations};
 use crate::{Context, Gram, Task, Var};
 
-/// How many regions each row of a large table is conditioned on in, on average.
-const OVERLAP: usize = 4;
-
 /// The part of a [`Readout`](crate::Readout) that solves for the latent functions given training rows, in place of a learned
 /// posterior.
 ///
@@ -25,7 +22,8 @@ pub trait Solver {
     }
 
     /// The most made-up points in a summary of the rows. If there are any, the read-out's `forward` must predict from
-    /// [`Context::row_summary`] where there is one. With none, the model cannot do without its rows.
+    /// [`Context::row_summary`] where there is one. With none, the model cannot do without its rows, and takes no table of more
+    /// than [`most_rows`](Conditioning::most_rows).
     fn summary_points(&self) -> usize {
         0
     }
@@ -39,23 +37,33 @@ pub trait Solver {
 /// How many training rows a read-out takes at a time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Conditioning {
-    /// Up to this many rows, a prediction conditions on all of them.
+    /// Up to this many rows, a prediction conditions on all of them. A larger table has a summary, which near rows correct.
     pub most_rows: usize,
-    /// The fewest rows that a prediction conditions on, however large the table.
+    /// The fewest rows that correct the summary in each prediction.
+    pub nearest: usize,
+    /// The fewest neighbouring rows whose sites are fitted together, however large the table.
     pub neighbours: usize,
     /// The share of training steps whose rows are neighbours, and not a random sample.
     pub nearby: f64,
+    /// The most input values that the model keeps. Any further rows only stream through the summary.
+    pub most_values: usize,
+}
+
+impl Default for Conditioning {
+    fn default() -> Self {
+        Self { most_rows: 3_000, nearest: 64, neighbours: 1_200, nearby: 0.5, most_values: 1 << 25 }
+    }
 }
 
 impl Conditioning {
-    /// The rows that one prediction conditions on. Past `most_rows` it falls gradually, at about the same total cost.
-    pub fn rows_at_once(&self, rows: usize) -> usize {
-        (self.most_rows.saturating_pow(2) / rows.max(1)).max(self.neighbours).min(rows)
+    /// The rows that correct the summary of a table of this many. Towards `most_rows` it rises to twice `nearest`, so that little is
+    /// lost where the exact solution ends.
+    pub fn nearest_in(&self, rows: usize) -> usize {
+        (self.nearest as f64 * (4.0 * self.most_rows as f64 / rows as f64).sqrt().clamp(1.0, 2.0)) as usize
     }
 
-    /// The regions into which a table of this many rows is split, each with training rows of its own.
-    pub fn regions(&self, rows: usize) -> usize {
-        let at_once = self.rows_at_once(rows).max(1);
-        (OVERLAP * rows.saturating_sub(at_once)).div_ceil(at_once).clamp(1, rows.max(1))
+    /// The rows whose sites are fitted together. Past `most_rows` it falls gradually, at about the same total cost.
+    pub fn rows_at_once(&self, rows: usize) -> usize {
+        (self.most_rows.saturating_pow(2) / rows.max(1)).max(self.neighbours).min(rows)
     }
 }

@@ -21,7 +21,8 @@ mod signature;
 mod trace;
 
 pub use crate::conditioning::{
-    Block, BlockFit, Conditioning, Counts, Explanation, Observations, RowSummary, Solution, Solver, SummaryTerms,
+    Block, BlockFit, Conditioning, Corrections, Counts, ErrorSample, Explanation, LeftOut, Neighbourhood, Observations,
+    RowSummary, Solution, Solver, SummarySolution, SummaryTerms,
 };
 pub use crate::count_distribution::{CountDistribution, DiscreteMoments, Signed, Unsigned};
 pub use crate::data::Reversible;
@@ -33,6 +34,7 @@ pub use crate::parameters::covers;
 pub use crate::ranges::{Ranges, ValueRange};
 pub use crate::row_counts::RowCounts;
 pub use crate::sampling::Sampled;
+pub use crate::sequel::Sequel;
 pub use crate::top_k::top_k;
 pub use moments::{mean_and_deviation, weighted_mean_and_deviation};
 pub use remainder::Remainder;
@@ -90,7 +92,12 @@ impl Context {
             chunk_axes: Axes::NONE,
             side: Default::default(),
             is_held: None,
-            block: None,
+            block: Default::default(),
+            corrections: Default::default(),
+            sampled_rows: None,
+            error_samples: Default::default(),
+            sequel: None,
+            deviations: Default::default(),
             own_inducing: Default::default(),
             last_task: Default::default(),
             is_at_centre: false,
@@ -135,7 +142,7 @@ impl Context {
 
     /// Gives the training rows for the read-out to condition on.
     pub fn with_block(self, block: Option<Block>) -> Self {
-        Self { block, ..self }
+        Self { block: block.into(), ..self }
     }
 
     /// Puts each variational parameter and hidden layer at the centre of its posterior, and not at a draw.

@@ -2,7 +2,7 @@
 
 use super::InputColumn;
 use crate::wording::did_you_mean;
-use crate::{Context, Gram, Layout, Var};
+use crate::{Context, Field, Gram, Layout, Var};
 use std::collections::HashSet;
 
 /// Some of the inputs, at the model's inducing rows and at the data's rows.
@@ -17,15 +17,21 @@ pub struct ChosenColumns {
     /// Where each chosen input is among them.
     positions: Vec<usize>,
     inputs: Vec<InputColumn>,
+    /// The chosen inputs that hold codes, which are not among those.
+    codes: Vec<(usize, InputColumn)>,
 }
 
 impl ChosenColumns {
     pub(crate) fn new(inducing: Var, rows: Var, all: &[InputColumn], positions: Vec<usize>) -> Self {
-        let inputs = positions.iter().map(|&position| all[position].clone()).collect();
-        Self { inducing, rows, positions, inputs }
+        let (codes, others): (Vec<_>, Vec<_>) = positions
+            .into_iter()
+            .map(|position| (position, all[position].clone()))
+            .partition(|(_, input)| input.is_code());
+        let (positions, inputs) = others.into_iter().unzip();
+        Self { inducing, rows, positions, inputs, codes }
     }
 
-    /// The inputs that the named columns became, in the order of the names.
+    /// The inputs that the named columns became, in the order of the names. Any [`codes`](Self::codes) are apart.
     pub fn inputs(&self) -> &[InputColumn] {
         &self.inputs
     }
@@ -34,7 +40,33 @@ impl ChosenColumns {
     pub fn without_missing_marks(&self) -> Self {
         let all = self.positions.iter().copied().zip(self.inputs.iter().cloned());
         let (positions, inputs) = all.filter(|(_, input)| !input.is_missing_mark()).unzip();
-        Self { positions, inputs, ..*self }
+        Self { positions, inputs, codes: self.codes.clone(), ..*self }
+    }
+
+    /// The named columns that hold [codes](Field::as_codes), if the node [takes](super::ModelNode::takes_codes) any.
+    pub fn codes(&self) -> impl ExactSizeIterator<Item = &InputColumn> {
+        self.codes.iter().map(|(_, input)| input)
+    }
+
+    /// `gram` plus Σ w² δ over the [`codes`](Self::codes), where δ is one for two rows with the same code, and `weights` is the row of
+    /// each one's w. That is the Gram matrix of an input for each category, at a cost that does not grow with their number.
+    ///
+    /// `gram` is called only if there are other [`inputs`](Self::inputs), and `weights` only if there are codes.
+    pub fn with_codes(&self, gram: impl FnOnce() -> Gram, weights: impl FnOnce() -> Var, cx: &Context) -> Gram {
+        let mut sum = (!self.inputs.is_empty() || self.codes.is_empty()).then(gram);
+        let squares = (!self.codes.is_empty()).then(|| weights().square());
+        for ((place, &(position, _)), squares) in self.codes.iter().enumerate().zip(squares.into_iter().cycle()) {
+            let [inducing, rows] = [self.inducing, self.rows].map(|all| all.columns(position..position + 1).detach());
+            let are_equal = |one: Var, other: Var| (one - other).abs().less_than(0.5);
+            let is_some = |codes: Var| 1.0 - are_equal(codes, Var::scalar(Field::NO_CODE));
+            let shared = |one: Var, other: Var| are_equal(one, other.t()) * is_some(one);
+            let term = Gram::new(shared(inducing, inducing), shared(rows, inducing), is_some(rows))
+                .with_joint(cx.is_joint().then(|| shared(rows, rows)))
+                .with_layout(layout(cx))
+                .map(|block| block * squares.columns(place..place + 1));
+            sum = Some(sum.map_or(term, |sum| sum.zip(&term, |sum, term| sum + term)));
+        }
+        sum.expect("there is a Gram matrix of the codes, or else of the other inputs")
     }
 
     /// The Gram matrix of `features` of the standardised values. An input that was constant in training is zero.
@@ -75,9 +107,7 @@ impl ChosenColumns {
 
     /// The Gram matrix of the features of the inducing rows and of the data's.
     fn gram_of(&self, inducing: Var, rows: Var, cx: &Context) -> Gram {
-        // An image is just a long row here, but the nodes of a graph of data stay nodes.
-        let layout = if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points };
-        Gram::from_features(inducing, rows, cx).with_layout(layout)
+        Gram::from_features(inducing, rows, cx).with_layout(layout(cx))
     }
 
     fn select(&self, all: Var) -> Var {
@@ -85,6 +115,11 @@ impl ChosenColumns {
         let parts = runs.map(|run| all.columns(run[0]..run[0] + run.len()));
         parts.reduce(Var::beside).unwrap_or_else(|| Var::invalid("it reads no column; name one in `columns`"))
     }
+}
+
+/// An image is just a long row here, but the nodes of a graph of data stay nodes.
+fn layout(cx: &Context) -> Layout {
+    if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points }
 }
 
 /// The positions of the inputs that `names` stand for, or what is wrong with one of them.

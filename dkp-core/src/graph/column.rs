@@ -38,6 +38,7 @@ enum Kind {
     Continuous,
     TwoValued,
     MissingMark,
+    Code,
     /// There are no data: the model is being tried out, or drawn from its prior.
     Unknown,
 }
@@ -108,6 +109,11 @@ impl InputColumn {
         matches!(self.kind, Kind::TwoValued | Kind::MissingMark)
     }
 
+    /// Whether it holds the [codes](crate::Field::as_codes) of categories.
+    pub fn is_code(&self) -> bool {
+        self.kind == Kind::Code
+    }
+
     pub(super) fn is_missing_mark(&self) -> bool {
         self.kind == Kind::MissingMark
     }
@@ -161,7 +167,9 @@ fn note_fields(columns: &mut [InputColumn], schema: &Schema) {
     let inputs = schema.fields().iter().flat_map(|field| (0..field.width()).map(move |position| (field, position)));
     for (column, (field, position)) in columns.iter_mut().zip(inputs) {
         column.field = (field.name() != column.name).then(|| field.name().to_owned());
-        if field.has_indicator() && position + 1 == field.width() {
+        if field.is_coded() {
+            (column.kind, column.quantiles, column.distinct) = (Kind::Code, vec![0.0, 1.0], Vec::new());
+        } else if field.has_indicator() && position + 1 == field.width() {
             column.kind = Kind::MissingMark;
         } else if matches!(field.kind(), FieldKind::Categories(_) | FieldKind::Boolean) {
             // The mean that fills a missing cell is no third value.

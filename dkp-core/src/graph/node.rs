@@ -51,6 +51,11 @@ pub trait ModelNode: Debug + DynClone + Send + Sync {
         1.0
     }
 
+    /// Whether it reads categories that come as [codes](crate::Field::as_codes), through [`ChosenColumns::with_codes`].
+    fn takes_codes(&self) -> bool {
+        false
+    }
+
     /// Whether it repeats along its columns, and so goes on even where a model's trends [stop](crate::ModelBuilder::stopping).
     fn is_periodic(&self) -> bool {
         false

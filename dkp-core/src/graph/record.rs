@@ -3,7 +3,7 @@
 use super::chosen::find;
 use super::order::Step;
 use super::{ChosenColumns, Component, InputColumn};
-use crate::{Constraint, Context, Gram, Model, Var, limits};
+use crate::{Constraint, Context, Field, Gram, Model, Var, limits};
 use std::collections::HashSet;
 
 const DEFAULT_INDUCING: usize = 100;
@@ -17,6 +17,18 @@ impl Model {
     /// Whether one of its nodes chooses an input or a column by this name.
     pub fn names_column(&self, name: &str) -> bool {
         self.named_columns().iter().any(|named| *named == name)
+    }
+
+    /// Whether the column of this name can come as [codes](Field::as_codes): if the read-out conditions on rows, which alone can tell
+    /// each code's effect, and every part of the model that reads the column takes them.
+    pub fn takes_codes_in(&self, column: &str) -> bool {
+        let is_input = |name: &String| name.strip_prefix(column).is_some_and(|rest| rest.starts_with('='));
+        let suits = |entry: &super::entry::Entry| {
+            let Some(names) = entry.columns() else { return true };
+            let reads_it = names.is_empty() || names.iter().any(|name| name == column);
+            !names.iter().any(is_input) && (!reads_it || entry.node().is_some_and(|node| node.takes_codes()))
+        };
+        self.conditioning().is_some() && self.output.mean.is_none() && self.nodes.0.iter().all(suits)
     }
 
     /// The Gram matrix at the end of the chain or the graph.
@@ -73,7 +85,7 @@ impl Model {
         let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
         let speeds = inducing_steps(&steps, &chosen, &inputs);
         cx.trace.borrow_mut().pins_start_rows = pins_rows(&speeds, &inputs);
-        let inducing = self.inducing_rows(&speeds, cx);
+        let inducing = self.inducing_rows(&speeds, &inputs, cx);
 
         let is_held = cx.is_held.filter(|_| self.stopping.is_some());
         let held = is_held.map_or(batch, |is_held| is_held.select(within_range(batch, &inputs), batch));
@@ -113,13 +125,21 @@ impl Model {
     }
 
     /// The rows that all branches share, in standardised units.
-    fn inducing_rows(&self, steps: &[f64], cx: &Context) -> Var {
+    fn inducing_rows(&self, steps: &[f64], inputs: &[InputColumn], cx: &Context) -> Var {
         if self.every_row || cx.is_sampled() {
             return cx.training_inputs("inducing");
         }
+        // A learned row is of no category that comes as a code.
+        let without_codes = |rows: Var| match inputs.iter().any(InputColumn::is_code) {
+            true => {
+                Var::from_fn((1, inputs.len()), |_, input| inputs[input].is_code().into()).select(Field::NO_CODE, rows)
+            }
+            false => rows,
+        };
         let learned = |count: usize| {
             cx.scale_steps("inducing", Var::from_fn((1, steps.len()), |_, input| steps[input]));
-            cx.parameter("inducing", Constraint::Real, cx.start_inputs(cx.size("inducing", count, limits::INDUCING)))
+            let start = without_codes(cx.start_inputs(cx.size("inducing", count, limits::INDUCING)));
+            without_codes(cx.parameter("inducing", Constraint::Real, start))
         };
         if self.conditioning().is_none() {
             return learned(self.inducing.unwrap_or(DEFAULT_INDUCING));
@@ -157,7 +177,8 @@ fn inducing_steps(steps: &[Step<'_>], chosen: &[Vec<usize>], inputs: &[InputColu
 
 /// Whether inducing rows that move at these `speeds` keep a number of their training row, or more than one of its categories.
 fn pins_rows(speeds: &[f64], inputs: &[InputColumn]) -> bool {
-    let pinned =
-        Vec::from_iter(inputs.iter().zip(speeds).filter(|(input, speed)| **speed == 0.0 && !input.is_constant()));
+    let pinned = Vec::from_iter(
+        inputs.iter().zip(speeds).filter(|(input, speed)| **speed == 0.0 && !input.is_constant() && !input.is_code()),
+    );
     pinned.iter().any(|(input, _)| input.is_continuous() || input.field() != pinned[0].0.field())
 }

@@ -45,7 +45,10 @@ impl Model {
             self.read_out(whole, &mixed.with_layout(whole.layout()), batch, cx)
         };
         // What is left with no term at all, such as a read-out's level, belongs to none of them.
-        let (latent, rest) = (read_out(copies), read_out(0.0));
+        let corrections = cx.corrections.take();
+        let rest = read_out(0.0);
+        cx.corrections.set(corrections);
+        let latent = read_out(copies);
         let functions = latent.mean().cols().min(cx.signature().targets());
         Latent::new(latent.mean() - rest.mean(), latent.variance()).columns(0..functions)
     }

@@ -105,7 +105,7 @@ impl Known {
             return Ok(index as f64);
         }
         // A model that was fitted to a text file knows a typed file's `NA` as a gap, if it knows of any.
-        let knows_gaps = self.field.as_ref().is_none_or(Field::has_indicator);
+        let knows_gaps = self.field.as_ref().is_none_or(Field::had_gaps);
         let Some(word) = cells::word(cell).or_else(|| table.word(column, cell).filter(|_| !knows_gaps)) else {
             return Ok(f64::NAN);
         };
@@ -147,7 +147,7 @@ impl Known {
 
     /// Whether some cells were missing, where the model has no input to say so.
     fn has_late_gaps(&self) -> bool {
-        self.missing > 0 && !self.field.as_ref().is_some_and(Field::has_indicator)
+        self.missing > 0 && !self.field.as_ref().is_some_and(Field::had_gaps)
     }
 
     /// Makes the field that of these `cells`, if they have categories or gaps that it has no inputs for.
@@ -155,7 +155,8 @@ impl Known {
         let Some(field) = &self.field else { return };
         let kind = self.words.as_ref().map_or(field.kind().clone(), |words| FieldKind::Categories(words.in_order()));
         if kind != *field.kind() || (self.has_late_gaps() && self.missing < cells.len()) {
-            self.field = Some(Field::fit(field.name().to_owned(), kind, &cells.to_vec()));
+            let extended = Field::fit(field.name().to_owned(), kind, &cells.to_vec());
+            self.field = Some(if field.is_coded() { extended.as_codes() } else { extended });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::completion::Completer;
 use super::encoding::Encoding;
-use super::kept::{Columns, KeptRows, Summarised};
+use super::kept::{Columns, KeptRows, Outline, Summarised};
 use super::relations::Relations;
 use crate::rows::packing;
 use dkp_core::engine::Signature;
@@ -96,22 +96,36 @@ impl Description {
         self.signature.layout().token_columns().map(|columns| packing::lengths(x, columns)).unwrap_or_default()
     }
 
-    /// The kept rows that one prediction conditions on.
-    pub(crate) fn rows_at_once(&self) -> usize {
-        let conditioned = self.model.conditioning().zip(self.kept.as_ref());
-        conditioned.map_or(0, |(conditioning, kept)| conditioning.rows_at_once(kept.count()))
+    /// The number of kept rows, or of the points that stand for them.
+    pub(crate) fn kept_count(&self) -> usize {
+        self.kept.as_ref().map_or(0, KeptRows::count)
     }
 
-    /// The regions that each condition on kept rows of their own.
-    pub(crate) fn regions(&self) -> usize {
-        let conditioned = self.model.conditioning().zip(self.kept.as_ref());
-        conditioned.map_or(1, |(conditioning, kept)| conditioning.regions(kept.count()))
+    /// Whether it keeps more rows than a prediction can condition on at once.
+    pub fn has_large_table(&self) -> bool {
+        self.model.conditioning().is_some_and(|conditioning| self.kept_count() > conditioning.most_rows)
+    }
+
+    /// How many of a row's neighbours in a large table are the nearest on its map, and how many at most share one of its codes.
+    pub(crate) fn neighbour_counts(&self) -> [usize; 2] {
+        let nearest = self.model.conditioning().map_or(1, |conditioning| conditioning.nearest_in(self.kept_count()));
+        if self.schema.code_inputs().is_empty() { [nearest, 0] } else { [nearest.div_ceil(2), nearest] }
+    }
+
+    /// The most that a row has in all.
+    pub(crate) fn most_neighbours(&self) -> usize {
+        self.neighbour_counts().into_iter().sum()
+    }
+
+    /// The columns of a table of [`Corrections`](dkp_core::engine::Corrections) to the summary in `outline`.
+    pub(crate) fn correction_columns(&self, outline: &Outline) -> usize {
+        self.model.correction_columns(outline.functions(), outline.points.count(), self.most_neighbours())
     }
 
     /// Whether predictions are made at the centre of the posterior. Each draw of a model that conditions on rows needs a
-    /// factorisation, and where only one can be afforded, the centre is the best.
+    /// factorisation, and where only one can be afforded, the centre is the best. A large table's outline holds only there.
     pub(crate) fn is_at_centre(&self) -> bool {
-        self.kept.is_some() && self.draws == 1
+        self.kept.is_some() && (self.draws == 1 || self.has_large_table())
     }
 
     /// The kept rows that a file holds as a table and its sites.
@@ -126,7 +140,12 @@ impl Description {
 
     /// The model with these made-up points as its block, and no summary yet.
     pub(crate) fn at_points(&self, points: ArrayView2<'_, f64>) -> Result<Self> {
-        Ok(Self { kept: Some(self.made_up_rows(points, None)?), ..self.clone() })
+        Ok(self.keeping(self.made_up_rows(points, None)?))
+    }
+
+    /// The model with other rows in the place of those that it keeps.
+    pub(crate) fn keeping(&self, rows: KeptRows) -> Self {
+        Self { kept: Some(rows), ..self.clone() }
     }
 
     pub(super) fn columns(&self) -> Columns<'_> {

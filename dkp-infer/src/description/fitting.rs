@@ -7,6 +7,7 @@ use super::relations::Relations;
 use crate::rows::batches::shuffled;
 use crate::rows::subset::inputs_of;
 use crate::rows::terms;
+use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Ranges, Signature, StartRows, describe_columns};
 use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
 use ndarray::{Array2, Axis};
@@ -16,6 +17,9 @@ const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 /// The most input values that are copied for the starts, unless there are more inducing points than that has rows.
 const START_ENTRIES: usize = 1 << 22;
 const START_HOPS: usize = 4;
+/// Rows that only stream do so in lots, of which this many would fill the room for kept rows, and of at least this many rows.
+const LOTS_IN_ROOM: usize = 8;
+const LEAST_LOT: usize = 4_096;
 /// A target is patchy if it is missing in more than this share of the rows that have any.
 const PATCHY: f64 = 0.1;
 
@@ -25,6 +29,13 @@ impl Description {
         model.validate()?;
         check(data)?;
         terms::check_offset(model.likelihood(), data)?;
+        if let Some(field) = data.schema().fields().iter().find(|it| it.is_coded() && !model.takes_codes_in(it.name()))
+        {
+            return Err(Error::Data(format!(
+                "column `{}` comes as codes, which this model does not take; leave out `Dataset::with_codes`",
+                field.name()
+            )));
+        }
         let encoding = Encoding::fit(model.likelihood(), data)?;
         let (columns, schema) =
             if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
@@ -85,8 +96,32 @@ impl Description {
         let (order, counted) = shuffled_rows(data, self.seed);
         self.signature = signature.with_rows(counted);
         self.model.trace(&self.signature)?;
-        self.kept = Some(KeptRows::gather(self.columns(), conditioning.most_rows, data, &order[..counted]));
+        if counted > conditioning.most_rows && self.model.summary_points() == 0 {
+            return Err(Error::Model(format!(
+                "output.readout: with no summary it takes at most {} rows, not {counted}; give it `summary_points`",
+                conditioning.most_rows
+            )));
+        }
+        let room = (conditioning.most_values / self.signature.inputs()).max(conditioning.most_rows + 1);
+        let rows = &order[..counted.min(room)];
+        let bytes = rows.len().saturating_mul(self.signature.inputs() + self.signature.targets()) * size_of::<f64>();
+        Need { work: "keeping the rows", bytes, threads: 0, remedy: "lower the read-out's `most_values`".into() }
+            .check()?;
+        self.kept = Some(KeptRows::gather(self.columns(), data, rows));
         Ok(self)
+    }
+
+    /// The training rows for which the model has no room, in lots that each take a fraction of what it keeps.
+    pub(crate) fn further_rows<'a>(&'a self, data: &'a dyn BatchSource) -> impl Iterator<Item = Result<KeptRows>> + 'a {
+        let (order, counted) = shuffled_rows(data, self.seed);
+        let lots = order[self.kept_count().min(counted)..counted]
+            .chunks(self.kept_count().div_ceil(LOTS_IN_ROOM).max(LEAST_LOT));
+        Vec::from_iter(lots.map(<[usize]>::to_vec)).into_iter().map(move |mut rows| {
+            // A source on disk is read quickest in its own order.
+            rows.sort_unstable();
+            let lot = KeptRows::gather(self.columns(), data, &rows);
+            data.check_reads().map(|()| lot)
+        })
     }
 
     /// Starts the parameters from random rows: first those with a target, and last those that repeat another's inputs.

@@ -3,15 +3,11 @@
 use super::encoding::Encoding;
 use crate::rows::terms::{BOUND_COLUMNS, censoring};
 use dkp_core::engine::{RowCounts, Signature};
-use dkp_core::{BatchSource, Error, Result, Schema};
+use dkp_core::{BatchSource, Error, Parameters, Result, Schema};
 use ndarray::{Array2, ArrayView1, ArrayView2, aview1, s};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// The most rows that are kept, and the most values, unless one prediction conditions on more.
-const MOST_ROWS: usize = 100_000;
-const MOST_VALUES: usize = 1 << 23;
 
 /// The training rows that a read-out conditions on, in a random order and as the likelihood sees them. A clone shares them.
 #[derive(Clone, Debug)]
@@ -25,6 +21,43 @@ pub struct KeptRows {
     pub(crate) are_settled: bool,
     /// If the rows are made-up points with no weight, what the training rows say of the functions there.
     pub(crate) summary: Option<Arc<Summarised>>,
+    /// If the rows are too many to condition on at once, what a finished run has worked out for predictions.
+    pub(crate) outline: Option<Arc<Outline>>,
+}
+
+/// A large table as its predictions need it: a summary of all its rows, and a map on which to find the nearest.
+#[derive(Clone, Debug)]
+pub(crate) struct Outline {
+    /// The raw parameters under which it holds.
+    pub parameters: Vec<f64>,
+    /// The made-up points, with the summary.
+    pub points: KeptRows,
+    /// A row for each axis of the map. A row of the table lies at this times its features.
+    pub axes: Array2<f64>,
+    /// Where each kept row lies on the map, row by row in memory.
+    pub places: Array2<f64>,
+    /// For the first of the kept rows: the mean of each function given all other rows, and then its variance.
+    pub left_out: Array2<f64>,
+    /// The usual precision of a row's observation, in units of the kernel.
+    pub sureness: f64,
+}
+
+impl Outline {
+    /// The functions that the rows are observations of.
+    pub fn functions(&self) -> usize {
+        self.points.summary.as_ref().map_or(0, |summary| summary.whitened.ncols())
+    }
+
+    /// Whether what a file says of it suits a table of this many kept rows.
+    pub fn suits(&self, rows: usize) -> bool {
+        let is_finite = self.axes.iter().chain(&self.places).chain(&self.left_out).all(|value| value.is_finite());
+        let has_shapes = !self.axes.is_empty()
+            && self.axes.dim() == (self.places.ncols(), self.points.count())
+            && self.places.nrows() == rows
+            && self.left_out.nrows() <= rows
+            && self.left_out.ncols() == 2 * self.functions();
+        is_finite && has_shapes && (0.0..f64::INFINITY).contains(&self.sureness)
+    }
 }
 
 /// The values of a [`RowSummary`](dkp_core::engine::RowSummary).
@@ -78,10 +111,8 @@ impl Layout {
 }
 
 impl KeptRows {
-    /// Takes the rows of `data` in `order`, as far as there is room, and at least `at_once`. They have no sites yet.
-    pub(super) fn gather(columns: Columns<'_>, at_once: usize, data: &dyn BatchSource, order: &[usize]) -> Self {
-        let room = (MOST_VALUES / columns.signature.inputs()).min(MOST_ROWS).max(at_once);
-        let rows = &order[..order.len().min(room)];
+    /// Takes these rows of `data`. They have no sites yet.
+    pub(super) fn gather(columns: Columns<'_>, data: &dyn BatchSource, rows: &[usize]) -> Self {
         let is_once = |counts: &RowCounts, row: usize| counts.weights()[row] == 1.0 && counts.repeats()[row] == 1.0;
         let counts = RowCounts::of(data).filter(|counts| !rows.iter().all(|&row| is_once(counts, row)));
         let layout = Layout::new(columns, rows.iter().any(|&row| censoring(data, row).is_some()), counts.is_some());
@@ -116,6 +147,7 @@ impl KeptRows {
             table: Arc::new(table),
             are_settled: false,
             summary: None,
+            outline: None,
         }
     }
 
@@ -126,9 +158,14 @@ impl KeptRows {
         let has_sites = [(table.nrows(), 0), (table.nrows(), 2 * width)].contains(&sites.dim());
         let is_sound = has_sites && !table.is_empty() && table.iter().chain(&sites).all(|value| value.is_finite());
         match layouts.find(|layout| layout.relative.end == table.ncols()).filter(|_| is_sound) {
-            Some(layout) => {
-                Ok(Self { layout, table: Arc::new(table), sites: Arc::new(sites), are_settled: true, summary: None })
-            }
+            Some(layout) => Ok(Self {
+                layout,
+                table: Arc::new(table),
+                sites: Arc::new(sites),
+                are_settled: true,
+                summary: None,
+                outline: None,
+            }),
             None => Err(Error::Format("the training rows and the spec don't belong together".into())),
         }
     }
@@ -182,7 +219,7 @@ impl KeptRows {
             return;
         }
         if self.table == earlier.table {
-            *self = earlier.clone();
+            *self = Self { outline: None, ..earlier.clone() };
             return;
         }
         let key = |row: ArrayView1<'_, f64>| row.mapv(f64::to_bits);
@@ -192,9 +229,15 @@ impl KeptRows {
         }
     }
 
-    /// Replaces the sites of `rows` by the leading rows of `sites`, wherever `is_open` allows.
-    pub(crate) fn set_sites(&mut self, rows: &[usize], sites: &Array2<f64>, is_open: impl Fn(usize) -> bool) {
-        for (&row, new) in rows.iter().zip(sites.rows()).filter(|&(&row, _)| is_open(row)) {
+    /// Its outline, if it has one that holds under these parameters.
+    pub(crate) fn outline_under(&self, parameters: &Parameters) -> Option<&Arc<Outline>> {
+        self.outline.as_ref().filter(|outline| outline.parameters == parameters.raw())
+    }
+
+    /// Replaces the sites of `rows` by the leading rows of `sites`.
+    pub(crate) fn set_sites(&mut self, rows: &[usize], sites: &Array2<f64>) {
+        self.outline = None;
+        for (&row, new) in rows.iter().zip(sites.rows()) {
             Arc::make_mut(&mut self.sites).row_mut(row).assign(&new);
         }
     }

@@ -15,16 +15,10 @@ use ndarray::{ArrayView2, AsArray, Axis, Ix2};
 
 /// The rows that are scored at a time, which bounds the memory of their mixtures.
 const BLOCK_ROWS: usize = 4096;
-const REGIONAL_BLOCK_ROWS: usize = 1 << 17;
+
 const BLOCK_VALUES: usize = 1 << 21;
 
 impl Fitted {
-    /// How many rows to pass in one call, if that should be many. A model of a large table takes up each of its regions
-    /// once in every call.
-    pub fn rows_at_a_time(&self) -> Option<usize> {
-        self.parts.iter().any(|part| part.member.description.regions() > 1).then_some(REGIONAL_BLOCK_ROWS)
-    }
-
     /// The distribution of y at each row of `x`. In a table, NaN marks a missing cell, which is inferred from the rest of its
     /// row and widens the distribution.
     ///
@@ -87,8 +81,8 @@ impl Fitted {
         if !self.summary().is_default || data.targets().ncols() != self.schema().targets().len() {
             self.description().encoding.check(data, self.schema())?;
         }
-        let most = self.rows_at_a_time().unwrap_or(BLOCK_ROWS);
-        let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, most).next_power_of_two();
+
+        let fitting = (BLOCK_VALUES / data.schema().inputs().len().max(1)).clamp(1, BLOCK_ROWS).next_power_of_two();
         let length = data.adjacency().map_or(fitting, |_| data.rows().max(1));
         let mut tally = Tally::default();
         for start in (0..data.rows()).step_by(length) {
@@ -103,7 +97,7 @@ impl Fitted {
     }
 
     /// The gradients, at each row of `x`, of the mean and the variance of each target's latent function. They are exact
-    /// for the model's own draws. Each call repeats the work at the inducing points, so give it many rows at once.
+    /// for the model's own draws, but that a large table's are central differences. Each call repeats the work at the inducing points, so give it many rows at once.
     pub fn input_gradients<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<InputGradients> {
         let x = x.into();
         self.require_common_latent()?;

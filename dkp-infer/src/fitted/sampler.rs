@@ -2,7 +2,8 @@
 
 use super::mixture::Fitted;
 use crate::description::described::{Description, checked_draws};
-use crate::predict::joint::{Joint, JointMoments, LayerGrams, check_entries};
+use crate::predict::joint::{JointMoments, LayerGrams};
+use crate::predict::joint_program::{Joint, check_entries};
 use crate::predict::row_data::RowData;
 use dkp_core::{Parameters, Result};
 use ndarray::{Array2, Array3, AsArray, Axis, Ix2};
@@ -13,8 +14,8 @@ use rand::{RngExt, SeedableRng};
 /// Draws all rows together, layer by layer, from a [fitted model](Fitted::sampler) or from a [prior](Self::prior). With equal
 /// seeds, draw k of the functions and of the Gram matrices is the same draw.
 ///
-/// A mixture's members share the draws by their weights. Where a model of a large table has regions, the functions of one are
-/// independent of those of another.
+/// A mixture's members share the draws by their weights. A read-out that conditions on rows draws many rows a group at a time, each
+/// given the nearest rows that it has drawn already.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Sampler {
@@ -27,6 +28,11 @@ pub struct Sampler {
 }
 
 impl Fitted {
+    /// The most rows whose functions or targets a [`sampler`](Self::sampler) draws together.
+    pub fn most_joint_rows(&self) -> usize {
+        self.parts.iter().map(|part| part.member.description.most_joint_rows()).min().unwrap_or(0)
+    }
+
     /// Joint draws of the functions and of each layer's Gram matrix, from the posterior.
     pub fn sampler(&self) -> Sampler {
         let draws = self.parts.iter().map(|part| part.member.description.draws).sum();
@@ -149,7 +155,13 @@ impl Sampler {
     fn joint(&self, index: usize, draws: usize) -> Joint<'_> {
         let (member, seed) = (&self.fitted.parts[index].member, self.seed ^ (index as u64).rotate_right(16));
         let description = Description { draws, seed, ..member.description.clone() };
-        Joint { member, description, from_prior: self.from_prior, held: self.held_parameters() }
+        Joint {
+            member,
+            predictors: &self.fitted.parts[index].predictors,
+            description,
+            from_prior: self.from_prior,
+            held: self.held_parameters(),
+        }
     }
 
     /// If point estimates are drawn from their priors, the paths of those that the user has set or frozen, which are not.

@@ -101,7 +101,10 @@ fn training_rows(member: &Member) -> Option<&KeptRows> {
 fn with_summary(member: &Member) -> Result<Option<Member>> {
     let Some(kept) = training_rows(member) else { return Ok(Some(member.clone())) };
     let (Member { description, options, .. }, parameters) = (member, member.parameters());
-    let Some(points) = summarised(description, kept, parameters, options)? else { return Ok(None) };
+    let outlined = kept.outline_under(parameters).map(|outline| outline.points.clone());
+    let Some(points) = outlined.map_or_else(|| summarised(member.centred(), kept), |it| Ok(Some(it)))? else {
+        return Ok(None);
+    };
     let summarised = Member::new(description.clone(), Box::new(Conditioned::new(parameters.clone(), points)))?;
     Ok(Some(Member { options: options.clone(), ..summarised }))
 }

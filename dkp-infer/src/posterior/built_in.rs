@@ -2,16 +2,18 @@
 
 use super::contract::{Posterior, Tensors, mismatch};
 use crate::description::described::Description;
-use crate::description::kept::{KeptRows, Summarised};
+use crate::description::kept::{KeptRows, Outline, Summarised};
 use dkp_core::{Error, Parameters, Result, limits};
 use ndarray::{Array2, ArrayView2, aview1};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// What the names of a parameter's draws start with. No parameter's path has a slash before its first dot.
 pub(crate) const DRAWS: &str = "draws/";
 pub(crate) const KEPT_TABLE: &str = "rows/table";
 const KEPT_SITES: &str = "rows/sites";
 const SUMMARY: [&str; 3] = ["summary/points", "summary/roots", "summary/targets"];
+const OUTLINE: [&str; 3] = ["rows/axes", "rows/places", "rows/left-out"];
 
 /// One value of each parameter. Those of variational posteriors are among them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -114,14 +116,24 @@ pub struct Conditioned {
     /// With a summary, the most of a prediction's error that the rows would remove, as a share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     gain_of_rows: Option<f64>,
+    /// With both the rows and their summary, the usual precision of an observation, in units of the kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sureness: Option<f64>,
 }
 
 impl Conditioned {
     /// These parameters, with the [kept rows](Description::kept_rows) of their model.
     pub fn new(parameters: Parameters, rows: KeptRows) -> Self {
-        let gain_of_rows = rows.summary.as_ref().map(|summary| summary.gain);
-        Self { learned: Learned { parameters }, rows: Some(rows), gain_of_rows }
+        let rows = KeptRows { outline: rows.outline_under(&parameters).cloned(), ..rows };
+        let gain_of_rows = points_of(&rows).summary.as_ref().map(|summary| summary.gain);
+        let sureness = rows.outline.as_ref().map(|outline| outline.sureness);
+        Self { learned: Learned { parameters }, rows: Some(rows), gain_of_rows, sureness }
     }
+}
+
+/// The points of the rows' outline, if they have one, and otherwise themselves.
+fn points_of(rows: &KeptRows) -> &KeptRows {
+    rows.outline.as_ref().map_or(rows, |outline| &outline.points)
 }
 
 #[typetag::serde(name = "dkp.conditioned")]
@@ -131,6 +143,10 @@ impl Posterior for Conditioned {
     }
 
     fn parameters_mut(&mut self) -> &mut Parameters {
+        // An outline holds only under the parameters that it was made with.
+        if self.rows.as_mut().and_then(|rows| rows.outline.take()).is_some() {
+            (self.gain_of_rows, self.sureness) = (None, None);
+        }
         &mut self.learned.parameters
     }
 
@@ -139,27 +155,49 @@ impl Posterior for Conditioned {
     }
 
     fn tensors(&self) -> Vec<(String, ArrayView2<'_, f64>)> {
-        let kept = self.rows.iter().flat_map(|rows| match &rows.summary {
-            Some(summary) => {
-                Vec::from_iter(SUMMARY.into_iter().zip([rows.inputs(), summary.roots.view(), summary.whitened.view()]))
-            }
-            None => vec![(KEPT_TABLE, rows.table.view()), (KEPT_SITES, rows.sites.view())],
-        });
-        kept.map(|(name, matrix)| (name.to_owned(), matrix)).chain(self.learned.tensors()).collect()
+        let mut own = Vec::new();
+        if let Some(rows) = self.rows.as_ref().filter(|rows| !rows.are_made_up()) {
+            own.extend([(KEPT_TABLE, rows.table.view()), (KEPT_SITES, rows.sites.view())]);
+        }
+        if let Some((points, summary)) =
+            self.rows.as_ref().map(points_of).and_then(|it| Some((it, it.summary.as_ref()?)))
+        {
+            own.extend(SUMMARY.into_iter().zip([points.inputs(), summary.roots.view(), summary.whitened.view()]));
+        }
+        if let Some(outline) = self.rows.as_ref().and_then(|rows| rows.outline.as_ref()) {
+            own.extend(OUTLINE.into_iter().zip([outline.axes.t(), outline.places.t(), outline.left_out.view()]));
+        }
+        own.into_iter().map(|(name, matrix)| (name.to_owned(), matrix)).chain(self.learned.tensors()).collect()
     }
 
     fn restore(&mut self, description: &Description, tensors: &mut Tensors) -> Result<()> {
-        self.rows = Some(match self.gain_of_rows {
-            Some(gain) => {
-                let [points, roots, whitened] = SUMMARY.map(|name| tensors.take(name));
-                let points = Some(points?)
-                    .filter(|points| points.nrows() <= description.model.summary_points())
-                    .ok_or_else(mismatch)?;
-                description
-                    .made_up_rows(points.view(), Some(Summarised { roots: roots?, whitened: whitened?, gain }))?
-            }
-            None => description.assembled_rows(tensors.take(KEPT_TABLE)?, tensors.take(KEPT_SITES)?)?,
-        });
-        self.learned.restore(description, tensors)
+        self.learned.restore(description, tensors)?;
+        let points = self.gain_of_rows.map(|gain| restored_points(description, gain, tensors)).transpose()?;
+        if points.is_some() && self.sureness.is_none() {
+            self.rows = points;
+            return Ok(());
+        }
+        let mut rows = description.assembled_rows(tensors.take(KEPT_TABLE)?, tensors.take(KEPT_SITES)?)?;
+        if let Some(sureness) = self.sureness {
+            let [axes, places, left_out] = OUTLINE.map(|name| tensors.take(name));
+            let outline = Outline {
+                parameters: self.learned.parameters.raw().to_vec(),
+                points: points.ok_or_else(mismatch)?,
+                axes: axes?.reversed_axes(),
+                places: places?.reversed_axes(),
+                left_out: left_out?,
+                sureness,
+            };
+            rows.outline = Some(Arc::new(Some(outline).filter(|it| it.suits(rows.count())).ok_or_else(mismatch)?));
+        }
+        self.rows = Some(rows);
+        Ok(())
     }
+}
+
+fn restored_points(description: &Description, gain: f64, tensors: &mut Tensors) -> Result<KeptRows> {
+    let [points, roots, whitened] = SUMMARY.map(|name| tensors.take(name));
+    let points =
+        Some(points?).filter(|points| points.nrows() <= description.model.summary_points()).ok_or_else(mismatch)?;
+    description.made_up_rows(points.view(), Some(Summarised { roots: roots?, whitened: whitened?, gain }))
 }

@@ -4,16 +4,19 @@ use super::member::Member;
 use super::predictor::Predictors;
 use super::unseen::is_beyond;
 use crate::description::described::Description;
+use crate::nearby::corrector::{Corrector, Query};
 use crate::session::adjustment::{Adjustment, in_each_future};
 use crate::session::chunks::Rows;
 use crate::session::recorder::{Recorder, Request, Session};
-use crate::session::regions::Group;
+
 use dkp_core::engine::Mode;
 use dkp_core::{Error, Latent, Result, Var};
 use dkp_tensor::{Axis, NoiseKey};
-use ndarray::{Array2, Array3, ArrayView2, s};
+use ndarray::{Array1, Array2, Array3, ArrayView2, s};
 
 const BLOCK_ROWS: usize = 256;
+/// The step of the central differences of a large table, in standardised units.
+const STEP: f64 = 1e-5;
 
 /// The gradients of the mean and the variance of [`predict_latent`](crate::Fitted::predict_latent), in the user's units. Each is indexed by row,
 /// target and input.
@@ -56,44 +59,70 @@ impl InputGradients {
 
         let block = Rows::together(x.nrows().clamp(1, BLOCK_ROWS));
         let stopping = description.model.stopping().filter(|_| description.can_adjust());
-        let request = Request::predicting(description, Mode::Marginal, block);
+        let corrector = predictors.corrector(member)?.map(|corrector| &**corrector);
+        let outline = corrector.map(|corrector| &**corrector.outline());
+        let request = Request { outline, ..Request::predicting(description, Mode::Marginal, block) };
         let recorder = Recorder::new(description, Request { with_adjustment: stopping.is_some(), ..request });
         let trends = stopping.map(|stopping| Trends::record(description, &recorder, stopping));
         let futures = trends.as_ref().map_or(vec![(1.0, recorder.latent)], |trends| trends.futures.clone());
         let targets = description.signature.targets().min(recorder.latent.mean().cols());
-        let outputs =
-            Vec::from_iter((0..targets).map(|target| record_slopes(description, &recorder, &futures, target)));
-        let all =
-            Vec::from_iter(outputs.iter().flatten().copied().chain(trends.as_ref().map(|trends| trends.tangents)));
+        let moments =
+            Vec::from_iter((0..targets).map(|target| record_moments(description, &recorder, &futures, target)));
+        let slopes = Vec::from_iter(
+            moments.iter().filter(|_| corrector.is_none()).map(|both| both.map(|it| slope(it, recorder.batch.inputs))),
+        );
+        let all = moments.iter().chain(&slopes).flatten().copied();
+        let all = Vec::from_iter(all.chain(trends.as_ref().map(|trends| trends.tangents)));
         let mut session = recorder.finish(&all)?.open(options, parameters)?;
+        session.condition(description, outline)?;
+        // Each pair of outputs at some preprocessed rows.
+        let mut run = |inputs: ArrayView2<'_, f64>, outputs: &[[Var; 2]]| -> Result<Vec<[Array2<f64>; 2]>> {
+            session.set_rows(inputs, None)?;
+            trends.iter().try_for_each(|trends| trends.set(description, &mut session, corrector, inputs))?;
+            set_adjusted(&mut session, corrector, Query::new(inputs, None))?;
+            session.runner.run(NoiseKey::new(description.seed, 0))?;
+            let read =
+                |output: Var| session.runner.array(output, 0, 0).map(|all| all.slice_move(s![..inputs.nrows(), ..]));
+            outputs.iter().map(|&[mean, variance]| Ok([read(mean)?, read(variance)?])).collect()
+        };
 
-        let mut mean = Array3::zeros((x.nrows(), targets, x.ncols()));
-        let (mut variance, mut values) = (mean.clone(), Array2::zeros((x.nrows(), targets)));
-        let regions = predictors.regions(member)?;
-        for Group { region, rows } in regions.groups(description, parameters, prepared.view(), options)? {
-            session.set_block(description, &regions.members[region])?;
-            for rows in rows.chunks(block.per_chunk) {
-                let inputs = prepared.select(ndarray::Axis(0), rows);
-                session.set_rows(inputs.view(), None)?;
-                trends.iter().try_for_each(|trends| trends.set(description, &mut session, inputs.view()))?;
-                session.runner.run(NoiseKey::new(description.seed, 0))?;
-                for (target, &[mean_slope, variance_slope, value]) in outputs.iter().enumerate() {
-                    for (&row, &value) in rows.iter().zip(&session.runner.array(value, 0, 0)?) {
-                        values[[row, target]] = value;
-                    }
-                    for (result, output) in [(&mut mean, mean_slope), (&mut variance, variance_slope)] {
-                        for (&row, slopes) in rows.iter().zip(session.runner.array(output, 0, 0)?.rows()) {
-                            result.slice_mut(s![row, target, ..]).assign(&slopes);
-                        }
-                    }
+        let (zeros, mut values) = (Array3::zeros((x.nrows(), targets, x.ncols())), Array2::zeros((x.nrows(), targets)));
+        let mut results = [zeros.clone(), zeros];
+        for rows in block.chunks_of(x.nrows()) {
+            let inputs = prepared.slice(s![rows.clone(), ..]);
+            let found = run(inputs, &[&moments[..], &slopes].concat())?;
+            for (target, [mean, _]) in found[..targets].iter().enumerate() {
+                values.slice_mut(s![rows.clone(), target..=target]).assign(mean);
+            }
+            for (target, slopes) in found[targets..].iter().enumerate() {
+                results
+                    .iter_mut()
+                    .zip(slopes)
+                    .for_each(|(all, own)| all.slice_mut(s![rows.clone(), target, ..]).assign(own));
+            }
+            // A search for neighbours has no gradient, so a large table takes central differences.
+            for input in (0..x.ncols()).filter(|_| corrector.is_some()) {
+                let step = Array1::from_shape_fn(x.ncols(), |other| if other == input { STEP } else { 0.0 });
+                let (above, below) =
+                    (run((&inputs + &step).view(), &moments)?, run((&inputs - &step).view(), &moments)?);
+                for (target, moment) in (0..targets).flat_map(|target| [(target, 0), (target, 1)]) {
+                    let change = (&above[target][moment] - &below[target][moment]) / (2.0 * STEP);
+                    results[moment].slice_mut(s![rows.clone(), target, input..=input]).assign(&change);
                 }
             }
         }
+        let [mean, variance] = results;
         Ok((
             Self { mean: in_users_units(mean, description, x)?, variance: in_users_units(variance, description, x)? },
             values,
         ))
     }
+}
+
+/// Sets the rows' adjustment, and the corrections that go with it.
+fn set_adjusted(session: &mut Session, corrector: Option<&Corrector>, query: Query<'_>) -> Result<()> {
+    session.set_adjustment(0, query.adjustment)?;
+    corrector.map_or(Ok(()), |corrector| session.set_corrections(0, corrector.corrections(query)?.view()))
 }
 
 /// How far trends have moved the latent functions since the edge of the training range, as a function of the inputs.
@@ -115,7 +144,8 @@ impl Trends {
         let side_by_side = |part: &dyn Fn(usize) -> Var| (1..means.cols()).map(part).fold(part(0), Var::beside);
         let tangents = side_by_side(&|function| {
             let mean = means.columns(function..function + 1);
-            average(mean, description).beside(slope(mean, description, x))
+            let mean = average(mean, description);
+            mean.beside(slope(mean, x))
         });
         let (moved, width) = (recorder.batch.rows.input(tangents.cols()), 1 + x.cols());
         let trends = side_by_side(&|function| {
@@ -131,11 +161,17 @@ impl Trends {
     }
 
     /// Finds and sets those of the preprocessed rows `x`, which the session holds.
-    fn set(&self, description: &Description, session: &mut Session, x: ArrayView2<'_, f64>) -> Result<()> {
+    fn set(
+        &self,
+        description: &Description,
+        session: &mut Session,
+        corrector: Option<&Corrector>,
+        x: ArrayView2<'_, f64>,
+    ) -> Result<()> {
         let mut held = Adjustment::none(description, x.nrows());
         held.is_held = x.map_axis(ndarray::Axis(1), |row| is_beyond(row, description.signature.columns()));
         let mut tangents = |table: Option<ArrayView2<'_, f64>>| -> Result<Array2<f64>> {
-            session.set_adjustment(0, table)?;
+            set_adjusted(session, corrector, Query::new(x.view(), table.as_ref().map(|table| table.view())))?;
             session.runner.run(NoiseKey::new(description.seed, 0))?;
             Ok(session.runner.array(self.tangents, 0, 0)?)
         };
@@ -151,23 +187,26 @@ fn average(values: Var, description: &Description) -> Var {
     values.total(Axis::Draw) / description.draws as f64
 }
 
-/// The gradient of each row's mean value in its inputs `x`. Rows don't affect each other, so that of their sum serves.
-fn slope(values: Var, description: &Description, x: Var) -> Var {
-    average(values.sum(), description).gradients(&[x])[0]
+/// The gradient of each row's value in its inputs `x`. Rows don't affect each other, so that of their sum serves.
+fn slope(values: Var, x: Var) -> Var {
+    values.sum().gradients(&[x])[0]
 }
 
-/// The gradients of E\[f\] and of Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, with respect to the preprocessed inputs;
-/// and E\[f\] itself. The means are over the draws and the `futures`.
-fn record_slopes(description: &Description, recorder: &Recorder, futures: &[(f64, Latent)], target: usize) -> [Var; 3] {
+/// E\[f\] and Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, in the user's units. The means are over the draws and the `futures`.
+fn record_moments(
+    description: &Description,
+    recorder: &Recorder,
+    futures: &[(f64, Latent)],
+    target: usize,
+) -> [Var; 2] {
     let expected = |moment: fn(Latent) -> Var| {
         let function = |latent| recorder.signal(description, latent).columns(target..target + 1);
         futures.iter().map(|(chance, latent)| moment(function(latent)) * *chance).sum::<Var>()
     };
     let (mean, square) = (expected(|f| f.mean()), expected(|f| f.variance() + f.mean().square()));
-    let [mean_slope, square_slope] = [mean, square].map(|values| slope(values, description, recorder.batch.inputs));
-    let variance_slope = square_slope - mean_slope * average(mean, description) * 2.0;
-    let (offset, scale) = description.encoding.units(target);
-    [mean_slope * scale, variance_slope * scale.powi(2), average(mean, description) * scale + offset]
+    let ([mean, square], (offset, scale)) =
+        ([mean, square].map(|it| average(it, description)), description.encoding.units(target));
+    [mean * scale + offset, (square - mean.square()) * scale.powi(2)]
 }
 
 /// Turns gradients with respect to the preprocessed inputs into those with respect to `x`.

@@ -2,6 +2,7 @@
 
 use crate::description::described::Description;
 use crate::posterior::contract::{Posterior, mismatch};
+use crate::session::centred::Centred;
 use dkp_core::engine::Ranges;
 use dkp_core::{BatchSource, Parameters, Result};
 use dkp_tensor::Options;
@@ -30,6 +31,11 @@ impl Member {
 
     pub fn parameters(&self) -> &Parameters {
         self.posterior.parameters()
+    }
+
+    /// The model at the centre of its posterior.
+    pub fn centred(&self) -> Centred<'_> {
+        Centred { description: &self.description, parameters: self.parameters(), options: &self.options }
     }
 
     /// Whether `data`, which have the model's columns and this `digest`, hold the rows that it was trained on.

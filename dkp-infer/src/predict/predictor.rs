@@ -8,11 +8,13 @@ use super::prediction::{Distributions, Prediction};
 use super::row_data::RowData;
 use super::unseen;
 use crate::description::described::Description;
+use crate::nearby::corrector::{Corrector, Query};
+use crate::nearby::outlining::outline;
 use crate::rows::packing::CHUNK_TOKENS;
 use crate::session::adjustment::Adjustment;
 use crate::session::chunks::Rows;
 use crate::session::recorder::{Recorder, Request, Session};
-use crate::session::regions::{Group, Regions};
+
 use dkp_core::engine::{Family, Mode};
 use dkp_core::{Adjacency, Error, Result};
 use dkp_tensor::NoiseKey;
@@ -67,7 +69,7 @@ impl Purpose {
 #[derive(Debug, Default)]
 pub(crate) struct Predictors {
     idle: Mutex<Vec<Predictor>>,
-    regions: OnceLock<Regions>,
+    corrector: OnceLock<Arc<Corrector>>,
 }
 
 impl Predictors {
@@ -81,10 +83,10 @@ impl Predictors {
         let prepared = member.description.prepare(x)?;
         given.check(&member.description, x.nrows(), quantity == Quantity::Target)?;
         let purpose = Purpose::new(quantity, member, prepared.view(), given.side.is_some());
-        let regions = self.regions(member)?;
+
         self.using(member, purpose, given.adjacency, |predictor| {
-            let adjustment = predictor.adjustment(member, regions, x, prepared.view())?;
-            predictor.predict(member, regions, Job::new(prepared.view(), given, adjustment))
+            let adjustment = predictor.adjustment(member, x, prepared.view())?;
+            predictor.predict(member, Job::new(prepared.view(), given, adjustment))
         })
     }
 
@@ -97,8 +99,7 @@ impl Predictors {
     ) -> Result<Option<Adjustment>> {
         let purpose = Purpose::new(Quantity::Latent, member, prepared, false);
         unseen::adjustment(&member.description, x, prepared, &mut |tried, stopped| {
-            let regions = self.regions(member)?;
-            self.using(member, purpose, None, |predictor| predictor.moments(member, regions, tried, stopped))
+            self.using(member, purpose, None, |predictor| predictor.moments(member, tried, stopped))
         })
     }
 
@@ -113,7 +114,7 @@ impl Predictors {
         let found = self.idle().extract_if(.., |predictor| predictor.purpose == purpose).next();
         let mut predictor = match found {
             Some(predictor) => predictor,
-            None => Predictor::new(member, purpose, adjacency)?,
+            None => Predictor::new(member, purpose, adjacency, self.corrector(member)?.cloned())?,
         };
         let result = work(&mut predictor);
         // A graph's edges are part of its program, which is therefore of no use for another.
@@ -123,13 +124,19 @@ impl Predictors {
         result
     }
 
-    /// The model's regions, which are worked out on first use.
-    pub fn regions(&self, member: &Member) -> Result<&Regions> {
-        if let Some(regions) = self.regions.get() {
-            return Ok(regions);
+    /// What corrects the summary, if the model has a large table. One that has no outline gets it on first use.
+    pub fn corrector(&self, member: &Member) -> Result<Option<&Arc<Corrector>>> {
+        let Some(kept) = member.description.kept.as_ref().filter(|_| member.description.has_large_table()) else {
+            return Ok(None);
+        };
+        if self.corrector.get().is_none() {
+            let outline = match kept.outline_under(member.parameters()) {
+                Some(outline) => outline.clone(),
+                None => Arc::new(outline(member.centred(), None, None)?),
+            };
+            self.corrector.get_or_init(|| Arc::new(Corrector::new(member.centred(), outline)));
         }
-        let regions = Regions::new(&member.description, member.parameters(), &member.options)?;
-        Ok(self.regions.get_or_init(|| regions))
+        Ok(self.corrector.get())
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Predictor>> {
@@ -176,13 +183,17 @@ struct Predictor {
     /// Those of the latent functions, if the model's rows can be adjusted.
     moments: Option<Arc<Outcomes>>,
     threads: usize,
-    /// The region whose kept rows the program holds.
-    region: Option<usize>,
+    corrector: Option<Arc<Corrector>>,
 }
 
 impl Predictor {
-    fn new(member: &Member, purpose: Purpose, adjacency: Option<&Adjacency>) -> Result<Self> {
-        let description = &member.description;
+    fn new(
+        member: &Member,
+        purpose: Purpose,
+        adjacency: Option<&Adjacency>,
+        corrector: Option<Arc<Corrector>>,
+    ) -> Result<Self> {
+        let (description, outline) = (&member.description, corrector.as_ref().map(|corrector| &**corrector.outline()));
         let threads = member.options.thread_count();
         let chunks = if purpose.is_shared { threads * CHUNKS_A_THREAD } else { 1 };
         let request = Request {
@@ -191,6 +202,7 @@ impl Predictor {
             with_offsets: purpose.quantity == Quantity::Target,
             with_adjustment: description.can_adjust(),
             adjacency,
+            outline,
             ..Request::predicting(
                 description,
                 Mode::Marginal,
@@ -202,37 +214,34 @@ impl Predictor {
         let outcomes = Arc::new(Outcomes::record(description, &recorder, purpose.quantity)?);
         let moments = request.with_adjustment.then(|| Arc::new(Outcomes::of_moments(description, &recorder)));
         let outputs = Vec::from_iter(outcomes.outputs().chain(moments.iter().flat_map(|moments| moments.outputs())));
-        let session = recorder.finish(&outputs)?.open(&member.options, member.parameters())?;
-        Ok(Self { purpose, session, outcomes, moments, threads, region: None })
+        let mut session = recorder.finish(&outputs)?.open(&member.options, member.parameters())?;
+        session.condition(description, outline)?;
+        Ok(Self { purpose, session, outcomes, moments, threads, corrector })
     }
 
     fn adjustment(
         &mut self,
         member: &Member,
-        regions: &Regions,
         x: ArrayView2<'_, f64>,
         prepared: ArrayView2<'_, f64>,
     ) -> Result<Option<Adjustment>> {
-        unseen::adjustment(&member.description, x, prepared, &mut |tried, stopped| {
-            self.moments(member, regions, tried, stopped)
-        })
+        unseen::adjustment(&member.description, x, prepared, &mut |tried, stopped| self.moments(member, tried, stopped))
     }
 
     /// The mean and the variance of the latent functions at some preprocessed rows.
     fn moments(
         &mut self,
         member: &Member,
-        regions: &Regions,
         x: ArrayView2<'_, f64>,
         adjustment: &Adjustment,
     ) -> Result<[Array2<f64>; 2]> {
         let wanted = self.moments.clone().expect("only rows that can be adjusted are tried");
         let job = Job::new(x, RowData::new(), Some(adjustment.clone()));
-        let both = self.run_by_region(member, regions, &job, &wanted)?;
+        let both = self.run(member, &job, &wanted)?;
         Ok([0, 1].map(|moment| both.slice(s![.., .., 0, moment]).to_owned()))
     }
 
-    fn predict(&mut self, member: &Member, regions: &Regions, mut job: Job<'_>) -> Result<Prediction> {
+    fn predict(&mut self, member: &Member, mut job: Job<'_>) -> Result<Prediction> {
         let (rows, mut futures) = (job.x.nrows(), Vec::new());
         if let Some(adjustment) = job.adjustment.take() {
             let with_futures;
@@ -241,7 +250,7 @@ impl Predictor {
             job.adjustment = Some(with_futures);
         }
         let outcomes = self.outcomes.clone();
-        let parameters = self.run_by_region(member, regions, &job, &outcomes)?;
+        let parameters = self.run(member, &job, &outcomes)?;
         if let Some(place) = parameters.outer_iter().position(|row| row.iter().any(|x| !x.is_finite())) {
             return Err(Error::Numerical(format!(
                 "row {}: its prediction is not finite; check its inputs for extreme values",
@@ -254,31 +263,6 @@ impl Predictor {
         Ok(distributions(&member.description, quantity, family, weights, parameters, self.threads).mixing(futures))
     }
 
-    /// [`run`](Self::run), with each row conditioned on the kept rows of its own region, if the model keeps any.
-    fn run_by_region(
-        &mut self,
-        member: &Member,
-        regions: &Regions,
-        job: &Job<'_>,
-        wanted: &Outcomes,
-    ) -> Result<Array4<f64>> {
-        let (Member { description, options, .. }, parameters) = (member, member.parameters());
-        if description.kept.is_none() {
-            return self.run(member, job, wanted);
-        }
-        let mut all = zeros(job, wanted);
-        for Group { region, rows } in regions.groups(description, parameters, job.x.view(), options)? {
-            if self.region != Some(region) {
-                self.session.set_block(description, &regions.members[region])?;
-                self.region = Some(region);
-            }
-            for (&row, values) in rows.iter().zip(self.run(member, &job.select(&rows), wanted)?.outer_iter()) {
-                all.index_axis_mut(Axis(0), row).assign(&values);
-            }
-        }
-        Ok(all)
-    }
-
     /// The parameters of each row's mixture, indexed by row, column, component and parameter.
     fn run(&mut self, member: &Member, job: &Job<'_>, wanted: &Outcomes) -> Result<Array4<f64>> {
         let row_offsets =
@@ -287,8 +271,23 @@ impl Predictor {
         let mut parameters = zeros(job, wanted);
         let (chunking, lengths) = (self.session.batch.rows, member.description.lengths(job.x.view()));
         for run in Vec::from_iter(chunking.split(job.x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
+            let span = run[0].start..run[run.len() - 1].end;
+            let query = Query {
+                component: self.purpose.quantity.component(),
+                ..Query::new(
+                    job.x.slice(s![span.clone(), ..]),
+                    adjustment.as_ref().map(|table| table.slice(s![span.clone(), ..])),
+                )
+            };
+            let corrections = self.corrector.as_ref().map(|corrector| corrector.corrections(query)).transpose()?;
             for (chunk, rows) in run.iter().enumerate() {
                 let part = s![rows.clone(), ..];
+                if let Some(corrections) = &corrections {
+                    self.session.set_corrections(
+                        chunk,
+                        corrections.slice(s![rows.start - span.start..rows.end - span.start, ..]),
+                    )?;
+                }
                 self.session.set_chunk(chunk, job.x.slice(part), job.side.as_ref().map(|side| side.slice(part)))?;
                 self.session.set_adjustment(chunk, adjustment.as_ref().map(|table| table.slice(part)))?;
                 if let Some(row_offsets) = &row_offsets {

@@ -4,6 +4,8 @@ use super::engine::Engine;
 use super::problem::{Problem, Start};
 use super::run_loop::RunLoop;
 use crate::description::described::Description;
+use crate::nearby::corrector::MOST_KNOWN;
+use crate::nearby::outlining::map_axes;
 use crate::rows::packing::CHUNK_TOKENS;
 use crate::session::chunks::Rows;
 use crate::session::recorder::{Recorder, Request};
@@ -14,6 +16,8 @@ use dkp_tensor::{Options, Runner};
 /// About the rows of a table, and the images, that a thread predicts at a time.
 const CHUNK_ROWS: usize = 128;
 const CHUNK_IMAGES: usize = 8;
+/// A large table's prediction takes about as much as this many programs on its summary's points.
+const PROGRAMS_AT_POINTS: usize = 4;
 
 /// The bytes that a model takes on the host, in each part of its life but the steps.
 
@@ -21,7 +25,7 @@ const CHUNK_IMAGES: usize = 8;
 pub struct Footprint {
     /// The training rows that it keeps.
     pub kept: usize,
-    /// Fitting their sites, when its run ends.
+    /// Fitting their sites and outlining them, when its run ends.
     pub settling: usize,
     /// Predicting, however few the rows.
     pub predicting: usize,
@@ -37,7 +41,8 @@ impl Footprint {
         if options.chosen_device().is_card() || !layout.can_split_rows() {
             return Ok(footprint);
         }
-        let block_rows = description.model.conditioning().map_or(0, |conditioning| conditioning.rows_at_once(rows));
+        let conditioning = description.model.conditioning();
+        let block_rows = conditioning.map_or(0, |conditioning| conditioning.rows_at_once(rows));
         // A block is put together on the host, and then copied in.
         let bytes = |recorder: Recorder, outputs: &[Var]| -> Result<usize> {
             Ok(Runner::bytes_needed(&recorder.finish(outputs)?.program, options).saturating_add(block_rows * row_bytes))
@@ -53,10 +58,21 @@ impl Footprint {
         let chunk_rows = if layout.positions().is_some() { CHUNK_IMAGES } else { CHUNK_ROWS };
         let chunks = Rows::streamed(options.thread_count(), chunk_rows);
         let chunks = chunks.with_tokens(layout.token_columns().map(|_| CHUNK_TOKENS));
-        let request = Request { block_rows, ..Request::predicting(description, Mode::Marginal, chunks) };
+        let mut request = Request { block_rows, ..Request::predicting(description, Mode::Marginal, chunks) };
+        let is_large = conditioning.is_some_and(|conditioning| rows > conditioning.most_rows);
+        if is_large {
+            (request.block_rows, request.is_at_centre) = (description.model.summary_points(), true);
+        }
         let recorder = Recorder::new(description, request);
         let moments = [recorder.latent.mean(), recorder.latent.variance()];
         footprint.predicting = bytes(recorder, &moments)?;
+        if is_large {
+            let (map, known) = (rows * map_axes(rows), (rows * request.block_rows).min(MOST_KNOWN));
+            footprint.kept += map * size_of::<f64>();
+            footprint.predicting = PROGRAMS_AT_POINTS * footprint.predicting + known * size_of::<f64>();
+            // Its run ends by predicting some of its own rows.
+            footprint.settling = footprint.settling.max(footprint.predicting);
+        }
         Ok(footprint)
     }
 }

@@ -109,6 +109,12 @@ pub trait Run: Any + Send {
         Ok(())
     }
 
+    /// Does any work that its model would otherwise do on its first prediction. It follows [`conclude`](Self::conclude), unless
+    /// the run was stopped early.
+    fn prepare_predictions(&mut self, _data: &dyn BatchSource) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether its model is unfinished until [`conclude`](Self::conclude) has been called.
     fn needs_concluding(&self) -> bool {
         false

@@ -3,15 +3,11 @@
 use super::memory::Memory;
 use crate::description::described::Description;
 use crate::fitted::mixture::Fitted;
+use crate::nearby::settling::first_sites;
 use crate::rows::terms;
-use crate::session::chunks::Rows;
-use crate::session::recorder::{Recorder, Request};
 use crate::settings::run::RunSettings;
-use dkp_core::engine::Mode;
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, Model, Parameters, Result, Task, message};
-use dkp_tensor::{NoiseKey, Options};
-use ndarray::{Array2, s};
 use std::sync::Arc;
 
 /// What a run starts from.
@@ -145,21 +141,4 @@ fn regrouped(fitted: &Fitted, description: &Description) -> Result<Parameters> {
         fitted.model().trace(&description.signature.clone().with_rows(old.rows()))?.zeroed_parameters();
     parameters.copy_from(fitted.parameters(), source);
     Ok(parameters)
-}
-
-/// The sites from which the kept rows begin, if there are any and the likelihood needs them.
-fn first_sites(description: &Description) -> Result<Option<Array2<f64>>> {
-    const BLOCK_ROWS: usize = 4_096;
-    let Some(kept) = &description.kept else { return Ok(None) };
-    let block_rows = kept.count().min(BLOCK_ROWS);
-    let recorder = Recorder::new(description, Request { block_rows, ..Request::new(Mode::Train, Rows::together(1)) });
-    let Some(output) = description.model.first_sites(&recorder.cx) else { return Ok(None) };
-    let mut sites = Array2::zeros((kept.count(), output.cols()));
-    let mut session = recorder.finish(&[output])?.allocate(&Options::new().threads(1))?;
-    for rows in Rows::together(block_rows).runs(kept.count()) {
-        session.set_block(description, &Vec::from_iter(rows.clone()))?;
-        session.runner.run(NoiseKey::new(0, 0))?;
-        sites.slice_mut(s![rows.clone(), ..]).assign(&session.runner.array(output, 0, 0)?.slice(s![..rows.len(), ..]));
-    }
-    Ok(Some(sites))
 }

@@ -146,7 +146,8 @@ impl RunLoop {
 
     /// The number of the last step, if work follows it that can take as long as all the steps did.
     pub fn concluding_step(&self) -> Option<usize> {
-        (self.run.needs_concluding() && self.step_limit > 0).then_some(self.step_limit)
+        let has_last_work = self.run.needs_concluding() || self.run.description().has_large_table();
+        (has_last_work && self.step_limit > 0).then_some(self.step_limit)
     }
 
     /// Takes one step on the data that the run began with. If its objective, gradient or update is not finite, it goes back to the
@@ -193,6 +194,9 @@ impl RunLoop {
     pub fn conclude_on(&mut self, data: &dyn BatchSource) -> Result<()> {
         let started = Instant::now();
         seen(&self.view, data, |data| self.run.conclude(data))?;
+        if self.is_finished() {
+            seen(&self.view, data, |data| self.run.prepare_predictions(data))?;
+        }
         self.state.elapsed += started.elapsed();
         Ok(())
     }

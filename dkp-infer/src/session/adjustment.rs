@@ -110,8 +110,8 @@ impl AdjustmentInput {
         self.table.columns(0..1)
     }
 
-    /// `latent`, adjusted. Rows that are drawn together share one future.
-    pub fn apply(self, description: &Description, latent: &Latent, cx: &Context) -> Latent {
+    /// `latent`, adjusted. Rows that are drawn together share one future. They may bring `own_noise` for their unknown cells.
+    pub fn apply(self, description: &Description, latent: &Latent, own_noise: Option<Var>, cx: &Context) -> Latent {
         let part = |place: usize| {
             let start = 1 + place * description.latent_width();
             self.table.columns(start..start + latent.mean().cols())
@@ -127,7 +127,8 @@ impl AdjustmentInput {
                     share = (normal_quantile(chance) - choice).select(future.mean + size * future.deviation, share);
                     chance -= future.chance;
                 }
-                let own = variances.sqrt() * cx.row_normal("unknown-cells", variances.shape());
+                let given = own_noise.map(|noise| noise.columns(0..variances.cols()));
+                let own = variances.sqrt() * given.unwrap_or_else(|| cx.row_normal("unknown-cells", variances.shape()));
                 latent.plus(shifts + own + trends * share, Var::scalar(0.0), Var::scalar(0.0))
             }
             Mode::Covariance => {

@@ -1,11 +1,10 @@
 //! How far rows are from some of the kept rows, as the output kernel sees them.
 
+use super::centred::Centred;
 use super::chunks::Rows;
-use super::recorder::{Recorder, Request, Session};
-use crate::description::described::Description;
-use dkp_core::engine::Mode;
-use dkp_core::{Error, Parameters, Result, Var};
-use dkp_tensor::{NoiseKey, Options};
+use super::recorder::{Request, Session};
+use dkp_core::{Error, Result, Var};
+use dkp_tensor::NoiseKey;
 use ndarray::{Array2, ArrayView1, ArrayView2, s};
 
 const CHUNK_ROWS: usize = 128;
@@ -22,23 +21,17 @@ pub(crate) struct Distances {
 
 impl Distances {
     /// The distances to these of the kept rows.
-    pub fn to(
-        description: &Description,
-        parameters: &Parameters,
-        centres: &[usize],
-        options: &Options,
-    ) -> Result<Self> {
-        let rows = Rows::streamed(CHUNKS, CHUNK_ROWS);
-        let request = Request { block_rows: centres.len(), is_at_centre: true, ..Request::new(Mode::Marginal, rows) };
-        let recorder = Recorder::new(description, request);
+    pub fn to(model: Centred<'_>, centres: &[usize]) -> Result<Self> {
+        let request = model.request(Rows::streamed(CHUNKS, CHUNK_ROWS));
+        let recorder = model.record(Request { block_rows: centres.len(), ..request });
         let trace = recorder.cx.trace();
         let kernel = trace.grams().iter().rfind(|(path, _)| path == "output.kernel");
         let (_, kernel) = kernel.ok_or_else(|| Error::Model("the model has no output kernel".into()))?;
         let of_centres = kernel.ii().diagonal();
         let squared = (kernel.tt() + of_centres.t() - kernel.ti() * 2.0) / (of_centres.mean() * RESOLUTION);
 
-        let mut session = recorder.finish(&[squared])?.open(options, parameters)?;
-        session.set_block(description, centres)?;
+        let mut session = model.open(recorder, &[squared])?;
+        session.set_block(model.description, centres)?;
         Ok(Self { session, squared, centres: centres.len() })
     }
 

@@ -5,10 +5,12 @@
 //! 3. `Plan::open` gives a `Session`, which takes parameters and rows, and runs.
 
 pub(crate) mod adjustment;
-mod block_input;
+pub(crate) mod block_input;
+pub(crate) mod centred;
 pub(crate) mod chunks;
+mod correction_input;
 pub(crate) mod distances;
+pub(crate) mod features;
 pub(crate) mod made_up;
 pub(crate) mod recorder;
-pub(crate) mod regions;
 pub(crate) mod summarising;

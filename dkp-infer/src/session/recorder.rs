@@ -3,10 +3,12 @@
 use super::adjustment::AdjustmentInput;
 use super::block_input::BlockInput;
 use super::chunks::Rows;
+use super::correction_input::CorrectionInput;
 use crate::description::described::Description;
+use crate::description::kept::Outline;
 use crate::rows::packing;
 use dkp_core::engine::memory::Need;
-use dkp_core::engine::{Mode, Trace};
+use dkp_core::engine::{Mode, Sequel, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
@@ -36,6 +38,12 @@ pub(crate) struct Request<'a> {
     pub learning_all_but: Option<&'a [String]>,
     /// How many of the kept rows the read-out conditions on, if the model keeps any.
     pub block_rows: usize,
+    /// Whether each chunk has a block of its own.
+    pub block_by_chunk: bool,
+    /// If given, the block is this outline's points, and the rows bring their neighbours' corrections.
+    pub outline: Option<&'a Outline>,
+    /// Whether joint draws go on from earlier ones.
+    pub with_sequel: bool,
     /// Whether variational parameters and hidden layers stand at the centre of their posteriors.
     pub is_at_centre: bool,
     /// Whether the noise is that of training on a card. Saved models predict with the other kind, on every device.
@@ -62,15 +70,18 @@ impl Request<'_> {
             component: None,
             learning_all_but: None,
             block_rows: 0,
+            block_by_chunk: false,
+            outline: None,
+            with_sequel: false,
             is_at_centre: false,
             noise_by_entry: false,
             weighs_draws: false,
         }
     }
 
-    /// As a fitted model predicts: with its own draws, and on as many of its kept rows as it takes at once.
+    /// As a fitted model predicts: with its own draws, and on all its kept rows unless it is given their outline.
     pub fn predicting(description: &Description, mode: Mode, rows: Rows) -> Self {
-        let (block_rows, is_at_centre) = (description.rows_at_once(), description.is_at_centre());
+        let (block_rows, is_at_centre) = (description.kept_count(), description.is_at_centre());
         Self { draws: description.draws, block_rows, is_at_centre, ..Self::new(mode, rows) }
     }
 
@@ -131,8 +142,25 @@ pub(crate) struct Batch {
     pub offsets: Option<Var>,
     adjustment: Option<AdjustmentInput>,
     block: Option<BlockInput>,
+    pub corrected: Option<CorrectionInput>,
+    pub sequel: Option<SequelInput>,
     /// The packed tokens of sequences, and how many of the inputs' last columns they come from.
     tokens: Option<(Var, usize)>,
+}
+
+/// The noise of joint draws that go on from earlier ones.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SequelInput {
+    pub sequel: Sequel,
+    /// Standard normal, for the doubt about each row's unknown cells.
+    pub own_noise: Var,
+}
+
+impl SequelInput {
+    fn record(description: &Description, rows: Rows) -> Self {
+        let by_draw = || Var::input((rows.per_chunk, description.latent_width()), rows.axes | Axes::DRAW);
+        Self { sequel: Sequel { is_drawn: rows.input(1), given: by_draw() }, own_noise: by_draw() }
+    }
 }
 
 impl Batch {
@@ -164,9 +192,15 @@ impl Recorder {
         let side = request.with_side.then(|| rows.input(description.schema.side().len()));
         let offsets = (request.with_offsets && description.encoding.mean_row_offset.is_some()).then(|| rows.input(1));
 
-        let kept = description.kept.as_ref();
+        let points = request.outline.map(|outline| &outline.points);
+        let block_rows = points.map_or(request.block_rows, |points| points.count());
+        let block_axes = if request.block_by_chunk { rows.axes } else { Axes::NONE };
+        let kept = points.or(description.kept.as_ref());
         let (block_input, block) =
-            kept.map(|kept| BlockInput::record(description, kept, request.block_rows, Axes::NONE)).unzip();
+            kept.map(|kept| BlockInput::record(description, kept, block_rows, block_axes)).unzip();
+        let is_joint = request.mode != Mode::Marginal;
+        let corrected = request.outline.map(|outline| CorrectionInput::record(description, outline, rows, is_joint));
+        let sequel = request.with_sequel.then(|| SequelInput::record(description, rows));
 
         let room = rows.tokens.zip(description.signature.layout().token_columns());
         let tokens = room.map(|(room, columns)| (Var::input((room, 3), rows.axes), columns));
@@ -174,13 +208,17 @@ impl Recorder {
         let token_rows = tokens.map(|(packed, _)| TokenRows::packed(packed, inputs));
         let adjustment = request.with_adjustment.then(|| AdjustmentInput::record(description, rows));
         let cx = request.context(description, side).with_block(block).with_token_rows(token_rows);
-        let cx = cx.holding(adjustment.map(AdjustmentInput::is_held));
+        let mut cx = cx.holding(adjustment.map(AdjustmentInput::is_held)).with_sequel(sequel.map(|input| input.sequel));
+        if let Some(corrected) = corrected {
+            cx = corrected.given_to(cx);
+        }
         let latent = match request.component {
             Some(place) => description.model.component_latent(place, inputs, &cx),
             None => description.model.latent(inputs, &cx),
         };
-        let latent = adjustment.map_or(latent, |adjustment| adjustment.apply(description, &latent, &cx));
-        let batch = Batch { rows, inputs, side, offsets, adjustment, block: block_input, tokens };
+        let own_noise = sequel.map(|input| input.own_noise);
+        let latent = adjustment.map_or(latent, |adjustment| adjustment.apply(description, &latent, own_noise, &cx));
+        let batch = Batch { rows, inputs, side, offsets, adjustment, block: block_input, corrected, sequel, tokens };
         Self { recording, work: request.work(description), cx, batch, latent }
     }
 
@@ -272,10 +310,29 @@ impl Session {
 
     /// Sets the kept rows that the read-out conditions on, if the model keeps any.
     pub fn set_block(&mut self, description: &Description, rows: &[usize]) -> Result<()> {
+        self.set_block_of_chunk(description, rows, 0)
+    }
+
+    /// The same, where each chunk has its own.
+    pub fn set_block_of_chunk(&mut self, description: &Description, rows: &[usize], chunk: usize) -> Result<()> {
         match self.batch.block.zip(description.kept.as_ref()) {
-            Some((input, kept)) => input.set(kept, rows, 0, &mut self.runner),
+            Some((input, kept)) => input.set(kept, rows, chunk, &mut self.runner),
             None => Ok(()),
         }
+    }
+
+    /// Conditions the read-out on all the kept rows, or else on the `outline` with which it was recorded.
+    pub fn condition(&mut self, description: &Description, outline: Option<&Outline>) -> Result<()> {
+        let Some(((outline, block), corrected)) = outline.zip(self.batch.block).zip(self.batch.corrected) else {
+            return self.set_block(description, &Vec::from_iter(0..description.kept_count()));
+        };
+        block.set(&outline.points, &Vec::from_iter(0..outline.points.count()), 0, &mut self.runner)?;
+        corrected.set_sample(description, outline, &mut self.runner)
+    }
+
+    /// Sets the table of one chunk's corrections, if the program takes any.
+    pub fn set_corrections(&mut self, chunk: usize, table: ArrayView2<'_, f64>) -> Result<()> {
+        self.batch.corrected.map_or(Ok(()), |input| self.set_padded(input.corrections.table, chunk, table))
     }
 
     /// Replaces the sites of the block that has been set.
@@ -332,7 +389,7 @@ impl Session {
     }
 
     /// Rows of zeros fill up a chunk that is too short.
-    fn set_padded(&mut self, input: Var, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
+    pub fn set_padded(&mut self, input: Var, chunk: usize, values: ArrayView2<'_, f64>) -> Result<()> {
         if values.nrows() == self.batch.rows.per_chunk {
             return Ok(self.runner.set(input, chunk, values)?);
         }

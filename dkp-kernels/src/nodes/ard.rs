@@ -1,12 +1,13 @@
 //! Columns, each with a lengthscale.
 
 use crate::inputs::scaled_features;
-use dkp_core::{ChosenColumns, Context, Gram, ModelNode};
+use dkp_core::{ChosenColumns, Context, Gram, ModelNode, Var};
 use serde::{Deserialize, Serialize};
 
 /// G = X̃ X̃ᵀ / N, where X̃ is the N standardised inputs, each divided by its own learned lengthscale.
 ///
-/// By itself it is a linear function of the columns. A kernel on it makes a smooth one.
+/// By itself it is a linear function of the columns. A kernel on it makes a smooth one. Each of C columns of codes adds 1 / (C ℓ²) for two
+/// rows of one category.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ard {
@@ -50,6 +51,15 @@ impl ModelNode for Ard {
     }
 
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
-        columns.gram(scaled_features(columns.inputs().len(), self.lengthscale, self.warped, cx), cx)
+        let of_inputs = || columns.gram(scaled_features(columns.inputs().len(), self.lengthscale, self.warped, cx), cx);
+        let weights = || {
+            let count = columns.codes().len();
+            cx.scope("codes", |cx| scaled_features(count, self.lengthscale, false, cx)(Var::full((1, count), 1.0)))
+        };
+        columns.with_codes(of_inputs, weights, cx)
+    }
+
+    fn takes_codes(&self) -> bool {
+        true
     }
 }

@@ -19,7 +19,7 @@ const LN_START_WEIGHT: f64 = -0.7;
 /// G = F W² Fᵀ, for centred features F of the columns and a learned weight for each.
 ///
 /// - The *smooth* part of a number is z / (1 + |z / 4|ᵖ)^(1/p), where z is its distance from the median in robust standard
-///   deviations. That of a category is one or zero.
+///   deviations. That of a category is one or zero, and all the categories of a column of codes share one weight.
 /// - The *rough* part of a number is a ramp from zero to one across each of its quantile bins. Squared distance on the
 ///   ramps is close to absolute distance on ranks.
 ///
@@ -110,21 +110,29 @@ impl ModelNode for SmoothAndRough {
         let ramps = Vec::from_iter(
             inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))),
         );
-        let (weights, power) = (weights(inputs, &ramps, cx), power.clamp(2, 8));
+        let (all_weights, power) = (weights(inputs, &ramps, columns.codes().len(), cx), power.clamp(2, 8));
+        let first_code = inputs.len() + ramps.len();
+        let weights = || all_weights.columns(0..first_code);
         let bounded = |values: Var| {
             let smooth = smooth_features(values, columns, power);
             if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) }
         };
         let owners = Vec::from_iter((0..inputs.len()).chain(ramps.iter().map(|ramp| ramp.input)));
         let features = |values: Var, goes_on: bool| match self.extrapolate && goes_on {
-            true => carried_on(values, &bounded, &owners, columns) * weights,
-            false => bounded(values) * weights,
+            true => carried_on(values, &bounded, &owners, columns) * weights(),
+            false => bounded(values) * weights(),
         };
         // Only a refit has training rows beyond the quantiles. Otherwise training never pays for the continuation, and learned
         // inducing rows are not drawn out along it.
         let is_outgrown = inputs.iter().any(|input| input.range() != (input.quantile(0.0), input.quantile(1.0)));
         let rows_go_on = is_outgrown || !cx.is_training();
-        columns.gram_of_each(|values| features(values, is_outgrown), |values| features(values, rows_go_on), cx)
+        let of_inputs =
+            || columns.gram_of_each(|values| features(values, is_outgrown), |values| features(values, rows_go_on), cx);
+        columns.with_codes(of_inputs, || all_weights.columns(first_code..all_weights.cols()), cx)
+    }
+
+    fn takes_codes(&self) -> bool {
+        true
     }
 
     /// One wild cell can make a standardised unit far wider than all the other rows.
@@ -210,26 +218,28 @@ fn carried_on(values: Var, bounded: &dyn Fn(Var) -> Var, owners: &[usize], colum
     bounded(inside) + beyond
 }
 
-/// A row with the weight of each smooth feature, and then of each ramp.
-fn weights(inputs: &[InputColumn], ramps: &[Ramp], cx: &Context) -> Var {
+/// A row with the weight of each smooth feature, then of each ramp, and then of each of so many columns of `codes`.
+fn weights(inputs: &[InputColumn], ramps: &[Ramp], codes: usize, cx: &Context) -> Var {
     // The inputs of one column of the table lie together.
     let fields = Vec::from_iter(inputs.chunk_by(|left, right| left.field() == right.field()));
     let field_of_input = Vec::from_iter(fields.iter().enumerate().flat_map(|(field, all)| vec![field; all.len()]));
 
     let mut field_of = field_of_input.clone();
     field_of.extend(ramps.iter().map(|ramp| field_of_input[ramp.input]));
+    let (field_count, of_ramps) = (fields.len() + codes, inputs.len()..field_of.len());
+    field_of.extend(fields.len()..field_count);
     let count = field_of.len();
-    let kind_of = Vec::from_iter((0..count).map(|feature| usize::from(feature >= inputs.len())));
+    let kind_of = Vec::from_iter((0..count).map(|feature| usize::from(of_ramps.contains(&feature))));
     let part_of = Vec::from_iter(field_of.iter().zip(&kind_of).map(|(field, kind)| 2 * field + kind));
 
     let term = |name: &str, length: usize, variance: f64| {
         cx.parameter_with_prior(name, Var::full((1, length), 0.0), &NormalPrior::new(0.0, variance.sqrt()))
     };
     let shared = repeat_columns(term("shared", 2, SHARED_VARIANCE), &kind_of);
-    let column = repeat_columns(term("column", fields.len(), COLUMN_VARIANCE), &field_of);
-    let part = repeat_columns(term("part", 2 * fields.len(), PART_VARIANCE), &part_of);
+    let column = repeat_columns(term("column", field_count, COLUMN_VARIANCE), &field_of);
+    let part = repeat_columns(term("part", 2 * field_count, PART_VARIANCE), &part_of);
     let own = term("own", count, OWN_VARIANCE);
-    let start = LN_START_WEIGHT - 0.5 * (fields.len() as f64).ln();
+    let start = LN_START_WEIGHT - 0.5 * (field_count as f64).ln();
     (shared + column + part + own + start).exp()
 }
 

@@ -3,8 +3,11 @@
 use super::options::FitOptions;
 use super::preset_recipe::PresetRecipe;
 use super::sized_recipe::SizedRecipe;
+use crate::model_file::ModelFile;
 use dkp_auto::Recipe;
 use dkp_core::{BatchSource, Layout, Model, Result};
+use dkp_data::Dataset;
+use dkp_infer::Checkpoint;
 use std::sync::Arc;
 
 impl FitOptions {
@@ -23,6 +26,18 @@ impl FitOptions {
                 None => Arc::new(PresetRecipe(self.clone())),
             },
         })
+    }
+
+    /// `data`, with [codes](Dataset::with_codes) for the columns of many categories wherever the model of these options takes them.
+    /// The command and Python read every table so.
+    pub fn suited(&self, data: Dataset) -> Dataset {
+        // A run goes on with the inputs that it began with.
+        let begun = self.checkpoint.as_deref().filter(|_| self.resume).and_then(|path| Checkpoint::load(path).ok());
+        if let Some(fields) = begun.as_ref().map(|checkpoint| checkpoint.fitted().schema().fields()) {
+            return data.with_codes_in(|column| fields.iter().any(|field| field.is_coded() && field.name() == column));
+        }
+        let is_default = self.table_recipe().is_some_and(|recipe| recipe.objection(Some(data.schema())).is_none());
+        data.with_codes_in(|column| is_default || self.spec.as_ref().is_some_and(|model| model.takes_codes_in(column)))
     }
 
     /// The model that a fit to `data` would train. Where trials choose the model, it is the one that stands in until they have.

@@ -97,5 +97,5 @@ fn has_other_inputs(old: &Schema, new: &Schema) -> bool {
     let column = |field: &Field| (field.name().to_owned(), discriminant(field.kind()));
     let are_same_columns = old.fields().iter().map(column).eq(new.fields().iter().map(column));
     let are_same_targets = (old.targets(), old.classes()) == (new.targets(), new.classes());
-    !old.fields().is_empty() && are_same_columns && are_same_targets && old.inputs() != new.inputs()
+    !old.fields().is_empty() && are_same_columns && are_same_targets && !old.has_inputs_of(new)
 }

@@ -210,7 +210,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
 
     /// Whether the run was stopped with its kept rows' sites still to be fitted, which saving its model will do.
     pub fn has_sites_to_settle(&self) -> bool {
-        self.lacks_last_work() && self.trainer.concluding_step().is_some()
+        self.lacks_last_work() && self.trainer.inference_run().needs_concluding()
     }
 
     /// Trials that are stopped do that work themselves.

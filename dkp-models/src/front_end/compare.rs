@@ -164,22 +164,24 @@ impl Folds<'_> {
         let (mut trial, mut defaults) = (Trial::new(name, rows), Vec::new());
         for (fold, Fold { held_out, training }) in self.folds.iter().enumerate() {
             let training = self.data.select(training)?;
-            let mut fit = options_for(&training, fold)?.start(&training)?;
+            let options = options_for(&training, fold)?;
+            let (training, all) = (options.suited(training), options.suited(self.data.clone().into_owned()));
+            let mut fit = options.start(&training)?;
             train(&mut fit, &format!("{name}, fold {} of {}", fold + 1, self.folds.len()))?;
             trial.seconds += fit.trainer().elapsed().as_secs_f64();
 
             let fitted = fit.trainer().fitted();
             for held_out in held_out.chunks(BLOCK_ROWS) {
-                self.score(&fitted, held_out, &mut trial)?;
+                Self::score(&fitted, &all, held_out, &mut trial)?;
             }
             defaults.push(fitted.summary().is_default.then(|| fitted.model().clone()));
         }
         Ok((trial, defaults))
     }
 
-    fn score(&self, fitted: &Fitted, rows: &[usize], trial: &mut Trial) -> Result<()> {
-        let prediction = fitted.predict_rows(&*self.data, rows)?;
-        let truth = Truth::new(&*self.data, rows);
+    fn score(fitted: &Fitted, data: &Dataset, rows: &[usize], trial: &mut Trial) -> Result<()> {
+        let prediction = fitted.predict_rows(data, rows)?;
+        let truth = Truth::new(data, rows);
         let log_densities = truth.log_likelihoods(&prediction)?;
         let y = &truth.exact;
         let mean = prediction.mean();

@@ -76,7 +76,7 @@ impl Preparation {
             return Ok(TrainingData { data, summary: vec![line] });
         }
         let TrainingData { data, summary } = self.table(source, options, warn)?;
-        Ok(TrainingData { data: Box::new(data), summary })
+        Ok(TrainingData { data: Box::new(options.suited(data)), summary })
     }
 
     /// A table or a graph, whose target is a class if the likelihood in `options` wants one.

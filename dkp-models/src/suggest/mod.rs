@@ -150,7 +150,7 @@ impl Suggest {
     }
 
     fn believe(&self, fitted: &Fitted, target: usize, x: ArrayView2<'_, f64>, beliefs: &mut Beliefs) -> Result<()> {
-        for block in x.axis_chunks_iter(Axis(0), fitted.rows_at_a_time().unwrap_or(BLOCK_ROWS)) {
+        for block in x.axis_chunks_iter(Axis(0), BLOCK_ROWS) {
             let latent = fitted.predict_latent(block)?;
             let (mean, sd) = (latent.mean() * self.sign.unwrap_or(1.0), latent.sd());
             beliefs.0.extend((0..block.nrows()).map(|row| (mean[[row, target]], sd[[row, target]])));

@@ -9,29 +9,34 @@ use std::f64::consts::TAU;
 
 /// The prior of each function's own multiple of the kernel, where there are several.
 const AMPLITUDE_SPREAD: f64 = 1.5;
+/// Each predicted row factorises a matrix of this size.
+const MOST_NEAREST: usize = 1_000;
 
 /// The posterior given the training rows, with nothing of its own to learn: in closed form for Gaussian noise, and through
 /// a Gaussian site for each row under any other likelihood.
 ///
 /// A training step maximises the marginal likelihood of its batch, so a step's cost does not grow with the table. The
-/// fitted model keeps the training rows. A prediction conditions on all of them, or in a large table on those around the
-/// region in which its row lies. Each function has precisions of its own, so a target that is often missing stays unsure.
+/// fitted model keeps the training rows. A prediction conditions on all of them, or in a large table on a summary of all and on
+/// those nearest to its row. Each function has precisions of its own, so a target that is often missing stays unsure.
 ///
 /// It needs a model of nodes. That model's `inducing` rows serve only its hidden layers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sites {
     most_rows: usize,
+    nearest: usize,
     neighbours: usize,
     nearby: f64,
     summary_points: usize,
+    most_values: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     local_scale: Vec<String>,
 }
 
 impl Default for Sites {
     fn default() -> Self {
-        Self { most_rows: 3_000, neighbours: 1_200, nearby: 0.5, summary_points: 512, local_scale: Vec::new() }
+        let Conditioning { most_rows, nearest, neighbours, nearby, most_values } = Conditioning::default();
+        Self { most_rows, nearest, neighbours, nearby, summary_points: 512, most_values, local_scale: Vec::new() }
     }
 }
 
@@ -41,14 +46,26 @@ impl Sites {
         Self::default()
     }
 
-    /// Sets the most rows that a prediction conditions on. In a table of N more, it takes `most_rows`² / N of them. The
-    /// default is 3,000.
+    /// Sets the most rows of which a prediction conditions on all. The default is 3,000.
     #[must_use]
     pub fn most_rows(self, most_rows: usize) -> Self {
         Self { most_rows, ..self }
     }
 
-    /// Sets the fewest rows that a prediction conditions on, however large the table. The default is 1,200.
+    /// Sets how many of the nearest rows correct the summary of a larger table, in each prediction. A table of under four times
+    /// `most_rows` takes up to twice as many. The default is 64.
+    #[must_use]
+    pub fn nearest(self, nearest: usize) -> Self {
+        Self { nearest, ..self }
+    }
+
+    /// Sets the most input values that the model keeps, beyond which rows only stream through its summary. The default is 2²⁵.
+    #[must_use]
+    pub fn most_values(self, most_values: usize) -> Self {
+        Self { most_values, ..self }
+    }
+
+    /// Sets the fewest neighbouring rows whose sites are fitted together in a larger table. The default is 1,200.
     #[must_use]
     pub fn neighbours(self, neighbours: usize) -> Self {
         Self { neighbours, ..self }
@@ -61,7 +78,7 @@ impl Sites {
         Self { nearby, ..self }
     }
 
-    /// Sets the most made-up points in the summary from which the model predicts when it is without its rows. The default is 512.
+    /// Sets the most made-up points in the summary, which serves a larger table, and a model that is without its rows. The default is 512.
     #[must_use]
     pub fn summary_points(self, summary_points: usize) -> Self {
         Self { summary_points, ..self }
@@ -78,6 +95,7 @@ impl Sites {
 
     fn check(&self, cx: &Context) {
         cx.size("most_rows", self.most_rows, limits::INDUCING);
+        cx.size("nearest", self.nearest, MOST_NEAREST);
         cx.size("neighbours", self.neighbours, self.most_rows.max(1));
         cx.require((0.0..=1.0).contains(&self.nearby), format_args!("`nearby` is a share, not {}", self.nearby));
     }
@@ -93,10 +111,12 @@ impl Sites {
         if !cx.require(suits, message) {
             return None;
         }
-        let grams = Vec::from_iter(self.local_scale.iter().filter_map(|name| cx.node_gram(name)));
-        Some(
-            (0..targets).map(|target| cx.scope(&format!("scale.{target}"), |cx| LocalScale::new(&grams, cx))).collect(),
-        )
+        let nodes = self.local_scale.len();
+        Some((0..targets).map(|target| cx.scope(&format!("scale.{target}"), |cx| LocalScale::new(nodes, cx))).collect())
+    }
+
+    fn grams(&self, cx: &Context) -> Vec<Gram> {
+        self.local_scale.iter().filter_map(|name| cx.node_gram(name)).collect()
     }
 }
 
@@ -105,26 +125,26 @@ impl Readout for Sites {
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         self.check(cx);
         let Some(observations) = task.observations() else { return on_every_row(kernel.kernel(), task, cx) };
-        if let Some(summary) = cx.row_summary() {
-            let multiples = self.multiples(summary.functions(), task, cx);
-            let of_function = |function: usize| {
-                let multiple = multiples.columns(function..function + 1);
-                cx.scope(&function.to_string(), |cx| summary.latent(kernel, function, multiple, cx))
-            };
-            return followed_by_zeros((0..summary.functions()).map(of_function).collect(), task);
-        }
-        let posteriors = posteriors(kernel.kernel(), &observations, task, cx);
-        let mut functions = latents(&posteriors, cx);
-        let mut log_factors = vec![Var::scalar(0.0); task.width().saturating_sub(functions.len())];
-        for (target, scale) in self.scales(&observations, task, cx).into_iter().flatten().enumerate() {
+        let Some(summary) = cx.row_summary() else {
+            let posteriors = posteriors(kernel.kernel(), &observations, task, cx);
+            let scales = self.scales(&observations, task, cx).into_iter().flatten().zip(&posteriors);
+            let factors =
+                scales.map(|(scale, posterior)| (posterior.moments().0, scale.at_rows(posterior, &self.grams(cx))));
+            return widened(latents(&posteriors, cx), factors, task);
+        };
+        let multiples = self.multiples(summary.functions(), task, cx);
+        let solve = |function: usize| summary.solve(kernel, function, multiples.columns(function..function + 1), cx);
+        let posteriors = Vec::from_iter((0..summary.functions()).map(solve));
+        let latent = |function: usize| cx.scope(&function.to_string(), |cx| posteriors[function].latent(cx));
+        let functions = Vec::from_iter((0..posteriors.len()).map(latent));
+        let Some((sampled, samples)) = cx.error_samples() else { return followed_by_zeros(functions, task) };
+        let factor = |(target, scale): (usize, LocalScale)| {
             let (mean, variance) = posteriors[target].moments();
-            let scale = scale.at_rows(&posteriors[target], mean, variance);
-            functions[target] = functions[target].rescaled(scale, mean * (1.0 - scale));
-            log_factors[target] = 2.0 * scale.ln();
-        }
-        let certain = |value: Var| functions[0].rescaled(Var::scalar(0.0), value);
-        let log_factors = Vec::from_iter(log_factors.into_iter().map(certain));
-        side_by_side(functions.into_iter().chain(log_factors))
+            let noise = sampled.of_function(target).noise_variance().mean();
+            (mean, scale.by_samples(&samples, target, mean, variance + noise))
+        };
+        let scales = self.scales(&sampled, task, cx).into_iter().flatten();
+        widened(functions, scales.enumerate().map(factor), task)
     }
 
     fn prior(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
@@ -142,7 +162,8 @@ impl Readout for Sites {
 
 impl Solver for Sites {
     fn conditioning(&self) -> Conditioning {
-        Conditioning { most_rows: self.most_rows, neighbours: self.neighbours, nearby: self.nearby }
+        let Self { most_rows, nearest, neighbours, nearby, most_values, .. } = *self;
+        Conditioning { most_rows, nearest, neighbours, nearby, most_values }
     }
 
     fn explain(&self, kernel: &Gram, observations: &Observations, task: &Task, cx: &Context) -> Explanation {
@@ -150,7 +171,10 @@ impl Solver for Sites {
         let others = posteriors[1..].iter().map(Solution::explanation);
         let mut explanation = others.fold(posteriors[0].explanation(), |earlier, next| earlier.beside(&next));
         let scales = self.scales(observations, task, cx).into_iter().flatten();
-        let scale = scales.zip(&posteriors).map(|(scale, posterior)| scale.left_out(posterior)).reduce(Var::beside);
+        let scale = scales
+            .zip(&posteriors)
+            .map(|(scale, posterior)| scale.left_out(posterior, &self.grams(cx)))
+            .reduce(Var::beside);
         explanation.left_out = scale.map(|scale| {
             let signal = Latent::new(explanation.cavities.mean(), explanation.cavities.variance() * scale.square());
             signal.beside(&Latent::new(2.0 * scale.ln(), Var::scalar(0.0)))
@@ -193,6 +217,18 @@ fn latents(posteriors: &[Solution], cx: &Context) -> Vec<Latent> {
     let of_function =
         |(function, posterior): (usize, &Solution)| cx.scope(&function.to_string(), |cx| posterior.latent(cx));
     posteriors.iter().enumerate().map(of_function).collect()
+}
+
+/// The `functions`, each spread about its mean by any factor that it has; and then the logarithms of those factors on the variance.
+fn widened(mut functions: Vec<Latent>, factors: impl Iterator<Item = (Var, Var)>, task: &Task) -> Latent {
+    let mut log_factors = vec![Var::scalar(0.0); task.width().saturating_sub(functions.len())];
+    for (target, (mean, scale)) in factors.enumerate() {
+        functions[target] = functions[target].rescaled(scale, mean * (1.0 - scale));
+        log_factors[target] = 2.0 * scale.ln();
+    }
+    let certain = |value: Var| functions[0].rescaled(Var::scalar(0.0), value);
+    let log_factors = Vec::from_iter(log_factors.into_iter().map(certain));
+    side_by_side(functions.into_iter().chain(log_factors))
 }
 
 /// The observed functions, and then any others that the task has, which are certainly zero.

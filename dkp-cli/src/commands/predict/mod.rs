@@ -69,8 +69,8 @@ impl Args {
         let sheet = Sheet::create(self.output.as_deref(), &self.data.files([&self.model.model]), columns.header())?;
         let mut writer =
             Writer { sheet, columns, rows: 0, failed: Vec::new(), waiting: Vec::new(), first_failure: None };
-        let most_rows = fitted.rows_at_a_time().unwrap_or(BLOCK_ROWS);
-        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, most_rows);
+
+        let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
         if self.data.source().are_images() {
             self.images(&fitted, &mut writer, length)
         } else {

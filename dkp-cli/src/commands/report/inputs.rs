@@ -89,6 +89,7 @@ fn typical_row(subject: &Subject<'_>) -> Array1<f64> {
     subject.fitted.schema().fill_gaps(filled.view_mut());
     let mut scaled = filled.clone();
     subject.fitted.schema().transform().inspect(|transform| transform.apply(scaled.view_mut()));
+    subject.fitted.schema().code_inputs().into_iter().for_each(|place| scaled.column_mut(place).fill(0.0));
     let distances = scaled.map_axis(Axis(1), |row| row.dot(&row));
     let nearest = (0..distances.len()).min_by(|&a, &b| distances[a].total_cmp(&distances[b]));
     filled.row(nearest.unwrap_or(0)).to_owned()

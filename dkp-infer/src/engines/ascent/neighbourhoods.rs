@@ -3,6 +3,7 @@
 use super::run::NEIGHBOURHOODS;
 use crate::description::kept::KeptRows;
 use crate::run::memory::{Matrices, misfit};
+use crate::session::centred::Centred;
 use crate::session::distances::{Distances, Nearest};
 use crate::step::setup::Setup;
 use dkp_core::{Parameters, Result};
@@ -11,6 +12,8 @@ use ndarray::{Array2, s};
 
 /// The batches of neighbours that one pass over the rows finds. The kernel changes little while they are used.
 const AT_A_TIME: usize = 16;
+/// The rows among which they are found, so that a step's cost does not grow with the table.
+const MOST_SEARCHED: usize = 100_000;
 
 /// The batches of neighbours that are in use.
 #[derive(Default)]
@@ -53,12 +56,11 @@ impl Neighbourhoods {
         if before(step).is_multiple_of(AT_A_TIME) || self.0.is_empty() {
             let centres = centres(kept, random);
             let mut nearest = Vec::from_iter(centres.iter().map(|_| Nearest::new(setup.batch_rows)));
-            Distances::to(description, &parameters()?, &centres, &options(setup))?.for_each(
-                kept.inputs(),
-                |row, to| {
-                    nearest.iter_mut().zip(to).for_each(|(nearest, &distance)| nearest.offer(distance, row));
-                },
-            )?;
+            let model = Centred { description, parameters: &parameters()?, options: &options(setup) };
+            let searched = kept.inputs().slice_move(s![..kept.count().min(MOST_SEARCHED), ..]);
+            Distances::to(model, &centres)?.for_each(searched, |row, to| {
+                nearest.iter_mut().zip(to).for_each(|(nearest, &distance)| nearest.offer(distance, row));
+            })?;
             self.0 = nearest.into_iter().map(Nearest::rows).collect();
         }
         Ok(Some(&self.0[before(step) % AT_A_TIME]))

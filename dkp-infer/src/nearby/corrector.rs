@@ -1,0 +1,251 @@
+//! Works out what their neighbours add to a large table's summary, at any rows.
+
+use super::local_solve::{Known, KnownFeatures, LocalSolve};
+use super::search::{Neighbour, Search, smooth_step};
+use crate::description::described::Description;
+use crate::description::kept::Outline;
+use crate::session::centred::Centred;
+use crate::session::chunks::Rows;
+use crate::session::features::{Features, Found};
+use crate::session::recorder::Request;
+use dkp_core::engine::Mode;
+use dkp_core::{Device, Parameters, Result};
+use dkp_tensor::{NoiseKey, Options};
+use ndarray::{Array2, ArrayView2, Axis, s};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+/// Neighbours can take no more from a row's variance than the summary leaves out. As that falls from the second of these shares of the
+/// noise's variance to the first, they fade out, and so cost nothing where they would change a deviation by under one percent.
+const WORTH: (f64, f64) = (0.02, 0.04);
+/// The most features of kept rows that are remembered.
+pub(crate) const MOST_KNOWN: usize = 1 << 24;
+/// The rows in a chunk of features, for a few rows and for many.
+const FEW_ROWS: usize = 2;
+const MANY_ROWS: usize = 64;
+/// The chunks that each thread gets in one run, of features and of corrections.
+const FEATURE_CHUNKS: usize = 8;
+const SOLVES: usize = 32;
+/// The fewest searches that are worth a thread.
+const SEARCHES_A_THREAD: usize = 16;
+
+/// The preprocessed rows at which corrections are wanted.
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub x: ArrayView2<'a, f64>,
+    /// The table of their adjustment.
+    pub adjustment: Option<ArrayView2<'a, f64>>,
+    /// If given, only the model's component with this place is corrected.
+    pub component: Option<usize>,
+    /// If they are a run of the kept rows, the number of the first. None is then its own neighbour.
+    pub first_kept: Option<usize>,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(x: ArrayView2<'a, f64>, adjustment: Option<ArrayView2<'a, f64>>) -> Self {
+        Self { x, adjustment, component: None, first_kept: None }
+    }
+}
+
+/// A model of a large table, with its outline. It can be shared between threads.
+#[derive(Debug)]
+pub(crate) struct Corrector {
+    description: Description,
+    at_points: Description,
+    parameters: Parameters,
+    /// These programs are too small for a card.
+    options: Options,
+    outline: Arc<Outline>,
+    search: OnceLock<Search>,
+    idle: Mutex<Vec<Workspace>>,
+}
+
+/// The programs of one caller, which are recorded on first use. Each is for one component, or for the whole function.
+#[derive(Debug, Default)]
+struct Workspace {
+    /// Also by whether the rows are few.
+    features: HashMap<(Option<usize>, bool), Features>,
+    solves: HashMap<Option<usize>, LocalSolve>,
+    known: KnownFeatures,
+}
+
+impl Corrector {
+    pub fn new(model: Centred<'_>, outline: Arc<Outline>) -> Self {
+        Self {
+            description: model.description.clone(),
+            at_points: model.description.keeping(outline.points.clone()),
+            parameters: model.parameters.clone(),
+            options: model.options.clone().device(Device::Cpu),
+            outline,
+            search: OnceLock::new(),
+            idle: Mutex::default(),
+        }
+    }
+
+    pub fn outline(&self) -> &Arc<Outline> {
+        &self.outline
+    }
+
+    /// The [table](dkp_core::engine::Corrections::table) of the rows' corrections.
+    pub fn corrections(&self, query: Query<'_>) -> Result<Array2<f64>> {
+        self.using(|workspace| {
+            let (features, neighbours) = self.neighbours(workspace, query)?;
+            self.solved(workspace, query, features, &neighbours)
+        })
+    }
+
+    /// The program that [`together`](Self::together) takes, for up to this many rows.
+    pub fn joint_solve(&self, rows: usize) -> Result<LocalSolve> {
+        let most_rows = self.description.model.conditioning().map_or(1, |conditioning| conditioning.most_rows);
+        let wanted = (rows * self.description.most_neighbours()).min(rows.max(self.outline.points.count()));
+        let request = self.model().request(Rows::together(rows));
+        let request = Request { mode: Mode::Covariance, block_rows: wanted.min(most_rows), ..request };
+        LocalSolve::new(self.model(), &self.outline, request)
+    }
+
+    /// The rows' corrections, and the [correlations](dkp_core::engine::Corrections::correlations) that are left between them.
+    ///
+    /// Those are taken under one block for all the rows, which has the nearest neighbour of each, then the second nearest, and so on.
+    pub fn together(&self, solve: &mut LocalSolve, query: Query<'_>) -> Result<[Array2<f64>; 2]> {
+        self.using(|workspace| {
+            let (features, neighbours) = self.neighbours(workspace, query)?;
+            let ranks = 0..self.description.most_neighbours();
+            let by_rank = ranks.flat_map(|rank| neighbours.iter().filter_map(move |own| own.get(rank)));
+            let mut taken = BTreeSet::new();
+            let block = Vec::from_iter(by_rank.filter(|(row, _)| taken.insert(*row)).take(solve.room()).copied());
+            self.learn(workspace, block.iter())?;
+            solve.set(self.model(), 0, features.view(), &block, &workspace.known)?;
+            solve.session.set_chunk(0, query.x, None)?;
+            solve.session.set_adjustment(0, query.adjustment)?;
+            solve.session.runner.run(NoiseKey::new(0, 0))?;
+            Ok([self.solved(workspace, query, features, &neighbours)?, solve.session.runner.array(solve.output, 0, 0)?])
+        })
+    }
+
+    fn model(&self) -> Centred<'_> {
+        Centred { description: &self.description, parameters: &self.parameters, options: &self.options }
+    }
+
+    fn search(&self) -> Result<&Search> {
+        if let Some(search) = self.search.get() {
+            return Ok(search);
+        }
+        let search = Search::new(self.model(), &self.outline)?;
+        Ok(self.search.get_or_init(|| search))
+    }
+
+    fn using<T>(&self, work: impl FnOnce(&mut Workspace) -> Result<T>) -> Result<T> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workspace = idle().pop().unwrap_or_default();
+        let result = work(&mut workspace);
+        idle().push(workspace);
+        result
+    }
+
+    fn features<'w>(
+        &self,
+        workspace: &'w mut Workspace,
+        component: Option<usize>,
+        rows: usize,
+    ) -> Result<&'w mut Features> {
+        let is_few = rows <= FEW_ROWS;
+        let (chunks, length) =
+            if is_few { (1, FEW_ROWS) } else { (self.options.thread_count() * FEATURE_CHUNKS, MANY_ROWS) };
+        Ok(match workspace.features.entry((component, is_few)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Features::new(
+                self.model().with(&self.at_points),
+                Rows::streamed(chunks, length),
+                component,
+            )?),
+        })
+    }
+
+    /// The features of the rows, and the neighbours of each. Every component has those of the whole function.
+    fn neighbours(&self, workspace: &mut Workspace, query: Query<'_>) -> Result<(Array2<f64>, Vec<Vec<Neighbour>>)> {
+        let Found { features, residuals, .. } =
+            self.features(workspace, None, query.x.nrows())?.of(query.x, query.adjustment)?;
+        let worths = residuals.mapv(|residual| smooth_step(residual * self.outline.sureness, WORTH.0, WORTH.1));
+
+        let mut neighbours = vec![Vec::new(); worths.len()];
+        if worths.iter().all(|&worth| worth == 0.0) {
+            return Ok((features, neighbours));
+        }
+        let search = self.search()?;
+        let of_row = |row: usize| {
+            let (place, own) = (self.outline.axes.dot(&features.row(row)), query.first_kept.map(|first| first + row));
+            let mut neighbours = search.neighbours(&self.outline, query.x.row(row), place.view(), own);
+            neighbours.iter_mut().for_each(|(_, taper)| *taper *= worths[row]);
+            neighbours
+        };
+
+        let mut wanted = Vec::from_iter(neighbours.iter_mut().enumerate().filter(|(row, _)| worths[*row] > 0.0));
+        let share = wanted.len().div_ceil(self.options.thread_count()).max(SEARCHES_A_THREAD);
+        let fill =
+            |part: &mut [(usize, &mut Vec<Neighbour>)]| part.iter_mut().for_each(|(row, own)| **own = of_row(*row));
+        std::thread::scope(|scope| {
+            let mut parts = wanted.chunks_mut(share);
+            let own = parts.next();
+            parts.for_each(|part| drop(scope.spawn(|| fill(part))));
+            own.map(fill)
+        });
+        Ok((features, neighbours))
+    }
+
+    /// Makes the features of some neighbours known.
+    fn learn<'n>(&self, workspace: &mut Workspace, neighbours: impl Iterator<Item = &'n Neighbour>) -> Result<()> {
+        if workspace.known.len() * self.outline.points.count() > MOST_KNOWN {
+            workspace.known.clear();
+        }
+        let new = BTreeSet::from_iter(neighbours.map(|&(row, _)| row).filter(|row| !workspace.known.contains_key(row)));
+        let Some(kept) = self.description.kept.as_ref().filter(|_| !new.is_empty()) else { return Ok(()) };
+        let rows = Vec::from_iter(new);
+        // One program serves for any number of them, so that their rounding is the same.
+        let Found { features, means, .. } =
+            self.features(workspace, None, MANY_ROWS)?.of(kept.inputs().select(Axis(0), &rows).view(), None)?;
+        let own = |place: usize| Known { features: features.row(place).to_owned(), means: means.row(place).to_owned() };
+        workspace.known.extend(rows.into_iter().enumerate().map(|(place, row)| (row, own(place))));
+        Ok(())
+    }
+
+    fn solved(
+        &self,
+        workspace: &mut Workspace,
+        query: Query<'_>,
+        mut features: Array2<f64>,
+        neighbours: &[Vec<Neighbour>],
+    ) -> Result<Array2<f64>> {
+        let columns = self.description.correction_columns(&self.outline);
+        let mut table = Array2::zeros((query.x.nrows(), columns));
+        let wanted = Vec::from_iter((0..neighbours.len()).filter(|&row| !neighbours[row].is_empty()));
+        if query.component.is_some() && !wanted.is_empty() {
+            features =
+                self.features(workspace, query.component, query.x.nrows())?.of(query.x, query.adjustment)?.features;
+        }
+        let chunks = self.options.thread_count() * SOLVES;
+        for run in wanted.chunks(chunks) {
+            self.learn(workspace, run.iter().flat_map(|&row| &neighbours[row]))?;
+            let solve = match workspace.solves.entry(query.component) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let (request, block_rows) =
+                        (self.model().request(Rows::streamed(chunks, 1)), self.description.most_neighbours());
+                    let request = Request { component: query.component, block_rows, ..request };
+                    place.insert(LocalSolve::new(self.model(), &self.outline, request)?)
+                }
+            };
+            for (chunk, &row) in run.iter().enumerate() {
+                let own = s![row..=row, ..];
+                solve.set(self.model(), chunk, features.slice(own), &neighbours[row], &workspace.known)?;
+                solve.session.set_chunk(chunk, query.x.slice(own), None)?;
+                solve.session.set_adjustment(chunk, query.adjustment.map(|table| table.slice_move(own)))?;
+            }
+            solve.session.runner.run_chunks(NoiseKey::new(0, 0), run.len())?;
+            for (chunk, &row) in run.iter().enumerate() {
+                solve.session.runner.get(solve.output, 0, chunk, table.slice_mut(s![row..=row, ..]))?;
+            }
+        }
+        Ok(table)
+    }
+}

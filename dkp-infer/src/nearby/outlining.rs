@@ -1,0 +1,87 @@
+//! Works out a large table's [`Outline`], in one pass over its rows.
+
+use super::corrector::{Corrector, Query};
+use super::map;
+use super::settling::with_settled_sites;
+use crate::description::kept::{KeptRows, Outline};
+use crate::ranks::meeting::Ranks;
+use crate::session::block_input::BlockInput;
+use crate::session::centred::{Centred, no_solver};
+use crate::session::chunks::Rows;
+use crate::session::made_up::made_up_points;
+use crate::session::recorder::Request;
+use crate::session::summarising::Sums;
+use dkp_core::{BatchSource, Error, Result};
+use dkp_tensor::NoiseKey;
+use ndarray::{Array2, s};
+use std::sync::Arc;
+
+/// The map has about this many values, within these limits on its axes.
+const MAP_VALUES: usize = 1 << 22;
+const MAP_AXES: (usize, usize) = (12, 128);
+/// The rows whose leave-one-out errors are kept.
+const SAMPLED_ROWS: usize = 1_024;
+const CHUNK_ROWS: usize = 128;
+const CHUNKS: usize = 8;
+
+/// The axes of the map of this many rows. The more rows there are, the nearer their neighbours, and the fewer axes tell them.
+pub(crate) fn map_axes(rows: usize) -> usize {
+    (MAP_VALUES / rows.max(1)).clamp(MAP_AXES.0, MAP_AXES.1)
+}
+
+/// The outline of the rows that the model keeps. With the `data` that it was fitted to, the summary takes in all other rows too.
+pub(crate) fn outline(model: Centred<'_>, data: Option<&dyn BatchSource>, ranks: Option<&Ranks>) -> Result<Outline> {
+    let description = model.description;
+    let kept = description.kept.as_ref().ok_or_else(no_solver)?;
+    let points = made_up_points(model, kept)?;
+    if points.is_empty() {
+        return Err(Error::Model("output.readout: the rows are too few for a summary; raise `most_rows`".into()));
+    }
+    let at_points = description.at_points(points.view())?;
+    let axes = map::axes(model.with(&at_points), kept.inputs(), map_axes(kept.count()))?;
+
+    let mut sums = Sums::new(model.with(&at_points), ranks);
+    let places = sums.add(kept, Some(axes.view()))?;
+    for lot in data.into_iter().flat_map(|data| description.further_rows(data)) {
+        sums.add(&with_settled_sites(model, lot?)?, None)?;
+    }
+    let (parameters, points, sureness) = (model.parameters.raw().to_vec(), sums.summary()?, sums.sureness());
+    let mut outline = Outline { parameters, points, axes, places, left_out: Array2::zeros((0, 0)), sureness };
+    outline.left_out = Array2::zeros((0, 2 * outline.functions()));
+    if !description.model.reads_errors() {
+        return Ok(outline);
+    }
+    let outline = Arc::new(outline);
+    let left_out = left_out(model, kept, &Corrector::new(model, outline.clone()))?;
+    Ok(Outline { left_out, ..Arc::unwrap_or_clone(outline) })
+}
+
+/// The moments of the functions at the first kept rows, each from all other rows.
+fn left_out(model: Centred<'_>, kept: &KeptRows, corrector: &Corrector) -> Result<Array2<f64>> {
+    let (description, outline) = (model.description, corrector.outline());
+    let count = SAMPLED_ROWS.min(kept.count());
+    let chunking = Rows::streamed(CHUNKS, CHUNK_ROWS);
+    let recorder = model.record(Request { outline: Some(outline), ..model.request(chunking) });
+    let (input, block) = BlockInput::record(description, kept, CHUNK_ROWS, chunking.axes);
+    let latent = description.model.left_out_of_summary(block, &recorder.cx).ok_or_else(no_solver)?;
+    let moments = latent.mean().beside(latent.variance());
+    let mut session = model.open(recorder, &[moments])?;
+    session.condition(description, Some(outline))?;
+
+    let mut all = Array2::zeros((count, 2 * outline.functions()));
+    for run in Vec::from_iter(chunking.chunks_of(count)).chunks(CHUNKS) {
+        for (chunk, rows) in run.iter().enumerate() {
+            let x = kept.inputs().slice_move(s![rows.clone(), ..]);
+            let corrections = corrector.corrections(Query { first_kept: Some(rows.start), ..Query::new(x, None) })?;
+            session.set_chunk(chunk, x, None)?;
+            session.set_corrections(chunk, corrections.view())?;
+            input.set(kept, &Vec::from_iter(rows.clone()), chunk, &mut session.runner)?;
+        }
+        session.runner.run_chunks(NoiseKey::new(0, 0), run.len())?;
+        for (chunk, rows) in run.iter().enumerate() {
+            let found = session.runner.array(moments, 0, chunk)?;
+            all.slice_mut(s![rows.clone(), ..]).assign(&found.slice(s![..rows.len(), ..]));
+        }
+    }
+    Ok(all)
+}
