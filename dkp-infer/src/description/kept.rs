@@ -203,11 +203,6 @@ impl KeptRows {
         self.table.nrows()
     }
 
-    /// The size of the rows and their sites.
-    pub fn bytes(&self) -> usize {
-        (self.table.len() + self.sites.len()) * size_of::<f64>()
-    }
-
     /// The preprocessed inputs.
     pub fn inputs(&self) -> ArrayView2<'_, f64> {
         self.table.slice(s![.., self.layout.inputs.clone()])

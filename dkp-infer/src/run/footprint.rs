@@ -23,7 +23,7 @@ const PROGRAMS_AT_POINTS: usize = 4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
-    /// The training rows that it keeps.
+    /// The training rows that it keeps, with their map if they are many.
     pub kept: usize,
     /// Fitting their sites and outlining them, when its run ends.
     pub settling: usize,
@@ -36,12 +36,14 @@ impl Footprint {
     fn new(description: &Description, rows: usize, options: &Options) -> Result<Self> {
         let kept = description.kept.as_ref();
         let row_bytes = kept.map_or(0, |kept| kept.table.ncols() + kept.sites.ncols()) * size_of::<f64>();
-        let mut footprint = Self { kept: rows * row_bytes, ..Self::default() };
+        let conditioning = description.model.conditioning();
+        let is_large = conditioning.is_some_and(|conditioning| rows > conditioning.most_rows);
+        let of_map = if is_large { rows * map_axes(rows) * size_of::<f64>() } else { 0 };
+        let mut footprint = Self { kept: rows * row_bytes + of_map, ..Self::default() };
         let layout = description.signature.layout();
         if options.chosen_device().is_card() || !layout.can_split_rows() {
             return Ok(footprint);
         }
-        let conditioning = description.model.conditioning();
         let block_rows = conditioning.map_or(0, |conditioning| conditioning.rows_at_once(rows));
         // A block is put together on the host, and then copied in.
         let bytes = |recorder: Recorder, outputs: &[Var]| -> Result<usize> {
@@ -59,7 +61,6 @@ impl Footprint {
         let chunks = Rows::streamed(options.thread_count(), chunk_rows);
         let chunks = chunks.with_tokens(layout.token_columns().map(|_| CHUNK_TOKENS));
         let mut request = Request { block_rows, ..Request::predicting(description, Mode::Marginal, chunks) };
-        let is_large = conditioning.is_some_and(|conditioning| rows > conditioning.most_rows);
         if is_large {
             (request.block_rows, request.is_at_centre) = (description.model.summary_points(), true);
         }
@@ -67,8 +68,7 @@ impl Footprint {
         let moments = [recorder.latent.mean(), recorder.latent.variance()];
         footprint.predicting = bytes(recorder, &moments)?;
         if is_large {
-            let (map, known) = (rows * map_axes(rows), (rows * request.block_rows).min(MOST_KNOWN));
-            footprint.kept += map * size_of::<f64>();
+            let known = (rows * request.block_rows).min(MOST_KNOWN);
             footprint.predicting = PROGRAMS_AT_POINTS * footprint.predicting + known * size_of::<f64>();
             // Its run ends by predicting some of its own rows.
             footprint.settling = footprint.settling.max(footprint.predicting);

@@ -110,7 +110,7 @@ pub trait Run: Any + Send {
     }
 
     /// Does any work that its model would otherwise do on its first prediction. It follows [`conclude`](Self::conclude), unless
-    /// the run was stopped early.
+    /// the run was stopped early, and may be called again.
     fn prepare_predictions(&mut self, _data: &dyn BatchSource) -> Result<()> {
         Ok(())
     }

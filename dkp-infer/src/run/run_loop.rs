@@ -194,10 +194,17 @@ impl RunLoop {
     pub fn conclude_on(&mut self, data: &dyn BatchSource) -> Result<()> {
         let started = Instant::now();
         seen(&self.view, data, |data| self.run.conclude(data))?;
+        self.state.elapsed += started.elapsed();
+        self.prepare_predictions_on(data)
+    }
+
+    /// Does what is left of the [work for predictions](Run::prepare_predictions), if the run is finished.
+    pub(super) fn prepare_predictions_on(&mut self, data: &dyn BatchSource) -> Result<()> {
+        let started = Instant::now();
         if self.is_finished() {
             seen(&self.view, data, |data| self.run.prepare_predictions(data))?;
+            self.state.elapsed += started.elapsed();
         }
-        self.state.elapsed += started.elapsed();
         Ok(())
     }
 

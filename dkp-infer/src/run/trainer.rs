@@ -68,7 +68,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
         if self.is_finished() && !self.is_complete() {
             self.conclude()?;
         }
-        Ok(())
+        self.run_loop.prepare_predictions_on(&*self.data)
     }
 
     /// Does the work that follows the last step, on a run that was stopped before it.

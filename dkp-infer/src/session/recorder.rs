@@ -5,7 +5,7 @@ use super::block_input::BlockInput;
 use super::chunks::Rows;
 use super::correction_input::CorrectionInput;
 use crate::description::described::Description;
-use crate::description::kept::Outline;
+use crate::description::kept::{KeptRows, Outline};
 use crate::rows::packing;
 use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Mode, Sequel, Trace};
@@ -313,7 +313,12 @@ impl Session {
         self.set_block_of_chunk(description, rows, 0)
     }
 
-    /// The same, where each chunk has its own.
+    /// The same, from rows that are laid out as the model's are.
+    pub fn set_block_from(&mut self, kept: &KeptRows, rows: &[usize]) -> Result<()> {
+        self.batch.block.map_or(Ok(()), |input| input.set(kept, rows, 0, &mut self.runner))
+    }
+
+    /// [`set_block`](Self::set_block), where each chunk has its own.
     pub fn set_block_of_chunk(&mut self, description: &Description, rows: &[usize], chunk: usize) -> Result<()> {
         match self.batch.block.zip(description.kept.as_ref()) {
             Some((input, kept)) => input.set(kept, rows, chunk, &mut self.runner),

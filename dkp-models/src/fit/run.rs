@@ -7,7 +7,7 @@ use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, ErrorKind, Layout, Message, Result, message};
 use dkp_data::AtomicFile;
-use dkp_infer::{Demand, Fitted, KeptRows, Progress, Ranks, Trainer};
+use dkp_infer::{Demand, Fitted, Progress, Ranks, Trainer};
 use std::ops::{ControlFlow, Deref};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -262,7 +262,8 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
         }
         let description = self.trainer.inference_run().description();
         let of_parameters = description.model().trace(description.signature())?.parameter_count() * size_of::<f64>();
-        AtomicFile::check_room(path, (of_parameters + description.kept_rows().map_or(0, KeptRows::bytes)) as u64)?;
+        let of_rows = if self.trainer.kept_rows() > 0 { self.trainer.footprint()?.kept } else { 0 };
+        AtomicFile::check_room(path, (of_parameters + of_rows) as u64)?;
         if self.with_rows { Ok(()) } else { check_destination(path, description.has_rows_among_parameters(&[], true)) }
     }
 

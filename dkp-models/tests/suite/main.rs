@@ -3,12 +3,14 @@
 mod awkward;
 mod capabilities;
 mod card;
+mod codes;
 mod counting;
 mod damage;
 mod decisions;
 mod defaults;
 mod files;
 mod hard_cases;
+mod large_tables;
 mod migration;
 mod mixtures;
 mod model_graphs;

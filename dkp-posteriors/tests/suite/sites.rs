@@ -3,7 +3,6 @@
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, assert_error, distance, normal, pairwise, regression, solve};
 use std::f64::consts::TAU;
-use std::ops::ControlFlow;
 
 /// A GP with every parameter fixed, whose kernel on N inputs is `variance` × exp(−d² / 2N).
 fn gp(variance: f64, readout: Sites, likelihood: impl Into<Box<dyn Likelihood>>) -> Model {
@@ -68,22 +67,6 @@ fn sites_find_the_posterior_of_classes_and_of_counts() {
         let found = (latent.mean()[[0, 0]], latent.sd()[[0, 0]]);
         assert!((found.0 - mean).abs() < 0.05 * sd && (found.1 - sd).abs() < 0.05 * sd, "{found:?} for {mean}, {sd}");
     }
-}
-
-#[test]
-fn regions_predict_about_as_all_rows_do_and_each_row_by_itself() {
-    let (data, new) = (regression(600, 1), regression(200, 2));
-    let [whole, split] = [Sites::new(), Sites::new().most_rows(200).neighbours(150)].map(|readout| {
-        let mut trainer = engine(0).trainer(&gp(1.0, readout, Gaussian::new().variance(0.02)), &data).unwrap();
-        trainer.run(|_| ControlFlow::Continue(())).unwrap();
-        trainer.fitted()
-    });
-    let [all_rows, regions] = [&whole, &split].map(|fitted| fitted.evaluate(&new, 0.95).unwrap().rmse.unwrap());
-    assert!(regions != all_rows && regions < 1.1 * all_rows, "{regions} against {all_rows}");
-
-    let together = split.predict(new.x()).unwrap().mean();
-    let alone = split.predict(new.select(&[17]).unwrap().x()).unwrap().mean();
-    assert!((alone[[0, 0]] - together[[17, 0]]).abs() < 1e-9);
 }
 
 #[test]
