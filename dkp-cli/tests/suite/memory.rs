@@ -44,11 +44,13 @@ fn assert_within_a_factor_of_two(estimate: f64, peak: f64, line: &str) {
 fn a_fit_takes_about_what_it_says() {
     let desk = Desk::new();
     desk.write_table("long.csv", 2_500, 3, |f| f.to_string());
+    desk.write_table("large.csv", 6_000, 3, |f| f.to_string());
     desk.write_table("wide.csv", 300, 1_000, |f| f.to_string());
     desk.write_table("levels.csv", 900, 3, |f| format!("c{}", (3.0 * f).round() + 9.0));
     for (data, flags) in [
         ("numbers", "--target y"),
         ("long", "--target y"),
+        ("large", "--target y --depth 1"),
         ("wide", "--target y"),
         ("levels", "--target y"),
         ("levels", "--from model.dkp"),
@@ -64,7 +66,7 @@ fn a_fit_takes_about_what_it_says() {
 #[test]
 fn a_fit_that_is_too_large_is_refused_before_its_trials_with_a_limit_that_is_enough() {
     let desk = Desk::new();
-    desk.write_table("long.csv", 4_000, 3, |f| f.to_string());
+    desk.write_table("long.csv", 3_700, 3, |f| f.to_string());
     let line = "fit long.csv --target y --steps 2 -o model.dkp";
     let (succeeds, refusal) = limited(&desk, line, 330.0);
     assert!(!succeeds && refusal.contains("error: the fit needs") && refusal.contains("--model"), "{refusal}");

@@ -45,13 +45,13 @@ pub struct Conditioning {
     pub neighbours: usize,
     /// The share of training steps whose rows are neighbours, and not a random sample.
     pub nearby: f64,
-    /// The most input values that the model keeps. Any further rows only stream through the summary.
+    /// The most input values that the model keeps, where a row counts as at least 12. Any further rows only stream through the summary.
     pub most_values: usize,
 }
 
 impl Default for Conditioning {
     fn default() -> Self {
-        Self { most_rows: 3_000, nearest: 64, neighbours: 1_200, nearby: 0.5, most_values: 1 << 25 }
+        Self { most_rows: 3_000, nearest: 64, neighbours: 1_200, nearby: 0.5, most_values: 1 << 24 }
     }
 }
 
@@ -59,7 +59,7 @@ impl Conditioning {
     /// The rows that correct the summary of a table of this many. Towards `most_rows` it rises to twice `nearest`, so that little is
     /// lost where the exact solution ends.
     pub fn nearest_in(&self, rows: usize) -> usize {
-        (self.nearest as f64 * (4.0 * self.most_rows as f64 / rows as f64).sqrt().clamp(1.0, 2.0)) as usize
+        (self.nearest as f64 * (16.0 * self.most_rows as f64 / rows as f64).sqrt().clamp(1.0, 2.0)) as usize
     }
 
     /// The rows whose sites are fitted together. Past `most_rows` it falls gradually, at about the same total cost.

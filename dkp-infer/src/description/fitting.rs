@@ -17,6 +17,8 @@ const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 /// The most input values that are copied for the starts, unless there are more inducing points than that has rows.
 const START_ENTRIES: usize = 1 << 22;
 const START_HOPS: usize = 4;
+/// A kept row counts as at least this many values, which its place on the map takes.
+const LEAST_ROW_VALUES: usize = 12;
 /// Rows that only stream do so in lots, of which this many would fill the room for kept rows, and of at least this many rows.
 const LOTS_IN_ROOM: usize = 8;
 const LEAST_LOT: usize = 4_096;
@@ -102,7 +104,8 @@ impl Description {
                 conditioning.most_rows
             )));
         }
-        let room = (conditioning.most_values / self.signature.inputs()).max(conditioning.most_rows + 1);
+        let room =
+            (conditioning.most_values / self.signature.inputs().max(LEAST_ROW_VALUES)).max(conditioning.most_rows + 1);
         let rows = &order[..counted.min(room)];
         let bytes = rows.len().saturating_mul(self.signature.inputs() + self.signature.targets()) * size_of::<f64>();
         Need { work: "keeping the rows", bytes, threads: 0, remedy: "lower the read-out's `most_values`".into() }

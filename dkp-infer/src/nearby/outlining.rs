@@ -33,12 +33,17 @@ pub(crate) fn map_axes(rows: usize) -> usize {
 pub(crate) fn outline(model: Centred<'_>, data: Option<&dyn BatchSource>, ranks: Option<&Ranks>) -> Result<Outline> {
     let description = model.description;
     let kept = description.kept.as_ref().ok_or_else(no_solver)?;
-    let points = made_up_points(model, kept)?;
+    // Sums add up only at the very same points, which other processors might round otherwise.
+    let agreed = |own: Array2<f64>| match ranks {
+        Some(ranks) => ranks.first_matrix(own),
+        None => Ok(own),
+    };
+    let points = agreed(made_up_points(model, kept)?)?;
     if points.is_empty() {
         return Err(Error::Model("output.readout: the rows are too few for a summary; raise `most_rows`".into()));
     }
     let at_points = description.at_points(points.view())?;
-    let axes = map::axes(model.with(&at_points), kept.inputs(), map_axes(kept.count()))?;
+    let axes = agreed(map::axes(model.with(&at_points), kept.inputs(), map_axes(kept.count()))?)?;
 
     let mut sums = Sums::new(model.with(&at_points), ranks);
     let places = sums.add(kept, Some(axes.view()))?;

@@ -1,7 +1,8 @@
 //! A k-d tree over the places of some rows. Its width is known only at run time, and many of the rows may share one place.
 
 use ndarray::{ArrayView1, ArrayView2};
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
+use std::hash::{DefaultHasher, Hasher};
 
 const LEAF_ROWS: usize = 32;
 const LANES: usize = 16;
@@ -9,11 +10,13 @@ const LANES: usize = 16;
 const ROUNDING: f64 = 1e-5;
 /// Only the leading axes split and bound the rows, since a map has its widest first.
 const BOUNDED_AXES: usize = 16;
-/// Each row's squared distances are stretched by up to this share, and are at least this. That ranks the rows of one place.
-const STRETCH: f64 = 0.03;
+/// The k-th row at one place has its squared distances multiplied by 1 + k times this. So the rows nearest to a new place are from
+/// several others, and not all from one whose turn would end abruptly.
+const STRETCH: f64 = 0.25;
+/// Rows are at one place if they agree to this share of the map's width.
+const RESOLUTION: f64 = 1e-4;
+/// Added to each squared distance, so that the rows at the very place that is sought have an order too.
 const LEAST_DISTANCE: f64 = 1e-30;
-/// The multiples of this, less their whole parts, are spread evenly.
-const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
 /// Node n has the children 2n + 1 and 2n + 2, which halve its run of `rows`.
 #[derive(Debug)]
@@ -24,6 +27,8 @@ pub(crate) struct Tree {
     bounds: Vec<[f64; 2]>,
     /// The places of `rows`, in their order and in single precision. Most rows are ruled out on those, at a fraction of the cost.
     rough: Vec<[f32; LANES]>,
+    /// What each row's squared distances are multiplied by.
+    stretches: Vec<f64>,
 }
 
 impl Tree {
@@ -41,7 +46,8 @@ impl Tree {
             }
         }
         let rough = rows.iter().flat_map(|&row| rough(places.row(row))).collect();
-        Self { rows, axes, bounds, rough }
+        let stretches = stretches(places, &bounds[..axes]);
+        Self { rows, axes, bounds, rough, stretches }
     }
 
     /// The `count` allowed rows that are nearest to `to`, from the nearest, with their squared distances.
@@ -74,7 +80,7 @@ impl Tree {
                     continue;
                 }
                 let distance: f64 = places.row(row).iter().zip(&exact_to).map(|(from, to)| (from - to).powi(2)).sum();
-                let distance = (distance + LEAST_DISTANCE) * (1.0 + STRETCH * (row as f64 * GOLDEN_RATIO).fract());
+                let distance = (distance + LEAST_DISTANCE) * self.stretches[row];
                 found.push((distance.to_bits(), row));
                 if found.len() > count {
                     found.pop();
@@ -103,6 +109,20 @@ pub(crate) fn groups(places: ArrayView2<'_, f64>, rows: &mut [usize], most: usiz
     }
     let (first, second) = split(places, &bounds_of(places, rows), rows, rows.len() * (count / 2) / count);
     [groups(places, first, most), groups(places, second, most)].concat()
+}
+
+fn stretches(places: ArrayView2<'_, f64>, bounds: &[[f64; 2]]) -> Vec<f64> {
+    let unit =
+        RESOLUTION * bounds.iter().fold(f64::MIN_POSITIVE, |widest, [least, greatest]| widest.max(greatest - least));
+    let mut earlier = HashMap::<u64, u32>::new();
+    let stretch = |place: ArrayView1<'_, f64>| {
+        let mut hasher = DefaultHasher::new();
+        place.iter().take(bounds.len()).for_each(|at| hasher.write_i64((at / unit) as i64));
+        let count = earlier.entry(hasher.finish()).or_default();
+        *count += 1;
+        1.0 + STRETCH * f64::from(*count - 1)
+    };
+    places.rows().into_iter().map(stretch).collect()
 }
 
 fn rough(place: ArrayView1<'_, f64>) -> Vec<[f32; LANES]> {
@@ -158,13 +178,13 @@ mod tests {
 
     #[test]
     fn it_finds_what_a_look_at_every_row_does() {
-        for (rows, axes) in [(1, 1), (25, 2), (97, 3), (1_000, 2), (400, 21)] {
+        for (rows, axes) in [(1, 1), (35, 2), (97, 3), (1_000, 3), (400, 21)] {
             let places = scattered(rows, axes);
             let tree = Tree::new(places.view());
             for to in [places.row(0).to_owned(), places.row(rows / 2).mapv(|at| at + 0.01)] {
                 let distance = |row: usize| {
                     let plain = (&places.row(row) - &to).pow2().sum();
-                    (plain + LEAST_DISTANCE) * (1.0 + STRETCH * (row as f64 * GOLDEN_RATIO).fract())
+                    (plain + LEAST_DISTANCE) * if row % 5 == 0 { 1.0 + STRETCH * (row / 5) as f64 } else { 1.0 }
                 };
                 let mut wanted = Vec::from_iter((0..rows).filter(|row| row % 3 != 1));
                 wanted.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));

@@ -66,11 +66,11 @@ impl InputGradients {
         let trends = stopping.map(|stopping| Trends::record(description, &recorder, stopping));
         let futures = trends.as_ref().map_or(vec![(1.0, recorder.latent)], |trends| trends.futures.clone());
         let targets = description.signature.targets().min(recorder.latent.mean().cols());
-        let moments =
-            Vec::from_iter((0..targets).map(|target| record_moments(description, &recorder, &futures, target)));
-        let slopes = Vec::from_iter(
-            moments.iter().filter(|_| corrector.is_none()).map(|both| both.map(|it| slope(it, recorder.batch.inputs))),
-        );
+        let (moments, mut slopes): (Vec<_>, Vec<_>) =
+            (0..targets).map(|target| record_moments(description, &recorder, &futures, target)).unzip();
+        if corrector.is_some() {
+            slopes.clear();
+        }
         let all = moments.iter().chain(&slopes).flatten().copied();
         let all = Vec::from_iter(all.chain(trends.as_ref().map(|trends| trends.tangents)));
         let mut session = recorder.finish(&all)?.open(options, parameters)?;
@@ -144,8 +144,7 @@ impl Trends {
         let side_by_side = |part: &dyn Fn(usize) -> Var| (1..means.cols()).map(part).fold(part(0), Var::beside);
         let tangents = side_by_side(&|function| {
             let mean = means.columns(function..function + 1);
-            let mean = average(mean, description);
-            mean.beside(slope(mean, x))
+            average(mean, description).beside(slope(mean, description, x))
         });
         let (moved, width) = (recorder.batch.rows.input(tangents.cols()), 1 + x.cols());
         let trends = side_by_side(&|function| {
@@ -187,26 +186,29 @@ fn average(values: Var, description: &Description) -> Var {
     values.total(Axis::Draw) / description.draws as f64
 }
 
-/// The gradient of each row's value in its inputs `x`. Rows don't affect each other, so that of their sum serves.
-fn slope(values: Var, x: Var) -> Var {
-    values.sum().gradients(&[x])[0]
+/// The gradient of each row's mean value in its inputs `x`. Rows don't affect each other, so that of their sum serves.
+fn slope(values: Var, description: &Description, x: Var) -> Var {
+    average(values.sum(), description).gradients(&[x])[0]
 }
 
-/// E\[f\] and Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, in the user's units. The means are over the draws and the `futures`.
+/// E\[f\] and Var\[f\] = E\[σ² + μ²\] − E\[μ\]² for one target, in the user's units; and then their gradients in the
+/// preprocessed inputs. The means are over the draws and the `futures`.
 fn record_moments(
     description: &Description,
     recorder: &Recorder,
     futures: &[(f64, Latent)],
     target: usize,
-) -> [Var; 2] {
+) -> ([Var; 2], [Var; 2]) {
     let expected = |moment: fn(Latent) -> Var| {
         let function = |latent| recorder.signal(description, latent).columns(target..target + 1);
         futures.iter().map(|(chance, latent)| moment(function(latent)) * *chance).sum::<Var>()
     };
     let (mean, square) = (expected(|f| f.mean()), expected(|f| f.variance() + f.mean().square()));
-    let ([mean, square], (offset, scale)) =
-        ([mean, square].map(|it| average(it, description)), description.encoding.units(target));
-    [mean * scale + offset, (square - mean.square()) * scale.powi(2)]
+    let [mean_slope, square_slope] = [mean, square].map(|values| slope(values, description, recorder.batch.inputs));
+    let [mean, square] = [mean, square].map(|values| average(values, description));
+    let (offset, scale) = description.encoding.units(target);
+    let moments = [mean * scale + offset, (square - mean.square()) * scale.powi(2)];
+    (moments, [mean_slope * scale, (square_slope - mean_slope * mean * 2.0) * scale.powi(2)])
 }
 
 /// Turns gradients with respect to the preprocessed inputs into those with respect to `x`.

@@ -8,7 +8,8 @@ use crate::description::described::{Description, checked_draws};
 use crate::nearby::corrector::{Corrector, Query};
 use crate::session::adjustment::Adjustment;
 use crate::session::chunks::Rows;
-use crate::session::recorder::{Recorder, Request, SequelInput, Session};
+use crate::session::recorder::{Recorder, Request, Session};
+use crate::session::sequel_input::SequelInput;
 use dkp_core::engine::Mode;
 use dkp_core::{Error, Result, Shape, Var, limits};
 use dkp_tensor::NoiseKey;
@@ -16,7 +17,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-use std::ops::Range;
+
 use std::sync::Arc;
 
 /// The most numbers that one call returns.
@@ -134,6 +135,7 @@ impl<'a> Joint<'a> {
 
         let mut session = plan.open(&member.options, member.parameters())?;
         if is_conditioned { session.condition(description, outline) } else { session.set_block(description, &[0]) }?;
+        session.batch.sequel.map_or(Ok(()), |inputs| inputs.begin(&mut session.runner))?;
         let x = prepared;
         Ok(JointProgram {
             joint: self,
@@ -202,7 +204,7 @@ impl JointProgram<'_> {
             self.session.batch.sequel.map(|inputs| Earlier::new(inputs, description, self.draws, self.x.nrows()));
 
         for first in (0..count).step_by(self.draws) {
-            let (draws, key) = (0..self.draws.min(count - first), NoiseKey::new(description.seed, first as u64));
+            let (draws, key) = (self.draws.min(count - first), NoiseKey::new(description.seed, first as u64));
             if description.signature.has_draws() {
                 self.session.trace.feed_draws(
                     member.parameters(),
@@ -221,12 +223,12 @@ impl JointProgram<'_> {
                 }
                 match &mut earlier {
                     Some(earlier) => {
-                        earlier.set(&mut self.session, group, draws.clone())?;
+                        earlier.set(&mut self.session, group)?;
                         self.session.runner.run_chunks(key, 1)?;
                     }
                     None => self.session.runner.run(key)?,
                 }
-                for draw in draws.clone() {
+                for draw in 0..draws {
                     if let Some((earlier, deviations)) = earlier.as_mut().zip(self.deviations) {
                         earlier.note(group, draw, self.session.runner.array(deviations, draw, 0)?);
                     }
@@ -239,13 +241,15 @@ impl JointProgram<'_> {
 
     /// Gives the group's inputs, and the table of its adjustment.
     fn set_group(&mut self, group: &Group, given: RowData<'_>) -> Result<(Array2<f64>, Option<Array2<f64>>)> {
-        let (x, side) = (self.x.select(Axis(0), &group.rows), given.side.map(|all| all.select(Axis(0), &group.rows)));
+        // Any further places repeat a row, since the matrix of all must be a covariance too.
+        let rows = Vec::from_iter(group.rows.iter().copied().cycle().take(self.session.batch.rows.per_chunk));
+        let (x, side) = (self.x.select(Axis(0), &rows), given.side.map(|all| all.select(Axis(0), &rows)));
         self.session.set_rows(x.view(), side.as_ref().map(|side| side.view()))?;
         if let Some(offsets) = given.offsets {
-            let centred = offsets.select(Axis(0), &group.rows).mapv(|it| self.joint.description.encoding.centred(it));
+            let centred = offsets.select(Axis(0), &rows).mapv(|it| self.joint.description.encoding.centred(it));
             self.session.set_offsets(0, centred.view())?;
         }
-        let adjustment = self.adjustment.as_ref().map(|all| all.select(&group.rows).table());
+        let adjustment = self.adjustment.as_ref().map(|all| all.select(&rows).table());
         self.session.set_adjustment(0, adjustment.as_ref().map(|table| table.view()))?;
         Ok((x, adjustment))
     }
@@ -296,19 +300,16 @@ impl Earlier {
         Self { inputs, deviations: Array3::zeros((draws, rows, description.latent_width())), generator }
     }
 
-    fn set(&mut self, session: &mut Session, group: &Group, draws: Range<usize>) -> Result<()> {
-        let (SequelInput { sequel, own_noise }, shape) = (self.inputs, (GROUP_ROWS, self.deviations.dim().2));
-        session.set_padded(sequel.is_drawn, 0, Array2::ones((group.given, 1)).view())?;
-        for draw in draws {
-            let mut noise = || Array2::<f64>::from_shape_simple_fn(shape, || self.generator.sample(StandardNormal));
-            let (mut given, own) = (noise(), noise());
-            for (mut to, &row) in given.rows_mut().into_iter().zip(&group.rows[..group.given]) {
-                to.assign(&self.deviations.slice(s![draw, row, ..]));
+    fn set(&mut self, session: &mut Session, group: &Group) -> Result<()> {
+        let (draws, _, width) = self.deviations.dim();
+        let shape = (draws * GROUP_ROWS, 2 * width);
+        let mut noise = Array2::<f64>::from_shape_simple_fn(shape, || self.generator.sample(StandardNormal));
+        for (draw, mut own) in noise.axis_chunks_iter_mut(Axis(0), GROUP_ROWS).enumerate() {
+            for (place, &row) in group.rows[..group.given].iter().enumerate() {
+                own.slice_mut(s![place, ..width]).assign(&self.deviations.slice(s![draw, row, ..]));
             }
-            session.runner.set_draw(sequel.given, draw, given.view())?;
-            session.runner.set_draw(own_noise, draw, own.view())?;
         }
-        Ok(())
+        self.inputs.set(group.given, noise.view(), &mut session.runner)
     }
 
     fn note(&mut self, group: &Group, draw: usize, deviations: Array2<f64>) {

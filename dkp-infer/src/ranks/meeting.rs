@@ -5,6 +5,7 @@
 
 use dkp_core::wording::Part;
 use dkp_core::{Error, Message, Result, message};
+use ndarray::Array2;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -89,6 +90,14 @@ impl Ranks {
     /// Rank 0's span of time.
     pub(crate) fn first_time(&self, own: Duration) -> Result<Duration> {
         self.of_first(own.as_secs_f64()).map(Duration::from_secs_f64)
+    }
+
+    /// Rank 0's matrix, which has as many columns as every other's.
+    pub(crate) fn first_matrix(&self, own: Array2<f64>) -> Result<Array2<f64>> {
+        let shape = (self.of_first(own.nrows() as f64)? as usize, own.ncols());
+        let mut values = if self.is_first() { own.iter().copied().collect() } else { vec![0.0; shape.0 * shape.1] };
+        self.sum(Ok(()), &mut values)?;
+        Ok(Array2::from_shape_vec(shape, values).expect("there is a value for each entry"))
     }
 
     /// Refuses to go on unless every rank has rank 0's checksum of each of these things.

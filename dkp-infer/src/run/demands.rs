@@ -28,11 +28,8 @@ pub enum Demand {
 }
 
 /// The demands that no inference meets together with [`Demand::KeptRows`], each with the reason.
-const NOT_WITH_KEPT_ROWS: [(Demand, &str); 3] = [
-    (Demand::Ranks, "it conditions on a whole batch at once"),
-    (Demand::Graph, "it takes rows one by one"),
-    (Demand::Sequences, "they need inducing points of their own"),
-];
+const NOT_WITH_KEPT_ROWS: [(Demand, &str); 2] =
+    [(Demand::Graph, "it takes rows one by one"), (Demand::Sequences, "they need inducing points of their own")];
 
 impl Demand {
     /// Those of a problem.

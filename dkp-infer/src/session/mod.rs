@@ -13,4 +13,5 @@ pub(crate) mod distances;
 pub(crate) mod features;
 pub(crate) mod made_up;
 pub(crate) mod recorder;
+pub(crate) mod sequel_input;
 pub(crate) mod summarising;

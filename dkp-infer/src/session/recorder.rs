@@ -4,11 +4,12 @@ use super::adjustment::AdjustmentInput;
 use super::block_input::BlockInput;
 use super::chunks::Rows;
 use super::correction_input::CorrectionInput;
+use super::sequel_input::SequelInput;
 use crate::description::described::Description;
 use crate::description::kept::{KeptRows, Outline};
 use crate::rows::packing;
 use dkp_core::engine::memory::Need;
-use dkp_core::engine::{Mode, Sequel, Trace};
+use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
@@ -148,21 +149,6 @@ pub(crate) struct Batch {
     tokens: Option<(Var, usize)>,
 }
 
-/// The noise of joint draws that go on from earlier ones.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SequelInput {
-    pub sequel: Sequel,
-    /// Standard normal, for the doubt about each row's unknown cells.
-    pub own_noise: Var,
-}
-
-impl SequelInput {
-    fn record(description: &Description, rows: Rows) -> Self {
-        let by_draw = || Var::input((rows.per_chunk, description.latent_width()), rows.axes | Axes::DRAW);
-        Self { sequel: Sequel { is_drawn: rows.input(1), given: by_draw() }, own_noise: by_draw() }
-    }
-}
-
 impl Batch {
     /// `latent`, with each row's offset added.
     pub fn with_offsets(&self, description: &Description, latent: Latent) -> Latent {
@@ -200,7 +186,7 @@ impl Recorder {
             kept.map(|kept| BlockInput::record(description, kept, block_rows, block_axes)).unzip();
         let is_joint = request.mode != Mode::Marginal;
         let corrected = request.outline.map(|outline| CorrectionInput::record(description, outline, rows, is_joint));
-        let sequel = request.with_sequel.then(|| SequelInput::record(description, rows));
+        let sequel = request.with_sequel.then(|| SequelInput::record(description, rows, draws));
 
         let room = rows.tokens.zip(description.signature.layout().token_columns());
         let tokens = room.map(|(room, columns)| (Var::input((room, 3), rows.axes), columns));

@@ -21,6 +21,17 @@ pub(crate) struct Part {
 }
 
 impl Part {
+    /// A step that cannot be cut up. Every rank takes it whole, and follows the first one's gradient.
+    pub fn whole(ranks: &Ranks, draws: usize, chunks: usize) -> Self {
+        Self {
+            draws: 0..draws,
+            chunks: 0..chunks,
+            all_draws: draws,
+            weight: ranks.is_first().into(),
+            busy: ranks.count(),
+        }
+    }
+
     pub fn of(ranks: &Ranks, draws: usize, chunks: usize) -> Result<Self> {
         if draws * chunks == 1 && ranks.count() > 1 {
             return Err(Error::Setting("this fit cannot be shared among ranks, since its step has one draw of one chunk of rows; use a larger batch, or one process".into()));

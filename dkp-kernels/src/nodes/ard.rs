@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// G = X̃ X̃ᵀ / N, where X̃ is the N standardised inputs, each divided by its own learned lengthscale.
 ///
-/// By itself it is a linear function of the columns. A kernel on it makes a smooth one. Each of C columns of codes adds 1 / (C ℓ²) for two
-/// rows of one category.
+/// By itself it is a linear function of the columns. A kernel on it makes a smooth one. A column of codes counts as the last of the
+/// inputs, and adds 1 / (N ℓ²) for two rows of one category.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ard {
@@ -51,12 +51,10 @@ impl ModelNode for Ard {
     }
 
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
-        let of_inputs = || columns.gram(scaled_features(columns.inputs().len(), self.lengthscale, self.warped, cx), cx);
-        let weights = || {
-            let count = columns.codes().len();
-            cx.scope("codes", |cx| scaled_features(count, self.lengthscale, false, cx)(Var::full((1, count), 1.0)))
-        };
-        columns.with_codes(of_inputs, weights, cx)
+        let (inputs, all) = (columns.inputs().len(), columns.inputs().len() + columns.codes().len());
+        let scaled = scaled_features(all, self.lengthscale, self.warped, cx);
+        let of_inputs = || columns.gram(|values| scaled(values.pad((values.rows(), all), 0, 0)).columns(0..inputs), cx);
+        columns.with_codes(of_inputs, || scaled(Var::full((1, all), 1.0)).columns(inputs..all), cx)
     }
 
     fn takes_codes(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use super::{DataSource, abridged, column_names};
 use crate::FitOptions;
+use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
 use dkp_core::{BatchSource, Error, Field, FieldKind, Layout, Message, Model, Result, RowColumns, TokenKind, message};
 use dkp_data::{Columns, Dataset, Images, Table};
@@ -12,6 +13,8 @@ const TRAINING_SPLIT: &str = "train";
 const MOST_NAMES_SHOWN: usize = 8;
 /// A target with no more whole values than this may be classes.
 const FEW_VALUES: usize = 10;
+/// The memory that each byte of a table's file may come to take, if it is compressed or its cells are short.
+const MEMORY_A_BYTE: usize = 16;
 
 /// How files become data to train on. Each list of columns is as [`column_names`] takes it.
 #[derive(Clone, Debug, Default)]
@@ -100,7 +103,7 @@ impl Preparation {
         let form = table.form();
         let columns = self.classes.into_iter().fold(self.columns(&table, options)?, Columns::classes);
         let columns = options.with_target_kind(columns.keep(source.kept_columns()));
-        let columns = if options.ranks.is_some() { columns.on_disk() } else { columns };
+        let columns = if options.ranks.is_some() || could_outgrow_memory(source) { columns.on_disk() } else { columns };
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?.trimming_vocabulary();
         let mut summary = describe_table(&data, &form);
         if options.spec.is_none() && options.preset_likelihood().is_none() {
@@ -147,6 +150,12 @@ impl Preparation {
             None => Ok(images.whitened()),
         }
     }
+}
+
+/// Whether the table is better read to disk, which changes no result.
+fn could_outgrow_memory(source: &DataSource) -> bool {
+    let bytes = source.path.metadata().map_or(0, |file| file.len() as usize);
+    memory::limit().is_some_and(|room| bytes.saturating_mul(MEMORY_A_BYTE) > room)
 }
 
 /// The columns that a model graph reads, in the table's order. The rest then need not be readable, nor be there at

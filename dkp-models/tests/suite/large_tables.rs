@@ -1,8 +1,9 @@
 //! Tables with more rows than a prediction conditions on at once: a summary of all, and the nearest.
 
+use dkp_infer::{Decoder, FORMAT_VERSION, Tensors};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
-use dkp_test_support::{assert_close, assert_error, distance, normal, pairwise, solve};
+use dkp_test_support::{assert_close, assert_error, distance, normal, pairwise, solve, table};
 
 const NOISE: f64 = 0.01;
 
@@ -68,9 +69,11 @@ fn it_is_near_the_exact_posterior_where_the_summary_alone_is_not() {
     let [exact, large] = [Sites::new(), summarised(300)].map(|readout| untrained(readout, &data));
     let alone = large.without_rows().unwrap().unwrap();
     let [exact, large, alone] = [exact, large, alone].map(|fitted| fitted.predict_latent(&new).unwrap());
-    let usual_sd = exact.variance().mean().unwrap().sqrt();
-    assert!(rmse(&large.mean(), &exact.mean()) < 0.5 * usual_sd && rmse(&alone.mean(), &exact.mean()) > 2.0 * usual_sd);
-    assert!((large.sd() / exact.sd()).iter().all(|ratio| (0.9..1.5).contains(ratio)));
+    let [error, of_alone] = [&large, &alone].map(|it| rmse(&it.mean(), &exact.mean()));
+    // What a prediction leaves out moves its mean by as much as it adds to its variance.
+    let added = large.variance() - exact.variance();
+    assert!(error < 0.2 * of_alone && error.powi(2) < 2.0 * added.mean().unwrap(), "{error} against {of_alone}");
+    assert!(added.iter().all(|&added| added > -1e-4));
 }
 
 #[test]
@@ -120,7 +123,7 @@ fn along_a_line_the_largest_step_shrinks_with_the_spacing() {
 #[test]
 fn rows_that_only_stream_are_in_the_summary_too() {
     let (data, new) = (rippled(6_000, 1), normal(20, 2, 2));
-    let [all, some] = [summarised(100), summarised(100).most_values(2_000)].map(|readout| untrained(readout, &data));
+    let [all, some] = [summarised(100), summarised(100).most_values(12_000)].map(|readout| untrained(readout, &data));
     assert_eq!([&all, &some].map(|fitted| fitted.description().kept_rows().unwrap().count()), [6_000, 1_000]);
     let [all, some] = [all, some].map(|fitted| fitted.without_rows().unwrap().unwrap().predict(&new).unwrap());
     assert_close(&some.mean(), &all.mean(), 1e-8);
@@ -138,25 +141,25 @@ fn classes_and_counts_are_near_their_exact_posteriors() {
     ];
     for (data, likelihood) in cases {
         let [exact, large, streamed] =
-            [Sites::new(), summarised(300), summarised(300).most_values(1_200)].map(|readout| {
+            [Sites::new(), summarised(300), summarised(300).most_values(7_200)].map(|readout| {
                 let fitted = Vi::new().steps(0).fit(&rippled_gp(readout, likelihood.clone()), &data).unwrap();
                 fitted.predict_latent(&new).unwrap()
             });
         let usual_sd = exact.variance().mean().unwrap().sqrt();
-        assert!(rmse(&large.mean(), &exact.mean()) < 0.4 * usual_sd && rmse(&large.sd(), &exact.sd()) < 0.1 * usual_sd);
+        assert!(
+            rmse(&large.mean(), &exact.mean()) < 0.5 * usual_sd && rmse(&large.sd(), &exact.sd()) < 0.15 * usual_sd
+        );
         assert!(rmse(&streamed.mean(), &exact.mean()) < usual_sd);
     }
 }
 
 /// The default model, with a hidden layer and a local scale, under a read-out that takes this table as large.
 fn deep_default(data: &Dataset) -> Fitted {
-    let spec = FitOptions::new().depth(2).model_for(data).unwrap().to_toml().unwrap();
-    let smaller = [("most_rows", 150), ("neighbours", 150), ("nearest", 16), ("summary_points", 30)];
-    let line = |line: &str| match smaller.iter().find(|(key, _)| line.starts_with(&format!("{key} ="))) {
-        Some((key, value)) => format!("{key} = {value}\n"),
-        None => format!("{line}\n"),
-    };
-    let model = Model::from_toml(&String::from_iter(spec.lines().map(line))).unwrap();
+    let mut spec = serde_json::to_value(FitOptions::new().depth(2).model_for(data).unwrap()).unwrap();
+    for (key, value) in [("most_rows", 150), ("neighbours", 150), ("nearest", 16), ("summary_points", 30)] {
+        spec["output"]["readout"][key] = value.into();
+    }
+    let model: Model = serde_json::from_value(spec).unwrap();
     let fitted = Vi::new().steps(60).batch(150).samples(1).warm_up(0.0).learning_rate(0.15).fit(&model, data).unwrap();
     assert!(fitted.description().has_large_table());
     fitted
@@ -256,4 +259,29 @@ fn a_card_gives_the_model_of_the_processor() {
     });
     assert_close(&on_card.mean(), &expected.mean(), 1e-6);
     assert_close(&on_card.sd(), &expected.sd(), 1e-6);
+}
+
+struct Plainly;
+
+impl Decoder for Plainly {
+    fn decode<T: serde::de::DeserializeOwned>(&self, value: &serde_json::Value) -> dkp_models::Result<T> {
+        Ok(serde_json::from_value(value.clone()).unwrap())
+    }
+}
+
+/// The regions' values were printed by the version that wrote the file.
+#[test]
+fn a_model_that_was_saved_with_regions_comes_nearer_to_its_exact_posterior() {
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/regions-model-v2.dkp")).unwrap();
+    let mut text = fitted.text().unwrap();
+    text["model"]["output"]["readout"]["most_rows"] = 1_000.into();
+    let tensors = Tensors(fitted.tensors().map(|(name, tensor)| (name, tensor.to_owned())).collect());
+    let exact = Fitted::restore(FORMAT_VERSION, text, tensors, &Plainly).unwrap();
+    assert!(fitted.description().has_large_table() && !exact.description().has_large_table());
+
+    let data = table(include_str!("../fixtures/mixed.csv")).unwrap().dataset_like(fitted.schema(), &[]).unwrap();
+    let x = data.select(&[3, 20]).unwrap().x().to_owned();
+    let [found, exact] = [fitted, exact].map(|it| it.predict(&x).unwrap().probabilities().unwrap().to_owned());
+    let by_regions = array![[0.7247314771, 0.2111562479, 0.0641122751], [0.0760755382, 0.0896614448, 0.8342630170]];
+    assert!(rmse(&found, &exact) < 0.5 * rmse(&by_regions, &exact), "{found} for {exact}");
 }

@@ -118,20 +118,10 @@ fn a_table_too_small_to_check_says_so() {
 
 /// The expected values were printed by the version that wrote the files.
 #[test]
-fn the_frozen_models_that_keep_their_rows_predict_as_they_did() {
-    let predict = |bytes: &[u8]| {
-        let table = table(include_str!("../fixtures/mixed.csv")).unwrap();
-        let fitted = Fitted::from_bytes(bytes).unwrap();
-        let data = table.dataset_like(fitted.schema(), &[]).unwrap().select(&[3, 20]).unwrap();
-        fitted.predict(data.x()).unwrap()
-    };
-    let numbers = predict(include_bytes!("../fixtures/default-model-v2.dkp"));
+fn the_frozen_model_that_keeps_its_rows_predicts_as_it_did() {
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/default-model-v2.dkp")).unwrap();
+    let data = table(include_str!("../fixtures/mixed.csv")).unwrap().dataset_like(fitted.schema(), &[]).unwrap();
+    let numbers = fitted.predict(data.select(&[3, 20]).unwrap().x()).unwrap();
     assert_close(&numbers.mean(), &array![[0.1401127914], [1.7196496980]], 1e-7);
     assert_close(&numbers.sd(), &array![[0.0004767439], [0.0005117197]], 1e-7);
-    let classes = predict(include_bytes!("../fixtures/regions-model-v2.dkp"));
-    assert_close(
-        classes.probabilities().unwrap(),
-        &array![[0.7247314771, 0.2111562479, 0.0641122751], [0.0760755382, 0.0896614448, 0.8342630170]],
-        1e-7,
-    );
 }

@@ -52,14 +52,14 @@ impl Sites {
         Self { most_rows, ..self }
     }
 
-    /// Sets how many of the nearest rows correct the summary of a larger table, in each prediction. A table of under four times
+    /// Sets how many of the nearest rows correct the summary of a larger table, in each prediction. A table of under 16 times
     /// `most_rows` takes up to twice as many. The default is 64.
     #[must_use]
     pub fn nearest(self, nearest: usize) -> Self {
         Self { nearest, ..self }
     }
 
-    /// Sets the most input values that the model keeps, beyond which rows only stream through its summary. The default is 2²⁵.
+    /// Sets the most input values that the model keeps, beyond which rows only stream through its summary. The default is 2²⁴.
     #[must_use]
     pub fn most_values(self, most_values: usize) -> Self {
         Self { most_values, ..self }

@@ -78,7 +78,11 @@ impl PlannedStep {
         let (settings, purpose) = (&setup.settings, Purpose::Update { frozen });
         let draft = Draft::new(setup, data.adjacency(), setup.ascent.draws(), purpose)?;
         if let Some(ranks) = &settings.ranks {
-            let part = Part::of(ranks, draft.draws, draft.chunks())?;
+            // A read-out that conditions on rows takes a whole batch at once. The ranks share its summary.
+            let part = match setup.description.kept {
+                Some(_) => Part::whole(ranks, draft.draws, draft.chunks()),
+                None => Part::of(ranks, draft.draws, draft.chunks())?,
+            };
             drop(draft);
             return Self::shared(setup, Draft::of_part(setup, data.adjacency(), &part, purpose)?, ranks, part);
         }
