@@ -19,8 +19,9 @@ use std::sync::Arc;
 /// The map has about this many values, within these limits on its axes.
 const MAP_VALUES: usize = 1 << 22;
 const MAP_AXES: (usize, usize) = (12, 128);
-/// The rows whose leave-one-out errors are kept.
-const SAMPLED_ROWS: usize = 1_024;
+/// The leave-one-out errors are kept of one row in this many, within these limits on their number.
+const ROWS_A_SAMPLED: usize = 4;
+const SAMPLED_ROWS: (usize, usize) = (1_000, 3_000);
 const CHUNK_ROWS: usize = 128;
 const CHUNKS: usize = 8;
 
@@ -64,7 +65,7 @@ pub(crate) fn outline(model: Centred<'_>, data: Option<&dyn BatchSource>, ranks:
 /// The moments of the functions at the first kept rows, each from all other rows.
 fn left_out(model: Centred<'_>, kept: &KeptRows, corrector: &Corrector) -> Result<Array2<f64>> {
     let (description, outline) = (model.description, corrector.outline());
-    let count = SAMPLED_ROWS.min(kept.count());
+    let count = (kept.count() / ROWS_A_SAMPLED).clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1).min(kept.count());
     let chunking = Rows::streamed(CHUNKS, CHUNK_ROWS);
     let recorder = model.record(Request { outline: Some(outline), ..model.request(chunking) });
     let (input, block) = BlockInput::record(description, kept, CHUNK_ROWS, chunking.axes);
