@@ -182,9 +182,9 @@ impl Model {
     fn predict<'py>(&self, py: Python<'py>, columns: Vec<Column>, wanted: Wanted) -> Answer<Array<'py>> {
         let fitted = self.fitted();
         let mut blocks = released(py, || table(columns)?.inputs(fitted.schema()))?;
-        let (length, mut parts) = (BLOCK_ROWS, Vec::new());
+        let mut parts = Vec::new();
         while let Some(part) =
-            released(py, || blocks.read(length)?.map(|block| summaries(&fitted, &block, &wanted)).transpose())?
+            released(py, || blocks.read(BLOCK_ROWS)?.map(|block| summaries(&fitted, &block, &wanted)).transpose())?
         {
             parts.push(part);
             py.check_signals()?;

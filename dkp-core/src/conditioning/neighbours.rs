@@ -32,7 +32,7 @@ pub struct Neighbourhood {
 /// What their neighbours add at R data rows, for each of C functions.
 #[derive(Clone, Copy, Debug)]
 pub struct Corrections {
-    /// For each function in turn: aᵀ y, then aᵀ r(S, x), and then the M entries of U_Sᵀ a. If the solver reads any
+    /// For each function in turn: aᵀ y, then aᵀ r(S, x) in units of the kernel, and then the M entries of U_Sᵀ a. If the solver reads any
     /// [`ErrorSample`], that of each row's neighbours follows.
     pub table: Var,
     /// If the rows are taken together, the correlations that are left in each function's residual, side by side: R × C R.
@@ -40,7 +40,12 @@ pub struct Corrections {
 }
 
 impl Corrections {
-    /// Those three parts of one function.
+    /// The column of the [`table`](Self::table) that holds the variance which neighbours take from one function.
+    pub fn removed_column(function: usize, points: usize) -> usize {
+        function * (2 + points) + 1
+    }
+
+    /// The three parts of one function.
     pub(super) fn of_function(&self, function: usize, points: usize) -> [Var; 3] {
         let start = function * (2 + points);
         [0..1, 1..2, 2..2 + points].map(|part| self.table.columns(start + part.start..start + part.end))
@@ -82,16 +87,17 @@ impl Model {
         let of_function = |function: usize| residual.map(|block| block * multiples.columns(function..function + 1));
         let solve = |function: usize| tapered.solve(&of_function(function), function, cx);
         let solutions = Vec::from_iter((0..multiples.cols()).map(solve));
-        let columns = |solution: &Solution| {
+        let columns = |(function, solution): (usize, &Solution)| {
             let taken = near.of_block.dot(solution.weights()).t();
-            solution.moments().0.beside(solution.explained().square().row_sums()).beside(taken)
+            let removed = solution.explained().square().row_sums() / multiples.columns(function..function + 1);
+            solution.moments().0.beside(removed).beside(taken)
         };
         let errors = self
             .errors_of_neighbours(&observations, &solutions, near, cx)
             .map(|errors| errors.side_by_side(kernel.rows()));
         let left = |solution: &Solution| solution.covariance().map(correlations);
         Some(Corrections {
-            table: solutions.iter().map(columns).chain(errors).reduce(Var::beside)?,
+            table: solutions.iter().enumerate().map(columns).chain(errors).reduce(Var::beside)?,
             correlations: solutions.iter().map_while(left).reduce(Var::beside),
         })
     }

@@ -56,10 +56,15 @@ impl Default for Conditioning {
 }
 
 impl Conditioning {
-    /// The rows that correct the summary of a table of this many. Towards `most_rows` it rises to twice `nearest`, so that little is
-    /// lost where the exact solution ends.
+    /// How much more care the predictions of a table of this many rows get than those of a very large one. It rises from one to 16
+    /// towards `most_rows`, so that little is lost where the exact solution ends.
+    pub fn care(&self, rows: usize) -> f64 {
+        (16.0 * self.most_rows as f64 / rows as f64).clamp(1.0, 16.0)
+    }
+
+    /// The rows that correct the summary of a table of this many: from `nearest` to twice that, as its [`care`](Self::care) rises.
     pub fn nearest_in(&self, rows: usize) -> usize {
-        (self.nearest as f64 * (16.0 * self.most_rows as f64 / rows as f64).sqrt().clamp(1.0, 2.0)) as usize
+        (self.nearest as f64 * self.care(rows).sqrt().min(2.0)) as usize
     }
 
     /// The rows whose sites are fitted together. Past `most_rows` it falls gradually, at about the same total cost.

@@ -85,7 +85,7 @@ impl RowSummary {
         let Some(corrections) = cx.corrections.get() else { return with_features(kernel.whitened()) };
         let [shift, removed, taken] = corrections.of_function(function, points);
         let solution = with_features(kernel.whitened() - taken);
-        let residual = (solution.residual - removed).max(SMALLEST_VARIANCE);
+        let residual = (solution.residual - removed * multiple).max(SMALLEST_VARIANCE);
         let covariance = |all: Var| of_function(all, function) * residual.sqrt() * residual.sqrt().t();
         let joint_residual = corrections.correlations.map(covariance);
         SummarySolution { mean: solution.mean + shift, residual, joint_residual, ..solution }

@@ -38,8 +38,9 @@ pub(crate) struct Outline {
     pub places: Array2<f64>,
     /// For the first of the kept rows: the mean of each function given all other rows, and then its variance.
     pub left_out: Array2<f64>,
-    /// The usual precision of a row's observation, in units of the kernel.
-    pub sureness: f64,
+    /// The share of the noise's variance that neighbours usually remove, for each unit of variance that the summary leaves out.
+    /// It is multiplied by the table's [care](dkp_core::engine::Conditioning::care).
+    pub usefulness: f64,
 }
 
 impl Outline {
@@ -56,7 +57,7 @@ impl Outline {
             && self.places.nrows() == rows
             && self.left_out.nrows() <= rows
             && self.left_out.ncols() == 2 * self.functions();
-        is_finite && has_shapes && (0.0..f64::INFINITY).contains(&self.sureness)
+        is_finite && has_shapes && (0.0..f64::INFINITY).contains(&self.usefulness)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::session::centred::Centred;
 use crate::session::chunks::Rows;
 use crate::session::features::{Features, Found};
 use crate::session::recorder::Request;
-use dkp_core::engine::Mode;
+use dkp_core::engine::{Corrections, Mode};
 use dkp_core::{Device, Parameters, Result};
 use dkp_tensor::{NoiseKey, Options};
 use ndarray::{Array2, ArrayView2, Axis, s};
@@ -16,9 +16,9 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-/// Neighbours can take no more from a row's variance than the summary leaves out. As that falls from the second of these shares of the
-/// noise's variance to the first, they fade out, and so cost nothing where they would change a deviation by under one percent.
-const WORTH: (f64, f64) = (0.02, 0.04);
+/// As the variance that a row's neighbours are expected to remove falls from the second of these shares of the noise's to the first,
+/// they fade out. So they cost nothing where they would change a deviation by under half a percent.
+const WORTH: (f64, f64) = (0.01, 0.02);
 /// The most features of kept rows that are remembered.
 pub(crate) const MOST_KNOWN: usize = 1 << 24;
 /// The rows in a chunk of features, for a few rows and for many.
@@ -87,12 +87,26 @@ impl Corrector {
         &self.outline
     }
 
-    /// The [table](dkp_core::engine::Corrections::table) of the rows' corrections.
+    /// How far the neighbours of a row count, from zero to one, if the summary leaves out this variance there.
+    pub fn worth(&self, residual: f64) -> f64 {
+        smooth_step(residual * self.outline.usefulness, WORTH.0, WORTH.1)
+    }
+
+    /// The [table](Corrections::table) of the rows' corrections.
     pub fn corrections(&self, query: Query<'_>) -> Result<Array2<f64>> {
         self.using(|workspace| {
             let (features, neighbours) = self.neighbours(workspace, query)?;
             self.solved(workspace, query, features, &neighbours)
         })
+    }
+
+    /// The share of the variance that the summary leaves out at some rows which their neighbours remove, for the function where that is most.
+    pub fn share_removed(&self, query: Query<'_>) -> Result<f64> {
+        let (table, points) = (self.corrections(query)?, self.outline.points.count());
+        let found = self.using(|workspace| self.features(workspace, None, query.x.nrows())?.of(query.x, None))?;
+        let removed = |function: usize| table.column(Corrections::removed_column(function, points)).sum();
+        Ok((0..self.outline.functions()).map(removed).fold(0.0, f64::max)
+            / found.residuals.sum().max(f64::MIN_POSITIVE))
     }
 
     /// The program that [`together`](Self::together) takes, for up to this many rows.
@@ -104,7 +118,7 @@ impl Corrector {
         LocalSolve::new(self.model(), &self.outline, request)
     }
 
-    /// The rows' corrections, and the [correlations](dkp_core::engine::Corrections::correlations) that are left between them.
+    /// The rows' corrections, and the [correlations](Corrections::correlations) that are left between them.
     ///
     /// Those are taken under one block for all the rows, which has the nearest neighbour of each, then the second nearest, and so on.
     pub fn together(&self, solve: &mut LocalSolve, query: Query<'_>) -> Result<[Array2<f64>; 2]> {
@@ -166,7 +180,7 @@ impl Corrector {
     fn neighbours(&self, workspace: &mut Workspace, query: Query<'_>) -> Result<(Array2<f64>, Vec<Vec<Neighbour>>)> {
         let Found { features, residuals, .. } =
             self.features(workspace, None, query.x.nrows())?.of(query.x, query.adjustment)?;
-        let worths = residuals.mapv(|residual| smooth_step(residual * self.outline.sureness, WORTH.0, WORTH.1));
+        let worths = residuals.mapv(|residual| self.worth(residual));
 
         let mut neighbours = vec![Vec::new(); worths.len()];
         if worths.iter().all(|&worth| worth == 0.0) {

@@ -19,9 +19,15 @@ use std::sync::Arc;
 /// The map has about this many values, within these limits on its axes.
 const MAP_VALUES: usize = 1 << 22;
 const MAP_AXES: (usize, usize) = (12, 128);
-/// The leave-one-out errors are kept of one row in this many, within these limits on their number.
+/// The rows at which neighbours are tried, to see what share they remove of the variance that the summary leaves out. It is taken
+/// as at least this, so that a row of which much is left out always has them.
+const TRIED_ROWS: usize = 128;
+const LEAST_SHARE: f64 = 0.1;
+/// The leave-one-out errors are kept of one row in this many, within these limits on their number. In a table of very many rows, any
+/// sample shows only the broad changes. So there the number falls again, as this over the rows.
 const ROWS_A_SAMPLED: usize = 4;
 const SAMPLED_ROWS: (usize, usize) = (1_000, 3_000);
+const SAMPLED_TIMES_ALL: usize = 1 << 26;
 const CHUNK_ROWS: usize = 128;
 const CHUNKS: usize = 8;
 
@@ -51,21 +57,43 @@ pub(crate) fn outline(model: Centred<'_>, data: Option<&dyn BatchSource>, ranks:
     for lot in data.into_iter().flat_map(|data| description.further_rows(data)) {
         sums.add(&with_settled_sites(model, lot?)?, None)?;
     }
-    let (parameters, points, sureness) = (model.parameters.raw().to_vec(), sums.summary()?, sums.sureness());
-    let mut outline = Outline { parameters, points, axes, places, left_out: Array2::zeros((0, 0)), sureness };
+    let (parameters, points) = (model.parameters.raw().to_vec(), sums.summary()?);
+    let mut outline =
+        Outline { parameters, points, axes, places, left_out: Array2::zeros((0, 0)), usefulness: f64::MAX };
     outline.left_out = Array2::zeros((0, 2 * outline.functions()));
+
+    let first_rows = Query {
+        first_kept: Some(0),
+        ..Query::new(kept.inputs().slice_move(s![..kept.count().min(TRIED_ROWS), ..]), None)
+    };
+    let (share, mut outline) = correcting(model, outline, |corrector| corrector.share_removed(first_rows))?;
+    let care = description.model.conditioning().map_or(1.0, |conditioning| conditioning.care(kept.count()));
+    outline.usefulness = sums.sureness() * share.clamp(LEAST_SHARE, 1.0) * care;
     if !description.model.reads_errors() {
         return Ok(outline);
     }
+    let (left_out, outline) = correcting(model, outline, |corrector| left_out(model, kept, corrector))?;
+    Ok(Outline { left_out, ..outline })
+}
+
+/// Does `work` with the corrector of an unfinished outline, and gives that outline back.
+fn correcting<T>(
+    model: Centred<'_>,
+    outline: Outline,
+    work: impl FnOnce(&Corrector) -> Result<T>,
+) -> Result<(T, Outline)> {
     let outline = Arc::new(outline);
-    let left_out = left_out(model, kept, &Corrector::new(model, outline.clone()))?;
-    Ok(Outline { left_out, ..Arc::unwrap_or_clone(outline) })
+    let result = work(&Corrector::new(model, outline.clone()))?;
+    Ok((result, Arc::unwrap_or_clone(outline)))
 }
 
 /// The moments of the functions at the first kept rows, each from all other rows.
 fn left_out(model: Centred<'_>, kept: &KeptRows, corrector: &Corrector) -> Result<Array2<f64>> {
     let (description, outline) = (model.description, corrector.outline());
-    let count = (kept.count() / ROWS_A_SAMPLED).clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1).min(kept.count());
+    let count = (kept.count() / ROWS_A_SAMPLED)
+        .min(SAMPLED_TIMES_ALL / kept.count())
+        .clamp(SAMPLED_ROWS.0, SAMPLED_ROWS.1)
+        .min(kept.count());
     let chunking = Rows::streamed(CHUNKS, CHUNK_ROWS);
     let recorder = model.record(Request { outline: Some(outline), ..model.request(chunking) });
     let (input, block) = BlockInput::record(description, kept, CHUNK_ROWS, chunking.axes);
@@ -80,7 +108,7 @@ fn left_out(model: Centred<'_>, kept: &KeptRows, corrector: &Corrector) -> Resul
             let x = kept.inputs().slice_move(s![rows.clone(), ..]);
             let corrections = corrector.corrections(Query { first_kept: Some(rows.start), ..Query::new(x, None) })?;
             session.set_chunk(chunk, x, None)?;
-            session.set_corrections(chunk, corrections.view())?;
+            session.set_corrections(chunk, Some(corrections.view()))?;
             input.set(kept, &Vec::from_iter(rows.clone()), chunk, &mut session.runner)?;
         }
         session.runner.run_chunks(NoiseKey::new(0, 0), run.len())?;

@@ -116,9 +116,10 @@ pub struct Conditioned {
     /// With a summary, the most of a prediction's error that the rows would remove, as a share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     gain_of_rows: Option<f64>,
-    /// With both the rows and their summary, the usual precision of an observation, in units of the kernel.
+    /// With both the rows and their summary, the share of the noise's variance that neighbours remove, for each unit of
+    /// variance that the summary leaves out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    sureness: Option<f64>,
+    usefulness: Option<f64>,
 }
 
 impl Conditioned {
@@ -126,8 +127,8 @@ impl Conditioned {
     pub fn new(parameters: Parameters, rows: KeptRows) -> Self {
         let rows = KeptRows { outline: rows.outline_under(&parameters).cloned(), ..rows };
         let gain_of_rows = points_of(&rows).summary.as_ref().map(|summary| summary.gain);
-        let sureness = rows.outline.as_ref().map(|outline| outline.sureness);
-        Self { learned: Learned { parameters }, rows: Some(rows), gain_of_rows, sureness }
+        let usefulness = rows.outline.as_ref().map(|outline| outline.usefulness);
+        Self { learned: Learned { parameters }, rows: Some(rows), gain_of_rows, usefulness }
     }
 }
 
@@ -145,7 +146,7 @@ impl Posterior for Conditioned {
     fn parameters_mut(&mut self) -> &mut Parameters {
         // An outline holds only under the parameters that it was made with.
         if self.rows.as_mut().and_then(|rows| rows.outline.take()).is_some() {
-            (self.gain_of_rows, self.sureness) = (None, None);
+            (self.gain_of_rows, self.usefulness) = (None, None);
         }
         &mut self.learned.parameters
     }
@@ -173,12 +174,12 @@ impl Posterior for Conditioned {
     fn restore(&mut self, description: &Description, tensors: &mut Tensors) -> Result<()> {
         self.learned.restore(description, tensors)?;
         let points = self.gain_of_rows.map(|gain| restored_points(description, gain, tensors)).transpose()?;
-        if points.is_some() && self.sureness.is_none() {
+        if points.is_some() && self.usefulness.is_none() {
             self.rows = points;
             return Ok(());
         }
         let mut rows = description.assembled_rows(tensors.take(KEPT_TABLE)?, tensors.take(KEPT_SITES)?)?;
-        if let Some(sureness) = self.sureness {
+        if let Some(usefulness) = self.usefulness {
             let [axes, places, left_out] = OUTLINE.map(|name| tensors.take(name));
             let outline = Outline {
                 parameters: self.learned.parameters.raw().to_vec(),
@@ -186,7 +187,7 @@ impl Posterior for Conditioned {
                 axes: axes?.reversed_axes(),
                 places: places?.reversed_axes(),
                 left_out: left_out?,
-                sureness,
+                usefulness,
             };
             rows.outline = Some(Arc::new(Some(outline).filter(|it| it.suits(rows.count())).ok_or_else(mismatch)?));
         }

@@ -122,7 +122,7 @@ impl InputGradients {
 /// Sets the rows' adjustment, and the corrections that go with it.
 fn set_adjusted(session: &mut Session, corrector: Option<&Corrector>, query: Query<'_>) -> Result<()> {
     session.set_adjustment(0, query.adjustment)?;
-    corrector.map_or(Ok(()), |corrector| session.set_corrections(0, corrector.corrections(query)?.view()))
+    corrector.map_or(Ok(()), |corrector| session.set_corrections(0, Some(corrector.corrections(query)?.view())))
 }
 
 /// How far trends have moved the latent functions since the edge of the training range, as a function of the inputs.

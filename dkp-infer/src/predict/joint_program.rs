@@ -255,7 +255,7 @@ impl JointProgram<'_> {
     }
 
     fn set_corrections(&mut self, [table, correlations]: [Array2<f64>; 2]) -> Result<()> {
-        self.session.set_corrections(0, table.view())?;
+        self.session.set_corrections(0, Some(table.view()))?;
         let input = self.session.batch.corrected.and_then(|input| input.corrections.correlations);
         input.map_or(Ok(()), |input| self.session.set_padded(input, 0, correlations.view()))
     }

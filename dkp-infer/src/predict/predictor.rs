@@ -16,7 +16,7 @@ use crate::session::chunks::Rows;
 use crate::session::recorder::{Recorder, Request, Session};
 
 use dkp_core::engine::{Family, Mode};
-use dkp_core::{Adjacency, Error, Result};
+use dkp_core::{Adjacency, Error, Result, Var};
 use dkp_tensor::NoiseKey;
 use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayViewMut4, Axis, CowArray, Ix2, ShapeBuilder, s};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -183,7 +183,8 @@ struct Predictor {
     /// Those of the latent functions, if the model's rows can be adjusted.
     moments: Option<Arc<Outcomes>>,
     threads: usize,
-    corrector: Option<Arc<Corrector>>,
+    /// For a large table: what corrects its summary, and the variance that the summary leaves out at each row.
+    corrector: Option<(Arc<Corrector>, Var)>,
 }
 
 impl Predictor {
@@ -213,10 +214,12 @@ impl Predictor {
         let recorder = Recorder::new(description, request);
         let outcomes = Arc::new(Outcomes::record(description, &recorder, purpose.quantity)?);
         let moments = request.with_adjustment.then(|| Arc::new(Outcomes::of_moments(description, &recorder)));
-        let outputs = Vec::from_iter(outcomes.outputs().chain(moments.iter().flat_map(|moments| moments.outputs())));
+        let residuals = outline.and_then(|_| Some(recorder.cx.summary_features()?.1));
+        let of_moments = moments.iter().flat_map(|moments| moments.outputs());
+        let outputs = Vec::from_iter(outcomes.outputs().chain(of_moments).chain(residuals));
         let mut session = recorder.finish(&outputs)?.open(&member.options, member.parameters())?;
         session.condition(description, outline)?;
-        Ok(Self { purpose, session, outcomes, moments, threads, corrector })
+        Ok(Self { purpose, session, outcomes, moments, threads, corrector: corrector.zip(residuals) })
     }
 
     fn adjustment(
@@ -265,10 +268,32 @@ impl Predictor {
 
     /// The parameters of each row's mixture, indexed by row, column, component and parameter.
     fn run(&mut self, member: &Member, job: &Job<'_>, wanted: &Outcomes) -> Result<Array4<f64>> {
+        let corrector = self.corrector.as_ref().map(|(corrector, _)| corrector.clone());
+        // Only the whole function's residual says which rows need their neighbours.
+        let Some(corrector) = corrector.as_deref().filter(|_| self.purpose.quantity.component().is_none()) else {
+            return Ok(self.pass(member, job, wanted, corrector.as_deref())?.0);
+        };
+        let (mut all, residuals) = self.pass(member, job, wanted, None)?;
+        let rows = Vec::from_iter((0..residuals.len()).filter(|&row| corrector.worth(residuals[row]) > 0.0));
+        let (corrected, _) = self.pass(member, &job.select(&rows), wanted, Some(corrector))?;
+        for (&row, values) in rows.iter().zip(corrected.outer_iter()) {
+            all.index_axis_mut(Axis(0), row).assign(&values);
+        }
+        Ok(all)
+    }
+
+    /// The same, with the corrections of any `corrector`; and for a large table, each row's residual variance.
+    fn pass(
+        &mut self,
+        member: &Member,
+        job: &Job<'_>,
+        wanted: &Outcomes,
+        corrector: Option<&Corrector>,
+    ) -> Result<(Array4<f64>, Vec<f64>)> {
         let row_offsets =
             job.offsets.as_ref().map(|offsets| offsets.mapv(|it| member.description.encoding.centred(it)));
         let adjustment = job.adjustment.as_ref().map(Adjustment::table);
-        let mut parameters = zeros(job, wanted);
+        let (mut parameters, mut residuals) = (zeros(job, wanted), Vec::new());
         let (chunking, lengths) = (self.session.batch.rows, member.description.lengths(job.x.view()));
         for run in Vec::from_iter(chunking.split(job.x.nrows(), |row| lengths[row])).chunks(chunking.chunks) {
             let span = run[0].start..run[run.len() - 1].end;
@@ -279,15 +304,11 @@ impl Predictor {
                     adjustment.as_ref().map(|table| table.slice(s![span.clone(), ..])),
                 )
             };
-            let corrections = self.corrector.as_ref().map(|corrector| corrector.corrections(query)).transpose()?;
+            let corrections = corrector.map(|corrector| corrector.corrections(query)).transpose()?;
             for (chunk, rows) in run.iter().enumerate() {
                 let part = s![rows.clone(), ..];
-                if let Some(corrections) = &corrections {
-                    self.session.set_corrections(
-                        chunk,
-                        corrections.slice(s![rows.start - span.start..rows.end - span.start, ..]),
-                    )?;
-                }
+                let own = s![rows.start - span.start..rows.end - span.start, ..];
+                self.session.set_corrections(chunk, corrections.as_ref().map(|table| table.slice(own)))?;
                 self.session.set_chunk(chunk, job.x.slice(part), job.side.as_ref().map(|side| side.slice(part)))?;
                 self.session.set_adjustment(chunk, adjustment.as_ref().map(|table| table.slice(part)))?;
                 if let Some(row_offsets) = &row_offsets {
@@ -297,9 +318,12 @@ impl Predictor {
             self.session.runner.run_chunks(NoiseKey::new(member.description.seed, 0), run.len())?;
             for (chunk, rows) in run.iter().enumerate() {
                 self.collect(chunk, wanted, parameters.slice_mut(s![rows.clone(), .., .., ..]))?;
+                if let Some(&(_, output)) = self.corrector.as_ref() {
+                    residuals.extend(self.session.runner.array(output, 0, chunk)?.iter().take(rows.len()));
+                }
             }
         }
-        Ok(parameters)
+        Ok((parameters, residuals))
     }
 
     /// Copies a chunk's outputs into `rows`, which is indexed by row, column, component and parameter.

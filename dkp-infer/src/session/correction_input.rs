@@ -11,6 +11,8 @@ use dkp_tensor::{Axes, Runner};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CorrectionInput {
     pub corrections: Corrections,
+    /// Those of its table.
+    pub columns: usize,
     /// The rows of the error sample, and their predictions, if the outline has one.
     sample: Option<(BlockInput, Block, Var)>,
 }
@@ -27,7 +29,7 @@ impl CorrectionInput {
             let (input, block) = BlockInput::record(description, kept, outline.left_out.nrows(), Axes::NONE);
             (input, block, Var::input(outline.left_out.dim(), Axes::NONE))
         });
-        Self { corrections, sample }
+        Self { corrections, columns: corrections.table.cols(), sample }
     }
 
     pub fn given_to(self, cx: Context) -> Context {

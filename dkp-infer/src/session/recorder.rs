@@ -12,7 +12,7 @@ use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Mode, Trace};
 use dkp_core::{Adjacency, Context, Latent, Parameters, Result, TargetKind, TokenRows, Var};
 use dkp_tensor::{Axes, Options, Program, Recording, Runner};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, ShapeBuilder, s};
 
 /// How to record a model.
 #[derive(Clone, Copy)]
@@ -321,9 +321,16 @@ impl Session {
         corrected.set_sample(description, outline, &mut self.runner)
     }
 
-    /// Sets the table of one chunk's corrections, if the program takes any.
-    pub fn set_corrections(&mut self, chunk: usize, table: ArrayView2<'_, f64>) -> Result<()> {
-        self.batch.corrected.map_or(Ok(()), |input| self.set_padded(input.corrections.table, chunk, table))
+    /// Sets the table of one chunk's corrections, or else none, if the program takes any.
+    pub fn set_corrections(&mut self, chunk: usize, table: Option<ArrayView2<'_, f64>>) -> Result<()> {
+        let Some(input) = self.batch.corrected else { return Ok(()) };
+        match table {
+            Some(table) => self.set_padded(input.corrections.table, chunk, table),
+            None => {
+                let zeros = Array2::zeros((self.batch.rows.per_chunk, input.columns).f());
+                self.set_padded(input.corrections.table, chunk, zeros.view())
+            }
+        }
     }
 
     /// Replaces the sites of the block that has been set.

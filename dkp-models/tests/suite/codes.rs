@@ -84,3 +84,13 @@ fn only_a_model_that_takes_codes_gets_them() {
     assert_eq!((inputs(FitOptions::new()), inputs(FitOptions::new().model(Family::Gp)), specs), (2, 101, [2, 101]));
     assert_error(FitOptions::new().model(Family::Gp).fit(&data.with_codes()), &["`shop` comes as codes", "with_codes"]);
 }
+
+/// It has codes, a summary and a map. The expected values were printed by the build that wrote the file.
+#[test]
+fn the_frozen_large_model_of_version_four_predicts_as_it_did() {
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/large-model-v4.dkp")).unwrap();
+    let inputs = table("shop,x\ns3,0.25\nnew,0.25\n").unwrap().inputs(fitted.schema()).unwrap().all().unwrap().inputs;
+    let prediction = fitted.predict(&inputs).unwrap();
+    assert_close(&prediction.mean(), &array![[1.3010939725], [1.2689462018]], 1e-6);
+    assert_close(&prediction.sd(), &array![[0.2664307148], [0.7335679700]], 1e-6);
+}
