@@ -109,10 +109,12 @@ fn steps_that_are_not_finite_are_reported_and_the_last_good_state_is_saved() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_table_too_large_for_a_memory_cap_is_refused() {
+fn a_table_too_large_for_a_memory_cap_streams_from_a_file_and_is_refused_from_a_pipe() {
     let desk = Desk::new();
     desk.write("large.csv", (vec!["1"; 100].join(",") + "\n").repeat(200_000));
-    let script = "ulimit -v 400000; exec \"$0\" fit large.csv --header no --target 1 -o model.dkp";
-    let (code, message) = desk.shell(script);
+    let flags = "--header no --target 1 --steps 2 -o model.dkp";
+    let (code, message) = desk.shell(&format!("ulimit -v 400000; exec \"$0\" fit large.csv {flags}"));
+    assert!(code == Some(0) && message.contains("Read 200000 row(s)"), "{message}");
+    let (code, message) = desk.shell(&format!("ulimit -v 400000; cat large.csv | \"$0\" fit - {flags}"));
     assert!(code == Some(1) && message.contains("of memory that this process may use"), "{message}");
 }

@@ -127,7 +127,8 @@ impl Corrector {
             let ranks = 0..self.description.most_neighbours();
             let by_rank = ranks.flat_map(|rank| neighbours.iter().filter_map(move |own| own.get(rank)));
             let mut taken = BTreeSet::new();
-            let block = Vec::from_iter(by_rank.filter(|(row, _)| taken.insert(*row)).take(solve.room()).copied());
+            let block = by_rank.filter(|(row, _)| taken.insert(*row)).take(solve.room());
+            let block = Vec::from_iter(block.map(|&(row, _)| (row, 1.0)));
             self.learn(workspace, block.iter())?;
             solve.set(self.model(), 0, features.view(), &block, &workspace.known)?;
             solve.session.set_chunk(0, query.x, None)?;
