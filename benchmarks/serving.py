@@ -9,13 +9,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import dkp
 import numpy as np
 from numpy.typing import NDArray
 
 SINGLE_ROWS, BULK_ROWS = 500, 20_000
-Matrix = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
 
 
 def friedman(x: Matrix) -> Matrix:

@@ -184,7 +184,8 @@ mod tests {
             for to in [places.row(0).to_owned(), places.row(rows / 2).mapv(|at| at + 0.01)] {
                 let distance = |row: usize| {
                     let plain = (&places.row(row) - &to).pow2().sum();
-                    (plain + LEAST_DISTANCE) * if row % 5 == 0 { 1.0 + STRETCH * (row / 5) as f64 } else { 1.0 }
+                    (plain + LEAST_DISTANCE)
+                        * if row.is_multiple_of(5) { 1.0 + STRETCH * (row / 5) as f64 } else { 1.0 }
                 };
                 let mut wanted = Vec::from_iter((0..rows).filter(|row| row % 3 != 1));
                 wanted.sort_by(|&a, &b| distance(a).total_cmp(&distance(b)));

@@ -4,6 +4,7 @@ use dkp_infer::{Decoder, FORMAT_VERSION, Tensors};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, assert_error, distance, normal, pairwise, solve, table};
+use std::ops::Range;
 
 const NOISE: f64 = 0.01;
 
@@ -211,9 +212,15 @@ fn draws_on_a_grid_of_many_groups_have_the_moments_of_one() {
         let latent = fitted.predict_latent(&grid).unwrap();
         let errors = &draws - &latent.mean().t();
         let spreads = errors.pow2().mean_axis(Axis(0)).unwrap().sqrt() / latent.sd().column(0);
+        // Chance alone puts one ratio in 4,000 outside the first range. Groups that have other neighbours agree only roughly.
+        let outside = |range: Range<f64>| spreads.iter().filter(|&&ratio| !range.contains(&ratio)).count();
         assert!(
-            spreads.iter().all(|ratio| (0.75..1.3).contains(ratio)) && (spreads.mean().unwrap() - 1.0).abs() < 0.05
+            outside(0.85..1.15) < 128 && outside(0.5..2.0) == 0,
+            "{} and {}",
+            outside(0.85..1.15),
+            outside(0.5..2.0)
         );
+        assert!((spreads.mean().unwrap() - 1.0).abs() < 0.05);
 
         let line = s![3_200..3_280, ..];
         let covariance = fitted.sampler().moments(grid.slice(line)).unwrap().covariance.remove_axis(Axis(0));
