@@ -109,7 +109,11 @@ impl Description {
     /// How many of a row's neighbours in a large table are the nearest on its map, and how many at most share one of its codes.
     pub(crate) fn neighbour_counts(&self) -> [usize; 2] {
         let nearest = self.model.conditioning().map_or(1, |conditioning| conditioning.nearest_in(self.kept_count()));
-        if self.schema.code_inputs().is_empty() { [nearest, 0] } else { [nearest.div_ceil(2), nearest] }
+        if self.schema.code_inputs().is_empty() {
+            [nearest, 0]
+        } else {
+            [nearest.div_ceil(3), (2 * nearest).div_ceil(3)]
+        }
     }
 
     /// The most that a row has in all.

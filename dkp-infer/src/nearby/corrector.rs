@@ -27,6 +27,8 @@ const MANY_ROWS: usize = 64;
 /// The chunks that each thread gets in one run, of features and of corrections.
 const FEATURE_CHUNKS: usize = 8;
 const SOLVES: usize = 32;
+/// The neighbours that rows which are taken together share, unless those rows are more.
+const SHARED_NEIGHBOURS: usize = 512;
 /// The fewest searches that are worth a thread.
 const SEARCHES_A_THREAD: usize = 16;
 
@@ -112,7 +114,7 @@ impl Corrector {
     /// The program that [`together`](Self::together) takes, for up to this many rows.
     pub fn joint_solve(&self, rows: usize) -> Result<LocalSolve> {
         let most_rows = self.description.model.conditioning().map_or(1, |conditioning| conditioning.most_rows);
-        let wanted = (rows * self.description.most_neighbours()).min(rows.max(self.outline.points.count()));
+        let wanted = (rows * self.description.most_neighbours()).min(rows.max(SHARED_NEIGHBOURS));
         let request = self.model().request(Rows::together(rows));
         let request = Request { mode: Mode::Covariance, block_rows: wanted.min(most_rows), ..request };
         LocalSolve::new(self.model(), &self.outline, request)

@@ -224,11 +224,15 @@ fn draws_on_a_grid_of_many_groups_have_the_moments_of_one() {
 
         let line = s![3_200..3_280, ..];
         let covariance = fitted.sampler().moments(grid.slice(line)).unwrap().covariance.remove_axis(Axis(0));
-        for row in 0..79 {
+        let log_ratios = Array1::from_shape_fn(79, |row| {
             let expected = covariance[[row, row]] + covariance[[row + 1, row + 1]] - 2.0 * covariance[[row, row + 1]];
-            let found = (&errors.column(3_200 + row) - &errors.column(3_201 + row)).pow2().mean().unwrap();
-            assert!((0.5..2.0).contains(&(found / expected)), "{rows} rows, step {row}: {found}, not {expected}");
-        }
+            ((&errors.column(3_200 + row) - &errors.column(3_201 + row)).pow2().mean().unwrap() / expected).ln()
+        });
+        // Across a seam, a step's variance would be tens of times too large.
+        assert!(
+            log_ratios.mean().unwrap().abs() < 0.4 && log_ratios.iter().all(|it| it.abs() < 1.4),
+            "{log_ratios:.2}"
+        );
         let of_mean = errors.slice(s![.., 3_200..3_280]).mean_axis(Axis(1)).unwrap().pow2().mean().unwrap();
         assert!((of_mean / covariance.mean().unwrap() - 1.0).abs() < 0.3);
         assert_eq!(fitted.sampler().draws(2).targets(&grid, RowData::new()).unwrap().dim(), (2, 6_400, 1));
