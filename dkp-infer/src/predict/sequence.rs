@@ -13,13 +13,13 @@ use std::collections::HashSet;
 
 /// The rows in a group, and how many of those are drawn already in any group but the first.
 pub(super) const GROUP_ROWS: usize = 512;
-const GIVEN_ROWS: usize = 224;
+const GIVEN_ROWS: usize = 320;
 /// The given rows that are taken from the first group, wherever they lie. They carry what a smooth function does over long distances.
 const FAR_ROWS: usize = 32;
 /// How many times as many rows are drawn after each level as before it.
 const GROWTH: usize = 4;
 /// The most earlier rows that are looked for around each new one.
-const SOUGHT: usize = 8;
+const SOUGHT: usize = 12;
 
 /// Rows that are drawn together.
 pub(super) struct Group {
