@@ -52,7 +52,7 @@ pub struct Field {
 impl Field {
     /// The codes of no category at all, which equals nothing; of a category that was never seen; and of a missing cell.
     pub const NO_CODE: f64 = -1.0;
-    const NEW_CODE: f64 = -2.0;
+    pub(crate) const NEW_CODE: f64 = -2.0;
     const MISSING_CODE: f64 = -3.0;
 
     /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.

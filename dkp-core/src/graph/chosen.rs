@@ -60,8 +60,11 @@ impl ChosenColumns {
             let are_equal = |one: Var, other: Var| (one - other).abs().less_than(0.5);
             let is_some = |codes: Var| 1.0 - are_equal(codes, Var::scalar(Field::NO_CODE));
             let shared = |one: Var, other: Var| are_equal(one, other.t()) * is_some(one);
+            // All new categories have one code, but two rows that have it need not be of one category.
+            let among_rows =
+                || are_equal(rows, Var::scalar(Field::NEW_CODE)).select(Var::identity(rows.rows()), shared(rows, rows));
             let term = Gram::new(shared(inducing, inducing), shared(rows, inducing), is_some(rows))
-                .with_joint(cx.is_joint().then(|| shared(rows, rows)))
+                .with_joint(cx.is_joint().then(among_rows))
                 .with_layout(layout(cx))
                 .map(|block| block * squares.columns(place..place + 1));
             sum = Some(sum.map_or(term, |sum| sum.zip(&term, |sum, term| sum + term)));

@@ -45,6 +45,18 @@ fn an_effect_is_the_shrunken_mean_of_its_rows_in_a_small_table_and_a_large_one()
 }
 
 #[test]
+fn two_new_categories_are_drawn_apart_and_two_rows_of_a_known_one_together() {
+    let data = read(shops(500, 100, false), "y").unwrap().with_codes();
+    for readout in [Sites::new(), Sites::new().most_rows(50).neighbours(50).summary_points(4)] {
+        let fitted = Vi::new().steps(0).fit(&effects(readout), &data).unwrap();
+        let rows = table("shop,x\nnew,0\nother,0\ns7,0\ns7,1\n").unwrap().inputs(fitted.schema());
+        let covariance = fitted.sampler().moments(&rows.unwrap().all().unwrap().inputs).unwrap().covariance;
+        let [new, known] = [0, 2].map(|row| covariance[[0, row, row + 1]] / covariance[[0, row, row]]);
+        assert!(new.abs() < 1e-3 && known > 0.999, "{new} and {known}");
+    }
+}
+
+#[test]
 fn the_default_learns_codes_and_a_refit_learns_more() {
     let options = FitOptions::new().depth(2).steps(40).no_check(true);
     let fitted = options.fit(&options.suited(read(shops(400, 80, false), "y").unwrap())).unwrap();
