@@ -10,11 +10,9 @@
 //! With every row as a neighbour, and the exact w and P, that is the exact posterior.
 
 use super::errors::ErrorSample;
+use super::observations::SMALLEST_VARIANCE;
 use super::{Observations, Solution};
 use crate::{Context, Gram, Model, Var};
-
-/// A residual variance is a difference, which rounding can take below zero.
-const SMALLEST_VARIANCE: f64 = 1e-16;
 
 /// The features of R data rows, and of the B training rows in the context's block, at a summary's M points.
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 use crate::{Context, Gram, Latent, Var};
 
 /// A variance is a difference, which rounding can take below zero.
-const SMALLEST_VARIANCE: f64 = 1e-16;
+pub(super) const SMALLEST_VARIANCE: f64 = 1e-16;
 
 /// w = r f + ε, with ε standard normal, for each of B training rows and C functions. A row with r = 0 says nothing.
 #[derive(Clone, Copy, Debug)]
@@ -143,7 +143,7 @@ impl Solution {
     }
 
     /// The posterior at each observed row without its own observation, if the prior there has the mean `centre`.
-    pub fn left_out_around(&self, centre: Var) -> Latent {
+    pub(super) fn left_out_around(&self, centre: Var) -> Latent {
         let Observations { roots, whitened, .. } = self.observations;
         let (leftover, units) = (self.leftover(), 1.0 / roots.select(roots, 1.0));
         let pull = self.factor.solve_lower_transposed(self.factor.solve_lower(whitened - roots * centre));

@@ -4,13 +4,13 @@
 //! residual as noise (Snelson and Ghahramani, 2006), so an observation w = r f + ε has the share q = 1 / (1 + r² s) of its
 //! precision left. Each function then needs only A = Σ q r² u uᵀ and b = Σ q r w u, which add up over any split of the rows.
 
+use super::observations::SMALLEST_VARIANCE;
 use super::{Block, Observations};
 use crate::{Conditional, Context, Latent, Model, Var};
 
 /// The share of its mean diagonal that is added to A, which has no rank in directions that no row has.
 const RIDGE: f64 = 1e-12;
-/// A variance is a difference, and so is the share of one that a row's own observation leaves. Rounding can take either below zero.
-const SMALLEST_VARIANCE: f64 = 1e-16;
+/// The share of a variance that a row's own observation leaves is a difference, which rounding can take below zero.
 const LEAST_LEFTOVER: f64 = 1e-6;
 
 /// t = Rᵀ f + ε for each of C functions, where f is its values at M points and ε is standard normal.

@@ -27,8 +27,7 @@ impl Distances {
         let trace = recorder.cx.trace();
         let kernel = trace.grams().iter().rfind(|(path, _)| path == "output.kernel");
         let (_, kernel) = kernel.ok_or_else(|| Error::Model("the model has no output kernel".into()))?;
-        let of_centres = kernel.ii().diagonal();
-        let squared = (kernel.tt() + of_centres.t() - kernel.ti() * 2.0) / (of_centres.mean() * RESOLUTION);
+        let squared = kernel.squared_distances() / (kernel.ii().diagonal().mean() * RESOLUTION);
 
         let mut session = model.open(recorder, &[squared])?;
         session.set_block(model.description, centres)?;
