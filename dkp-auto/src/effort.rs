@@ -17,9 +17,6 @@ const MOST_DRAWS: usize = 16;
 /// Fewer draws than this would be noisier than the centre of the posterior is biased.
 const FEWEST_DRAWS: usize = 4;
 
-/// With more latent functions than this, a factorisation for each costs more than a preset's inducing points.
-pub(crate) const MOST_FUNCTIONS: usize = 30;
-
 /// The purpose of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {

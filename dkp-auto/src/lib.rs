@@ -6,6 +6,8 @@
 #![warn(unnameable_types)]
 
 // Each module imports only from those above it.
+mod tuning;
+
 mod order;
 
 mod screening;
@@ -17,7 +19,15 @@ mod scores;
 
 mod linear;
 
+mod boosting;
+mod weighing;
+
+mod side_runs;
+
+mod renewal;
 mod trials;
+
+mod mixing;
 
 mod recipe;
 
@@ -27,11 +37,14 @@ mod planner;
 
 pub mod table;
 
+pub use boosting::Boosting;
 pub use effort::{Effort, Stage};
-pub use plan::{Plan, Procedure, Rehearsal};
+pub use plan::{Companion, Plan, Procedure, Rehearsal};
 pub use planner::Planner;
 pub use recipe::Recipe;
+pub use renewal::Renewal;
 pub use scores::{RowScore, Trial};
 pub use screening::screened::{Screened, Screening};
+pub use side_runs::{Adjust, Observer};
 pub use table::recipe::TableRecipe;
-pub use trials::{Adjust, Choice, Observer, Pace, Trials};
+pub use trials::{Choice, Pace, Trials};

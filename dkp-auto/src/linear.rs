@@ -1,12 +1,14 @@
 //! The linear model that every check of a table is set beside.
 
-use crate::effort::{MOST_FUNCTIONS, functions};
+use crate::effort::functions;
 use dkp_core::{Likelihood, Model, ParameterSpec, Schema, TargetKind};
 use dkp_kernels::{Combine, Constant, Linear, nodes};
 use dkp_posteriors::{Gaussian, Sites};
 
 /// The most rows that it conditions on, for one latent function.
 const MOST_ROWS: f64 = 2_000.0;
+/// With more latent functions than this, the comparison would cost more than it tells.
+const MOST_FUNCTIONS: usize = 30;
 /// Log odds range more widely than a standardised target does.
 const LOGIT_AMPLITUDE: f64 = 10.0;
 /// Among several classes, one must outweigh all the others together, so their functions range more widely still.

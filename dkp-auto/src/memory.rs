@@ -2,7 +2,8 @@
 
 use crate::linear::linear_model;
 use crate::plan::Plan;
-use crate::trials::{Adjust, Trials};
+use crate::side_runs::Adjust;
+use crate::trials::Trials;
 use dkp_core::{BatchSource, Layout, Model};
 use dkp_infer::{Engine, Footprint, Subset};
 use std::ops::ControlFlow;

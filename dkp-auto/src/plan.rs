@@ -1,7 +1,7 @@
 //! A fit as data.
 
 use crate::screening::screened::Screening;
-use dkp_core::Model;
+use dkp_core::{Error, Model, Result, Schema};
 use dkp_infer::{Engine, Inference};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,100 @@ pub struct Procedure {
     /// They stand for the starting values themselves, which would belong to one table only and could give its rows away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rehearsals: Vec<Rehearsal>,
+    /// The power to which the model's probabilities of classes are raised.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub sharpness: f64,
+    /// Other models with which it is mixed. It has the weight that they leave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub companions: Vec<Companion>,
+}
+
+/// A further member of a plan's mixture. It is fitted before the plan's own model, which speaks for the whole.
+///
+/// It takes the user's seed, hardware and limits, which only ever shorten its runs, but keeps its own way of fitting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Companion {
+    /// What it is, in a few words. No two have the same.
+    pub name: String,
+    /// The only one of several targets that it is a model of, if it is not of all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// Its share of the mixture, or of that target's.
+    pub weight: f64,
+    /// The power to which its probabilities of classes are raised.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub sharpness: f64,
+    /// Its model.
+    pub model: Model,
+    /// Its run on all rows.
+    pub engine: Engine,
+    /// As [those of a plan](Procedure::rehearsals).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rehearsals: Vec<Rehearsal>,
+}
+
+impl Companion {
+    /// The place of its [`target`](#structfield.target) in `schema`, if it has one.
+    pub(crate) fn place_in(&self, schema: &Schema) -> Result<Option<usize>> {
+        let place = |target: &String| {
+            let fault = || {
+                Error::Setting(format!(
+                    "fit: `{}` is for `{target}`, which is not one of several targets; remove it",
+                    self.name
+                ))
+            };
+            schema
+                .targets()
+                .iter()
+                .position(|name| name == target)
+                .filter(|_| schema.targets().len() > 1)
+                .ok_or_else(fault)
+        };
+        self.target.as_ref().map(place).transpose()
+    }
+
+    /// The plan that fits it by itself.
+    pub fn plan(&self) -> Plan {
+        let mut plan = Plan::new(self.model.clone(), &self.engine);
+        (plan.procedure.rehearsals, plan.procedure.sharpness) = (self.rehearsals.clone(), self.sharpness);
+        plan
+    }
+}
+
+impl Procedure {
+    /// Whether its model's predictions are mixed with any others, or sharpened.
+    pub fn is_mixture(&self) -> bool {
+        !self.companions.is_empty() || self.sharpness != 1.0
+    }
+
+    /// The weight that the companions of one `target`, or else those of all, leave to the rest; or why there can be no such mixture.
+    pub(crate) fn weight_left(&self, target: Option<&String>) -> Result<f64> {
+        let all = &self.companions;
+        let left = 1.0 - all.iter().filter(|it| it.target.as_ref() == target).map(|it| it.weight).sum::<f64>();
+        let is_positive = |value: f64| value > 0.0 && value.is_finite();
+        if !all.iter().flat_map(|it| [it.weight, it.sharpness]).chain([left, self.sharpness]).all(is_positive) {
+            return Err(Error::Setting(
+                "fit: each `weight` and `sharpness` must be above zero, and the weights must add up to less than one"
+                    .into(),
+            ));
+        }
+        match (1..all.len()).find(|&place| all[..place].iter().any(|earlier| earlier.name == all[place].name)) {
+            Some(place) => {
+                Err(Error::Setting(format!("fit: two companions are named `{}`; rename one", all[place].name)))
+            }
+            None => Ok(left),
+        }
+    }
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+fn is_one(value: &f64) -> bool {
+    *value == 1.0
 }
 
 /// One run without the held-out rows.
@@ -59,7 +153,13 @@ impl Plan {
     pub fn new(model: Model, engine: &Engine<impl Inference + ?Sized>) -> Self {
         Self {
             model,
-            procedure: Procedure { engine: engine.erased(), screening: Screening::COPIES, rehearsals: Vec::new() },
+            procedure: Procedure {
+                engine: engine.erased(),
+                screening: Screening::COPIES,
+                rehearsals: Vec::new(),
+                sharpness: one(),
+                companions: Vec::new(),
+            },
         }
     }
 
@@ -75,6 +175,27 @@ impl Plan {
     pub fn screening(mut self, screening: Screening) -> Self {
         self.procedure.screening = screening;
         self
+    }
+
+    /// The plan whose model is mixed with that of `other`, which has this name and this share of the weight.
+    #[must_use]
+    pub fn mixed_with(mut self, name: &str, weight: f64, other: Self) -> Self {
+        let Self { model, procedure: Procedure { engine, rehearsals, sharpness, .. } } = other;
+        self.procedure.companions.push(Companion {
+            name: name.to_owned(),
+            target: None,
+            weight,
+            sharpness,
+            model,
+            engine,
+            rehearsals,
+        });
+        self
+    }
+
+    /// Whether its rehearsals must be run, or those of a companion, before it can be fitted.
+    pub(crate) fn has_rehearsals(&self) -> bool {
+        !self.procedure.rehearsals.is_empty() || self.procedure.companions.iter().any(|it| !it.rehearsals.is_empty())
     }
 
     /// The plan that starts where these rehearsals end, each of which names its model.

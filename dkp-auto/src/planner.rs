@@ -5,7 +5,8 @@ use crate::plan::Plan;
 use crate::recipe::Recipe;
 use crate::screening::copies;
 use crate::screening::screened::Screened;
-use crate::trials::{Adjust, Choice, Observer, Trials};
+use crate::side_runs::{Adjust, Observer};
+use crate::trials::{Choice, Trials};
 use dkp_core::{BatchSource, Error, Result};
 use dkp_infer::{Checkpoint, Engine, Holdout, RunSettings, SelfCheck, Start, Subset, Trainer};
 use std::ops::{ControlFlow, Deref};
@@ -91,14 +92,16 @@ impl Planner {
         let evidence = self.screened.evidence(&*data);
         let mut trials = Trials::new(&evidence, &self.candidates, self.originals.as_deref(), &*self.adjust, observer);
         let mut choice = self.recipe.choose(&self.candidates, &mut trials)?;
-        if choice.check.is_none() && !choice.plan.procedure.rehearsals.is_empty() {
+        if choice.check.is_none() && choice.plan.has_rehearsals() {
             let trial = trials.rehearse("the chosen model", &choice.plan)?;
             choice = trials.choice(choice.plan, trial);
         }
-        let (was_stopped, remark) = (trials.was_stopped, choice.remark.take());
+        let company = trials.company(&mut choice)?;
+        let (was_stopped, remark) = (trials.runs.was_stopped, choice.remark.take());
         if choice.check.is_some() || choice.plan != *self.first() {
             *trainer = self.trainer(choice, started.elapsed(), data.clone())?;
         }
+        company.into_iter().try_for_each(|company| trainer.set_company(company))?;
         if was_stopped {
             (trainer.summary_mut().is_unfinished, trainer.summary_mut().check) = (true, None);
             trainer.conclude()?;
@@ -163,7 +166,7 @@ impl Planner {
         let hurry = if settings.time.is_some() { ", in a small share of the time" } else { "" };
         if check.held_out_rows > 0 {
             check.say(format!("Those scores are of a second fit, to {tried} of the {rows} rows{hurry}."));
-        } else if trials.was_stopped {
+        } else if trials.runs.was_stopped {
             check.say("The fit is finished, but its check was stopped.".into());
         }
         check

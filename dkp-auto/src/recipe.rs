@@ -30,7 +30,7 @@ pub trait Recipe: Debug + Send + Sync {
     /// Decides on a plan, which need not be among the `candidates`.
     fn choose(&self, candidates: &[Plan], trials: &mut Trials<'_>) -> Result<Choice> {
         if let [plan] = candidates
-            && plan.procedure.rehearsals.is_empty()
+            && !plan.has_rehearsals()
         {
             return Ok(Choice::untried(plan.clone()));
         }

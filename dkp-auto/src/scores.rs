@@ -4,7 +4,8 @@ use crate::plan::{Plan, Rehearsal};
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::ndarray::{Array1, aview1};
 use dkp_core::{BatchSource, Parameters, Result, Schema};
-use dkp_infer::{Fitted, Metrics, Prediction, RowScores, SelfCheck, Tally, Truth};
+use dkp_infer::{Metrics, Prediction, RowScores, SelfCheck, Tally, Truth};
+use std::collections::BTreeMap;
 
 /// A model that was fitted in each fold, and scored on the rows that were held out. The fits themselves are not kept, since each
 /// may hold its rows and their factorisation.
@@ -19,6 +20,10 @@ pub struct Trial {
     pub(crate) parameters: Vec<Parameters>,
     /// The runs that led to it, its own included.
     pub(crate) rehearsals: Vec<Rehearsal>,
+    /// If it is a mixture's, where each companion ended in the first fold, by its name.
+    pub(crate) companions: BTreeMap<String, Parameters>,
+    /// The steps that it took in the first fold.
+    pub(crate) steps: usize,
 }
 
 /// How a model did on one held-out row.
@@ -33,6 +38,19 @@ pub struct RowScore {
     pub log_loss: f64,
     /// Of the means, summed over the targets in units of their deviations.
     pub squared_error: f64,
+    /// The error of each target's mean in those units, for numbers.
+    pub(crate) errors: Vec<f64>,
+    /// For classes, the log probability of each, and the place of the true one.
+    pub(crate) classes: Option<(Array1<f64>, usize)>,
+}
+
+impl RowScore {
+    /// Its log density, had its prediction been [sharpened](Prediction::sharpened) by this power.
+    pub(crate) fn log_density_at(&self, sharpness: f64) -> f64 {
+        let Some((all, truth)) = &self.classes else { return -self.log_loss };
+        let greatest = all.fold(f64::MIN, |greatest, &own| own.max(greatest));
+        sharpness * (all[*truth] - greatest) - all.fold(0.0, |sum, own| sum + (sharpness * (own - greatest)).exp()).ln()
+    }
 }
 
 impl Trial {
@@ -50,6 +68,11 @@ impl Trial {
         if lead.is_nan() { 0.0 } else { lead }
     }
 
+    /// Notes where the trial of a companion with this name ended.
+    pub(crate) fn note_companion(&mut self, name: &str, trial: &Self) {
+        self.companions.extend(trial.parameters.first().map(|parameters| (name.to_owned(), parameters.clone())));
+    }
+
     /// `plan`, made to start where this trial ended.
     pub fn leading_to(&self, plan: Plan) -> Plan {
         plan.after(self.rehearsals.clone())
@@ -59,16 +82,15 @@ impl Trial {
         self.tally.metrics(Some(schema)).ok()
     }
 
-    /// Adds one fold: the fit, and its scores on the rows of `held_out` that have a target. `scales` make the targets comparable.
+    /// Adds one fold: its prediction, and the scores on the rows of `held_out` that have a target. `scales` make the targets comparable.
     pub(crate) fn add(
         &mut self,
-        fitted: &Fitted,
+        prediction: Prediction,
         held_out: &dyn BatchSource,
         scales: &[f64],
         is_censored: bool,
     ) -> Result<()> {
-        let rows = Vec::from_iter(0..held_out.rows());
-        let (prediction, truth) = (fitted.predict_rows(held_out, &rows)?, Truth::new(held_out, &rows));
+        let truth = Truth::new(held_out, &Vec::from_iter(0..held_out.rows()));
         let RowScores { log_likelihoods, errors } = self.tally.add(&prediction, &truth, SelfCheck::LEVEL)?;
         let errors = errors.map(|both| both.map(|errors| errors / aview1(scales)));
         self.scores.extend(held_out.rows_with_targets().into_iter().map(|row| {
@@ -78,10 +100,14 @@ impl Trial {
                 loss: crps.unwrap_or(-log_likelihoods[row]),
                 log_loss: -log_likelihoods[row],
                 squared_error: errors.as_ref().map_or(0.0, |[_, errors]| errors.row(row).pow2().sum()),
+                errors: errors.as_ref().map_or(Vec::new(), |[_, errors]| errors.row(row).to_vec()),
+                classes: prediction
+                    .probabilities()
+                    .map(|all| (all.row(row).mapv(|p| p.max(f64::MIN_POSITIVE).ln()), truth.exact[[row, 0]] as usize)),
             }
         }));
         self.predictions.push(prediction);
-        self.parameters.push(fitted.parameters().clone());
+
         Ok(())
     }
 }

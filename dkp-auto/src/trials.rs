@@ -2,35 +2,20 @@
 
 use crate::effort::{Effort, Stage};
 use crate::linear::linear_model;
-use crate::plan::{Plan, Rehearsal};
+use crate::plan::{Companion, Plan, Rehearsal};
 use crate::scores::Trial;
+use crate::side_runs::{Adjust, Observer, SideRuns, seen_by, unless_unsuited};
+use crate::tuning::holdout::{ENOUGH_HELD_OUT, FEWEST_ROWS, FOLDS, MOST_HELD_OUT, MOST_SAMPLED_ROWS};
+use crate::tuning::time::{FURTHER_TRIALS, SHARE_OF_TRIALS};
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::ndarray::{Array1, ArrayView1};
-use dkp_core::{BatchSource, ErrorKind, Layout, Model, Parameters, Result};
-use dkp_infer::{Engine, Fitted, Fold, Holdout, Progress, SelfCheck, Start, Subset};
-use std::collections::HashMap;
-use std::ops::ControlFlow;
-use std::time::Duration;
+use dkp_core::{BatchSource, Layout, Model, Parameters, Result};
+use dkp_infer::{Engine, Fitted, Fold, Holdout, Metrics, Prediction, SelfCheck, Start, Subset};
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
 
-/// Up to this many rows, a trial's columns have the very quantiles that they have in the final fit.
-const MOST_SAMPLED_ROWS: usize = 50_000;
-const FOLDS: usize = 5;
-/// A small table has its folds held out in turn, until about this many rows have been.
-const ENOUGH_HELD_OUT: usize = 120;
-const MOST_HELD_OUT: usize = 2_000;
-/// A smaller table can spare no rows.
-const FEWEST_ROWS: usize = 10;
-/// Under a limit on the time, the trials share about this much of it, as if there were this many more than the candidates.
-const SHARE_OF_TIME: f64 = 0.5;
-const FURTHER_TRIALS: usize = 3;
 /// The steps of which the quickest gives a plan's pace. The first is slow, since it sends the parameters.
 const TIMED_STEPS: usize = 4;
-
-/// Is told each trial's title and its progress, and may stop the trials.
-pub type Observer<'a> = &'a mut dyn FnMut(&str, &Progress) -> ControlFlow<()>;
-
-/// Applies a user's options to a recipe's engine. It is given the model if the run is the final one, and otherwise nothing.
-pub type Adjust = dyn Fn(Engine, Option<&Model>) -> Engine + Send + Sync;
 
 /// What a recipe has decided.
 #[derive(Clone, Debug)]
@@ -44,12 +29,14 @@ pub struct Choice {
     pub remark: Option<String>,
     /// Where its rehearsals ended.
     pub(crate) start: Option<Parameters>,
+    /// Where those of each companion did.
+    pub(crate) companions: BTreeMap<String, Parameters>,
 }
 
 impl Choice {
     /// A plan that has not been tried, and so is checked after its run.
     pub fn untried(plan: Plan) -> Self {
-        Self { plan, check: None, remark: None, start: None }
+        Self { plan, check: None, remark: None, start: None, companions: BTreeMap::new() }
     }
 
     /// Sets the [`remark`](#structfield.remark).
@@ -82,11 +69,10 @@ pub struct Trials<'a> {
     share_of_time: f64,
     /// The first candidate.
     first: &'a Plan,
-    adjust: &'a Adjust,
-    observer: Observer<'a>,
+    pub(crate) runs: SideRuns<'a>,
+    begun: Instant,
     /// The linear model's trial, once that has been run.
     baseline: Option<Option<Trial>>,
-    pub(crate) was_stopped: bool,
 }
 
 impl<'a> Trials<'a> {
@@ -123,7 +109,7 @@ impl<'a> Trials<'a> {
             Some(mean_and_deviation(present.view()).1).filter(|&deviation| deviation > 0.0).unwrap_or(1.0)
         };
         let scales = sample.targets().columns().into_iter().map(deviation).collect();
-        let share_of_time = SHARE_OF_TIME / ((candidates.len() + FURTHER_TRIALS) * folds.len().max(1)) as f64;
+        let share_of_time = SHARE_OF_TRIALS / ((candidates.len() + FURTHER_TRIALS) * folds.len().max(1)) as f64;
         Self {
             data,
             sample,
@@ -132,10 +118,9 @@ impl<'a> Trials<'a> {
             scales,
             share_of_time,
             first,
-            adjust,
-            observer,
+            runs: SideRuns::new(adjust, observer),
+            begun: Instant::now(),
             baseline: None,
-            was_stopped: false,
         }
     }
 
@@ -170,17 +155,25 @@ impl<'a> Trials<'a> {
         most_rows: usize,
         earlier: Option<&Trial>,
     ) -> Result<Option<Trial>> {
-        let own_steps = engine.settings.has_limit().then(|| engine.settings.steps.unwrap_or(u32::MAX as usize));
         let own_rates = engine.inference.ascent_mut().map_or(0, |ascent| ascent.learning_rates.len());
-        let mut engine = (self.adjust)(engine, None);
-        if engine.settings.has_limit() {
-            // The user's limits only ever shorten a trial, but the plan's own say how long it is.
-            engine.settings.default_steps.get_or_insert(own_steps.unwrap_or(engine.inference.default_steps()));
-        }
+        let mut engine = self.runs.adjusted(engine);
         if let Some(ascent) = engine.inference.ascent_mut().filter(|_| *model != self.first.model) {
             // The user's are for the paths of another model.
             ascent.learning_rates.truncate(own_rates);
         }
+        Ok(self.run_keeping_fit(title, &|_, _| Ok(model.clone()), engine, most_rows, earlier)?.map(|(trial, _)| trial))
+    }
+
+    /// [`run`](Self::run), for a [companion](crate::Companion), whose model may depend on the training rows of each fold.
+    pub(crate) fn run_companion(
+        &mut self,
+        title: &str,
+        model: ModelFor<'_>,
+        engine: Engine,
+        most_rows: usize,
+        earlier: Option<&Trial>,
+    ) -> Result<Option<Trial>> {
+        let engine = self.runs.in_its_own_way(engine);
         Ok(self.run_keeping_fit(title, model, engine, most_rows, earlier)?.map(|(trial, _)| trial))
     }
 
@@ -188,61 +181,148 @@ impl<'a> Trials<'a> {
     fn run_keeping_fit(
         &mut self,
         title: &str,
-        model: &Model,
+        model: ModelFor<'_>,
         engine: Engine,
         most_rows: usize,
         earlier: Option<&Trial>,
     ) -> Result<Option<(Trial, Fitted)>> {
         let (mut trial, mut first_fit) = (Trial::default(), None);
-        trial.rehearsals = earlier.map(|earlier| earlier.rehearsals.clone()).unwrap_or_default();
-        trial.rehearsals.push(Rehearsal { engine: engine.clone(), most_rows, model: Some(model.clone()) });
-        let is_censored = is_censored(&self.sample);
-        for fold in 0..self.folds.len() {
-            let start = Start::Fresh(model, earlier.and_then(|earlier| earlier.parameters.get(fold)));
-            let scored = self.fit(title, &engine, start, fold, most_rows).and_then(|fitted| {
-                let held_out = Subset::keeping(&self.sample, &self.folds[fold].held_out);
-                fitted.iter().try_for_each(|fitted| trial.add(fitted, &held_out, &self.scales, is_censored))?;
-                Ok(fitted)
-            });
-            // Each rank runs the trials by itself, and all must agree on where they were stopped.
-            self.was_stopped =
-                engine.settings.ranks.as_ref().map_or(Ok(self.was_stopped), |ranks| ranks.any(self.was_stopped))?;
-            match scored {
-                Ok(Some(fitted)) if !self.was_stopped && trial.scores.iter().all(|row| row.loss.is_finite()) => {
-                    first_fit.get_or_insert(fitted)
-                }
-                // The final fit has more rows, so a fault in the data may be the fold's alone. If not, it will say so.
-                Err(error) if !matches!(error.kind(), ErrorKind::Numerical | ErrorKind::Data) => return Err(error),
-                _ => return Ok(None),
+        for (place, fold) in self.folds.iter().enumerate() {
+            let rows = &fold.training[..fold.training.len().min(most_rows)];
+            let model = model(&self.sample, rows)?;
+            let start = Start::Fresh(&model, earlier.and_then(|earlier| earlier.parameters.get(place)));
+            let seen = seen_by(&model, &self.sample, rows);
+            let Some(fitted) = self.runs.fit(title, &engine, start, &seen, self.share_of_time)? else {
+                return Ok(None);
             };
+            let held_out = Subset::keeping(&self.sample, &fold.held_out);
+            let prediction = fitted.predict_rows(&held_out, &Vec::from_iter(0..held_out.rows()));
+            let scored =
+                unless_unsuited(prediction.and_then(|prediction| self.add_fold(&mut trial, prediction, fold)))?;
+            if scored.is_none() || !trial.scores.iter().all(|row| row.loss.is_finite()) {
+                return Ok(None);
+            }
+            trial.parameters.push(fitted.parameters().clone());
+            first_fit.get_or_insert(fitted);
         }
-        Ok(first_fit.map(|fitted| (trial, fitted)))
+        let Some(fitted) = first_fit else { return Ok(None) };
+        trial.rehearsals = earlier.map(|earlier| earlier.rehearsals.clone()).unwrap_or_default();
+        trial.rehearsals.push(Rehearsal { engine, most_rows, model: Some(fitted.model().clone()) });
+        trial.steps = fitted.summary().steps;
+        Ok(Some((trial, fitted)))
     }
 
-    /// Runs a plan's rehearsals, or if it has none, its own model and engine.
-    pub fn rehearse(&mut self, title: &str, plan: &Plan) -> Result<Option<Trial>> {
-        if plan.procedure.rehearsals.is_empty() {
-            return self.run(title, &plan.model, plan.procedure.engine.clone(), Plan::TRIAL_ROWS, None);
+    /// The scores of `model` on a fold of the [`sample`](Self::sample) that is not one of their own.
+    pub(crate) fn score_on(
+        &mut self,
+        title: &str,
+        model: &Model,
+        engine: Engine,
+        fold: &Fold,
+    ) -> Result<Option<Metrics>> {
+        // Unlike the held-out rows of a trial, these must not show their inputs, which would widen the range that it knows.
+        let [training, held_out] = [&fold.training, &fold.held_out].map(|rows| Subset::keeping(&self.sample, rows));
+        let engine = self.runs.in_its_own_way(engine);
+        let Some(mut fitted) =
+            self.runs.fit(title, &engine, Start::Fresh(model, None), &training, self.share_of_time)?
+        else {
+            return Ok(None);
+        };
+        fitted.summary_mut().is_default = true;
+        unless_unsuited(fitted.evaluate(&held_out, SelfCheck::LEVEL))
+    }
+
+    fn add_fold(&self, trial: &mut Trial, prediction: Prediction, fold: &Fold) -> Result<()> {
+        trial.add(prediction, &Subset::keeping(&self.sample, &fold.held_out), &self.scales, is_censored(&self.sample))
+    }
+
+    /// The trial with these predictions, one for each fold, that ended where `trial` did.
+    pub(crate) fn rescored(&self, trial: &Trial, prediction: impl Fn(usize) -> Result<Prediction>) -> Result<Trial> {
+        let Trial { parameters, rehearsals, companions, .. } = trial;
+        let mut rescored = Trial::default();
+        (rescored.parameters, rescored.rehearsals, rescored.companions) =
+            (parameters.clone(), rehearsals.clone(), companions.clone());
+        for (place, fold) in self.folds.iter().enumerate() {
+            self.add_fold(&mut rescored, prediction(place)?, fold)?;
         }
-        let mut last = None;
-        for (Rehearsal { engine, most_rows, .. }, model) in plan.rehearsals() {
-            last = self.run(title, model, engine.clone(), *most_rows, last.as_ref())?.or(last);
+        Ok(rescored)
+    }
+
+    /// Does `work` with the same folds for only one of several targets. It is `None` if no held-out row has that one.
+    pub(crate) fn for_target<T>(
+        &mut self,
+        target: usize,
+        work: impl FnOnce(&mut Trials<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (data, sample) =
+            (Subset::all(self.data).only_target(target), Subset::all(&self.sample).only_target(target));
+        let known =
+            |rows: &[usize]| Vec::from_iter(rows.iter().copied().filter(|&row| !sample.targets()[[row, 0]].is_nan()));
+        let folds =
+            Vec::from_iter(self.folds.iter().map(|fold| Fold { training: known(&fold.training), ..fold.clone() }));
+        let shuffled = known(&self.shuffled);
+        if shuffled.len() < FEWEST_ROWS || folds.iter().all(|fold| known(&fold.held_out).is_empty()) {
+            return Ok(None);
         }
-        Ok(last)
+        let runs = SideRuns {
+            was_stopped: self.runs.was_stopped,
+            ..SideRuns::new(self.runs.adjust, &mut *self.runs.observer)
+        };
+        let (scales, share_of_time) = (vec![self.scales[target]], self.share_of_time / self.scales.len() as f64);
+        let mut own = Trials {
+            data: &data,
+            sample,
+            shuffled,
+            folds,
+            scales,
+            share_of_time,
+            first: self.first,
+            runs,
+            begun: self.begun,
+            baseline: None,
+        };
+        let result = work(&mut own);
+        self.runs.was_stopped = own.runs.was_stopped;
+        result.map(Some)
+    }
+
+    /// Runs a plan's rehearsals, or if it has none, its own model and engine. Its companions are left out.
+    pub(crate) fn rehearse_alone(&mut self, title: &str, plan: &Plan) -> Result<Option<Trial>> {
+        rehearse_by(plan, |model, engine, most_rows, last| self.run(title, model, engine, most_rows, last))
+    }
+
+    /// The same for a companion.
+    pub(crate) fn rehearse_companion(&mut self, companion: &Companion) -> Result<Option<Trial>> {
+        rehearse_by(&companion.plan(), |model, engine, most_rows, last| {
+            self.run_companion(&companion.name, &|_, _| Ok(model.clone()), engine, most_rows, last)
+        })
+    }
+
+    /// Whether the user has set a limit on the time, and further trials that take as `long` as this would keep within their share of it.
+    pub fn have_time_for(&self, long: Duration) -> Result<bool> {
+        let settings = self.runs.adjusted(self.first.procedure.engine.clone()).settings;
+        let Some(time) = settings.time else { return Ok(false) };
+        let is_short = self.runs.was_stopped || self.begun.elapsed() + long > time.mul_f64(SHARE_OF_TRIALS);
+        Ok(!settings.ranks.map_or(Ok(is_short), |ranks| ranks.any(is_short))?)
+    }
+
+    /// The time that they have taken so far.
+    pub fn elapsed(&self) -> Duration {
+        self.begun.elapsed()
     }
 
     /// Times a few steps of a plan's run on all rows, with the user's options and hardware. It is `None` if the user has stopped
     /// the trials, or if the steps cannot be taken, as for want of memory.
     pub fn pace(&mut self, title: &str, plan: &Plan) -> Option<Pace> {
-        let engine = (self.adjust)(plan.procedure.engine.clone(), None);
+        let engine = (self.runs.adjust)(plan.procedure.engine.clone(), None);
         let mut trainer = engine.start_on(Start::Fresh(&plan.model, None), self.data).ok()?;
         let mut step = Duration::MAX;
         for _ in 0..TIMED_STEPS {
             let (before, progress) = (trainer.elapsed(), trainer.step().ok()?);
             step = step.min(progress.elapsed - before);
-            self.was_stopped =
-                trainer.on_any_rank(self.was_stopped || (self.observer)(title, &progress).is_break()).ok()?;
-            if self.was_stopped {
+            let SideRuns { observer, was_stopped, .. } = &mut self.runs;
+            *was_stopped = trainer.on_any_rank(*was_stopped || observer(title, &progress).is_break()).ok()?;
+            if *was_stopped {
                 return None;
             }
         }
@@ -257,13 +337,15 @@ impl<'a> Trials<'a> {
         }
         // A likelihood or a setting that the linear model cannot take only leaves the check without one.
         let tried = linear_model(likelihood, schema).and_then(|(model, most_rows)| {
-            let mut engine = Effort::new(&model, schema, self.training_rows(most_rows)).engine(Stage::Glance).erased();
-            // It takes the user's limits, seed and hardware, but keeps its own way of fitting.
-            let (own, users) = (engine.settings.clone(), (self.adjust)(engine.clone(), None).settings);
-            engine.settings = users;
-            (engine.settings.default_steps, engine.settings.prediction_draws) =
-                (own.default_steps, own.prediction_draws);
-            self.run_keeping_fit("a linear model", &model, engine, most_rows, None).ok()?
+            let engine = Effort::new(&model, schema, self.training_rows(most_rows)).engine(Stage::Glance).erased();
+            self.run_keeping_fit(
+                "a linear model",
+                &|_, _| Ok(model.clone()),
+                self.runs.in_its_own_way(engine),
+                most_rows,
+                None,
+            )
+            .ok()?
         });
         let (trial, fitted) = tried.unzip();
         self.baseline = Some(trial);
@@ -288,45 +370,28 @@ impl<'a> Trials<'a> {
                 (plan.procedure.engine, plan.procedure.rehearsals) = (plan.engine_from_scratch().clone(), Vec::new())
             }
         }
-        let start = trial
-            .filter(|_| !plan.procedure.rehearsals.is_empty())
-            .and_then(|trial| trial.parameters.into_iter().next());
-        Choice { plan, check: Some(check), remark: None, start }
+        let Trial { parameters, companions, .. } = trial.unwrap_or_default();
+        let start = parameters.into_iter().next().filter(|_| !plan.procedure.rehearsals.is_empty());
+        Choice { plan, check: Some(check), remark: None, start, companions }
     }
+}
 
-    fn fit(
-        &mut self,
-        title: &str,
-        engine: &Engine,
-        start: Start<'_>,
-        fold: usize,
-        most_rows: usize,
-    ) -> Result<Option<Fitted>> {
-        if self.was_stopped {
-            return Ok(None);
-        }
-        // The user's limits on the run only ever shorten a trial.
-        let (mut engine, usual_steps) =
-            (engine.clone(), engine.settings.default_steps.unwrap_or(engine.inference.default_steps()));
-        let settings = &mut engine.settings;
-        settings.steps = settings.has_limit().then(|| usual_steps.min(settings.steps.unwrap_or(usize::MAX)));
-        settings.time = settings.time.map(|time| time.mul_f64(self.share_of_time));
-        (settings.threads, settings.ranks, settings.profile) = (settings.hardware().thread_count(), None, false);
+/// Gives a model for some training rows of a source.
+pub(crate) type ModelFor<'a> = &'a dyn Fn(&dyn BatchSource, &[usize]) -> Result<Model>;
 
-        let rows = &self.folds[fold].training;
-        let rows = &rows[..rows.len().min(most_rows)];
-        // A model that keeps its rows takes no batch of the others, which then give its columns their final quantiles.
-        let keeps_rows = start.model().conditioning().is_some();
-        let data =
-            if keeps_rows { Subset::all(&self.sample).showing(rows) } else { Subset::keeping(&self.sample, rows) };
-        let mut trainer = engine.start_on(start, &data as &dyn BatchSource)?;
-        trainer.run(|progress| {
-            let answer = (self.observer)(title, progress);
-            self.was_stopped |= answer.is_break();
-            answer
-        })?;
-        (!self.was_stopped).then(|| trainer.try_fitted()).transpose()
+/// Has each of a plan's rehearsals `run`, from the last that ended well; or else the plan's own model and engine.
+fn rehearse_by(
+    plan: &Plan,
+    mut run: impl FnMut(&Model, Engine, usize, Option<&Trial>) -> Result<Option<Trial>>,
+) -> Result<Option<Trial>> {
+    if plan.procedure.rehearsals.is_empty() {
+        return run(&plan.model, plan.procedure.engine.clone(), Plan::TRIAL_ROWS, None);
     }
+    let mut last = None;
+    for (Rehearsal { engine, most_rows, .. }, model) in plan.rehearsals() {
+        last = run(model, engine.clone(), *most_rows, last.as_ref())?.or(last);
+    }
+    Ok(last)
 }
 
 pub(crate) fn is_censored(data: &dyn BatchSource) -> bool {

@@ -9,7 +9,7 @@ pub fn written(field: &Field, value: f64) -> String {
     match field.kind() {
         _ if value.is_nan() => String::new(),
         FieldKind::Categories(words) => words.get(value as usize).cloned().unwrap_or_default(),
-        FieldKind::Boolean => if value == 0.0 { "no" } else { "yes" }.to_owned(),
+        FieldKind::Boolean | FieldKind::Word { .. } => if value == 0.0 { "no" } else { "yes" }.to_owned(),
         FieldKind::Date => date(value),
         _ => value.to_string(),
     }

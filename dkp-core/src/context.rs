@@ -172,6 +172,17 @@ impl Context {
         Var::normal(&self.noise_name(name), (rows, shape.cols), axes).broadcast(shape)
     }
 
+    /// In training, 0 with the chance `rate` and otherwise 1 / (1 − `rate`), with a row for each data row. In prediction it is one.
+    pub fn dropout(&self, name: &str, shape: impl Into<Shape>, rate: f64) -> Var {
+        let is_valid =
+            self.require((0.0..1.0).contains(&rate), format_args!("`dropout` must be from 0 to below 1, not {rate}"));
+        if !is_valid || rate == 0.0 || !self.is_training() {
+            return Var::full(shape, 1.0);
+        }
+        let limit = std::f64::consts::SQRT_2 * statrs::function::erf::erfc_inv(2.0 * rate);
+        self.row_normal(name, shape).less_than(limit) / (1.0 - rate)
+    }
+
     /// A column of Gamma(α, 1) noise for `rows` data rows, with the scalar `shape` as α; see
     /// [`row_normal`](Self::row_normal).
     pub fn row_gamma(&self, name: &str, shape: Var, rows: usize) -> Var {

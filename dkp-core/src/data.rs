@@ -209,6 +209,13 @@ impl Schema {
         Self { inputs, targets, fields: Vec::new(), ..self }
     }
 
+    /// Keeps only the target with this place, and its own side data if each has some.
+    pub fn with_only_target(self, target: usize) -> Self {
+        let own = |names: &[String]| names.iter().skip(target).take(1).cloned().collect();
+        let side = if self.side.len() == self.targets.len() { own(&self.side) } else { self.side.clone() };
+        Self { targets: own(&self.targets), side, ranges: Ranges::default(), ..self }
+    }
+
     /// Makes the inputs those of these columns of a table.
     pub fn with_fields(self, fields: Vec<Field>) -> Self {
         Self { inputs: fields.iter().flat_map(Field::inputs).collect(), fields, ..self }
@@ -247,6 +254,13 @@ impl Schema {
     /// The columns of a table that the inputs come from, in their order; none if the inputs were given as an array.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    /// The names of the table's columns that the inputs are read from. An array's are its inputs.
+    pub fn column_names(&self) -> Vec<String> {
+        let mut names = Vec::from_iter(self.fields.iter().map(|field| field.column().to_owned()));
+        names.dedup();
+        if names.is_empty() { self.inputs.clone() } else { names }
     }
 
     /// The name and the vocabulary of the column of sequences, if there is one.

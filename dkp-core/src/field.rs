@@ -30,6 +30,13 @@ pub enum FieldKind {
     Date,
     /// Words. Each has an input that is one where it stands, except that two need only the second's; or they are [codes](Field::as_codes).
     Categories(Vec<String>),
+    /// Whether the free text in a column has a word, as one or zero. Such a column is a field for each of its common words.
+    Word {
+        /// The column's name.
+        column: String,
+        /// In lower case.
+        word: String,
+    },
     /// Text, as the numbers of its tokens and then zeros. It is the last field of its table.
     Sequence(Vocabulary),
 }
@@ -47,13 +54,16 @@ pub struct Field {
     /// Whether its categories share one input. `fill` then has each one's share, and `has_indicator` says that there were gaps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_coded: bool,
+    /// Whether its times are those of the local clock, whatever their offset from UTC.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_local: bool,
 }
 
 impl Field {
     /// The codes of no category at all, which equals nothing; of a category that was never seen; and of a missing cell.
     pub const NO_CODE: f64 = -1.0;
     pub(crate) const NEW_CODE: f64 = -2.0;
-    const MISSING_CODE: f64 = -3.0;
+    pub(crate) const MISSING_CODE: f64 = -3.0;
 
     /// The field of a column with these training `values`, as [`encode`](Self::encode) takes them.
     pub fn fit(name: String, kind: FieldKind, values: &[f64]) -> Self {
@@ -69,7 +79,7 @@ impl Field {
             FieldKind::Sequence(_) => Vec::new(),
             _ => vec![crate::engine::mean_and_deviation(present.view()).0],
         };
-        Self { name, kind, fill, has_indicator: present.len() < values.len(), is_coded: false }
+        Self { name, kind, fill, has_indicator: present.len() < values.len(), is_coded: false, is_local: false }
     }
 
     /// The same field with a single input, which holds the index of each cell's category. Only the equality of two such codes has a
@@ -79,6 +89,22 @@ impl Field {
     #[must_use]
     pub fn as_codes(&self) -> Self {
         Self { is_coded: self.levels() > 2, ..self.clone() }
+    }
+
+    /// The same field, with its times read on the local clock or else in UTC.
+    #[must_use]
+    pub fn with_local_time(self, is_local: bool) -> Self {
+        Self { is_local, ..self }
+    }
+
+    /// Whether its times are those of the local clock, whatever their offset from UTC.
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
+
+    /// The name of the table's column that it is read from, which is its own unless it is a [word](FieldKind::Word).
+    pub fn column(&self) -> &str {
+        if let FieldKind::Word { column, .. } = &self.kind { column } else { &self.name }
     }
 
     /// Whether its input holds [codes](Self::as_codes).

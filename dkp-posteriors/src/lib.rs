@@ -17,6 +17,7 @@ mod gp_layer;
 #[cfg(test)]
 mod known_answers;
 mod likelihoods;
+mod low_rank;
 mod means;
 mod parameter_priors;
 mod posteriors;
@@ -25,6 +26,7 @@ mod readouts;
 
 pub use gp_layer::GpLayer;
 pub use likelihoods::*;
+pub use low_rank::LowRank;
 pub use means::{ConstantMean, LinearMean};
 pub use parameter_priors::*;
 pub use posteriors::*;

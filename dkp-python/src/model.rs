@@ -162,7 +162,7 @@ impl Model {
             let of_chains = summary.convergence.iter().flat_map(Convergence::sentences);
             let verdict = of_check.chain(of_chains).chain(summary.unfinished_warning().map(Message::of));
             let verdict = reworded(verdict);
-            let columns = Vec::from_iter(schema.columns().into_iter().map(|(field, _)| field.name().to_owned()));
+            let columns = schema.column_names();
             let all = json!({
                 "columns": columns, "targets": schema.targets(), "classes": schema.classes(), "estimator": estimator,
                 "spec": written_spec(fitted.model())?, "summary": summary, "verdict": verdict,

@@ -37,6 +37,8 @@ pub struct Candidate {
     parameters: Vec<String>,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
+    /// Whether it is chosen over an earlier one that has a density, where it has none, without a clear lead.
+    pub(super) wins_ties: bool,
     /// The same likelihood, if its bounds are for the data to show.
     warped: Option<Warped>,
 }
@@ -55,6 +57,7 @@ impl Candidate {
             is_gaussian: is_gaussian(&*component),
             parameters: parameters(&*component),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
+            wins_ties: true,
             warped: None,
             component,
         }
@@ -201,7 +204,11 @@ impl Values {
             }
         }
         if self.are_counts() && quantile(&self.sorted, 0.5) <= LARGEST_MEDIAN_COUNT {
-            all.push(Candidate::new("counts", NegativeBinomial::new(), schema));
+            // Away from zero, whole numbers are as well served by a density, under which the rows need no sites.
+            all.push(Candidate {
+                wins_ties: least <= 1.0,
+                ..Candidate::new("counts", NegativeBinomial::new(), schema)
+            });
         } else if self.share_of(0.0) >= ZERO_SHARE {
             all.push(Candidate::new("often zero", Hurdle::new(), schema));
         }

@@ -3,6 +3,7 @@
 use crate::order::sorted_finite;
 use dkp_core::{BatchSource, FieldKind, Schema};
 use dkp_infer::inputs_of;
+use dkp_kernels::nodes::DayOf;
 
 /// The rows that are read at a time.
 const BLOCK_VALUES: usize = 1 << 18;
@@ -10,6 +11,9 @@ const BLOCK_VALUES: usize = 1 << 18;
 const FEWEST_STEPS: usize = 20;
 /// An even grid is an axis if it has a value of its own for at least this share of the rows.
 const LEAST_GRID_SHARE: f64 = 0.1;
+
+/// A day of the week or of the month is told from its dates once it has come round this often.
+const FEWEST_RETURNS: usize = 2;
 
 /// A column of numbers or dates.
 #[derive(Clone, Debug)]
@@ -65,6 +69,17 @@ pub(super) fn distinct(cells: &[f64]) -> Vec<f64> {
 }
 
 impl Column {
+    /// The calendars in which its dates fall on most kinds of day, and on each of those again.
+    pub fn calendars(&self, cells: &[f64]) -> impl Iterator<Item = DayOf> + use<> {
+        let days =
+            if self.is_date { distinct(&Vec::from_iter(cells.iter().map(|cell| cell.floor()))) } else { Vec::new() };
+        [DayOf::Week, DayOf::Month].into_iter().filter(move |day_of| {
+            let mut returns = vec![0; day_of.kinds()];
+            days.iter().filter_map(|&day| day_of.kind(day)).for_each(|kind| returns[kind] += 1);
+            2 * returns.iter().filter(|&&count| count >= FEWEST_RETURNS).count() > day_of.kinds()
+        })
+    }
+
     /// Whether it is an axis such as time, along which new rows may lie beyond the old: a date, or a column with many
     /// values that the file is sorted by or that lie on an even grid.
     pub fn is_ordered(&self, cells: &[f64]) -> bool {

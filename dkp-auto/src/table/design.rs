@@ -2,15 +2,17 @@
 
 use super::candidates::Candidate;
 use super::cycles::Cycle;
+use crate::tuning::narrow::LN_START_WEIGHT;
 use dkp_core::ndarray::array;
 use dkp_core::{
     ApproxPosterior, Error, Hidden, Kernel, Layer, Model, ModelBuilder, ParameterSpec, Readout, Result, limits,
 };
+use dkp_kernels::nodes::DayOf;
 use dkp_kernels::{Combine, Constant, Fixed, Linear, Matern, SquaredExponential, nodes};
 use dkp_posteriors::{GammaPrior, Gw, LogNormalPrior, Sites, Wishart};
 
 const MOST_RAMPS: usize = 1_600;
-const BINS: usize = 16;
+pub(super) const BINS: usize = 16;
 /// A function of one column alone can afford more detail, so its bins grow as this power of the thousands of rows.
 const BIN_GROWTH: f64 = 0.35;
 const MOST_BINS: usize = 80;
@@ -46,6 +48,11 @@ pub struct Slots {
 }
 
 impl Slots {
+    /// Whether any of them is about the hidden layers.
+    pub(super) fn shape_hidden_layers(&self) -> bool {
+        self.inducing.is_some() || self.width.is_some() || self.posterior.is_some() || self.hidden.is_some()
+    }
+
     /// The width of the hidden layers.
     pub fn width(&self) -> usize {
         self.width.unwrap_or(WIDTH)
@@ -77,6 +84,10 @@ pub struct Design {
     pub ordered_columns: Vec<String>,
     /// The cycles that it follows.
     pub cycles: Vec<Cycle>,
+    /// The columns of dates in which each day of the week or of the month may have an effect of its own.
+    pub calendars: Vec<(String, DayOf)>,
+    /// The only columns that its features come from. With none, they come from all.
+    pub columns: Vec<String>,
 }
 
 impl Design {
@@ -92,16 +103,30 @@ impl Design {
             most_ramps: MOST_RAMPS,
             ordered_columns: Vec::new(),
             cycles: Vec::new(),
+            calendars: Vec::new(),
+            columns: Vec::new(),
         }
     }
 
     /// The model, under the `sites` read-out.
     pub fn model(&self) -> Result<Model> {
-        let (mut builder, metric) = self.prior()?;
+        let (builder, metric) = self.prior()?;
+        self.under_sites(builder, &metric)
+    }
+
+    /// The same model with only its straight `line` and its `level`, which is ridge regression with a strength that is integrated over.
+    pub fn linear_model(&self) -> Result<Model> {
+        let start = array![[LN_START_WEIGHT, 0.0]];
+        let builder =
+            self.line_and_level(Model::builder(), "line").parameter("line.shared", self.integrated().values(&start));
+        self.under_sites(self.summed(builder, ["line", "level"].map(String::from).to_vec()), "line")
+    }
+
+    fn under_sites(&self, mut builder: ModelBuilder, metric: &str) -> Result<Model> {
         let mut readout = self.readout();
         if self.likelihood.has_local_scale {
-            builder = builder.node("spread", nodes::SmoothAndRough::default().bins(0));
-            readout = readout.local_scale(["spread", &metric]);
+            builder = builder.node("spread", nodes::SmoothAndRough::new(&self.columns).bins(0));
+            readout = readout.local_scale(["spread", metric]);
         }
         read_out(builder, readout).build()
     }
@@ -110,12 +135,17 @@ impl Design {
     pub fn prior(&self) -> Result<(ModelBuilder, String)> {
         check_depth(self.depth)?;
         let (builder, metric) = self.metric(Model::builder());
-        let (mut builder, terms) = self.terms(builder, &metric);
+        let (builder, terms) = self.terms(builder, &metric);
+        Ok((self.summed(builder, terms), metric))
+    }
+
+    /// Adds the sum of the terms, and the likelihood.
+    fn summed(&self, mut builder: ModelBuilder, terms: Vec<String>) -> ModelBuilder {
         if self.likelihood.is_gaussian && self.likelihood.has_parameter("variance") {
             builder = builder.parameter("likelihood.variance", self.noise_variance());
         }
         builder = builder.stopping(STOPPING).node_from("signal", terms, nodes::Sum::new());
-        Ok((builder.likelihood(self.likelihood.component.clone()), metric))
+        builder.likelihood(self.likelihood.component.clone())
     }
 
     /// The variance of a standardised target's noise, which may be next to nothing.
@@ -172,8 +202,7 @@ impl Design {
     }
 
     fn features(&self, mut builder: ModelBuilder, name: &str, bins: usize) -> ModelBuilder {
-        let bins = bins.min(MOST_BINS).min(self.most_ramps / self.numeric_columns.max(1));
-        builder = builder.node(name, carried_on().bins(bins).skip_ties(true));
+        builder = builder.node(name, self.carried_on().bins(self.bins(bins)).skip_ties(true));
         // Sites lag behind each draw of the weights, and so would count the many small terms' noise against their features.
         let integrated: &[&str] = if self.likelihood.is_gaussian { &["column", "part", "own"] } else { &["column"] };
         for term in integrated {
@@ -217,16 +246,9 @@ impl Design {
     /// Adds the terms of f, and names them.
     fn terms(&self, builder: ModelBuilder, metric: &str) -> (ModelBuilder, Vec<String>) {
         let amplitude = self.likelihood.amplitude;
-        let fixed = || ParameterSpec::new().fixed();
         let bins = BINS as f64 * (self.rows as f64 / 1_000.0).max(1.0).powf(BIN_GROWTH);
-        let mut builder = self
-            .curved(self.features(builder, "slopes", bins as usize), metric)
-            // All columns have one weight here, which few rows can estimate where many columns matter a little.
-            .node("line", carried_on().bins(0))
-            .parameter("line.*", fixed())
-            .parameter("line.shared", self.integrated())
-            .layer_from("level", "features", Fixed::new(Constant::new().variance(amplitude)))
-            .parameter("level.kernel.variance", fixed());
+        let builder = self.curved(self.features(builder, "slopes", bins as usize), metric);
+        let mut builder = self.line_and_level(builder, "features").parameter("line.shared", self.integrated());
         let mut terms = Vec::from(["curved", "slopes", "line", "level"].map(String::from));
         if !self.ordered_columns.is_empty() {
             builder = builder.node("trend", nodes::Trend::new(&self.ordered_columns));
@@ -241,7 +263,52 @@ impl Design {
                 .parameter(&format!("{name}.kernel.variance"), self.uncertain(0.5 * amplitude, 2.0));
             terms.push(name);
         }
-        (builder, terms)
+        (self.seasons(builder, &mut terms), terms)
+    }
+
+    /// Adds the days of the calendar to the `terms`, and the ways in which cycles change each other's shape.
+    fn seasons(&self, mut builder: ModelBuilder, terms: &mut Vec<String>) -> ModelBuilder {
+        for (number, (column, day_of)) in (1..).zip(&self.calendars) {
+            let days = nodes::Calendar::new(column, *day_of);
+            terms.push(format!("days{number}"));
+            builder = builder.node(&format!("days{number}"), days.clone());
+            let is_within_a_day =
+                |cycle: &Cycle| cycle.column == *column && cycle.period <= 1.0 && *day_of == DayOf::Week;
+            if let Some(cycle) = self.cycles.iter().position(is_within_a_day).map(|place| format!("cycle{}", place + 1))
+            {
+                let (kinds, name) = (format!("kinds{number}"), format!("{cycle}_by_weekday"));
+                builder = builder.node(&kinds, days).node_from(&name, [cycle, kinds], nodes::Product::new());
+                terms.push(name);
+            }
+        }
+        if self.cycles.len() > 1 {
+            builder = builder
+                .node_from("both_cycles", ["cycle1", "cycle2"], nodes::Product::new())
+                .layer_from("cycle1_by_cycle2", "both_cycles", Fixed::new(Linear::new()))
+                .parameter("cycle1_by_cycle2.kernel.variance", self.uncertain(0.1 / self.likelihood.amplitude, 3.0));
+            terms.push("cycle1_by_cycle2".into());
+        }
+        builder
+    }
+
+    /// Adds the `line`, and the `level`, which hangs on the node `from`.
+    fn line_and_level(&self, builder: ModelBuilder, from: &str) -> ModelBuilder {
+        // All columns have one weight here, which few rows can estimate where many columns matter a little.
+        builder
+            .node("line", self.carried_on().bins(0))
+            .parameter("line.*", ParameterSpec::new().fixed())
+            .layer_from("level", from, Fixed::new(Constant::new().variance(self.likelihood.amplitude)))
+            .parameter("level.kernel.variance", ParameterSpec::new().fixed())
+    }
+
+    /// Features that carry a trend on beyond the data.
+    fn carried_on(&self) -> nodes::SmoothAndRough {
+        nodes::SmoothAndRough::new(&self.columns).sharpness(SHARPNESS).extrapolate(true)
+    }
+
+    /// The bins of each column's rough features, if they were to have this many.
+    pub(super) fn bins(&self, wanted: usize) -> usize {
+        wanted.min(MOST_BINS).min(self.most_ramps / self.numeric_columns.max(1))
     }
 }
 
@@ -268,11 +335,6 @@ pub fn check_depth(depth: usize) -> Result<()> {
         return Err(Error::Model("depth counts the output layer, so it is at least 1".into()));
     }
     Ok(())
-}
-
-/// Features that carry a trend on beyond the data.
-fn carried_on() -> nodes::SmoothAndRough {
-    nodes::SmoothAndRough::default().sharpness(SHARPNESS).extrapolate(true)
 }
 
 #[cfg(test)]

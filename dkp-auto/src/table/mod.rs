@@ -5,10 +5,15 @@ mod candidates;
 mod columns;
 mod cycles;
 mod design;
+mod forecast;
+mod members;
+mod picking;
 pub(crate) mod recipe;
 mod report;
+mod roster;
 mod search;
 mod survey;
+mod team;
 
 pub use candidates::Candidate;
 pub use columns::count_numeric_columns;

@@ -2,23 +2,28 @@
 
 use super::candidates::{Candidate, suits_the_default};
 use super::design::{Design, Slots};
-use super::search::Search;
+use super::members::Joint;
+use super::search::{Findings, Search};
 use super::survey::Survey;
-use crate::effort::{Effort, MOST_FUNCTIONS, functions};
+use super::{forecast, report};
+use crate::effort::Effort;
 use crate::plan::Plan;
 use crate::recipe::Recipe;
 use crate::screening::screened::Screening;
 use crate::trials::{Choice, Trials};
 use dkp_core::wording::short_name;
 use dkp_core::{BatchSource, Error, Kernel, Layer, Likelihood, Model, Result, Schema};
-use dkp_posteriors::{Categorical, Warped};
+use dkp_posteriors::Warped;
 
-/// The default for tables. Trials on held-out rows choose its likelihood, its cycles, its depth and its bounds, and the winner is
-/// finished on all rows. Each slot that is filled replaces one part of that model, and leaves the rest as it is.
+/// The default for tables. It is a mixture of several models, weighted by their density on held-out rows and then fitted to all.
+/// Those rows also choose its likelihood and its bounds.
+///
+/// A Gaussian or a deep Wishart process is always among them, and speaks for the whole. Each slot that is filled replaces one part of the
+/// processes, and leaves the rest as it is.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct TableRecipe {
-    /// The layers, counting the output. By default, a trial chooses between one and two.
+    /// The layers, counting the output. By default, members of one and of two are tried. With 1, none has a hidden layer.
     pub depth: Option<usize>,
     /// The likelihoods to choose among, from the plainest. By default, they are those that the target's values allow.
     pub likelihoods: Vec<Box<dyn Likelihood>>,
@@ -58,19 +63,10 @@ impl TableRecipe {
         self
     }
 
-    /// Why it cannot take these likelihoods, or any table with this schema.
-    pub fn objection(&self, schema: Option<&Schema>) -> Option<String> {
-        if let Some(likelihood) = self.likelihoods.iter().find(|likelihood| !suits_the_default(&***likelihood)) {
-            return Some(format!(
-                "the default model cannot take the `{}` likelihood",
-                short_name(likelihood.typetag_name())
-            ));
-        }
-        let schema = schema?;
-        let usual =
-            if schema.classes().is_some() { functions(&Categorical::new(), schema) } else { schema.targets().len() };
-        let count = self.likelihoods.first().map_or(usual, |likelihood| functions(&**likelihood, schema));
-        (count > MOST_FUNCTIONS).then(|| format!("the default model takes at most {MOST_FUNCTIONS} classes or targets"))
+    /// Why it cannot take its likelihoods.
+    pub fn objection(&self) -> Option<String> {
+        let likelihood = self.likelihoods.iter().find(|likelihood| !suits_the_default(&***likelihood))?;
+        Some(format!("the default model cannot take the `{}` likelihood", short_name(likelihood.typetag_name())))
     }
 
     /// Its deepest model for a table of a thousand rows and a few columns.
@@ -82,6 +78,30 @@ impl TableRecipe {
             .model()
     }
 
+    /// Gives each of several targets the members that it would have by itself, beside the `joint` model of them all; and gives what was
+    /// found for each, with its place.
+    fn specialise(&self, joint: &mut Findings, trials: &mut Trials<'_>) -> Result<Vec<(usize, Findings)>> {
+        let (names, plan, mut of_targets) = (trials.data().schema().targets(), joint.plan.clone(), Vec::new());
+        let Some(trial) = joint.trial.as_mut().filter(|_| names.len() > 1) else { return Ok(of_targets) };
+        for (target, name) in names.iter().enumerate() {
+            let leader = Joint { plan: plan.clone(), trial: trial.clone(), target };
+            let search = |own: &mut Trials<'_>| {
+                let survey = self.survey(own.data()).mixing_with(&joint.design.likelihood, own.data().schema());
+                Search::run(survey, self.depth.is_some(), Some(leader), own)
+            };
+            let Some(mut own) = trials.for_target(target, search)? else { continue };
+            if let Some(own) = own.trial.take() {
+                *trial = trials.with_target(trial, target, &own)?;
+            }
+            for mut companion in own.plan.procedure.companions.drain(..) {
+                companion.target = Some(name.clone());
+                joint.plan.procedure.companions.push(companion);
+            }
+            of_targets.push((target, own));
+        }
+        Ok(of_targets)
+    }
+
     fn survey(&self, data: &dyn BatchSource) -> Survey {
         Survey::new(data, &self.likelihoods, self.depth.unwrap_or(Self::DEPTH), &self.slots)
     }
@@ -90,9 +110,7 @@ impl TableRecipe {
 impl Recipe for TableRecipe {
     fn candidates(&self, data: &dyn BatchSource) -> Result<Vec<Plan>> {
         let is_table = data.schema().layout() == dkp_core::Layout::Points;
-        if let Some(objection) =
-            self.objection(Some(data.schema())).or((!is_table).then(|| "the data are not a table".into()))
-        {
+        if let Some(objection) = self.objection().or((!is_table).then(|| "the data are not a table".into())) {
             return Err(Error::Model(format!("{objection}; use a preset")));
         }
         let Survey { design, candidates, .. } = self.survey(data);
@@ -112,6 +130,16 @@ impl Recipe for TableRecipe {
     }
 
     fn choose(&self, _: &[Plan], trials: &mut Trials<'_>) -> Result<Choice> {
-        Search::run(self.survey(trials.data()), self.depth.is_some(), !self.likelihoods.is_empty(), trials)
+        let mut findings = Search::run(self.survey(trials.data()), self.depth.is_some(), None, trials)?;
+        let of_targets = self.specialise(&mut findings, trials)?;
+        let date = findings.survey.axes.iter().find(|axis| axis.is_date);
+        let forecast = date.map(|date| forecast::forecast(date, &findings.design, trials)).transpose()?.flatten();
+
+        let mut choice = trials.choice(findings.plan.clone(), findings.trial.take());
+        if let Some(check) = &mut choice.check {
+            forecast.into_iter().for_each(|forecast| forecast::report(forecast, check));
+            report::add_findings(check, &findings, &of_targets, !self.likelihoods.is_empty(), trials.data());
+        }
+        Ok(choice)
     }
 }

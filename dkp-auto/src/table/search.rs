@@ -1,19 +1,26 @@
-//! The trials that choose a table's likelihood, cycles, depth and bounds.
+//! The trials that find a table's cycles, likelihood and bounds, and weigh its members.
 
 use super::bounds::{End, is_shown};
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
 use super::design::Design;
-use super::report;
+
+use super::members::{Joint, Member, Process, trial_engine};
+
+use super::roster::Roster;
 use super::survey::Survey;
+use super::team::{Entrant, Team};
 use crate::effort::{Effort, Stage};
 use crate::order::{quantile, sorted_finite};
+
 use crate::plan::Plan;
 use crate::scores::Trial;
-use crate::trials::{Choice, Trials};
+use crate::trials::Trials;
+use crate::tuning::time::MARGIN;
 use dkp_core::Result;
 use dkp_core::ndarray::Axis;
 use dkp_infer::Fitted;
+use std::time::Duration;
 
 /// The most training rows of a glance.
 const GLANCE_ROWS: usize = 1_200;
@@ -23,6 +30,8 @@ const CYCLE_COLUMNS: usize = 8;
 const MOST_CYCLES: usize = 3;
 /// The standard errors by which a model must lead a plainer one, to be chosen over it.
 const CLEAR_LEAD: f64 = 1.0;
+/// The mean squared error is 2.2 times the median under Gaussian noise, and 4.2 times under Laplace's. Above this, heavy tails are tried.
+const STRAY_RATIO: f64 = 5.0;
 
 pub(super) struct Search<'t, 'a> {
     survey: Survey,
@@ -33,33 +42,96 @@ pub(super) struct Search<'t, 'a> {
     best: Option<Trial>,
 }
 
+/// What the trials have found.
+pub(super) struct Findings {
+    pub survey: Survey,
+    pub design: Design,
+    pub plan: Plan,
+    /// That of the plan, if any rows could be held out.
+    pub trial: Option<Trial>,
+    /// The name, the weight and the depth of each member.
+    pub members: Vec<(String, f64, usize)>,
+    /// The mean held-out loss with no member that has hidden layers, and with those, if any was tried.
+    pub losses: Option<[f64; 2]>,
+}
+
 impl<'t, 'a> Search<'t, 'a> {
-    /// Runs every trial. The user may have fixed the depth, and named the likelihoods.
-    pub fn run(survey: Survey, is_depth_fixed: bool, are_named: bool, trials: &'t mut Trials<'a>) -> Result<Choice> {
-        let design = Design { depth: if is_depth_fixed { survey.design.depth } else { 1 }, ..survey.design.clone() };
-        let mut search = Self { survey, trials, design, best: None };
+    /// Runs every trial. The user may have fixed the depth. For one of several targets, the `joint` model of them all leads.
+    pub fn run(
+        survey: Survey,
+        is_depth_fixed: bool,
+        joint: Option<Joint>,
+        trials: &'t mut Trials<'a>,
+    ) -> Result<Findings> {
+        let mut search = Self { design: survey.design.clone(), survey, trials, best: None };
         if let Some(linear) = search.trials.try_linear() {
             search.design.cycles = search.find_cycles(&linear)?;
         }
         search.choose_likelihood()?;
-        let gain_from_depth = search.choose_depth()?;
-        let as_tried = search.design.model()?;
-        search.choose_bounds()?;
-
-        let Self { survey, trials, design, best } = search;
-        let (model, data) = (design.model()?, trials.data());
-        let effort = Effort::new(&model, data.schema(), design.rows);
-        let plan = match &best {
-            // Bounds change no step of training, so the rehearsals serve with them too.
-            Some(best) => Plan { model, ..best.leading_to(Plan::new(as_tried, &effort.engine(Stage::Finish))) },
-            None => effort.plan(model),
-        };
-        let mut choice = trials.choice(plan, best);
-        if let Some(check) = &mut choice.check {
-            check.gain_from_depth = gain_from_depth;
-            report::add_findings(check, &survey, &design, are_named, data);
+        let (mut entrants, spares_time) = search.try_members(is_depth_fixed)?;
+        // A depth that the user has fixed is that of every process, unless none could be fitted.
+        let is_outranked = is_depth_fixed && entrants.iter().skip(1).any(|entrant| entrant.can_lead);
+        if let Some(joint) = joint {
+            search.follow(joint, &mut entrants)?;
         }
-        Ok(choice)
+        let team = Team::of(entrants.iter().skip(is_outranked.into()).collect(), spares_time);
+        let trial = team.as_ref().map(|team| team.trial(search.trials)).transpose()?;
+        let shallow = Vec::from_iter(entrants.iter().filter(|entrant| entrant.depth == 1));
+        let without_depth =
+            Some(shallow).filter(|shallow| shallow.len() < entrants.len()).and_then(|it| Team::of(it, spares_time));
+        let without_depth = without_depth.map(|team| team.trial(search.trials)).transpose()?;
+        let losses = without_depth
+            .as_ref()
+            .zip(trial.as_ref())
+            .map(|both| <[_; 2]>::from(both).map(|it| it.mean(|row| row.loss)));
+
+        search.best = trial.or(search.best);
+        search.choose_bounds()?;
+        let Self { survey, trials, mut design, best: trial } = search;
+        design.depth = if is_depth_fixed { design.depth } else { 1 };
+        let plan = match (&team, &trial) {
+            (Some(team), _) => team.plan(&design, trials)?,
+            (None, Some(glance)) => Process { depth: design.depth, width: None }.plan(&design, glance, trials)?,
+            (None, None) => Effort::new(&design.model()?, trials.data().schema(), design.rows).plan(design.model()?),
+        };
+        Ok(Findings { survey, design, plan, trial, members: team.iter().flat_map(Team::members).collect(), losses })
+    }
+
+    /// Makes the `entrants` of one of several targets follow the model of them all.
+    fn follow(&mut self, joint: Joint, entrants: &mut Vec<Entrant>) -> Result<()> {
+        for entrant in entrants.iter_mut() {
+            entrant.name += &format!(" for {}", self.trials.data().schema().targets()[0]);
+            entrant.can_lead = false;
+        }
+        let trial = joint.trial(&self.design, None, self.trials)?;
+        entrants.extend(trial.map(|trial| Entrant::new(Box::new(joint), trial, self.design.rows)));
+        Ok(())
+    }
+
+    /// Tries the Gaussian process and then the other members, and says whether it kept to the usual ones for want of time.
+    fn try_members(&mut self, is_depth_fixed: bool) -> Result<(Vec<Entrant>, bool)> {
+        let (Self { trials, design, best, .. }, mut longest) = (self, Duration::ZERO);
+        let Roster { usual, further } = Roster::new(design, is_depth_fixed, trials.data());
+        let mut enter = |member: Box<dyn Member>, earlier: Option<&Trial>, trials: &mut Trials<'_>| {
+            let before = trials.elapsed();
+            let trial = member.trial(design, earlier, trials)?;
+            longest = longest.max(trials.elapsed() - before);
+            Result::Ok((trial.map(|trial| Entrant::new(member, trial, design.rows)), longest))
+        };
+        let (shallow, mut longest) = enter(Box::new(Process { depth: 1, width: None }), best.as_ref(), trials)?;
+        let Some(shallow) = shallow else { return Ok((Vec::new(), true)) };
+        let (mut others, mut spares_time, count) = (Vec::new(), true, usual.len());
+        for (place, member) in usual.into_iter().chain(further).enumerate() {
+            if place >= count && !trials.have_time_for(longest.mul_f64(MARGIN))? {
+                break;
+            }
+            let entrant;
+            (entrant, longest) = enter(member, Some(&shallow.trial), trials)?;
+            others.extend(entrant);
+            spares_time &= place < count;
+        }
+        others.insert(0, shallow);
+        Ok((others, spares_time))
     }
 
     fn find_cycles(&self, linear: &Fitted) -> Result<Vec<Cycle>> {
@@ -94,19 +166,26 @@ impl<'t, 'a> Search<'t, 'a> {
     /// A later candidate replaces the best so far if its CRPS is clearly lower. If that and its squared error are
     /// about the same, their log-likelihoods decide, where those can be compared.
     fn choose_likelihood(&mut self) -> Result<()> {
-        if self.survey.candidates.len() == 1 {
+        let (mut candidates, mut robust) = (self.survey.candidates.clone(), self.survey.robust.clone());
+        if candidates.len() == 1 && robust.is_none() {
             return Ok(());
         }
-        for candidate in self.survey.candidates.clone() {
-            let design = Design { likelihood: candidate.clone(), depth: 1, ..self.design.clone() };
-            let title = format!("the target as {}", candidate.name);
-            let Some(trial) = self.trial(&title, &design, Stage::Glance, None)? else { continue };
+        candidates.reverse();
+        while let Some(candidate) =
+            candidates.pop().or_else(|| robust.take().filter(|_| self.best.as_ref().is_some_and(has_strays)))
+        {
+            let model = Design { likelihood: candidate.clone(), depth: 1, ..self.design.clone() }.model()?;
+            let (title, engine) = (
+                format!("the target as {}", candidate.name),
+                trial_engine(&model, Stage::Glance, GLANCE_ROWS, self.trials),
+            );
+            let Some(trial) = self.trials.run(&title, &model, engine, GLANCE_ROWS, None)? else { continue };
             let wins = self.best.as_ref().is_none_or(|best| {
                 let (in_loss, in_density) = (trial.lead(best, |row| row.loss), trial.lead(best, |row| row.log_loss));
                 let in_means = trial.lead(best, |row| row.squared_error);
                 match candidate.has_density && self.design.likelihood.has_density {
                     true => in_loss > CLEAR_LEAD || (in_loss.min(in_means) > -CLEAR_LEAD && in_density > CLEAR_LEAD),
-                    false => in_loss > 0.0,
+                    false => in_loss > if candidate.wins_ties { 0.0 } else { CLEAR_LEAD },
                 }
             });
             if wins {
@@ -114,24 +193,6 @@ impl<'t, 'a> Search<'t, 'a> {
             }
         }
         Ok(())
-    }
-
-    /// Gives the share by which hidden layers lowered the loss, if both depths were tried.
-    fn choose_depth(&mut self) -> Result<Option<f64>> {
-        let [shallow, deep] = [1, self.survey.design.depth].map(|depth| Design { depth, ..self.design.clone() });
-        let glance = self.best.clone();
-        let Some(first) = self.trial("depth 1", &shallow, Stage::Shallow, glance.as_ref())? else { return Ok(None) };
-        self.best = Some(first.clone());
-        if deep.depth == 1 {
-            return Ok(None);
-        }
-        let title = format!("depth {}", deep.depth);
-        let Some(second) = self.trial(&title, &deep, Stage::Deep, Some(&first))? else { return Ok(None) };
-        let [before, after] = [&first, &second].map(|trial| trial.mean(|row| row.loss));
-        if second.lead(&first, |row| row.loss) > CLEAR_LEAD || self.design.depth > 1 {
-            (self.design, self.best) = (deep, Some(second));
-        }
-        Ok(Some((before - after) / before.abs()).filter(|gain| gain.is_finite()))
     }
 
     /// Makes a bound of each natural limit that no row passes, although the chosen model expects some to.
@@ -156,12 +217,12 @@ impl<'t, 'a> Search<'t, 'a> {
         self.design.likelihood = self.design.likelihood.bounded(bounds);
         Ok(())
     }
+}
 
-    fn trial(&mut self, title: &str, design: &Design, stage: Stage, earlier: Option<&Trial>) -> Result<Option<Trial>> {
-        let (model, most_rows) = (design.model()?, if stage == Stage::Glance { GLANCE_ROWS } else { Plan::TRIAL_ROWS });
-        let effort = Effort::new(&model, self.trials.data().schema(), self.trials.training_rows(most_rows));
-        self.trials.run(title, &model, effort.engine(stage).erased(), most_rows, earlier)
-    }
+/// Whether a trial's errors are far larger than most of them would suggest.
+fn has_strays(trial: &Trial) -> bool {
+    let squares = sorted_finite(trial.scores.iter().map(|row| row.squared_error));
+    trial.mean(|row| row.squared_error) > STRAY_RATIO * quantile(&squares, 0.5)
 }
 
 /// The values, held within their own central 98%, so that a few large ones cannot drown a cycle.

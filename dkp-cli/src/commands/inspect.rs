@@ -122,7 +122,7 @@ fn columns(fitted: &Fitted) -> Vec<Column> {
         let values = match field.kind() {
             FieldKind::Categories(words) => Some(abridged(words, SHOWN / 2)),
             FieldKind::Sequence(vocabulary) => Some(dkp_models::front_end::describe_vocabulary(vocabulary)),
-            FieldKind::Boolean => Some("yes or no".to_owned()),
+            FieldKind::Boolean | FieldKind::Word { .. } => Some("yes or no".to_owned()),
             _ => schema
                 .ranges()
                 .input(index)

@@ -72,6 +72,21 @@ impl ChosenColumns {
         sum.expect("there is a Gram matrix of the codes, or else of the other inputs")
     }
 
+    /// The standardised values of the data's rows, for a node with [points of its own](super::ModelNode::has_own_points). An input that
+    /// was constant in training is zero.
+    pub fn values(&self) -> Var {
+        self.select(self.rows) * self.row_of(|input| f64::from(!input.is_constant()))
+    }
+
+    /// For each of the [`codes`](Self::codes), a column with each data row's category as an index to [gather](Var::gather) by. That of a
+    /// missing cell follows the [levels](InputColumn::levels), and that of a new category names no row.
+    pub fn code_indices(&self) -> impl Iterator<Item = Var> {
+        self.codes.iter().map(|(position, input)| {
+            let codes = self.rows.columns(*position..position + 1).detach();
+            codes.less_than(Field::MISSING_CODE + 0.5).select(input.levels().unwrap_or(0) as f64, codes)
+        })
+    }
+
     /// The Gram matrix of `features` of the standardised values. An input that was constant in training is zero.
     pub fn gram(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
         self.gram_of_each(&features, &features, cx)

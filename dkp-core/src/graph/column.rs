@@ -30,6 +30,9 @@ pub struct InputColumn {
     /// The least and the greatest value of a refit's rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     refitted: Option<(f64, f64)>,
+    /// The number of its categories, if it holds codes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    levels: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +117,11 @@ impl InputColumn {
         self.kind == Kind::Code
     }
 
+    /// The number of its categories, if it holds codes.
+    pub fn levels(&self) -> Option<usize> {
+        self.levels
+    }
+
     pub(super) fn is_missing_mark(&self) -> bool {
         self.kind == Kind::MissingMark
     }
@@ -125,7 +133,16 @@ impl InputColumn {
     /// An input with no data behind it, taken to be spread evenly from zero to one.
     pub(crate) fn unknown(name: String) -> Self {
         let (quantiles, distinct) = (vec![0.0, 1.0], Vec::new());
-        Self { name, field: None, kind: Kind::Unknown, units: Some((0.0, 1.0)), quantiles, distinct, refitted: None }
+        Self {
+            name,
+            field: None,
+            kind: Kind::Unknown,
+            units: Some((0.0, 1.0)),
+            quantiles,
+            distinct,
+            refitted: None,
+            levels: None,
+        }
     }
 }
 
@@ -153,6 +170,7 @@ pub fn describe_columns(data: &dyn BatchSource) -> (Vec<InputColumn>, Schema) {
             quantiles: (0..=QUANTILE_STEPS).map(|step| quantile(&sorted, share(step))).collect(),
             distinct: among_distinct(sorted),
             refitted: None,
+            levels: None,
         });
     }
     note_fields(&mut columns, &schema);
@@ -169,6 +187,7 @@ fn note_fields(columns: &mut [InputColumn], schema: &Schema) {
         column.field = (field.name() != column.name).then(|| field.name().to_owned());
         if field.is_coded() {
             (column.kind, column.quantiles, column.distinct) = (Kind::Code, vec![0.0, 1.0], Vec::new());
+            column.levels = Some(field.levels());
         } else if field.has_indicator() && position + 1 == field.width() {
             column.kind = Kind::MissingMark;
         } else if matches!(field.kind(), FieldKind::Categories(_) | FieldKind::Boolean) {

@@ -51,6 +51,12 @@ pub trait ModelNode: Debug + DynClone + Send + Sync {
         1.0
     }
 
+    /// Whether its inducing points are its own, and no rows. It then reads only the [values](ChosenColumns::values) of the data's. A graph
+    /// in which all nodes that read columns say so has no inducing rows.
+    fn has_own_points(&self) -> bool {
+        false
+    }
+
     /// Whether it reads categories that come as [codes](crate::Field::as_codes), through [`ChosenColumns::with_codes`].
     fn takes_codes(&self) -> bool {
         false

@@ -19,8 +19,8 @@ impl Model {
         self.named_columns().iter().any(|named| *named == name)
     }
 
-    /// Whether the column of this name can come as [codes](Field::as_codes): if the read-out conditions on rows, which alone can tell
-    /// each code's effect, and every part of the model that reads the column takes them.
+    /// Whether the column of this name can come as [codes](Field::as_codes): if every part of the model that reads the
+    /// column takes them, and the model has no inducing rows for its read-out, since those are of no category.
     pub fn takes_codes_in(&self, column: &str) -> bool {
         let is_input = |name: &String| name.strip_prefix(column).is_some_and(|rest| rest.starts_with('='));
         let suits = |entry: &super::entry::Entry| {
@@ -28,7 +28,14 @@ impl Model {
             let reads_it = names.is_empty() || names.iter().any(|name| name == column);
             !names.iter().any(is_input) && (!reads_it || entry.node().is_some_and(|node| node.takes_codes()))
         };
-        self.conditioning().is_some() && self.output.mean.is_none() && self.nodes.0.iter().all(suits)
+        let tells_codes_apart = self.conditioning().is_some() || self.has_own_points();
+        tells_codes_apart && self.output.mean.is_none() && self.nodes.0.iter().all(suits)
+    }
+
+    /// Whether every node that reads columns has [points of its own](super::ModelNode::has_own_points).
+    fn has_own_points(&self) -> bool {
+        let mut readers = self.nodes.0.iter().filter(|entry| entry.columns().is_some());
+        self.is_graph() && readers.all(|entry| entry.node().is_some_and(|node| node.has_own_points()))
     }
 
     /// The Gram matrix at the end of the chain or the graph.
@@ -73,6 +80,9 @@ impl Model {
             (false, true) if has_own_rows => "a chain's `inducing` and `every_row` are settings of its `input`",
             (false, true) if !self.output.from.is_empty() => "output: a chain has no nodes for `from` to name",
             (false, true) if self.stopping.is_some() => "`stopping` needs a model of `nodes`; make the input one",
+            _ if self.has_own_points() && (has_own_rows || self.conditioning().is_some()) => {
+                "the nodes have points of their own, so the model takes no `inducing`, no `every_row` and no read-out on rows"
+            }
             _ if self.inducing.is_some() && self.every_row => "give either `inducing` or `every_row`, not both",
             _ => return Ok(()),
         };
@@ -126,6 +136,9 @@ impl Model {
 
     /// The rows that all branches share, in standardised units.
     fn inducing_rows(&self, steps: &[f64], inputs: &[InputColumn], cx: &Context) -> Var {
+        if self.has_own_points() {
+            return Var::full((1, inputs.len()), 0.0);
+        }
         if self.every_row || cx.is_sampled() {
             return cx.training_inputs("inducing");
         }

@@ -32,12 +32,15 @@ impl Model {
         Err(Error::Setting(fault))
     }
 
-    /// Records the component at `place` among the [components](Self::components), for each target's own function.
+    /// Records the component at `place` among the [components](Self::components), for each target's own function. Past the last of
+    /// them it is zero.
     pub fn component_latent(&self, place: usize, batch: Var, cx: &Context) -> Latent {
         let whole = self.last_gram(batch, cx);
         let term = self.terms().get(place).and_then(|&(name, copies)| Some((cx.gram_at(name)?, copies)));
         let Some((term, copies)) = term else {
-            return Latent::new(Var::invalid("there is no such component"), Var::scalar(0.0));
+            let whole = self.read_out(whole, &whole, batch, cx);
+            let functions = whole.mean().cols().min(cx.signature().targets());
+            return whole.rescaled(Var::scalar(0.0), Var::scalar(0.0)).columns(0..functions);
         };
         let read_out = |weight: f64| {
             let term = term.map(|block| block * weight);

@@ -2,6 +2,7 @@
 
 use super::cells::{self, Quantity, shortened};
 use super::collect::MAX_CATEGORIES;
+use super::free_text::words_of;
 use super::row_terms::{TermReader, slots};
 use super::rows::{Record, Typed};
 use super::sequence::SequenceReader;
@@ -14,7 +15,7 @@ use crate::{Dataset, KeptCell};
 use dkp_core::engine::ValueRange;
 use dkp_core::{Field, FieldKind, Message, Result, RowColumns, Schema, message};
 use ndarray::{Array2, ArrayView1};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// Some rows of a table.
 #[derive(Clone, Debug)]
@@ -69,6 +70,7 @@ impl Known {
             let days = range.map(|range| [range.low, range.high]).or_else(mean);
             values = days.into_iter().fold(values.allowing_unit(table), Values::trained_on);
         }
+        values.is_local = field.is_some_and(Field::is_local);
         Self { field: field.cloned(), range, ..Self::new(values, words) }
     }
 
@@ -132,7 +134,20 @@ impl Known {
         }
     }
 
-    fn read_input(&mut self, table: &Table, record: &Record, into: &mut Vec<f64>) -> Result<()> {
+    /// `words` are those of the last cell of free text that was read in this row, with its column.
+    fn read_input(
+        &mut self,
+        table: &Table,
+        record: &Record,
+        words: &mut Option<(usize, BTreeSet<String>)>,
+        into: &mut Vec<f64>,
+    ) -> Result<()> {
+        if let Some(FieldKind::Word { word, .. }) = self.field.as_ref().map(Field::kind) {
+            let column = self.values.column;
+            words.take_if(|(known, _)| *known != column);
+            into.push(words.get_or_insert_with(|| (column, words_of(&record.text(column)))).1.contains(word).into());
+            return Ok(());
+        }
         let value = self.read(table, record)?;
         self.missing += usize::from(value.is_nan());
         if self.range.is_some_and(|range| range.excludes(value)) {
@@ -155,7 +170,7 @@ impl Known {
         let Some(field) = &self.field else { return };
         let kind = self.words.as_ref().map_or(field.kind().clone(), |words| FieldKind::Categories(words.in_order()));
         if kind != *field.kind() || (self.has_late_gaps() && self.missing < cells.len()) {
-            let extended = Field::fit(field.name().to_owned(), kind, &cells.to_vec());
+            let extended = Field::fit(field.name().to_owned(), kind, &cells.to_vec()).with_local_time(field.is_local());
             self.field = Some(if field.is_coded() { extended.as_codes() } else { extended });
         }
     }
@@ -190,7 +205,9 @@ impl Blocks {
     #[must_use]
     pub fn keeping_inputs_first(mut self) -> Self {
         let sequence = self.sequence.as_ref().map(|(reader, _)| reader.column);
-        self.kept.splice(..0, self.inputs.iter().map(|input| input.values.column).chain(sequence));
+        let mut columns = Vec::from_iter(self.inputs.iter().map(|input| input.values.column).chain(sequence));
+        columns.dedup();
+        self.kept.splice(..0, columns);
         self
     }
 
@@ -238,7 +255,8 @@ impl Blocks {
             let empty = (self.waiting > 0)
                 .then(|| Record::of_texts(vec![""; table.names.len()], self.ahead.line.saturating_sub(self.waiting)));
             let record = empty.as_ref().unwrap_or(&self.ahead);
-            self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut inputs))?;
+            let mut words = None;
+            self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut words, &mut inputs))?;
             self.sequence.iter_mut().try_for_each(|(reader, _)| reader.read(table, record))?;
             let of_row = self.targets.iter_mut().map(|target| target.read_target(table, record));
             let mut of_row = of_row.collect::<Result<Vec<_>>>()?;
@@ -319,12 +337,7 @@ impl Table {
     /// Columns are matched by name, in any order. Where the table or the model has no names, a table with exactly the
     /// model's number of columns is taken in order.
     pub fn inputs(mut self, schema: &Schema) -> Result<Blocks> {
-        let fields = schema.fields();
-        let mut names = if fields.is_empty() {
-            schema.inputs().to_vec()
-        } else {
-            fields.iter().map(|field| field.name().to_owned()).collect()
-        };
+        let (fields, mut names) = (schema.fields(), schema.column_names());
         if let (Some(column), Some(_), Some(name)) = (self.own_sequence(), schema.sequence(), names.last_mut()) {
             name.clone_from(&self.names[column]);
         }
@@ -341,12 +354,15 @@ impl Table {
         };
         let sequence = schema.sequence().and_then(reader);
         let fields = fields[..fields.len() - usize::from(sequence.is_some())].to_vec();
-        let mut inputs: Vec<Known> = inputs
-            .into_iter()
-            .enumerate()
-            .map(|(index, column)| Known::input(&self, column, fields.get(index), schema.ranges().input(index)))
-            .collect();
-        inputs.iter_mut().zip(&names).for_each(|(input, name)| input.values.expect_unit(schema.unit(name)));
+        let column_of: HashMap<&str, usize> = names.iter().map(String::as_str).zip(inputs.iter().copied()).collect();
+        let known = |index: usize| {
+            let (field, name) = (fields.get(index), fields.get(index).map_or_else(|| &*names[index], Field::column));
+            let column = if field.is_some() { column_of[name] } else { inputs[index] };
+            let mut input = Known::input(&self, column, field, schema.ranges().input(index));
+            input.values.expect_unit(schema.unit(name));
+            input
+        };
+        let inputs = (0..fields.len().max(inputs.len())).map(known).collect();
         let side = side.into_iter().map(|column| Values::new(&self, column, Quantity::Number)).collect();
         let mut offsets = RowColumns::default();
         offsets.offset = schema.row_columns().offset.clone();

@@ -46,6 +46,11 @@ impl Century {
         moment.days + date.with_year(year).map_or(0.0, |moved| (moved - date).num_days() as f64)
     }
 
+    /// Whether it is that of a model's training rows.
+    pub fn is_fixed(&self) -> bool {
+        self.is_fixed
+    }
+
     /// The first and the last year, if their century is a guess.
     pub fn doubt(&self) -> Option<[i32; 2]> {
         self.span.filter(|span| !self.is_fixed && !span.iter().all(|year| UNDISPUTED.contains(year)))

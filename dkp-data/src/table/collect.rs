@@ -1,6 +1,7 @@
 //! Gathers a training column, and finds out what kind it is.
 
 use super::cells::{self, Quantity};
+use super::free_text::{FreeText, is_prose};
 use super::rows::{Declared, Record};
 use super::values::{Target, Values};
 use super::{Table, kind, listed};
@@ -27,6 +28,8 @@ pub(super) enum Role {
     Categories,
     /// Words, of which there may be any number.
     Groups,
+    /// An input that has turned out to be free text, of which there may be any amount.
+    Text,
     /// Numbers or dates, even where the file has them as text.
     Order,
     /// Numbers or classes, by what it holds.
@@ -87,7 +90,14 @@ impl Collector {
     /// For a column that begins with these cells.
     fn reader<'a>(table: &Table, column: usize, role: Role, cells: impl Iterator<Item = &'a str>) -> Reader {
         let cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
-        let values = |quantity| Reader::Values(Values::new(table, column, quantity).allowing_unit(table));
+        let values = |quantity| {
+            let values = Values::new(table, column, quantity).allowing_unit(table);
+            Reader::Values(if matches!(role, Role::Candidate | Role::Input) {
+                values.allowing_local_time(table)
+            } else {
+                values
+            })
+        };
         let declared = if role == Role::Order { Declared::Nothing } else { table.rows.declared(column) };
         let is_padded_dash = |record: &Record| record.is_padded(column) && &record.cells[column] == "-";
         let has_no_value = declared == Declared::Nothing && cells.iter().all(|cell| cells::is_missing(cell));
@@ -164,7 +174,12 @@ impl Collector {
         self.values.push(value);
         let holds_classes = matches!(self.role, Role::Target | Role::Classes);
         let limit = if holds_classes { limits::WIDTH } else { MAX_CATEGORIES };
-        if self.role != Role::Groups && matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
+        let is_limited = !matches!(self.role, Role::Groups | Role::Text);
+        if is_limited && matches!(&self.reader, Reader::Words(words) if words.len() > limit) {
+            if self.is_free_text() {
+                self.role = Role::Text;
+                return Ok(());
+            }
             if !self.is_identifier(table) {
                 let fault = if holds_classes {
                     message!("there are more than {limit} classes; is this the right column?")
@@ -192,6 +207,34 @@ impl Collector {
 
     pub fn missing(&self) -> usize {
         self.values.iter().filter(|value| value.is_nan()).count()
+    }
+
+    /// Whether it is an input of phrases or sentences, which are mostly different.
+    fn is_free_text(&self) -> bool {
+        let Reader::Words(cells) = &self.reader else { return false };
+        let present = self.present_in_pieces + self.values.len() - self.missing();
+        let is_varied = present >= FEWEST_IDENTIFIED && 2 * cells.len() > present;
+        self.role == Role::Text
+            || matches!(self.role, Role::Candidate | Role::Input) && is_varied && is_prose(cells.keys())
+    }
+
+    /// Its cells, if they are [free text](Self::is_free_text). It is then left with none.
+    pub fn take_free_text(&mut self) -> Option<FreeText> {
+        let is_text = self.is_free_text();
+        let (Reader::Words(cells), true) = (&mut self.reader, is_text) else { return None };
+        Some(FreeText::new(cells.drain(), std::mem::take(&mut self.values)))
+    }
+
+    /// A column of these values, which come from this one's cells.
+    pub fn derived(&self, values: Vec<f64>) -> Self {
+        Self {
+            reader: Reader::Undecided,
+            levels: Vec::new(),
+            values,
+            pieces: Vec::new(),
+            present_in_pieces: 0,
+            ..*self
+        }
     }
 
     /// Text that hardly ever repeats; whole numbers that never do, under a name such as `id` or under none; or the index
@@ -260,7 +303,8 @@ impl Collector {
             (_, Reader::Values(values)) if values.quantity == Quantity::Date => FieldKind::Date,
             _ => FieldKind::Number,
         };
-        Field::fit(name, kind, &self.values)
+        let is_local = matches!(&self.reader, Reader::Values(values) if values.is_local);
+        Field::fit(name, kind, &self.values).with_local_time(is_local)
     }
 }
 

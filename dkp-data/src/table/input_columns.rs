@@ -72,6 +72,13 @@ impl InputColumns {
         Ok((fields, inputs))
     }
 
+    fn keep(&mut self, mut input: Collector) {
+        if self.rows >= self.piece_rows {
+            input.set_aside(&self.storage, self.piece_rows);
+        }
+        self.collectors.push(input);
+    }
+
     /// The fields of the columns that say something. On disk, only one column is in memory at a time.
     fn keep_useful(&mut self, table: &mut Table) -> Vec<Field> {
         let [mut identifiers, mut notes, mut empty, mut with_gaps] = [const { Vec::new() }; 4];
@@ -79,7 +86,15 @@ impl InputColumns {
         for mut input in std::mem::take(&mut self.collectors) {
             input.take_back();
             let (name, missing) = (table.names[input.column].clone(), input.missing());
-            if input.is_identifier(table) {
+            let text = if input.is_notes(table) { None } else { input.take_free_text() };
+            if let Some(text) = text {
+                let before = fields.len();
+                for (field, values) in text.fields(&name) {
+                    fields.push(field);
+                    self.keep(input.derived(values));
+                }
+                identifiers.extend((fields.len() == before).then_some(name));
+            } else if input.is_identifier(table) {
                 identifiers.push(name);
             } else if input.is_notes(table) {
                 notes.push(name);
@@ -89,10 +104,7 @@ impl InputColumns {
                 with_gaps.extend((missing > 0).then(|| name.clone()));
                 gaps += missing;
                 fields.push(input.field(name));
-                if self.rows >= self.piece_rows {
-                    input.set_aside(&self.storage, self.piece_rows);
-                }
-                self.collectors.push(input);
+                self.keep(input);
             }
         }
         let of_cells = Collector::notes(&self.collectors, table);

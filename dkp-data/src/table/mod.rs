@@ -9,6 +9,7 @@ mod edges;
 mod footer;
 mod format;
 mod frame;
+mod free_text;
 mod hold_out;
 mod input_columns;
 mod kind;

@@ -39,6 +39,8 @@ pub(super) struct Values {
     /// Whether that is the unit of a model's training rows.
     is_unit_known: bool,
     century: Century,
+    /// Whether its times are read on the local clock, and not in UTC.
+    pub is_local: bool,
     /// Whether its numbers are padded as in the accounting format, where a dash is zero, and whether it has had one.
     is_accounting: bool,
     has_zero_dash: bool,
@@ -65,6 +67,7 @@ impl Values {
             unit: None,
             is_unit_known: false,
             century,
+            is_local: false,
             is_accounting,
             has_zero_dash: false,
         }
@@ -89,6 +92,14 @@ impl Values {
         let amounts = cells.filter_map(Measure::of).map(|measure| measure.amount.trim_end());
         let convention = self.convention.or_else(|| Quantity::Number.convention(amounts));
         Self { unit: Some(unit), convention, ..self }
+    }
+
+    /// Reads times on the local clock, if any of the first cells has an offset from UTC. Daily cycles follow that clock.
+    pub fn allowing_local_time(self, table: &Table) -> Self {
+        let has_offset = |cell| {
+            [false, true].into_iter().filter_map(|day_first| Moment::of(cell, day_first)).any(|it| it.offset != 0.0)
+        };
+        Self { is_local: self.quantity == Quantity::Date && table.sample(self.column).any(has_offset), ..self }
     }
 
     /// Allows no other unit than this, if the model's training rows had one.
@@ -148,7 +159,8 @@ impl Values {
                 "years of two digits are read as {first} to {last}; if that is not their century, write all four digits"
             )
         });
-        [unit, dash, century].into_iter().flatten()
+        let clock = self.is_local.then(|| "times are read on the local clock, whatever their offset from UTC".into());
+        [unit, dash, century, clock.filter(|_| !self.century.is_fixed())].into_iter().flatten()
     }
 
     /// [`read`](Self::read), for a target, whose cell may give bounds.
@@ -198,10 +210,11 @@ impl Values {
         let fault = || table.cell_error(record, self.column, message!("`{}` {}", shortened(cell), self.fault(cell)));
         let value = value.ok_or_else(fault)?;
         let starts_with_year = cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
-        if self.quantity == Quantity::Number || starts_with_year {
+        if self.quantity == Quantity::Number || starts_with_year && !self.is_local {
             return Ok(value);
         }
-        Ok(Moment::of(cell, convention == Some(true)).map_or(value, |moment| self.century.days(moment)))
+        let days = |moment: Moment| self.century.days(moment) + if self.is_local { moment.offset } else { 0.0 };
+        Ok(Moment::of(cell, convention == Some(true)).map_or(value, days))
     }
 
     /// [`read`](Self::read), for a cell that must be there.

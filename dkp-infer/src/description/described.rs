@@ -28,6 +28,12 @@ pub struct Description {
     /// How the columns of a table go together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) relations: Option<Relations>,
+    /// Its name, if it is a [companion](crate::Fitted::into_companion) in a mixture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) companion: Option<String>,
+    /// The power to which its probabilities of classes are [raised](crate::Fitted::sharpened).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sharpness: Option<f64>,
     /// The training rows, if the read-out conditions on them. A file has them from the posterior.
     #[serde(skip)]
     pub(crate) kept: Option<KeptRows>,
@@ -39,6 +45,21 @@ impl Description {
     /// The model's structure.
     pub fn model(&self) -> &Model {
         &self.model
+    }
+
+    /// The columns, with the preprocessing that the model takes them under.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Its name, if it is a [companion](crate::Fitted::into_companion) in a mixture.
+    pub fn companion(&self) -> Option<&str> {
+        self.companion.as_deref()
+    }
+
+    /// Whether each target's first latent function is reported as its expected value, whatever the link.
+    pub(crate) fn reports_signal(&self) -> bool {
+        self.model.conditioning().is_some() || self.companion.is_some()
     }
 
     /// The sizes of the training data.
@@ -168,6 +189,7 @@ impl Description {
             && self.encoding.suits(&self.schema)
             && self.relations.as_ref().is_none_or(|relations| relations.suit(self.schema.columns().len(), inputs))
             && self.signature.layout().token_columns().is_none_or(|columns| (1..=inputs).contains(&columns))
+            && self.sharpness.is_none_or(|power| power > 0.0 && power.is_finite())
             && (1..=limits::DRAWS).contains(&self.draws))
     }
 }

@@ -59,7 +59,19 @@ impl Description {
         encoding: Encoding,
     ) -> Self {
         let (model, draws) = (model.clone(), Self::DEFAULT_DRAWS);
-        Self { model, schema, signature, encoding, draws, seed: 0, rows_digest: None, relations: None, kept: None }
+        Self {
+            model,
+            schema,
+            signature,
+            encoding,
+            draws,
+            seed: 0,
+            rows_digest: None,
+            relations: None,
+            companion: None,
+            sharpness: None,
+            kept: None,
+        }
     }
 
     /// The same model on other rows, with its own preprocessing and scales. Its seed stays too, since that orders the rows that

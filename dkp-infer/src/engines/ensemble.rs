@@ -5,7 +5,7 @@ use crate::fitted::mixture::Fitted;
 use crate::fitted::saving::encoded;
 use crate::fitted::self_check::SelfCheck;
 use crate::fitted::summary::Summary;
-use crate::predict::metrics::Metrics;
+use crate::optimiser::sections::golden_section;
 use crate::rows::holdout::Holdout;
 use crate::rows::subset::Subset;
 use crate::rows::terms;
@@ -253,7 +253,8 @@ impl EnsembleRun {
         let (mixture, rows) =
             (self.mixed(self.members(self.current.try_fitted()?))?, Subset::keeping(data, &self.course.notes.held_out));
         let score = |amount: f64| mixture.clone().calibrated(amount)?.evaluate(&rows, SelfCheck::LEVEL);
-        let (amount, metrics) = best(self.course.model.calibrations().into_inner(), score)?;
+        let scored = |amount: f64| score(amount).map(|metrics| (metrics.test_ll, metrics));
+        let (amount, metrics) = golden_section(self.course.model.calibrations().into_inner(), SEARCH_STEPS, scored)?;
         let mut check = SelfCheck::new(&self.course.model, Some(&metrics), None, data);
         let unseeing = self.finished.len() + 1;
         check.say(format!("The scores are those of the {unseeing} member(s) that never saw those rows, which also calibrate the model."));
@@ -342,20 +343,4 @@ impl Run for EnsembleRun {
     fn objective(&self, data: &dyn BatchSource, draws: usize, seed: u64) -> Result<Objective> {
         self.current.objective_on(data, draws, seed)
     }
-}
-
-/// The amount with the best log-likelihood, by golden sections.
-fn best((mut low, mut high): (f64, f64), score: impl Fn(f64) -> Result<Metrics>) -> Result<(f64, Metrics)> {
-    let share = (3.0 - 5_f64.sqrt()) / 2.0;
-    let start = low + share * (high - low);
-    let mut best = (start, score(start)?);
-    for _ in 0..SEARCH_STEPS {
-        let amount = low + high - best.0;
-        let mut other = (amount, score(amount)?);
-        if other.1.test_ll > best.1.test_ll {
-            std::mem::swap(&mut best, &mut other);
-        }
-        if other.0 < best.0 { low = other.0 } else { high = other.0 }
-    }
-    Ok(best)
 }

@@ -13,15 +13,27 @@ use dkp_tensor::Options;
 /// A trained model. It takes and gives values in the user's units, and can be shared between threads.
 ///
 /// It may be a [mixture](Self::mixture) of several. Its [`model`](Self::model) and its [`parameters`](Self::parameters) are then
-/// those of the member with the most weight, as are its training ranges and its novelty, and [`members`](Self::members) has them all.
+/// those of the member with the most weight that is no [companion](Self::into_companion), as are its training ranges and its novelty, and [`members`](Self::members) has them all.
 ///
 /// The work at the inducing points is done on the first prediction and kept. A row's prediction depends on neither the
 /// other rows nor the thread count.
 #[derive(Clone, Debug)]
 pub struct Fitted {
-    /// At least one, from the heaviest. Their weights add up to one.
+    /// At least one, from the heaviest, but with the companions last. Their weights add up to one.
     pub(crate) parts: Vec<Part>,
+    /// The models of single targets that are mixed into those targets' distributions.
+    pub(crate) specialists: Vec<Specialist>,
     pub(crate) summary: Summary,
+}
+
+/// A model of one of several targets.
+#[derive(Clone, Debug)]
+pub(crate) struct Specialist {
+    /// The target's place.
+    pub target: usize,
+    /// Its share of that target's probability.
+    pub share: f64,
+    pub fitted: Fitted,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +41,12 @@ pub(crate) struct Part {
     pub weight: f64,
     pub member: Member,
     pub predictors: Predictors,
+}
+
+impl Part {
+    pub fn is_companion(&self) -> bool {
+        self.member.description.companion.is_some()
+    }
 }
 
 impl Fitted {
@@ -52,6 +70,7 @@ impl Fitted {
     pub(crate) fn of(member: Member) -> Self {
         Self {
             parts: vec![Part { weight: 1.0, member, predictors: Predictors::default() }],
+            specialists: Vec::new(),
             summary: Summary::default(),
         }
     }
@@ -75,17 +94,63 @@ impl Fitted {
             if !(0.0..f64::INFINITY).contains(&weight) {
                 return Err(Error::Setting(format!("a model's weight is a finite number from 0 up, not {weight}")));
             }
+            if !fitted.specialists.is_empty() {
+                return Err(Error::Model(
+                    "a model whose targets have members of their own mixes with no other; mix their predictions".into(),
+                ));
+            }
             summary.is_default &= fitted.summary.is_default;
             summary.is_unfinished |= fitted.summary.is_unfinished;
             summary.steps = summary.steps.saturating_add(fitted.summary.steps);
             parts.extend(fitted.parts.into_iter().map(|part| Part { weight: weight * part.weight, ..part }));
         }
-        parts.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        let heaviest = parts.first().map_or(0.0, |part| part.weight);
+        parts.sort_by(|a, b| a.is_companion().cmp(&b.is_companion()).then(b.weight.total_cmp(&a.weight)));
+        let heaviest = parts.iter().map(|part| part.weight).fold(0.0, f64::max);
         let total: f64 = parts.iter().map(|part| part.weight / heaviest).sum();
         parts.iter_mut().for_each(|part| part.weight = part.weight / heaviest / total);
         parts.retain(|part| part.weight > 0.0);
-        Self { parts, summary }.checked()
+        Self { parts, specialists: Vec::new(), summary }.checked()
+    }
+
+    /// The model in which this `share` of the probability of one of its targets is that of `fitted`, a model of that target alone.
+    pub fn with_specialist(mut self, share: f64, fitted: Self) -> Result<Self> {
+        let (own, other) = (self.description(), fitted.description());
+        let target = own.schema.targets().iter().position(|name| other.schema.targets() == [name.clone()]);
+        let is_count = |description: &Description| description.encoding.kind == TargetKind::Count;
+        let suits = |&target: &usize| {
+            own.schema.targets().len() > 1
+                && own.schema.clone().with_only_target(target).reads_as(&other.schema)
+                && is_count(own) == is_count(other)
+                && self.specialists.iter().all(|earlier| earlier.target != target)
+        };
+        let Some(target) = target.filter(suits).filter(|_| share > 0.0 && share < 1.0) else {
+            return Err(Error::Model(
+                "each of several targets takes one model of its own, with the same inputs and kind of target, and a share above 0 and below 1".into(),
+            ));
+        };
+        self.specialists.push(Specialist { target, share, fitted });
+        Ok(self)
+    }
+
+    /// Each model of a single target that is [mixed in](Self::with_specialist), with its share of that target.
+    pub fn specialists(&self) -> impl Iterator<Item = (f64, &Self)> {
+        self.specialists.iter().map(|specialist| (specialist.share, &specialist.fitted))
+    }
+
+    /// The latent functions that a specialist has a say in, each by its own place and by this model's.
+    pub(super) fn functions_of(
+        &self,
+        Specialist { target, fitted, .. }: &Specialist,
+    ) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let (own, other, targets, target) =
+            (self.description(), fitted.description(), self.schema().targets().len(), *target);
+        // The first is the signal under any likelihood.
+        let count = if own.encoding.kind == other.encoding.kind {
+            other.latent_width().min(own.latent_width() / targets)
+        } else {
+            1
+        };
+        (0..count).map(move |function| (function, function * targets + target))
     }
 
     /// Refuses members that have no mixture.
@@ -117,8 +182,8 @@ impl Fitted {
     pub(super) fn require_common_latent(&self) -> Result<()> {
         let meaning = |Part { member: Member { description, .. }, .. }: &Part| {
             let kind = description.encoding.kind;
-            // A read-out on the training rows gives the expected target, whatever the link.
-            (description.latent_width(), kind, kind == TargetKind::Real || description.kept.is_some())
+
+            (description.latent_width(), kind, kind == TargetKind::Real || description.reports_signal())
         };
         if self.parts.iter().all(|part| meaning(part) == meaning(&self.parts[0])) {
             return Ok(());
@@ -129,7 +194,7 @@ impl Fitted {
         ))
     }
 
-    /// Each member with its weight, from the heaviest. A model that is no mixture is its own only member.
+    /// Each member with its weight, from the heaviest, but with the companions last. A model that is no mixture is its own only member.
     pub fn members(&self) -> impl ExactSizeIterator<Item = (f64, Self)> {
         self.parts.iter().map(|part| (part.weight, Self::of(part.member.clone())))
     }
@@ -208,7 +273,8 @@ impl Fitted {
     }
 
     /// The model with this [calibration](Model::CALIBRATION): a temperature for classes, and otherwise noise in its functions.
-    pub fn calibrated(self, amount: f64) -> Result<Self> {
+    pub fn calibrated(mut self, amount: f64) -> Result<Self> {
+        let specialists = std::mem::take(&mut self.specialists);
         let mut calibrated =
             self.changed(|member| member.description.signature = member.description.signature.clone().calibrated());
         for Part { member: Member { description, posterior, .. }, .. } in &mut calibrated.parts {
@@ -218,11 +284,43 @@ impl Fitted {
             parameters.fill(Model::CALIBRATION, amount)?;
             *own = parameters;
         }
-        Ok(calibrated)
+        specialists
+            .into_iter()
+            .try_fold(calibrated, |all, own| all.with_specialist(own.share, own.fitted.calibrated(amount)?))
+    }
+
+    /// The model whose probabilities of classes are [raised](crate::Prediction::sharpened) to this power, in place of any earlier one. Its
+    /// latent functions stay as they are.
+    pub fn sharpened(self, power: f64) -> Result<Self> {
+        if !(power > 0.0 && power.is_finite()) {
+            return Err(Error::Setting(format!("`sharpness` must be positive and finite, not {power}")));
+        }
+        Ok(self.changed(|member| member.description.sharpness = (power != 1.0).then_some(power)))
+    }
+
+    /// The model as a companion with this name: a member that adds to a mixture's predictions, but never speaks for it, however heavy it is.
+    /// Its latent functions are reported as those of a read-out on rows are.
+    #[must_use]
+    pub fn into_companion(self, name: &str) -> Self {
+        self.changed(|member| member.description.companion = Some(name.to_owned()))
+    }
+
+    /// The mixture of the members that are no companions, with their share of the weight; and each companion with its own, followed by
+    /// the members of the [specialists](Self::specialists).
+    pub fn apart(&self) -> ((f64, Self), Vec<(f64, Self)>) {
+        let count = self.parts.iter().take_while(|part| !part.is_companion()).count().max(1);
+        let share: f64 = self.parts[..count].iter().map(|part| part.weight).sum();
+        let parts =
+            self.parts[..count].iter().map(|part| Part { weight: part.weight / share, ..part.clone() }).collect();
+        let of_targets =
+            self.specialists().flat_map(|(share, all)| all.members().map(move |(weight, own)| (share * weight, own)));
+        let own = Self { parts, specialists: Vec::new(), summary: self.summary.clone() };
+        ((share, own), self.members().skip(count).chain(of_targets).collect())
     }
 
     fn changed(mut self, change: impl Fn(&mut Member)) -> Self {
-        for part in &mut self.parts {
+        let of_targets = self.specialists.iter_mut().flat_map(|specialist| &mut specialist.fitted.parts);
+        for part in self.parts.iter_mut().chain(of_targets) {
             change(&mut part.member);
             part.predictors = Predictors::default();
         }

@@ -1,6 +1,6 @@
 //! What can be asked of a fitted model.
 
-use super::mixture::{Fitted, Part};
+use super::mixture::{Fitted, Part, Specialist};
 use crate::predict::gradients::InputGradients;
 use crate::predict::metrics::Metrics;
 use crate::predict::outcomes::Quantity;
@@ -11,7 +11,8 @@ use crate::predict::truth::Truth;
 use crate::rows::subset::inputs_of;
 use crate::rows::terms;
 use dkp_core::{Adjacency, BatchSource, Error, Model, Result};
-use ndarray::{ArrayView2, AsArray, Axis, Ix2};
+use ndarray::{Array2, ArrayView2, AsArray, Axis, Ix2, s};
+use std::collections::HashSet;
 
 /// The rows that are scored at a time, which bounds the memory of their mixtures.
 const BLOCK_ROWS: usize = 4096;
@@ -29,7 +30,7 @@ impl Fitted {
 
     /// [`predict`](Self::predict), for rows that have any of offsets, side data and edges.
     pub fn predict_with<'a>(&self, x: impl AsArray<'a, f64, Ix2>, given: RowData<'_>) -> Result<Prediction> {
-        self.mixed(|_| Ok(Quantity::Target), x.into(), given)
+        self.mixed(&|_| Ok(Quantity::Target), x.into(), given)
     }
 
     /// [`predict`](Self::predict), for rows with side data such as known error bars.
@@ -49,13 +50,41 @@ impl Fitted {
     /// The distribution of the latent functions, without the likelihood's noise or any row's offset. For real targets,
     /// the first of them are in the targets' units.
     pub fn predict_latent<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.mixed(|_| Ok(Quantity::Latent), x.into(), RowData::new())
+        self.mixed(&|_| Ok(Quantity::Latent), x.into(), RowData::new())
     }
 
-    /// The distribution of one of the model's [components](Model::components): the part of f that comes from the node
-    /// `name`, with a column for each target. For real targets it is in their units, without their training mean.
+    /// Those of all members, and of the specialists'.
+    fn models(&self) -> impl Iterator<Item = &Model> {
+        let of_targets = self.specialists.iter().flat_map(|specialist| &specialist.fitted.parts);
+        self.parts.iter().chain(of_targets).map(|part| &part.member.description.model)
+    }
+
+    /// The nodes that are [components](Model::components) of any member.
+    pub fn components(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        let all = self.models().flat_map(Model::components);
+        all.filter(|&name| seen.insert(name)).collect()
+    }
+
+    /// The distribution of one of the [components](Self::components): the part of f that comes from the node `name`, with a column for
+    /// each target. For real targets it is in their units, without their training mean.
+    ///
+    /// It is zero in the members that lack the node, so the means of a mixture's terms add up as those of one model do.
     pub fn predict_component<'a>(&self, name: &str, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
-        self.mixed(|model| model.find_component(name).map(Quantity::Component), x.into(), RowData::new())
+        self.check_component(name)?;
+        let is_whole = self.model().components().last() == Some(&name);
+        let place = |model: &Model| match model.components() {
+            all if is_whole && !all.contains(&name) => model.find_component(all.last().unwrap_or(&name)),
+            all if all.contains(&name) || all.is_empty() => model.find_component(name),
+            all => Ok(all.len()),
+        };
+        self.mixed(&|model| place(model).map(Quantity::Component), x.into(), RowData::new())
+    }
+
+    /// Refuses a name that is not one of the [components](Self::components), with the reason.
+    pub fn check_component(&self, name: &str) -> Result<()> {
+        let holder = self.models().find(|model| model.components().contains(&name));
+        holder.unwrap_or(self.model()).find_component(name).map(drop)
     }
 
     /// [`predict`](Self::predict), for some rows of a source, with their offsets and side data. Of a graph they must be all.
@@ -99,24 +128,52 @@ impl Fitted {
     /// The gradients, at each row of `x`, of the mean and the variance of each target's latent function. They are exact
     /// for the model's own draws, but that a large table's are central differences. Each call repeats the work at the inducing points, so give it many rows at once.
     pub fn input_gradients<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<InputGradients> {
-        let x = x.into();
+        Ok(self.gradients_and_means(x.into())?.0)
+    }
+
+    fn gradients_and_means(&self, x: ArrayView2<'_, f64>) -> Result<(InputGradients, Array2<f64>)> {
         self.require_common_latent()?;
-        Ok(InputGradients::mixture(&self.of_each(|part| InputGradients::of(&part.member, &part.predictors, x))?))
+        let (mut all, mut means) =
+            InputGradients::mixture(&self.of_each(|part| InputGradients::of(&part.member, &part.predictors, x))?);
+        for &Specialist { target, share, ref fitted } in &self.specialists {
+            let (of_row, of_input) = (s![.., target..=target], s![.., target..=target, ..]);
+            let joint = InputGradients {
+                mean: all.mean.slice(of_input).to_owned(),
+                variance: all.variance.slice(of_input).to_owned(),
+            };
+            let parts =
+                [(1.0 - share, (joint, means.slice(of_row).to_owned())), (share, fitted.gradients_and_means(x)?)];
+            let (mixed, mixed_means) = InputGradients::mixture(&parts);
+            all.mean.slice_mut(of_input).assign(&mixed.mean);
+            all.variance.slice_mut(of_input).assign(&mixed.variance);
+            means.slice_mut(of_row).assign(&mixed_means);
+        }
+        Ok((all, means))
     }
 
     /// The mixture of what each member predicts for the `quantity` of its own model.
     fn mixed(
         &self,
-        quantity: impl Fn(&Model) -> Result<Quantity>,
+        quantity: &dyn Fn(&Model) -> Result<Quantity>,
         x: ArrayView2<'_, f64>,
         given: RowData<'_>,
     ) -> Result<Prediction> {
-        if quantity(self.model())? != Quantity::Target {
+        let wanted = quantity(self.model())?;
+        if wanted != Quantity::Target {
             self.require_common_latent()?;
         }
-        Prediction::mixture(self.of_each(|Part { member, predictors, .. }| {
+        let mut all = Prediction::mixture(self.of_each(|Part { member, predictors, .. }| {
             predictors.predict(member, quantity(&member.description.model)?, x, given)
-        })?)
+        })?)?;
+        for specialist in &self.specialists {
+            let own = specialist.fitted.mixed(quantity, x, given.of_target(specialist.target, self.schema()))?;
+            for (function, column) in
+                self.functions_of(specialist).take(if wanted == Quantity::Latent { usize::MAX } else { 1 })
+            {
+                all = all.with_column(column, specialist.share, own.clone().of_column(function)?)?;
+            }
+        }
+        Ok(all)
     }
 
     fn of_each<T>(&self, answer: impl Fn(&Part) -> Result<T>) -> Result<Vec<(f64, T)>> {

@@ -1,12 +1,12 @@
 //! Joint draws over some rows, from a mixture: each draw comes whole from one member.
 
-use super::mixture::Fitted;
+use super::mixture::{Fitted, Specialist};
 use crate::description::described::{Description, checked_draws};
 use crate::predict::joint::{JointMoments, LayerGrams};
 use crate::predict::joint_program::{Joint, check_entries};
 use crate::predict::row_data::RowData;
 use dkp_core::{Parameters, Result};
-use ndarray::{Array2, Array3, AsArray, Axis, Ix2};
+use ndarray::{Array3, AsArray, Axis, Ix2, s};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -65,7 +65,11 @@ impl Sampler {
     pub fn functions<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Array3<f64>> {
         let x = x.into();
         self.fitted.require_common_latent()?;
-        self.gathered(self.shared(|joint| joint.functions(x))?)
+        let mut all = self.gathered(self.shared(|joint| joint.functions(x))?)?;
+        for specialist in &self.fitted.specialists {
+            self.take_over(&mut all, specialist, self.fitted.functions_of(specialist), |own| own.functions(x))?;
+        }
+        Ok(all)
     }
 
     /// Draws of y in the user's units, indexed by draw, row and target. A class is given as its index.
@@ -73,14 +77,19 @@ impl Sampler {
     /// `given` has the rows' offsets, if the model takes any, and may have their error bars.
     pub fn targets<'a>(&self, x: impl AsArray<'a, f64, Ix2>, given: RowData<'_>) -> Result<Array3<f64>> {
         let x = x.into();
-        self.gathered(self.shared(|joint| joint.targets(x, given))?)
+        let mut all = self.gathered(self.shared(|joint| joint.targets(x, given))?)?;
+        for specialist in &self.fitted.specialists {
+            let given = given.of_target(specialist.target, self.fitted.schema());
+            self.take_over(&mut all, specialist, [(0, specialist.target)].into_iter(), |own| own.targets(x, given))?;
+        }
+        Ok(all)
     }
 
     /// Every Gram and kernel matrix between the rows, from the input's to the output's. Of a mixture, they are those whose
-    /// paths all its members have.
+    /// paths all its members have, but for its [companions](Fitted::into_companion).
     pub fn grams<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<LayerGrams>> {
-        let x = x.into();
-        let mut shares = self.shared(|joint| joint.grams(x))?;
+        let (x, ((_, fitted), _)) = (x.into(), self.fitted.apart());
+        let mut shares = Self { fitted, ..self.clone() }.shared(|joint| joint.grams(x))?;
         let paths = Vec::from_iter(shares[0].1.iter().map(|layer| layer.path.clone()));
         let of_path = |path: String| {
             let own = |(places, layers): &mut (Vec<usize>, Vec<LayerGrams>)| {
@@ -101,18 +110,47 @@ impl Sampler {
         let mut mixed = self.joint(0, draws).moments(x)?;
         let mut weight = parts[0].weight;
         for (index, part) in parts.iter().enumerate().skip(1) {
-            let own = self.joint(index, draws).moments(x)?;
-            // Two parts with the shares 1 − s and s have the covariance (1 − s) C₁ + s C₂ + s (1 − s) d dᵀ, for d = m₂ − m₁.
             weight += part.weight;
-            let (share, apart): (f64, Array2<f64>) = (part.weight / weight, own.mean - &mixed.mean);
-            mixed.covariance = mixed.covariance * (1.0 - share) + own.covariance * share;
-            for (mut covariance, apart) in mixed.covariance.outer_iter_mut().zip(apart.columns()) {
-                let apart = apart.insert_axis(Axis(1));
-                covariance.scaled_add(share * (1.0 - share), &apart.dot(&apart.t()));
-            }
-            mixed.mean.scaled_add(share, &apart);
+            let functions = (0..mixed.mean.ncols()).map(|function| (function, function));
+            mixed.mix_in(part.weight / weight, &self.joint(index, draws).moments(x)?, functions);
+        }
+        for specialist in &self.fitted.specialists {
+            mixed.mix_in(
+                specialist.share,
+                &self.of(specialist, self.draws).moments(x)?,
+                self.fitted.functions_of(specialist),
+            );
         }
         Ok(mixed)
+    }
+
+    /// That of a specialist, with this many draws and a seed of its own.
+    fn of(&self, specialist: &Specialist, draws: usize) -> Self {
+        let seed = self.seed ^ (specialist.target as u64 + 1).rotate_right(32);
+        Self { fitted: specialist.fitted.clone(), draws, seed, from_prior: self.from_prior, starts: None }
+    }
+
+    /// Replaces a specialist's share of `all` draws by its own, in each pair of its column and theirs.
+    fn take_over(
+        &self,
+        all: &mut Array3<f64>,
+        specialist: &Specialist,
+        columns: impl Iterator<Item = (usize, usize)>,
+        draw: impl Fn(&Self) -> Result<Array3<f64>>,
+    ) -> Result<()> {
+        let mut sampler = self.of(specialist, self.draws);
+        let (mut generator, mut places) =
+            (Xoshiro256PlusPlus::seed_from_u64(sampler.seed), Vec::from_iter(0..self.draws));
+        places.shuffle(&mut generator);
+        places.truncate((specialist.share * self.draws as f64 + generator.random::<f64>()) as usize);
+        sampler.draws = places.len().max(1);
+        let drawn = draw(&sampler)?;
+        for (own, column) in columns {
+            for (&place, draw) in places.iter().zip(drawn.outer_iter()) {
+                all.slice_mut(s![place, .., column]).assign(&draw.column(own));
+            }
+        }
+        Ok(())
     }
 
     /// What `draw` gives for each member that has a share of the draws, beside their places.

@@ -1,6 +1,7 @@
 //! A fitted model as text and tensors, which is what a model file holds.
 //!
-//! The text is the heaviest member's description, with its `weight` and `posterior`, the `summary`, and the other `members`.
+//! The text is the heaviest member's description, with its `weight` and `posterior`, the `summary`, the other `members`, and
+//! any `specialists`, which are models in the same form.
 
 use super::mixture::{Fitted, Part};
 use crate::description::described::Description;
@@ -30,7 +31,7 @@ pub(crate) fn taken(table: &mut Value, key: &str) -> Value {
 }
 
 /// A model file has its own uses for names that start like these.
-const RESERVED: [&str; 3] = ["members/", "optimiser/", "__metadata__"];
+const RESERVED: [&str; 4] = ["members/", "specialists/", "optimiser/", "__metadata__"];
 
 /// What the names of a member's tensors start with.
 fn prefix(member: usize) -> String {
@@ -54,11 +55,22 @@ impl Fitted {
         let mut text = of_part(&self.parts[0])?;
         text["summary"] = encoded(&self.summary)?;
         text["members"] = self.parts[1..].iter().map(of_part).collect::<Result<_>>()?;
+        if !self.specialists.is_empty() {
+            let of_specialist = |(share, fitted): (f64, &Self)| encoded(&(share, fitted.text()?));
+            text["specialists"] = self.specialists().map(of_specialist).collect::<Result<_>>()?;
+        }
         Ok(text)
     }
 
     /// The tensors of every member's posterior, by name.
     pub fn tensors(&self) -> impl Iterator<Item = (String, ArrayView2<'_, f64>)> {
+        let of_targets = self.specialists().enumerate().flat_map(|(index, (_, fitted))| {
+            fitted.own_tensors().map(move |(name, tensor)| (format!("specialists/{index}/{name}"), tensor))
+        });
+        self.own_tensors().chain(of_targets)
+    }
+
+    fn own_tensors(&self) -> impl Iterator<Item = (String, ArrayView2<'_, f64>)> {
         self.parts.iter().enumerate().flat_map(|(index, part)| {
             part.member.posterior.tensors().into_iter().map(move |(name, tensor)| (prefix(index) + &name, tensor))
         })
@@ -66,6 +78,12 @@ impl Fitted {
 
     pub(crate) fn from_parts(mut text: Value, mut tensors: Tensors, decoder: &impl Decoder) -> Result<Self> {
         let summary = decoder.decode(&taken(&mut text, "summary"))?;
+        let specialists: Option<Vec<(f64, Value)>> = decoder.decode(&taken(&mut text, "specialists"))?;
+        let of_specialist = |(index, (share, text)): (usize, (f64, Value))| {
+            Ok((share, Self::from_parts(text, tensors.split_off(&format!("specialists/{index}/")), decoder)?))
+        };
+        let specialists =
+            specialists.into_iter().flatten().enumerate().map(of_specialist).collect::<Result<Vec<_>>>()?;
         let others: Vec<Value> = decoder.decode(&taken(&mut text, "members"))?;
         let of_others = Vec::from_iter((1..=others.len()).map(|index| tensors.split_off(&prefix(index))));
         let part = |(mut text, mut tensors): (Value, Tensors)| {
@@ -82,6 +100,7 @@ impl Fitted {
             Ok(Part { weight, member: Member::new(description, posterior)?, predictors: Predictors::default() })
         };
         let parts = [(text, tensors)].into_iter().chain(others.into_iter().zip(of_others)).map(part);
-        Self { parts: parts.collect::<Result<_>>()?, summary }.checked()
+        let fitted = Self { parts: parts.collect::<Result<_>>()?, specialists: Vec::new(), summary }.checked()?;
+        specialists.into_iter().try_fold(fitted, |all, (share, own)| all.with_specialist(share, own))
     }
 }

@@ -45,12 +45,18 @@ pub struct SelfCheck {
     pub lower: Option<f64>,
     /// The greatest.
     pub upper: Option<f64>,
-    /// The layers, counting the output.
+    /// The layers of the deepest member, counting the output.
     pub depth: usize,
-    /// The share by which hidden layers lowered the held-out CRPS or log loss, if both depths were tried.
+    /// The name, the weight and the depth of each member, if the default mixed any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<(String, f64, usize)>,
+    /// The share by which the members with hidden layers lowered the held-out CRPS or log loss, if any were tried.
     pub gain_from_depth: Option<f64>,
     /// The cycles that the model has: each one's column, and its period in that column's units.
     pub cycles: Vec<(String, f64)>,
+    /// How it forecast the latest rows, if they have dates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<Forecast>,
     /// The cells that lie far from all others in their column: each one's row number, column and value. Those of a target
     /// were left out of the fit.
     pub wild_cells: Vec<(usize, String, f64)>,
@@ -60,6 +66,23 @@ pub struct SelfCheck {
     pub doubts: Vec<String>,
     /// All of this in plain sentences, ending with the doubts.
     pub sentences: Vec<String>,
+}
+
+/// The scores on the latest rows of a model that saw only those before them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Forecast {
+    /// The column of dates.
+    pub column: String,
+    /// The rows that were forecast.
+    pub rows: usize,
+    /// The root mean squared error.
+    pub rmse: f64,
+    /// The share of the targets inside their 95% intervals.
+    pub coverage: f64,
+    /// The season in days and the RMSE of the best forecast that repeats the last season, if each row has a date of its own. A season of
+    /// zero repeats the last value.
+    pub naive: Option<(f64, f64)>,
 }
 
 impl SelfCheck {

@@ -1,6 +1,6 @@
 //! A fitted model that can be passed on without its training rows.
 
-use super::mixture::{Fitted, Part};
+use super::mixture::{Fitted, Part, Specialist};
 use crate::description::described::Description;
 use crate::description::kept::KeptRows;
 use crate::description::relations::Relations;
@@ -19,6 +19,7 @@ impl Fitted {
     pub fn holds_rows(&self) -> bool {
         let has_own = |Part { member, .. }: &Part| training_rows(member).is_some() || safer_relations(member).is_some();
         self.parts.iter().any(has_own)
+            || self.specialists().any(|(_, fitted)| fitted.holds_rows())
             || self.has_rows_among_parameters()
             || self.hashed_fields() != self.schema().fields()
     }
@@ -29,10 +30,14 @@ impl Fitted {
     /// It is `None` if the model cannot predict without its rows: if its inducing points are still training rows, as a full-rank
     /// or a sampled model's are, or if its rows have no summary.
     pub fn without_rows(&self) -> Result<Option<Self>> {
+        self.summarised_under(&self.hashed_fields())
+    }
+
+    fn summarised_under(&self, fields: &[Field]) -> Result<Option<Self>> {
         if self.has_rows_among_parameters() {
             return Ok(None);
         }
-        let (fields, mut parts) = (self.hashed_fields(), Vec::new());
+        let (mut parts, mut specialists) = (Vec::new(), Vec::new());
         for Part { weight, member, .. } in &self.parts {
             let Some(mut member) = with_summary(member)? else { return Ok(None) };
             if let Some(relations) = safer_relations(&member) {
@@ -40,12 +45,16 @@ impl Fitted {
             }
             if fields != self.schema().fields() {
                 let Description { schema, signature, .. } = &mut member.description;
-                *schema = schema.clone().with_fields(fields.clone());
+                *schema = schema.clone().with_fields(fields.to_vec());
                 *signature = signature.clone().renaming_columns(schema.inputs());
             }
             parts.push(Part { weight: *weight, member, predictors: Predictors::default() });
         }
-        Ok(Some(Self { parts, summary: self.summary.clone() }))
+        for &Specialist { target, share, ref fitted } in &self.specialists {
+            let Some(fitted) = fitted.summarised_under(fields)? else { return Ok(None) };
+            specialists.push(Specialist { target, share, fitted });
+        }
+        Ok(Some(Self { parts, specialists, summary: self.summary.clone() }))
     }
 
     /// A sentence that says so, if it predicts from a summary because its rows are not at hand.
@@ -59,9 +68,10 @@ impl Fitted {
     }
 
     fn has_rows_among_parameters(&self) -> bool {
-        let is_trained = self.summary.steps > 0;
+        // A companion is only ever taken once its run has ended.
+        let is_trained = |member: &Member| self.summary.steps > 0 || member.description.companion.is_some();
         self.parts.iter().any(|Part { member, .. }| {
-            member.description.has_rows_among_parameters(&member.parameters().frozen_paths(), is_trained)
+            member.description.has_rows_among_parameters(&member.parameters().frozen_paths(), is_trained(member))
         })
     }
 

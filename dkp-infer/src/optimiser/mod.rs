@@ -4,3 +4,4 @@ pub(crate) mod adam;
 pub(crate) mod conformance;
 pub(crate) mod rule;
 pub(crate) mod schedule;
+pub(crate) mod sections;

@@ -30,10 +30,10 @@ pub struct InputGradients {
 }
 
 impl InputGradients {
-    /// Those of a mixture, from each part's weight, gradients and means.
+    /// Those of a mixture and its means, from each part's weight, gradients and means.
     ///
     /// With m = Σ wᵢ mᵢ, the variance Σ wᵢ (vᵢ + (mᵢ − m)²) has the gradient Σ wᵢ (∂vᵢ + 2 (mᵢ − m) ∂mᵢ).
-    pub(crate) fn mixture(parts: &[(f64, (Self, Array2<f64>))]) -> Self {
+    pub(crate) fn mixture(parts: &[(f64, (Self, Array2<f64>))]) -> (Self, Array2<f64>) {
         let zeros = Array3::zeros(parts[0].1.0.mean.dim());
         let (mut mixed, mut centre) =
             (Self { mean: zeros.clone(), variance: zeros }, Array2::zeros(parts[0].1.1.dim()));
@@ -43,7 +43,7 @@ impl InputGradients {
             mixed.mean.scaled_add(*weight, &own.mean);
             mixed.variance.scaled_add(*weight, &(&own.variance + &own.mean * from_centre * 2.0));
         }
-        mixed
+        (mixed, centre)
     }
 
     /// Those of one member at the rows `x`, with the means of its functions there.

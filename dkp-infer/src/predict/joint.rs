@@ -25,6 +25,22 @@ pub struct JointMoments {
     pub covariance: Array3<f64>,
 }
 
+impl JointMoments {
+    /// Gives `other` this share s, in each pair of a function of its own and one of these.
+    ///
+    /// The covariance becomes (1 − s) C₁ + s C₂ + s (1 − s) d dᵀ, for d = m₂ − m₁.
+    pub(crate) fn mix_in(&mut self, share: f64, other: &Self, functions: impl Iterator<Item = (usize, usize)>) {
+        for (own, function) in functions {
+            let apart = &other.mean.slice(s![.., own..=own]) - &self.mean.slice(s![.., function..=function]);
+            let mut covariance = self.covariance.index_axis_mut(Axis(0), function);
+            covariance *= 1.0 - share;
+            covariance.scaled_add(share, &other.covariance.index_axis(Axis(0), own));
+            covariance.scaled_add(share * (1.0 - share), &apart.dot(&apart.t()));
+            self.mean.column_mut(function).scaled_add(share, &apart.column(0));
+        }
+    }
+}
+
 impl LayerGrams {
     /// The mean over the draws.
     pub fn mean(&self) -> Array2<f64> {

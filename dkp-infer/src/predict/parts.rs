@@ -19,6 +19,8 @@ pub(super) struct Part {
     /// The last rows of `parameters` are no rows of their own. Each is part of an earlier row's mixture, and is listed here
     /// with that row and its chance, in the order of the rows.
     pub alternatives: Vec<(usize, f64)>,
+    /// For each column of the prediction: its own column, and the factor on its share there, which is zero if it has no say.
+    pub columns: Vec<(usize, f64)>,
     pub offsets: Vec<f64>,
     pub scales: Vec<f64>,
     pub support: Option<Support>,
@@ -60,7 +62,7 @@ impl Parts {
 
     /// The rows and the targets.
     pub fn dim(&self) -> (usize, usize) {
-        (self.first().rows(), self.first().scales.len())
+        (self.first().rows(), self.first().columns.len())
     }
 
     /// Whether the values are whole numbers.
@@ -70,32 +72,43 @@ impl Parts {
 
     /// Whether the outcomes cannot be anything but 0 or 1.
     pub fn are_zero_or_one(&self) -> bool {
-        self.are_discrete() && self.range() == (0.0, 1.0)
+        self.are_discrete() && self.range(0) == (0.0, 1.0)
     }
 
-    fn range(&self) -> (f64, f64) {
-        hull(self.0.iter().map(|(_, part)| part.ends()))
+    /// The parts that have a say in a target, each with its share and its own column.
+    fn of(&self, target: usize) -> impl Iterator<Item = (f64, &Part, usize)> {
+        let all =
+            self.0.iter().map(move |(share, part)| (share * part.columns[target].1, part, part.columns[target].0));
+        all.filter(|&(share, ..)| share > 0.0)
+    }
+
+    fn range(&self, target: usize) -> (f64, f64) {
+        hull(self.of(target).map(|(_, part, _)| part.ends()))
+    }
+
+    fn offset(&self, target: usize) -> f64 {
+        self.first().offsets[self.first().columns[target].0]
     }
 
     /// The size of one of the mixtures' units, in the user's.
     pub fn scale(&self, target: usize) -> f64 {
-        self.first().scales[target]
+        self.first().scales[self.first().columns[target].0]
     }
 
     pub fn to_model_units(&self, y: f64, target: usize) -> f64 {
-        (y - self.first().offsets[target]) / self.scale(target)
+        (y - self.offset(target)) / self.scale(target)
     }
 
     /// A value at a bound becomes that very bound, which rounding would otherwise miss.
     pub fn to_users_units(&self, y: f64, target: usize) -> f64 {
-        let mut bounds = self.0.iter().flat_map(|(_, part)| <[f64; 2]>::from(part.ends()));
-        let (lower, upper) = self.range();
+        let mut bounds = self.of(target).flat_map(|(_, part, _)| <[f64; 2]>::from(part.ends()));
+        let (lower, upper) = self.range(target);
         let bound = bounds.find(|&bound| self.to_model_units(bound, target) == y);
-        bound.unwrap_or((self.first().offsets[target] + self.scale(target) * y).clamp(lower, upper))
+        bound.unwrap_or((self.offset(target) + self.scale(target) * y).clamp(lower, upper))
     }
 
     fn terms(&self, row: usize, target: usize) -> impl Iterator<Item = Term<'_>> {
-        self.0.iter().flat_map(move |(share, part)| {
+        self.of(target).flat_map(move |(share, part, own)| {
             let (_, targets, components, arity) = part.parameters.dim();
             let (flat, length) = (part.parameters.as_slice().unwrap_or_default(), components * arity);
             let (lower, upper) = part.ends();
@@ -103,9 +116,9 @@ impl Parts {
                 chance: share * chance,
                 family: &*part.family,
                 weights: &part.weights,
-                parameters: &flat[(place * targets + target) * length..][..length],
-                shift: self.to_model_units(part.offsets[target], target),
-                stretch: part.scales[target] / self.scale(target),
+                parameters: &flat[(place * targets + own) * length..][..length],
+                shift: self.to_model_units(part.offsets[own], target),
+                stretch: part.scales[own] / self.scale(target),
                 support: part.support,
                 range: (self.to_model_units(lower, target), self.to_model_units(upper, target)),
             })

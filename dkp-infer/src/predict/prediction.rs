@@ -92,6 +92,50 @@ impl Prediction {
         }))
     }
 
+    /// The prediction of only one of its columns of numbers.
+    pub fn of_column(mut self, column: usize) -> Result<Self> {
+        self.numbers_with(column)?.0.iter_mut().for_each(|(_, part)| part.columns = vec![part.columns[column]]);
+        Ok(self)
+    }
+
+    /// The prediction in which this `share` of a column's probability is that of `other`, which has one column of numbers for the same rows.
+    pub fn with_column(mut self, column: usize, share: f64, mut other: Self) -> Result<Self> {
+        let (own, other) = (self.numbers_with(column)?, other.numbers_with(0)?);
+        let (rows, columns) = own.dim();
+        if other.dim() != (rows, 1) || other.are_discrete() != own.are_discrete() || !(0.0..=1.0).contains(&share) {
+            return Err(Error::Model(
+                "a column mixes only with one of the same rows and kind, by a share from 0 to 1".into(),
+            ));
+        }
+        own.0.iter_mut().for_each(|(_, part)| part.columns[column].1 *= 1.0 - share);
+        for (weight, mut part) in other.0.drain(..) {
+            let (place, factor) = part.columns[0];
+            part.columns = (0..columns).map(|at| (place, if at == column { share * factor } else { 0.0 })).collect();
+            own.0.push((weight, part));
+        }
+        Ok(self)
+    }
+
+    fn numbers_with(&mut self, column: usize) -> Result<&mut Parts> {
+        match &mut self.0 {
+            Distributions::Numbers(all) if column < all.dim().1 => Ok(all),
+            _ => Err(Error::Setting(format!("the prediction has no column {column} of numbers"))),
+        }
+    }
+
+    /// pₖ ∝ pₖ to this `power`, for classes, which above one makes it surer. A prediction of numbers stays as it is.
+    #[must_use]
+    pub fn sharpened(mut self, power: f64) -> Self {
+        if let Distributions::Classes(all) = &mut self.0 {
+            for mut row in all.rows_mut() {
+                let greatest = row.fold(0.0, |greatest, &p| p.max(greatest));
+                row.mapv_inplace(|p| (p / greatest).powf(power).max(f64::MIN_POSITIVE));
+                row /= row.sum();
+            }
+        }
+        self
+    }
+
     /// Makes the last rows parts of earlier ones. Each is listed with that row and its chance, in the order of the rows.
     pub(super) fn mixing(mut self, alternatives: Vec<(usize, f64)>) -> Self {
         match &mut self.0 {

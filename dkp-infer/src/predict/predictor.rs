@@ -359,7 +359,10 @@ pub(super) fn distributions(
         if !encoding.ranks.is_empty() {
             probabilities = probabilities.select(ndarray::Axis(1), &encoding.ranks);
         }
-        return Prediction(Distributions::Classes(probabilities));
+        return description
+            .sharpness
+            .into_iter()
+            .fold(Prediction(Distributions::Classes(probabilities)), Prediction::sharpened);
     };
     let is_target = quantity == Quantity::Target;
     let units = |column| match quantity {
@@ -372,6 +375,7 @@ pub(super) fn distributions(
     let support = Support::of(encoding.kind).filter(|_| is_target);
     let range = if is_target { model.likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) };
     Prediction::from(Part {
+        columns: (0..parameters.dim().1).map(|column| (column, 1.0)).collect(),
         family,
         weights,
         parameters,

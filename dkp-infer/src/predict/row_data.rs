@@ -62,3 +62,16 @@ impl<'a> RowData<'a> {
         }
     }
 }
+
+impl RowData<'_> {
+    /// The same for [one target](dkp_core::Schema::with_only_target) of a model with this `schema`.
+    pub(crate) fn of_target(self, target: usize, schema: &dkp_core::Schema) -> Self {
+        let has_own = |side: &ArrayView2<'_, f64>| [side.ncols(), schema.side().len()] == [schema.targets().len(); 2];
+        Self {
+            side: self
+                .side
+                .map(|side| if has_own(&side) { side.slice_move(ndarray::s![.., target..=target]) } else { side }),
+            ..self
+        }
+    }
+}

@@ -17,6 +17,8 @@ pub(crate) struct Selection {
     rows: Vec<usize>,
     /// Whether those are all of the source's rows, in order, so that its edges still hold.
     is_whole: bool,
+    /// Its own, if it has fewer targets than the source.
+    schema: Option<Schema>,
     targets: Array2<f64>,
     side: Option<Array2<f64>>,
     weights: Option<Array1<f64>>,
@@ -35,6 +37,7 @@ impl<'a> Subset<'a> {
     pub fn new(whole: &'a dyn BatchSource, rows: Vec<usize>) -> Self {
         let own = Selection {
             is_whole: rows.iter().copied().eq(0..whole.rows()),
+            schema: None,
             targets: whole.targets().select(Axis(0), &rows),
             side: whole.side().map(|all| all.select(Axis(0), &rows)),
             weights: whole.row_weights().map(|all| all.select(Axis(0), &rows)),
@@ -95,6 +98,20 @@ impl<'a> Subset<'a> {
         self.changed(|own| own.targets = targets)
     }
 
+    /// Keeps [only the target](Schema::with_only_target) with this place.
+    ///
+    /// # Panics
+    /// If it is not there.
+    #[must_use]
+    pub fn only_target(self, target: usize) -> Self {
+        let schema = self.schema().clone().with_only_target(target);
+        self.changed(|own| {
+            let has_own_side = own.side.as_ref().is_some_and(|side| side.ncols() == own.targets.ncols());
+            own.side.iter_mut().filter(|_| has_own_side).for_each(|side| *side = side.select(Axis(1), &[target]));
+            (own.targets, own.schema) = (own.targets.select(Axis(1), &[target]), Some(schema));
+        })
+    }
+
     /// Leaves out these of its rows, which are in order, as [`keeping`](Self::keeping) leaves out the others.
     pub(crate) fn without(self, rows: &[usize]) -> Self {
         if rows.is_empty() {
@@ -102,7 +119,7 @@ impl<'a> Subset<'a> {
         }
         let kept = Vec::from_iter((0..self.rows()).filter(|row| rows.binary_search(row).is_err()));
         let mut own = Arc::unwrap_or_clone(Subset::keeping(&self, &kept).own);
-        own.rows = self.in_whole(&own.rows);
+        (own.rows, own.schema) = (self.in_whole(&own.rows), self.own.schema.clone());
         Self::with(self.whole, Arc::new(own))
     }
 
@@ -125,7 +142,7 @@ pub fn inputs_of(data: &dyn BatchSource, rows: &[usize]) -> Array2<f64> {
 
 impl BatchSource for Subset<'_> {
     fn schema(&self) -> &Schema {
-        self.whole.schema()
+        self.own.schema.as_ref().unwrap_or(self.whole.schema())
     }
 
     fn inputs(&self, rows: &[usize], into: ArrayViewMut2<'_, f64>) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod batch_objective;
 pub(crate) mod checkpoint;
+pub(crate) mod company;
 pub(crate) mod demands;
 pub(crate) mod engine;
 pub(crate) mod footprint;

@@ -1,6 +1,7 @@
 //! The loop that all inferences share: it keeps the limits and the time, and goes on after a failed step.
 
 use super::checkpoint::LoopState;
+use super::company::Company;
 use super::demands::Demand;
 use super::engine::Engine;
 use super::inference::{Run, Step};
@@ -57,18 +58,25 @@ pub struct RunLoop {
     /// The rows as the run sees them, unless that is as they are.
     view: Option<Arc<Selection>>,
     step_limit: usize,
+    company: Option<Company>,
     pub(super) refuge: Refuge,
 }
 
 impl RunLoop {
     /// Records the model and sets its parameters to their starts, without taking a step.
     pub fn new(engine: Engine, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
-        let state = LoopState { elapsed: engine.settings.spent, engine, caution: 1.0, failures: 0 };
+        let state = LoopState { elapsed: engine.settings.spent, engine, caution: 1.0, failures: 0, has_company: false };
         Self::in_state(state, start, data)
     }
 
     pub(crate) fn in_state(mut state: LoopState, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
         state.engine.check()?;
+        let parted = start.memory().filter(|_| state.has_company).map(|memory| {
+            let (company, fitted) = Company::of(&memory.fitted);
+            (company, Memory { fitted, notes: memory.notes.clone(), matrices: memory.matrices.clone() })
+        });
+        let (company, own_memory) = parted.unzip();
+        let start = own_memory.as_ref().map_or(start, Start::Resume);
         let settings = &mut state.engine.settings;
         if settings.rows_digest.is_none() && start.model().conditioning().is_none() && terms::check(data).is_ok() {
             settings.rows_digest = digest(data);
@@ -93,14 +101,33 @@ impl RunLoop {
         }
         let run = inference.start(&problem)?;
         let step_limit = settings.step_limit(run.steps_per_epoch(), inference.default_steps());
-        let run_loop =
-            Self { run, summary, view: view.map(|view| view.own), step_limit, state, refuge: Refuge::default() };
+        let run_loop = Self {
+            run,
+            summary,
+            view: view.map(|view| view.own),
+            step_limit,
+            company,
+            state,
+            refuge: Refuge::default(),
+        };
         if run_loop.state.engine.settings.device.is_card()
             && let Ok(memory) = run_loop.memory()
         {
             run_loop.refuge.keep(&memory, &run_loop.state);
         }
         Ok(run_loop)
+    }
+
+    /// Makes the run's model, and that of its checkpoints, a mixture with some finished ones. It changes no step.
+    pub fn set_company(&mut self, company: Company) -> Result<()> {
+        company.around(self.run.fitted()?)?;
+        (self.company, self.state.has_company) = (Some(company), true);
+        if self.state.engine.settings.device.is_card()
+            && let Ok(memory) = self.memory()
+        {
+            self.refuge.keep(&memory, &self.state);
+        }
+        Ok(())
     }
 
     /// The engine of the run.
@@ -259,23 +286,24 @@ impl RunLoop {
 
     /// The model as it stands, or the failure of the card that holds its parameters.
     pub fn try_fitted(&self) -> Result<Fitted> {
-        Ok(self.summarised(self.run.fitted()?))
+        self.summarised(self.run.fitted()?)
     }
 
     /// What the run remembers, but for its [live matrices](Run::live_matrices).
     pub(crate) fn memory(&self) -> Result<Memory> {
         let memory = self.run.memory()?;
-        Ok(Memory { fitted: self.summarised(memory.fitted), ..memory })
+        Ok(Memory { fitted: self.summarised(memory.fitted)?, ..memory })
     }
 
     /// The run's own model on the run's hardware, with this summary and whatever the run has found out about itself.
-    fn summarised(&self, fitted: Fitted) -> Fitted {
+    fn summarised(&self, own: Fitted) -> Result<Fitted> {
+        let fitted = self.company.iter().try_fold(own, |own, company| company.around(own))?;
         let mut fitted = fitted.with_options(&self.state.engine.settings.hardware());
         let Summary { check, convergence, .. } = std::mem::replace(&mut fitted.summary, self.summary.clone());
         fitted.summary.check = fitted.summary.check.take().or(check);
         fitted.summary.convergence = convergence;
         fitted.summary.is_unfinished |= !self.is_complete();
-        fitted
+        Ok(fitted)
     }
 
     /// The training rows that the model keeps; zero if its read-out needs none.

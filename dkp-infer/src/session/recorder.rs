@@ -219,7 +219,7 @@ impl Recorder {
     /// expected value, whatever the link.
     pub fn signal(&self, description: &Description, latent: &Latent) -> Latent {
         let of_likelihood = |cx: &Context| description.model.likelihood().signal(latent, cx);
-        let signal = description.model.conditioning().and_then(|_| self.cx.scope("likelihood", of_likelihood));
+        let signal = description.reports_signal().then(|| self.cx.scope("likelihood", of_likelihood)).flatten();
         let Some(mut signal) = signal else { return *latent };
         // Only a real target's functions are given units later.
         if description.encoding.kind != TargetKind::Real {

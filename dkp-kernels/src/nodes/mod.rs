@@ -17,8 +17,11 @@
 //! ```
 
 mod ard;
+mod calendar;
 mod categories;
 mod change_point;
+mod forest;
+mod free_points;
 mod periodic;
 mod product;
 mod raw;
@@ -27,8 +30,11 @@ mod sum;
 mod trend;
 
 pub use ard::Ard;
+pub use calendar::{Calendar, DayOf};
 pub use categories::Categories;
 pub use change_point::ChangePoint;
+pub use forest::Forest;
+pub use free_points::FreePoints;
 pub use periodic::Periodic;
 pub use product::Product;
 pub use raw::Raw;

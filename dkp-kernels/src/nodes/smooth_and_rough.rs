@@ -78,6 +78,30 @@ impl SmoothAndRough {
         Self { extrapolate, ..self }
     }
 
+    /// The weighted features of the data's rows, with no continuation beyond the training range.
+    pub(super) fn of_rows(&self, columns: &ChosenColumns, cx: &Context) -> Features {
+        let ramps = self.checked_ramps(columns, cx);
+        let (weights, column_of) = weights(columns.inputs(), &ramps, columns.codes().len(), cx);
+        let first_code = columns.inputs().len() + ramps.len();
+        let values = || self.bounded(columns.values(), &ramps, columns) * weights.columns(0..first_code);
+        let code_weights = (first_code..weights.cols()).map(|code| weights.columns(code..code + 1)).collect();
+        Features { of_inputs: (first_code > 0).then(values), code_weights, column_of }
+    }
+
+    /// The ramps of all inputs, once the settings have been checked.
+    fn checked_ramps(&self, columns: &ChosenColumns, cx: &Context) -> Vec<Ramp> {
+        let (bins, power) = (self.bins, self.sharpness);
+        cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
+        cx.require([2, 4, 8].contains(&power), format_args!("`sharpness` must be 2, 4 or 8, not {power}"));
+        let inputs = columns.inputs().iter().enumerate();
+        inputs.flat_map(|(input, column)| ramps(column, input, &self.edges(column))).collect()
+    }
+
+    fn bounded(&self, values: Var, ramps: &[Ramp], columns: &ChosenColumns) -> Var {
+        let smooth = smooth_features(values, columns, self.sharpness.clamp(2, 8));
+        if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, ramps)) }
+    }
+
     /// The ends of a column's bins.
     fn edges(&self, column: &InputColumn) -> Vec<f64> {
         let bins = self.bins.min(MOST_BINS);
@@ -102,21 +126,11 @@ impl ModelNode for SmoothAndRough {
     }
 
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
-        let bins = self.bins;
-        cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
-        let power = self.sharpness;
-        cx.require([2, 4, 8].contains(&power), format_args!("`sharpness` must be 2, 4 or 8, not {power}"));
-        let inputs = columns.inputs();
-        let ramps = Vec::from_iter(
-            inputs.iter().enumerate().flat_map(|(input, column)| ramps(column, input, &self.edges(column))),
-        );
-        let (all_weights, power) = (weights(inputs, &ramps, columns.codes().len(), cx), power.clamp(2, 8));
+        let (inputs, ramps) = (columns.inputs(), self.checked_ramps(columns, cx));
+        let (all_weights, _) = weights(inputs, &ramps, columns.codes().len(), cx);
         let first_code = inputs.len() + ramps.len();
         let weights = || all_weights.columns(0..first_code);
-        let bounded = |values: Var| {
-            let smooth = smooth_features(values, columns, power);
-            if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, &ramps)) }
-        };
+        let bounded = |values: Var| self.bounded(values, &ramps, columns);
         let owners = Vec::from_iter((0..inputs.len()).chain(ramps.iter().map(|ramp| ramp.input)));
         let features = |values: Var, goes_on: bool| match self.extrapolate && goes_on {
             true => carried_on(values, &bounded, &owners, columns) * weights(),
@@ -139,6 +153,16 @@ impl ModelNode for SmoothAndRough {
     fn inducing_step(&self, column: &InputColumn) -> f64 {
         if column.is_two_valued() { 1.0 } else { column.spread() }
     }
+}
+
+/// The features of the data's rows.
+pub(super) struct Features {
+    /// Those of the inputs that are no codes, if there are any.
+    pub of_inputs: Option<Var>,
+    /// The weight of each column of codes.
+    pub code_weights: Vec<Var>,
+    /// The number of the table's column that each feature comes from, and then each column of codes.
+    pub column_of: Vec<usize>,
 }
 
 /// One quantile bin of one input.
@@ -218,8 +242,9 @@ fn carried_on(values: Var, bounded: &dyn Fn(Var) -> Var, owners: &[usize], colum
     bounded(inside) + beyond
 }
 
-/// A row with the weight of each smooth feature, then of each ramp, and then of each of so many columns of `codes`.
-fn weights(inputs: &[InputColumn], ramps: &[Ramp], codes: usize, cx: &Context) -> Var {
+/// A row with the weight of each smooth feature, then of each ramp, and then of each of so many columns of `codes`; and the number of the
+/// table's column that each belongs to.
+fn weights(inputs: &[InputColumn], ramps: &[Ramp], codes: usize, cx: &Context) -> (Var, Vec<usize>) {
     // The inputs of one column of the table lie together.
     let fields = Vec::from_iter(inputs.chunk_by(|left, right| left.field() == right.field()));
     let field_of_input = Vec::from_iter(fields.iter().enumerate().flat_map(|(field, all)| vec![field; all.len()]));
@@ -240,11 +265,11 @@ fn weights(inputs: &[InputColumn], ramps: &[Ramp], codes: usize, cx: &Context) -
     let part = repeat_columns(term("part", 2 * field_count, PART_VARIANCE), &part_of);
     let own = term("own", count, OWN_VARIANCE);
     let start = LN_START_WEIGHT - 0.5 * (field_count as f64).ln();
-    (shared + column + part + own + start).exp()
+    ((shared + column + part + own + start).exp(), field_of)
 }
 
 /// The columns of `matrix` that `sources` names, each as often as it does.
-fn repeat_columns(matrix: Var, sources: &[usize]) -> Var {
+pub(super) fn repeat_columns(matrix: Var, sources: &[usize]) -> Var {
     match Sparse::from_rows(matrix.cols(), sources.iter().map(|&source| [(source, 1.0)])) {
         Some(choice) => choice.dot(matrix.t()).t(),
         None => Var::invalid("a feature has no column"),

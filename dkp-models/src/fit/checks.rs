@@ -107,7 +107,7 @@ impl FitOptions {
         match self
             .table_recipe()
             .filter(|_| schema.layout() == dkp_core::Layout::Points)
-            .map(|recipe| recipe.objection(Some(schema)))
+            .map(|recipe| recipe.objection())
         {
             Some(Some(objection)) => warnings.push(message!("{objection}, so this fits the dwp preset")),
             Some(None) => {

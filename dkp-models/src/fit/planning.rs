@@ -15,9 +15,8 @@ impl FitOptions {
     pub fn recipe_for(&self, data: &dyn BatchSource) -> Result<Arc<dyn Recipe>> {
         self.refuse_contradictions()?;
         let schema = data.schema();
-        let for_table = self
-            .table_recipe()
-            .filter(|recipe| schema.layout() == Layout::Points && recipe.objection(Some(schema)).is_none());
+        let for_table =
+            self.table_recipe().filter(|recipe| schema.layout() == Layout::Points && recipe.objection().is_none());
         Ok(match (&self.recipe, for_table) {
             (Some(recipe), _) => recipe.clone(),
             (None, Some(recipe)) => Arc::new(recipe),
@@ -36,7 +35,7 @@ impl FitOptions {
         if let Some(fields) = begun.as_ref().map(|checkpoint| checkpoint.fitted().schema().fields()) {
             return data.with_codes_in(|column| fields.iter().any(|field| field.is_coded() && field.name() == column));
         }
-        let is_default = self.table_recipe().is_some_and(|recipe| recipe.objection(Some(data.schema())).is_none());
+        let is_default = self.table_recipe().is_some_and(|recipe| recipe.objection().is_none());
         data.with_codes_in(|column| is_default || self.spec.as_ref().is_some_and(|model| model.takes_codes_in(column)))
     }
 

@@ -5,10 +5,10 @@ use super::options::FitOptions;
 use super::run::Fit;
 use crate::defaults::Defaults;
 use crate::spec::plan_of;
-use dkp_auto::{Screening, Stage};
+use dkp_auto::{Renewal, Screening, Stage};
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, Field, Result, Schema, message};
-use dkp_infer::{Fitted, OwnedData, Start};
+use dkp_infer::{Company, Fitted, OwnedData, Start};
 use std::mem::discriminant;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -42,6 +42,10 @@ impl FitOptions {
     ) -> Result<Fit<'a, Data>> {
         self.refuse_contradictions()?;
         self.refuse_model_options()?;
+        // Only a plan says how companions are fitted. Without one they are members like any other.
+        let procedure = plan_of(earlier)?.map(|plan| plan.procedure);
+        let (company, own) = procedure.as_ref().map(|_| Company::of(earlier)).unzip();
+        let earlier = own.as_ref().unwrap_or(earlier);
         let (source, model, is_default) = (&*data, earlier.model(), earlier.summary().is_default);
         if let Some(bound) = passed_bound(model, source).filter(|_| is_default) {
             let mut fit = self.start_planned(self.recipe_for(source)?, data.clone())?;
@@ -62,7 +66,7 @@ impl FitOptions {
             .filter(|&count| count > 1 || has_other_inputs && earlier.signature().is_calibrated());
         let engine = Defaults::new(source).engine_for(model, stage, source.schema()).erased();
         let usual = Screening { copies: !model.is_full_rank(), wild_targets: is_default };
-        let screened = plan_of(earlier)?.map_or(usual, |plan| plan.procedure.screening).apply(source)?;
+        let screened = procedure.as_ref().map_or(usual, |procedure| procedure.screening).apply(source)?;
         let mut options = self.clone();
         options.members = members;
         let engine = screened.told_to(options.adjust(engine, Some(model)));
@@ -88,7 +92,9 @@ impl FitOptions {
         };
         fit.warnings.extend(screened.sentences(source).into_iter().map(Into::into));
         fit.warnings.extend(bound_warning(model, source));
-        Ok(fit)
+        let adjust = Box::new(move |engine, model: Option<&_>| options.adjust(engine, model));
+        let renewed = procedure.zip(company).filter(|(procedure, _)| procedure.is_mixture());
+        Ok(fit.renewed_by(renewed.map(|(procedure, company)| Renewal::new(procedure, company, screened, adjust))))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::options::FitOptions;
 use crate::model_file::{ModelFile, check_destination, save_run, with_ending};
-use dkp_auto::Planner;
+use dkp_auto::{Planner, Renewal};
 use dkp_core::engine::memory::Need;
 use dkp_core::wording::option;
 use dkp_core::{BatchSource, Error, ErrorKind, Layout, Message, Result, message};
@@ -36,6 +36,8 @@ pub struct Fit<'a, Data = &'a dyn BatchSource> {
     epoch_steps: Option<usize>,
     /// What chooses the model and checks it. A refit has none.
     planner: Option<Planner>,
+    /// What fits a refit's companions.
+    renewal: Option<Renewal>,
     has_trials_left: bool,
     pub(super) warnings: Vec<Message>,
     resumed_after: Option<usize>,
@@ -97,6 +99,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             with_rows: options.with_rows,
             epoch_steps: marks_epochs.then_some(steps),
             planner: None,
+            renewal: None,
             has_trials_left: false,
             warnings: Vec::from_iter(too_few),
             resumed_after: Some(trainer.summary().steps),
@@ -108,6 +111,10 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
 
     pub(super) fn planned_by(self, planner: Planner) -> Self {
         Self { planner: Some(planner), has_trials_left: self.resumed_after.is_none(), ..self }
+    }
+
+    pub(super) fn renewed_by(self, renewal: Option<Renewal>) -> Self {
+        Self { has_trials_left: renewal.is_some() && self.resumed_after.is_none(), renewal, ..self }
     }
 
     /// A line for each option that has no effect on the chosen preset, and for an earlier checkpoint that was moved.
@@ -160,6 +167,15 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             if self.trainer.on_any_rank(remark.is_some_and(|remark| observer(FitEvent::Chosen(&remark)).is_break()))? {
                 return Ok(());
             }
+        }
+        if let Some(renewal) = self.renewal.as_ref().filter(|_| self.has_trials_left) {
+            if renewal
+                .run(&mut self.trainer, &mut |title, progress| observer(FitEvent::Trial(title, progress)))?
+                .is_break()
+            {
+                return self.trainer.conclude();
+            }
+            self.has_trials_left = false;
         }
         let (mut has_reported_failure, mut last_save) = (false, Duration::ZERO);
         loop {

@@ -15,7 +15,7 @@ pub type Train<'a> = &'a mut dyn FnMut(&mut Fit<'_>, &str) -> Result<()>;
 /// The model for a table of a thousand rows and a few columns.
 pub fn typical_model(options: &FitOptions) -> Result<Model> {
     options.refuse_contradictions()?;
-    match options.table_recipe().filter(|recipe| recipe.objection(None).is_none()) {
+    match options.table_recipe().filter(|recipe| recipe.objection().is_none()) {
         Some(recipe) => recipe.typical_model(),
         None => options.model_with(&Defaults::for_shape(1_000, 8)),
     }
@@ -25,7 +25,7 @@ pub fn typical_model(options: &FitOptions) -> Result<Model> {
 pub fn default_depth(options: &FitOptions) -> Option<usize> {
     options
         .table_recipe()
-        .filter(|recipe| recipe.objection(None).is_none())
+        .filter(|recipe| recipe.objection().is_none())
         .map(|recipe| recipe.depth.unwrap_or(TableRecipe::DEPTH))
 }
 

@@ -183,7 +183,7 @@ fn describe_images(images: &Images) -> Message {
 fn describe_table(data: &Dataset, form: &Message) -> Vec<Message> {
     let schema = data.schema();
     let mut lines = vec![message!("Read {} row(s), {form}.", data.rows())];
-    for heading in ["numbers", "categories", "yes or no", "dates", "sequence"] {
+    for heading in ["numbers", "categories", "yes or no", "dates", "words of free text", "sequence"] {
         let fields = schema.fields().iter().filter(|field| heading_of(field) == heading);
         let titles: Vec<String> = fields.map(title_of).collect();
         if !titles.is_empty() {
@@ -241,6 +241,7 @@ fn heading_of(field: &Field) -> &'static str {
         FieldKind::Categories(_) => "categories",
         FieldKind::Boolean => "yes or no",
         FieldKind::Date => "dates",
+        FieldKind::Word { .. } => "words of free text",
         FieldKind::Sequence(_) => "sequence",
         _ => "numbers",
     }
@@ -249,6 +250,7 @@ fn heading_of(field: &Field) -> &'static str {
 fn title_of(field: &Field) -> String {
     match field.kind() {
         FieldKind::Categories(words) => format!("{} ({})", field.name(), words.len()),
+        FieldKind::Word { column, word } => format!("{word} (in {column})"),
         FieldKind::Sequence(vocabulary) => format!("{} ({})", field.name(), super::describe_vocabulary(vocabulary)),
         _ => field.name().to_owned(),
     }

@@ -25,7 +25,7 @@ impl Space {
         let column = |(index, (field, _)): (usize, (Field, _))| {
             let choice = match field.kind() {
                 FieldKind::Categories(words) => Choice::Among(words.len()),
-                FieldKind::Boolean => Choice::Among(2),
+                FieldKind::Boolean | FieldKind::Word { .. } => Choice::Among(2),
                 _ => Choice::Within(schema.ranges().input(index).ok_or_else(|| {
                     Error::Model(format!(
                         "the model does not know the range of `{}`; give candidates, or fit it again",

@@ -54,7 +54,7 @@ pub(super) struct Values {
 impl<'a> Columns<'a> {
     pub fn new(wanted: &'a Wanted, fitted: &'a Fitted) -> Result<Self> {
         if let Some(name) = &wanted.component {
-            fitted.model().find_component(name)?;
+            fitted.check_component(name)?;
         }
         let novelty = wanted.novelty.then(|| Novelty::new(fitted)).transpose()?;
         let columns =

@@ -103,7 +103,7 @@ fn slice(page: &mut Page, subject: &Subject<'_>, column: &Column, usual: &Array1
             .take(SLICED_CATEGORIES)
             .map(|index| (index as f64, &*words[index]))
             .unzip(),
-        FieldKind::Boolean => (vec![0.0, 1.0], vec!["no", "yes"]),
+        FieldKind::Boolean | FieldKind::Word { .. } => (vec![0.0, 1.0], vec!["no", "yes"]),
         _ => {
             let (low, high) = bounds(
                 subject

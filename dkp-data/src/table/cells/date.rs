@@ -43,6 +43,8 @@ const UNIVERSAL_ZONES: [&str; 3] = ["UTC", "GMT", "Z"];
 pub(in crate::table) struct Moment {
     /// Days since the start of 1970, in UTC if the cell has a zone. A time with no date is a share of a day.
     pub days: f64,
+    /// How far its local clock is ahead of UTC, in days.
+    pub offset: f64,
     /// The date, if its year has only two digits. It is then taken to lie from 1970 to 2069.
     pub short_date: Option<NaiveDate>,
 }
@@ -52,9 +54,10 @@ impl Moment {
         if cell.len() > LONGEST || cell.len() < 4 || !cell.bytes().any(|byte| byte.is_ascii_digit()) {
             return None;
         }
-        let in_full = |days| Self { days, short_date: None };
+        let in_full = |days| Self { days, offset: 0.0, short_date: None };
         if let Ok(moment) = cell.parse::<DateTime<FixedOffset>>() {
-            return Some(in_full(moment.timestamp_millis() as f64 / 1e3 / SECONDS_A_DAY));
+            let offset = f64::from(moment.offset().local_minus_utc()) / SECONDS_A_DAY;
+            return Some(Self { offset, ..in_full(moment.timestamp_millis() as f64 / 1e3 / SECONDS_A_DAY) });
         }
         let mut formats = UNAMBIGUOUS.iter().chain(if day_first { &DAY_FIRST } else { &MONTH_FIRST });
         formats
@@ -72,8 +75,9 @@ impl Moment {
     fn of_day(cell: &str, format: &str) -> Option<Self> {
         let mut parts = Parsed::new();
         let rest = parse_and_remainder(&mut parts, cell, StrftimeItems::new(format)).ok()?;
-        let share = if rest.is_empty() { 0.0 } else { zoned_time(rest.strip_prefix([' ', 'T', ',', ':'])?.trim())? };
-        Self::of_parts(&parts, share)
+        let (share, offset) =
+            if rest.is_empty() { (0.0, 0.0) } else { zoned_time(rest.strip_prefix([' ', 'T', ',', ':'])?.trim())? };
+        Some(Self { offset, ..Self::of_parts(&parts, share - offset)? })
     }
 
     fn of_period(cell: &str, format: &str) -> Option<Self> {
@@ -89,7 +93,7 @@ impl Moment {
     fn of_parts(parts: &Parsed, share_of_day: f64) -> Option<Self> {
         let date = parts.to_naive_date().ok().filter(|date| (1000..=9999).contains(&date.year()))?;
         let short_date = parts.year().is_none().then_some(date);
-        Some(Self { days: f64::from(date.to_epoch_days()) + share_of_day, short_date })
+        Some(Self { days: f64::from(date.to_epoch_days()) + share_of_day, offset: 0.0, short_date })
     }
 }
 
@@ -102,15 +106,15 @@ fn time(text: &str) -> Option<f64> {
     Some((f64::from(time.num_seconds_from_midnight()) + 1e-9 * f64::from(time.nanosecond())) / SECONDS_A_DAY)
 }
 
-/// [`time`], in UTC, for one that may end in a zone such as `+01`, `-05:30`, `Z` or `UTC`.
-fn zoned_time(text: &str) -> Option<f64> {
+/// A local [`time`] and its offset, for one that may end in a zone such as `+01`, `-05:30`, `Z` or `UTC`.
+fn zoned_time(text: &str) -> Option<(f64, f64)> {
     fn unnamed(text: &str) -> &str {
         UNIVERSAL_ZONES.iter().find_map(|name| text.strip_suffix(name)).unwrap_or(text).trim_end()
     }
-    let Some(sign) = text.find(['+', '-']) else { return time(unnamed(text)) };
+    let Some(sign) = text.find(['+', '-']) else { return Some((time(unnamed(text))?, 0.0)) };
     let mut zone = Parsed::new();
     parse(&mut zone, unnamed(&text[sign..]), StrftimeItems::new("%#z")).ok()?;
-    Some(time(unnamed(&text[..sign]))? - f64::from(zone.offset()?) / SECONDS_A_DAY)
+    Some((time(unnamed(&text[..sign]))?, f64::from(zone.offset()?) / SECONDS_A_DAY))
 }
 
 /// A length of time, in days: `36:30:00`, `1:05.3` in minutes and seconds, or `2 days 12:00:00`. Two plain numbers with a

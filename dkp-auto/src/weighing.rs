@@ -1,0 +1,110 @@
+//! The weights of a mixture's members, and the sharpness of each, from their held-out rows.
+
+use crate::scores::{RowScore, Trial};
+use crate::tuning::weighing::{PRIOR_ROWS, SHARPNESS_SPREAD};
+use dkp_core::ndarray::{Array1, Array2, ArrayView1, Axis, aview1};
+
+/// The searches through all the weights in turn, and the golden sections in each.
+const SWEEPS: usize = 6;
+const SECTIONS: usize = 20;
+/// The ranges that are searched: of the log odds of one member against the rest, and of the logarithm of a sharpness.
+const ODDS_REACH: f64 = 12.0;
+const SHARPNESS_REACH: f64 = 2.5;
+
+/// What some members said of the same held-out rows.
+pub(crate) struct Panel {
+    /// How much each row counts. Their mean is one.
+    counts: Array1<f64>,
+    /// Each row's density under each member, relative to the row's greatest.
+    densities: Array2<f64>,
+    /// For each target that is a number, Σ e eᵀ over the rows, where e are the errors of the members' means.
+    errors: Vec<Array2<f64>>,
+}
+
+impl Panel {
+    /// That of some trials, each with its sharpness.
+    pub fn new(members: &[(&Trial, f64)]) -> Self {
+        let rows = &members[0].0.scores;
+        let (counts, shape) = (counts(rows), (rows.len(), members.len()));
+        let mut densities = Array2::from_shape_fn(shape, |(row, member)| {
+            let (trial, sharpness) = members[member];
+            trial.scores[row].log_density_at(sharpness)
+        });
+        for mut row in densities.rows_mut() {
+            let greatest = row.fold(f64::MIN, |greatest, &own| own.max(greatest));
+            row.mapv_inplace(|own| (own - greatest).exp().max(f64::MIN_POSITIVE));
+        }
+        let of_target = |target: usize| {
+            let errors = Array2::from_shape_fn(shape, |(row, member)| members[member].0.scores[row].errors[target]);
+            errors.t().dot(&(&errors * &counts.view().insert_axis(Axis(1))))
+        };
+        let errors = (0..rows.first().map_or(0, |row| row.errors.len())).map(of_target).collect();
+        Self { counts, densities, errors }
+    }
+
+    /// The held-out log density of a row under these weights, up to a constant.
+    ///
+    /// For numbers it is the mean of the mixture's own, and that of a Gaussian about its mean. By the first alone, a member with poor
+    /// means would gain weight merely by serving as the others' tails.
+    pub fn score(&self, weights: ArrayView1<'_, f64>) -> f64 {
+        let own = self.densities.dot(&weights).ln().dot(&self.counts) / self.counts.len() as f64;
+        let of_mean = |errors: &Array2<f64>| -0.5 * weights.dot(&errors.dot(&weights)).max(f64::MIN_POSITIVE).ln();
+        if self.errors.is_empty() { own } else { 0.5 * (own + self.errors.iter().map(of_mean).sum::<f64>()) }
+    }
+
+    /// The weights with the greatest [`score`](Self::score) over the rows, if each member had also been right about a few more.
+    pub fn weights(&self) -> Array1<f64> {
+        let (rows, count) = self.densities.dim();
+        let mut weights = Array1::from_elem(count, 1.0 / count as f64);
+        for member in (0..count).cycle().take(if count > 1 { SWEEPS * count } else { 0 }) {
+            let mut others = weights.clone();
+            others[member] = 0.0;
+            let at = |log_odds: f64| {
+                let mut weights = &others / others.sum();
+                weights[member] = log_odds.exp();
+                weights / (1.0 + log_odds.exp())
+            };
+            let posterior =
+                |weights: Array1<f64>| rows as f64 * self.score(weights.view()) + PRIOR_ROWS * weights.ln().sum();
+            weights = at(greatest(ODDS_REACH, |log_odds| posterior(at(log_odds))));
+        }
+        weights
+    }
+
+    /// The weight that a member of this `weight` owes to the rows, and not to the prior.
+    pub fn earned(&self, weight: f64) -> f64 {
+        let (rows, count) = self.densities.dim();
+        weight + (weight * count as f64 - 1.0) * PRIOR_ROWS / rows as f64
+    }
+}
+
+/// The likeliest factor on the sharpness of all members of a mixture, each given with its weight and its sharpness so far. It is one for
+/// numbers.
+pub(crate) fn sharpening(members: &[(f64, &Trial, f64)]) -> f64 {
+    let rows = &members[0].1.scores;
+    if rows.iter().any(|row| row.classes.is_none()) {
+        return 1.0;
+    }
+    let counts = counts(rows);
+    let posterior = |log_factor: f64| {
+        let density = |row: usize| -> f64 {
+            let of_member = |&(weight, trial, sharpness): &(f64, &Trial, f64)| {
+                weight * trial.scores[row].log_density_at(sharpness * log_factor.exp()).exp()
+            };
+            members.iter().map(of_member).sum()
+        };
+        let log_densities = Vec::from_iter((0..rows.len()).map(|row| density(row).max(f64::MIN_POSITIVE).ln()));
+        counts.dot(&aview1(&log_densities)) - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2)
+    };
+    greatest(SHARPNESS_REACH, posterior).exp()
+}
+
+fn counts(rows: &[RowScore]) -> Array1<f64> {
+    let weights = Array1::from_iter(rows.iter().map(|row| row.weight));
+    &weights / weights.mean().unwrap_or(1.0)
+}
+
+/// Where a function with one peak is greatest, within `reach` of zero.
+fn greatest(reach: f64, function: impl Fn(f64) -> f64) -> f64 {
+    dkp_infer::golden_section((-reach, reach), SECTIONS, |at| Ok((function(at), ()))).map_or(0.0, |(at, ())| at)
+}
