@@ -2,7 +2,7 @@
 
 use crate::plan::Companion;
 use dkp_core::{BatchSource, ErrorKind, Model, Result};
-use dkp_infer::{Engine, Fitted, Progress, Start, Subset};
+use dkp_infer::{Engine, Fitted, Holdout, Progress, Start, Subset};
 use std::ops::ControlFlow;
 
 /// Is told each trial's title and its progress, and may stop the trials.
@@ -86,7 +86,12 @@ impl<'a> SideRuns<'a> {
         let Companion { name, weight, sharpness, model, engine, .. } = companion;
         let (title, engine) = (format!("{name}, on all rows"), self.in_its_own_way(engine.clone()));
         let own = companion.place_in(evidence.schema())?.into_iter().fold(Subset::all(evidence), Subset::only_target);
-        let fitted = self.fit(&title, &engine, start, &seen_by(model, &own, &own.counted_rows()), share_of_time)?;
+        // A model that learns from batches, or holds rows out, needs their repeats written out, as they were in its trial.
+        let rows = match model.conditioning() {
+            Some(_) => Subset::all(&own),
+            None => Subset::new(&own, Holdout::new(engine.settings.seed).sample(&own, usize::MAX)).without_repeats(),
+        };
+        let fitted = self.fit(&title, &engine, start, &seen_by(model, &rows, &rows.counted_rows()), share_of_time)?;
         fitted.map(|fitted| Ok((*weight, fitted.into_companion(name).sharpened(*sharpness)?))).transpose()
     }
 }

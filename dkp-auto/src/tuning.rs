@@ -31,7 +31,10 @@ pub(crate) mod weighing {
     /// Each member counts as having been right about this many more rows, so that few held-out rows give weights that are nearly equal.
     pub const PRIOR_ROWS: f64 = 1.0;
     /// The prior deviation of the logarithm of a sharpness. Held-out rows with no error among them would otherwise make it infinite.
-    pub const SHARPNESS_SPREAD: f64 = 0.5;
+    pub const SHARPNESS_SPREAD: f64 = 0.7;
+    /// The log density that a unit of that logarithm must also gain. A hundred held-out rows of a calibrated model favour some change by
+    /// about this much, through chance alone.
+    pub const SHARPNESS_PRICE: f64 = 4.0;
     /// A member that has earned less weight than this changes the predictions too little to be worth its run.
     pub const LEAST_WEIGHT: f64 = 0.05;
     /// A member that conditions on a large table doubles the time of every prediction, so it must add this much to a row's log density.
@@ -67,16 +70,16 @@ pub(crate) mod forest {
 pub(crate) mod machine {
     pub const POINTS: usize = 128;
     pub const WIDTH: usize = 64;
-    pub const COLUMN_DROPOUT: f64 = 0.1;
-    pub const POINT_DROPOUT: f64 = 0.15;
+    pub const COLUMN_DROPOUT: f64 = 0.08;
+    pub const POINT_DROPOUT: f64 = 0.1;
     pub const STRENGTH: f64 = 0.01;
     pub const JITTER: f64 = 0.05;
-    pub const WEIGHT_SPREAD: f64 = 3.0;
+    pub const WEIGHT_SPREAD: f64 = 10.0;
     pub const LN_START_WEIGHT: f64 = 0.7;
     pub const RATE: f64 = 0.1;
     pub const BATCH: usize = 128;
-    pub const EPOCHS: usize = 20;
-    pub const STEPS: (usize, usize) = (400, 3_000);
+    pub const EPOCHS: usize = 40;
+    pub const STEPS: (usize, usize) = (300, 4_000);
     pub const DRAWS: usize = 16;
 }
 

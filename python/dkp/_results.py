@@ -45,7 +45,7 @@ def decoded(kind: Any, cells: list[float | None]) -> NDArray[Any]:
     numbers = np.array(cells, dtype=np.float64)
     if kind == "date":
         return np.asarray(EPOCH + np.round(numbers * MILLISECONDS_A_DAY).astype("timedelta64[ms]"))
-    if kind == "boolean":
+    if kind == "boolean" or (isinstance(kind, dict) and "word" in kind):
         return numbers > 0
     if isinstance(kind, dict):
         return np.array([None if cell is None else kind["categories"][int(cell)] for cell in cells], dtype=object)

@@ -32,6 +32,8 @@ const MOST_CYCLES: usize = 3;
 const CLEAR_LEAD: f64 = 1.0;
 /// The mean squared error is 2.2 times the median under Gaussian noise, and 4.2 times under Laplace's. Above this, heavy tails are tried.
 const STRAY_RATIO: f64 = 5.0;
+/// Under this share of the target's variance, uneven errors are those of a function that is known better in some places than in others.
+const LEAST_STRAY_ERROR: f64 = 0.01;
 
 pub(super) struct Search<'t, 'a> {
     survey: Survey,
@@ -222,7 +224,7 @@ impl<'t, 'a> Search<'t, 'a> {
 /// Whether a trial's errors are far larger than most of them would suggest.
 fn has_strays(trial: &Trial) -> bool {
     let squares = sorted_finite(trial.scores.iter().map(|row| row.squared_error));
-    trial.mean(|row| row.squared_error) > STRAY_RATIO * quantile(&squares, 0.5)
+    trial.mean(|row| row.squared_error) > LEAST_STRAY_ERROR.max(STRAY_RATIO * quantile(&squares, 0.5))
 }
 
 /// The values, held within their own central 98%, so that a few large ones cannot drown a cycle.

@@ -94,12 +94,13 @@ impl Values {
         Self { unit: Some(unit), convention, ..self }
     }
 
-    /// Reads times on the local clock, if any of the first cells has an offset from UTC. Daily cycles follow that clock.
+    /// Reads times on the local clock, if any of the first cells has an offset from UTC and none is in UTC itself. Daily cycles follow that clock.
     pub fn allowing_local_time(self, table: &Table) -> Self {
         let has_offset = |cell| {
             [false, true].into_iter().filter_map(|day_first| Moment::of(cell, day_first)).any(|it| it.offset != 0.0)
         };
-        Self { is_local: self.quantity == Quantity::Date && table.sample(self.column).any(has_offset), ..self }
+        let cells = || table.sample(self.column);
+        Self { is_local: self.quantity == Quantity::Date && cells().any(has_offset) && !cells().any(Moment::is_universal), ..self }
     }
 
     /// Allows no other unit than this, if the model's training rows had one.
@@ -209,6 +210,10 @@ impl Values {
             .map_or(readings[0].filter(|_| readings[0] == readings[1]), |second| readings[usize::from(second)]);
         let fault = || table.cell_error(record, self.column, message!("`{}` {}", shortened(cell), self.fault(cell)));
         let value = value.ok_or_else(fault)?;
+        if self.is_local && Moment::is_universal(cell) {
+            let fault = "is in UTC, but the column is read on the local clock; write its local time with the offset, as in 09:00+01:00";
+            return Err(table.cell_error(record, self.column, message!("`{}` {fault}", shortened(cell))));
+        }
         let starts_with_year = cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
         if self.quantity == Quantity::Number || starts_with_year && !self.is_local {
             return Ok(value);

@@ -29,7 +29,9 @@ fn a_date_may_have_a_zone_or_be_a_month_or_a_quarter() {
         ("2018-04-01", &["Apr-2018", "April 2018", "Apr-18", "04/2018", "2018-Apr", "2018Q2", "Q2 2018"]),
         ("2018-04-01", &["2018-03-31 24:00"]),
     ] {
-        cells.iter().for_each(|cell| assert!((values(&[cell])[0] - values(&[iso])[0]).abs() < 1e-9, "{cell}"));
+        // Beside a cell in UTC, the others are instants too.
+        let instant = |cell: &str| values(&[cell, "2024-01-01T00:00Z"])[0];
+        cells.iter().for_each(|cell| assert!((instant(cell) - instant(iso)).abs() < 1e-9, "{cell}"));
     }
     for cells in [["1/2000", "1/4000"], ["50:50", "70:30"], ["08:00-16:00", "09:00-12:00"], ["3 days", "1 day"]] {
         assert!(are_categories(&cells), "{cells:?}");

@@ -31,9 +31,9 @@ pub(crate) struct LoopState {
     pub caution: f64,
     /// The failed steps since the last good one.
     pub failures: usize,
-    /// Whether the model's companions are the loop's, and no part of the run.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_company: bool,
+    /// If the model's companions are the loop's, and no part of the run: the [weights](super::company::Company::weights) that they were given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub company: Option<Vec<f64>>,
 }
 
 impl Checkpoint {

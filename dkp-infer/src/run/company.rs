@@ -21,6 +21,25 @@ impl Company {
         (Self { weight, sharpness: own.description().sharpness.unwrap_or(1.0), companions }, own)
     }
 
+    /// The same, with its companions in an order that their weights don't change.
+    pub(super) fn by_name(mut self) -> Self {
+        self.companions.sort_by(|(_, a), (_, b)| a.description().companion().cmp(&b.description().companion()));
+        self
+    }
+
+    /// The own model's weight, and then each companion's. A mixture rounds them, so a run that is to be resumed to the same bits keeps them.
+    pub(super) fn weights(&self) -> Vec<f64> {
+        [self.weight].into_iter().chain(self.companions.iter().map(|(weight, _)| *weight)).collect()
+    }
+
+    /// The company with those [`weights`](Self::weights), in the order of the names.
+    pub(super) fn with_weights(self, weights: &[f64]) -> Self {
+        let mut company = self.by_name();
+        let own = [&mut company.weight].into_iter().chain(company.companions.iter_mut().map(|(weight, _)| weight));
+        own.zip(weights).for_each(|(own, weight)| *own = *weight);
+        company
+    }
+
     /// The mixture with `own`, under its summary.
     pub(super) fn around(&self, own: Fitted) -> Result<Fitted> {
         let summary = own.summary().clone();

@@ -65,15 +65,15 @@ pub struct RunLoop {
 impl RunLoop {
     /// Records the model and sets its parameters to their starts, without taking a step.
     pub fn new(engine: Engine, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
-        let state = LoopState { elapsed: engine.settings.spent, engine, caution: 1.0, failures: 0, has_company: false };
+        let state = LoopState { elapsed: engine.settings.spent, engine, caution: 1.0, failures: 0, company: None };
         Self::in_state(state, start, data)
     }
 
     pub(crate) fn in_state(mut state: LoopState, start: Start<'_>, data: &dyn BatchSource) -> Result<Self> {
         state.engine.check()?;
-        let parted = start.memory().filter(|_| state.has_company).map(|memory| {
+        let parted = start.memory().zip(state.company.as_ref()).map(|(memory, weights)| {
             let (company, fitted) = Company::of(&memory.fitted);
-            (company, Memory { fitted, notes: memory.notes.clone(), matrices: memory.matrices.clone() })
+            (company.with_weights(weights), Memory { fitted, notes: memory.notes.clone(), matrices: memory.matrices.clone() })
         });
         let (company, own_memory) = parted.unzip();
         let start = own_memory.as_ref().map_or(start, Start::Resume);
@@ -120,8 +120,9 @@ impl RunLoop {
 
     /// Makes the run's model, and that of its checkpoints, a mixture with some finished ones. It changes no step.
     pub fn set_company(&mut self, company: Company) -> Result<()> {
+let company = company.by_name();
         company.around(self.run.fitted()?)?;
-        (self.company, self.state.has_company) = (Some(company), true);
+        (self.state.company, self.company) = (Some(company.weights()), Some(company));
         if self.state.engine.settings.device.is_card()
             && let Ok(memory) = self.memory()
         {

@@ -7,7 +7,7 @@ use dkp_core::{ChosenColumns, Constraint, Context, Gram, ModelNode, NormalPrior,
 const EMBEDDING_START: f64 = 0.05;
 /// The steps of an embedding and of a point, as multiples of the learning rate. A rare category would otherwise follow its few rows at
 /// once, and a point's entries are divided by the root of their number.
-const EMBEDDING_STEP: f64 = 0.15;
+const EMBEDDING_STEP: f64 = 0.1;
 const POINT_STEP: f64 = 3.0;
 
 dkp_core::settings! {

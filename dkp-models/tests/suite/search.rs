@@ -56,7 +56,7 @@ fn a_fit_that_is_stopped_in_its_trials_has_a_model_and_can_begin_again() {
     let data = two_classes();
     let mut fit = quick().start(&data).unwrap();
     let stop = |event: FitEvent<'_>| match event {
-        FitEvent::Trial("depth 2", _) => ControlFlow::Break(()),
+        FitEvent::Trial("a forest", _) => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     };
     fit.run(stop).unwrap();

@@ -68,6 +68,11 @@ impl Moment {
             .or_else(|| NUMBERED_MONTHS.iter().filter(|_| cell.len() == 7).find_map(|form| Self::of_period(cell, form)))
     }
 
+    /// Whether a cell names UTC as its zone, and so says nothing of any local clock.
+    pub fn is_universal(cell: &str) -> bool {
+        UNIVERSAL_ZONES.iter().any(|name| cell.ends_with(name))
+    }
+
     pub(super) fn of_named_period(cell: &str) -> Option<Self> {
         NAMED_PERIODS.iter().find_map(|format| Self::of_period(cell, format))
     }
