@@ -1,21 +1,13 @@
 //! How long a model that conditions on rows is trained. Every quantity changes gradually with the size of the table.
 
 use crate::plan::Plan;
+use crate::tuning::effort::{
+    BATCH, BATCH_GROWS_UNTIL, BATCH_POWER, BETAS, DEEP, DISCRETE_EFFORT, FEW_ROWS, FEWEST_DRAWS, FINISH, GLANCE,
+    GLANCE_BATCH, MOST_DRAWS, Run, SHALLOW, STEPS_GROW_UNTIL, USUAL_ROWS, WHOLE, WORK_OF_DRAWS,
+};
 use dkp_core::engine::Conditioning;
 use dkp_core::{Likelihood, Model, Schema, TargetKind};
 use dkp_infer::{Schedule, Vi};
-
-/// The size of table for which the steps and the batches below are given.
-const USUAL_ROWS: f64 = 1_000.0;
-const GLANCE_BATCH: f64 = 200.0;
-const BATCH: f64 = 350.0;
-/// A smaller table than this takes up to twice the steps, which cost next to nothing.
-const FEW_ROWS: f64 = 300.0;
-/// A class or a count says less than a measurement does, so such a target takes more steps and larger batches.
-const DISCRETE_EFFORT: f64 = 1.25;
-const MOST_DRAWS: usize = 16;
-/// Fewer draws than this would be noisier than the centre of the posterior is biased.
-const FEWEST_DRAWS: usize = 4;
 
 /// The purpose of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +22,18 @@ pub enum Stage {
     Finish,
     /// A run on all rows, from the start.
     Whole,
+}
+
+impl Stage {
+    fn run(self) -> Run {
+        match self {
+            Self::Glance => GLANCE,
+            Self::Shallow => SHALLOW,
+            Self::Deep => DEEP,
+            Self::Finish => FINISH,
+            Self::Whole => WHOLE,
+        }
+    }
 }
 
 /// The sizes that decide the runs of a model which conditions on rows.
@@ -68,29 +72,29 @@ impl Effort {
 
     /// The engine of a stage.
     pub fn engine(&self, stage: Stage) -> Vi {
-        let rate = match stage {
-            Stage::Glance | Stage::Shallow | Stage::Whole => 0.15,
-            Stage::Deep => 0.1,
-            Stage::Finish => 0.05,
-        };
+        let rate = stage.run().rate;
         let engine = Vi::new().default_steps(self.steps(stage)).batch(self.batch(stage)).samples(1).warm_up(0.0);
-        engine.learning_rate(rate).schedule(Schedule::Cosine).betas(0.85, 0.99).prediction_draws(self.draws(stage))
+        engine
+            .learning_rate(rate)
+            .schedule(Schedule::Cosine)
+            .betas(BETAS.0, BETAS.1)
+            .prediction_draws(self.draws(stage))
     }
 
     fn steps(&self, stage: Stage) -> usize {
-        let (steps, power) = match stage {
-            Stage::Glance => (40.0, 0.0),
-            Stage::Shallow => (80.0, 0.15),
-            Stage::Deep => (80.0, 0.3),
-            Stage::Finish => (40.0, 0.6),
-            Stage::Whole => (200.0, 0.3),
-        };
-        (steps * self.growth(30.0, power) * (FEW_ROWS / self.rows.max(1) as f64).clamp(1.0, 2.0) * self.extra())
-            as usize
+        let Run { steps, power, .. } = stage.run();
+        (steps
+            * self.growth(STEPS_GROW_UNTIL, power)
+            * (FEW_ROWS / self.rows.max(1) as f64).clamp(1.0, 2.0)
+            * self.extra()) as usize
     }
 
     fn batch(&self, stage: Stage) -> usize {
-        let wanted = if stage == Stage::Glance { GLANCE_BATCH } else { BATCH * self.growth(10.0, 0.2) * self.extra() };
+        let wanted = if stage == Stage::Glance {
+            GLANCE_BATCH
+        } else {
+            BATCH * self.growth(BATCH_GROWS_UNTIL, BATCH_POWER) * self.extra()
+        };
         // Equal batches leave no rows over at the end of a pass.
         let batches = (self.rows as f64 * self.functions.powf(0.25) / wanted).round().max(1.0);
         // The folds of a small table differ by a row, and each is one batch.
@@ -101,8 +105,8 @@ impl Effort {
     fn draws(&self, stage: Stage) -> usize {
         let affordable = match stage {
             Stage::Glance => 0.0,
-            Stage::Shallow | Stage::Deep => 1e9,
-            Stage::Finish | Stage::Whole => 1e10,
+            Stage::Shallow | Stage::Deep => WORK_OF_DRAWS.0,
+            Stage::Finish | Stage::Whole => WORK_OF_DRAWS.1,
         };
         let draws = ((affordable / self.cost_of_draw) as usize).min(MOST_DRAWS);
         if draws < FEWEST_DRAWS { 1 } else { draws }
@@ -115,7 +119,7 @@ impl Effort {
 
     /// It fades in with the rows, since a small table is settled in any case.
     fn extra(&self) -> f64 {
-        if self.is_discrete { DISCRETE_EFFORT.min(self.growth(10.0, 0.2)) } else { 1.0 }
+        if self.is_discrete { DISCRETE_EFFORT.min(self.growth(BATCH_GROWS_UNTIL, BATCH_POWER)) } else { 1.0 }
     }
 }
 

@@ -1,18 +1,10 @@
 //! The linear model that every check of a table is set beside.
 
 use crate::effort::functions;
+use crate::tuning::linear::{LOGIT_AMPLITUDE, MOST_FUNCTIONS, MOST_ROWS, SOFTMAX_AMPLITUDE};
 use dkp_core::{Likelihood, Model, ParameterSpec, Schema, TargetKind};
 use dkp_kernels::{Combine, Constant, Linear, nodes};
 use dkp_posteriors::{Gaussian, Sites};
-
-/// The most rows that it conditions on, for one latent function.
-const MOST_ROWS: f64 = 2_000.0;
-/// With more latent functions than this, the comparison would cost more than it tells.
-const MOST_FUNCTIONS: usize = 30;
-/// Log odds range more widely than a standardised target does.
-const LOGIT_AMPLITUDE: f64 = 10.0;
-/// Among several classes, one must outweigh all the others together, so their functions range more widely still.
-const SOFTMAX_AMPLITUDE: f64 = 25.0;
 
 /// Bayesian linear or logistic regression for the targets that `likelihood` has, and the most rows that it is fitted to.
 pub(crate) fn linear_model(likelihood: Box<dyn Likelihood>, schema: &Schema) -> Option<(Model, usize)> {

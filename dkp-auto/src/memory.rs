@@ -41,6 +41,9 @@ pub(crate) fn peak_bytes(
     };
     let of_plan = |plan: &Plan| {
         let last_run = of_run(footprint(&plan.model, &plan.procedure.engine, kept_rows));
+        // A companion may keep the rows too, as may one for each of several targets.
+        let companions = data.schema().targets().len() * footprint(&plan.model, &plan.procedure.engine, kept_rows).kept;
+        let last_run = last_run.saturating_add(companions);
         last_run.max(of_trial(&plan.model, plan.engine_from_scratch(), Plan::TRIAL_ROWS))
     };
     let linear = linear_model(candidates[0].model.boxed_likelihood(), data.schema());

@@ -147,7 +147,7 @@ fn trial_rows() -> usize {
 
 impl Plan {
     /// The most training rows of a trial that is to say how well a model does.
-    pub const TRIAL_ROWS: usize = 8_000;
+    pub const TRIAL_ROWS: usize = crate::tuning::holdout::TRIAL_ROWS;
 
     /// One run of `engine` from the model's own starting values, in which copied rows count once.
     pub fn new(model: Model, engine: &Engine<impl Inference + ?Sized>) -> Self {

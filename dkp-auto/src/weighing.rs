@@ -1,7 +1,7 @@
 //! The weights of a mixture's members, and the sharpness of each, from their held-out rows.
 
 use crate::scores::{RowScore, Trial};
-use crate::tuning::weighing::{PRIOR_ROWS, SHARPNESS_PRICE,  SHARPNESS_SPREAD};
+use crate::tuning::weighing::{PRIOR_ROWS, SHARPNESS_PRICE, SHARPNESS_SPREAD};
 use dkp_core::ndarray::{Array1, Array2, ArrayView1, Axis, aview1};
 
 /// The searches through all the weights in turn, and the golden sections in each.
@@ -94,7 +94,9 @@ pub(crate) fn sharpening(members: &[(f64, &Trial, f64)]) -> f64 {
             members.iter().map(of_member).sum()
         };
         let log_densities = Vec::from_iter((0..rows.len()).map(|row| density(row).max(f64::MIN_POSITIVE).ln()));
-        counts.dot(&aview1(&log_densities)) - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2) - SHARPNESS_PRICE * log_factor.abs()
+        counts.dot(&aview1(&log_densities))
+            - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2)
+            - SHARPNESS_PRICE * log_factor.abs()
     };
     let best = greatest(SHARPNESS_REACH, &posterior);
     if posterior(best) > posterior(0.0) { best.exp() } else { 1.0 }

@@ -1,25 +1,28 @@
 //! The inference that grows the trees of a [`Forest`](dkp_kernels::nodes::Forest).
 
-mod bag;
+mod grove;
+mod loss;
 mod questions;
 mod tree;
 
 use crate::linear::is_logit;
-use crate::tuning::forest::{BAGS, MOST_ROWS, PATIENCE, RATE, SHRINKAGE};
-use bag::{Bag, Labelled};
+use crate::tuning::forest::{BAGS, MOST_ROWS, RATE, SHRINKAGE, SPREAD_LEVELS, SPREAD_SHARE, SPREAD_SHRINKAGE};
+use dkp_core::engine::RowCounts;
 use dkp_core::ndarray::{Array2, s};
-use dkp_core::{BatchSource, Error, Layout, Parameters, Result, limits};
-use dkp_infer::{Description, Estimate, Fitted, Holdout, Inference, Problem, Run, Step, Subset, Truth};
+use dkp_core::{BatchSource, Error, Layout, Parameters, Result, TargetKind, limits};
+use dkp_infer::{Description, Estimate, Fitted, Holdout, Inference, Problem, Run, Step, Subset};
+use grove::{Ground, Grove, Habit};
+use loss::{Classes, Mean, Spread};
 use serde::{Deserialize, Serialize};
 
 /// The read-out's values, which pass each of the forest's features on as one function.
 const VALUES: &str = "output.readout.values";
 
-/// Gradient boosting for classes (Friedman, 2001), in several bags whose functions are averaged. Each bag holds out its own share of the
-/// rows. A step adds a tree to each, and the model keeps those up to where the held-out log density was greatest.
+/// Gradient boosting (Friedman, 2001), in several bags whose functions are averaged. Each bag holds out its own share of the rows. A step
+/// adds a tree to each, and the model keeps those up to where the held-out log density was greatest. That density is its objective.
 ///
-/// Its model is a `forest` node under a `linear` kernel and the `point-values` read-out, with a likelihood that takes log odds. The
-/// objective that it reports is that held-out log density.
+/// Its model is a `forest` node under a `linear` kernel and the `point-values` read-out. For classes, the likelihood must take log odds. For
+/// a real target it must take the standardised mean and then the logarithm of the variance, which further trees fit to the held-out errors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -59,24 +62,33 @@ impl Boosting {
                 "boosting takes 2 to {most} `bags`, and a `rate` and a `shrinkage` above zero"
             )));
         }
-        let (likelihood, functions) = (description.model().likelihood(), description.signature().targets());
-        let is_plain =
-            data.schema().layout() == Layout::Points && data.targets().ncols() == 1 && data.row_offsets().is_none();
-        if !(is_plain && is_logit(likelihood) && likelihood.latent_width(functions) == functions) {
+        let (likelihood, targets) = (description.model().likelihood(), description.signature().targets());
+        let functions = likelihood.latent_width(targets);
+        let suits =
+            is_logit(likelihood) && functions == targets || likelihood.targets() == TargetKind::Real && functions == 2;
+        if !(suits && is_plain(data)) {
             return Err(Error::Model(
-                "boosting takes a table with one target of unordered classes, and no offset; use another engine".into(),
+                "boosting takes a table with one target, of unordered classes or of numbers with their spread, and with no offset, error bar or \
+                 censored row; use another engine".into(),
             ));
         }
         let has_values = parameters.get(VALUES).is_ok_and(|values| values.dim() == (functions, functions));
         let thresholds =
-            parameters.get(&self.path("thresholds")).ok().filter(|all| has_values && all.nrows() >= self.bags);
+            parameters.get(&self.path("thresholds")).ok().filter(|all| has_values && all.nrows() >= 2 * self.bags);
         thresholds.map(|all| all.dim()).ok_or_else(|| {
             Error::Model(format!(
-                "boosting needs a `forest` named `{}`, with a tree for each bag, straight under the `point-values` read-out",
+                "boosting needs a `forest` named `{}`, with a feature for each function and two trees for each bag, straight under the \
+                 `point-values` read-out",
                 self.node
             ))
         })
     }
+}
+
+/// Whether the data are a table with one target, of which a row says nothing but its value and its weight.
+pub(crate) fn is_plain(data: &dyn BatchSource) -> bool {
+    let has_terms = data.row_offsets().is_some() || data.side().is_some() || data.target_bounds().is_some();
+    data.schema().layout() == Layout::Points && data.targets().ncols() == 1 && !has_terms
 }
 
 #[typetag::serde(name = "dkp.boosting")]
@@ -85,43 +97,36 @@ impl Inference for Boosting {
         let description = problem.description()?;
         let mut parameters = problem.parameters(&description)?;
         let (trees, levels) = self.checked_shape(&description, &parameters, problem.data)?;
-        let functions = description.signature().targets();
-        parameters.set(VALUES, Array2::eye(functions).view())?;
+        parameters.set(VALUES, Array2::eye(parameters.get(VALUES)?.nrows()).view())?;
 
         let seed = problem.settings.seed;
         let mut holdout = Holdout::new(seed);
         let mut chosen = holdout.shuffled(problem.data);
         chosen.truncate(MOST_ROWS);
         let (all, data) = (Vec::from_iter(0..chosen.len()), Subset::new(problem.data, chosen));
-        let Truth { exact, weights, .. } = Truth::new(&data, &all);
-        let classes = exact.iter().map(|&class| class as usize).collect();
-        let rows = Labelled {
-            groups: questions::groups(&description, &data, &all),
-            classes,
-            weights: weights.to_vec(),
-            functions,
-        };
-        let folds = holdout.folds(&data, &all, self.bags);
-        if rows.groups.is_empty() || folds.is_empty() {
+        let (exact, weights) =
+            (data.targets(), RowCounts::of(&data).map_or(vec![1.0; all.len()], |counts| counts.totals().to_vec()));
+        let (groups, folds) = (questions::groups(&description, &data, &all), holdout.folds(&data, &all, self.bags));
+        if groups.is_empty() || folds.len() < self.bags {
             return Err(Error::Data(
-                "boosting needs several rows, and a column that varies among them and is not of codes".into(),
+                "boosting needs rows for each bag to hold out, and a column that varies and is not of codes".into(),
             ));
         }
-        let bags =
-            Vec::from_iter(folds.into_iter().zip(0..).map(|(fold, place)| Bag::new(fold, &rows, seed ^ (place << 32))));
-        let (most_rounds, threads) = (trees / bags.len(), problem.settings.hardware().thread_count());
-        let settings = self.clone();
-        Ok(Box::new(Growth {
-            settings,
-            description,
-            parameters,
-            rows,
-            bags,
-            levels,
-            most_rounds,
-            threads,
-            best: (0, f64::MIN),
-        }))
+        let ground = Ground { groups, weights, folds, seed, threads: problem.settings.hardware().thread_count() };
+
+        let mut habit = Habit { levels, rate: self.rate, shrinkage: self.shrinkage, most_rounds: trees / self.bags };
+        let (grove, awaited) = if description.model().likelihood().targets() == TargetKind::Real {
+            let most_rounds = (SPREAD_SHARE * habit.most_rounds as f64).ceil() as usize;
+            let of_spread =
+                Habit { levels: levels.min(SPREAD_LEVELS), shrinkage: SPREAD_SHRINKAGE, most_rounds, ..habit };
+            let values = Vec::from_iter(exact.iter().map(|&value| description.standardised(value, 0)));
+            habit.most_rounds -= most_rounds;
+            (Grove::new(Mean(values.clone()), habit, &ground), Some((values, of_spread)))
+        } else {
+            let labels = exact.iter().map(|&class| class as usize).collect();
+            (Grove::new(Classes { labels, functions: description.signature().targets() }, habit, &ground), None)
+        };
+        Ok(Box::new(Growth { settings: self.clone(), description, parameters, ground, groves: vec![grove], awaited }))
     }
 
     /// The trees end a run sooner.
@@ -135,30 +140,28 @@ struct Growth {
     description: Description,
     /// With no trees.
     parameters: Parameters,
-    rows: Labelled,
-    bags: Vec<Bag>,
-    levels: usize,
-    most_rounds: usize,
-    threads: usize,
-    /// The rounds after which the held-out rows did best, and their mean log density.
-    best: (usize, f64),
+    ground: Ground,
+    /// That of the classes or of the means, and then that of the spread.
+    groves: Vec<Grove>,
+    /// Until the latter has been begun: the standardised targets, and how it is to be grown.
+    awaited: Option<(Vec<f64>, Habit)>,
 }
 
 impl Growth {
-    fn rounds(&self) -> usize {
-        self.bags[0].trees.len()
+    /// Begins the grove of the spread, if that is awaited. It learns only from the rows that some bag held out.
+    fn begin_spread(&mut self) {
+        let Some((values, habit)) = self.awaited.take() else { return };
+        let mut errors = vec![f64::NAN; values.len()];
+        self.groves[0].held_out.iter().for_each(|&(row, mean)| errors[row] = values[row] - mean);
+        let all = Vec::from_iter((0..errors.len()).filter(|&row| !errors[row].is_nan()));
+        for fold in &mut self.ground.folds {
+            fold.training = all.iter().copied().filter(|row| fold.held_out.binary_search(row).is_err()).collect();
+        }
+        self.groves.push(Grove::new(Spread(errors), habit, &self.ground));
     }
 
-    fn grow(&mut self) {
-        let (Boosting { rate, shrinkage, .. }, rows, levels) = (&self.settings, &self.rows, self.levels);
-        let grow = |bags: &mut [Bag]| bags.iter_mut().for_each(|bag| bag.grow(rows, levels, *rate, *shrinkage));
-        let share = self.bags.len().div_ceil(self.threads);
-        std::thread::scope(|scope| {
-            let mut parts = self.bags.chunks_mut(share);
-            let own = parts.next();
-            parts.for_each(|part| drop(scope.spawn(|| grow(part))));
-            own.map(grow)
-        });
+    fn grow(&mut self) -> f64 {
+        self.groves.last_mut().map_or(0.0, |grove| grove.grow(&self.ground))
     }
 }
 
@@ -176,15 +179,10 @@ impl Run for Growth {
     }
 
     fn step(&mut self, _: &dyn BatchSource, _: Step) -> Result<Estimate> {
-        if self.rounds() < self.most_rounds {
-            self.grow();
+        if self.groves[0].is_grown() {
+            self.begin_spread();
         }
-        let sums = self.bags.iter().map(|bag| bag.held_out_fit(&self.rows));
-        let [total, weight] = sums.fold([0.0; 2], |all, own| [all[0] + own[0], all[1] + own[1]]);
-        let fit = total / weight;
-        if fit > self.best.1 {
-            self.best = (self.rounds(), fit);
-        }
+        let fit = self.grow();
         Ok(Estimate { fit, objective: fit })
     }
 
@@ -193,12 +191,18 @@ impl Run for Growth {
             (self.parameters.clone(), ["inputs", "thresholds", "leaves"].map(|name| self.settings.path(name)));
         let (mut inputs, mut thresholds, mut leaves) =
             (parameters.get(&paths[0])?, parameters.get(&paths[1])?, parameters.get(&paths[2])?);
-        for (place, tree) in self.bags.iter().flat_map(|bag| &bag.trees[..self.best.0]).enumerate() {
+        let all =
+            self.groves.iter().enumerate().flat_map(|(first, grove)| grove.trees().map(move |tree| (first, tree)));
+        for (place, (first_function, tree)) in all.enumerate() {
             for (level, question) in tree.questions.iter().enumerate() {
                 (inputs[[place, level]], thresholds[[place, level]]) = (question.input as f64, question.threshold);
             }
-            let own = s![place << self.levels..(place + 1) << self.levels, ..];
-            leaves.slice_mut(own).assign(&(&tree.leaves / self.bags.len() as f64));
+            // A shallower tree has the same values whatever the further questions say.
+            let (count, (own_count, functions)) = (1 << inputs.ncols(), tree.leaves.dim());
+            for start in (place * count..(place + 1) * count).step_by(own_count) {
+                let own = s![start..start + own_count, first_function..first_function + functions];
+                leaves.slice_mut(own).assign(&(&tree.leaves / self.settings.bags as f64));
+            }
         }
         paths
             .iter()
@@ -208,7 +212,21 @@ impl Run for Growth {
     }
 
     fn has_converged(&self) -> bool {
-        self.rounds() >= self.most_rounds.min(self.best.0 + PATIENCE)
+        self.awaited.is_none() && self.groves.iter().all(Grove::is_grown)
+    }
+
+    /// A run that a limit has cut short still needs the size of its errors.
+    fn conclude(&mut self, _: &dyn BatchSource) -> Result<()> {
+        if self.awaited.is_some() {
+            self.grow();
+            self.begin_spread();
+            self.grow();
+        }
+        Ok(())
+    }
+
+    fn needs_concluding(&self) -> bool {
+        self.awaited.is_some()
     }
 
     fn is_noisy(&self) -> bool {

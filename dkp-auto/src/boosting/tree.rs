@@ -1,4 +1,4 @@
-//! Grows one tree, by Newton's method on the log loss.
+//! Grows one tree, by Newton's method on a log density.
 
 use super::questions::{Group, Question};
 use crate::tuning::forest::{FEWEST_LEAF_ROWS, SHARE_OF_COLUMNS};

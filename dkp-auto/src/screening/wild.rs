@@ -1,16 +1,10 @@
 //! Cells that lie far from all the others in their column.
 
 use crate::order::{quantile, sorted_finite};
+use crate::tuning::wild::{FEWEST_VALUES, GAP, LOG_GAP};
 use dkp_core::BatchSource;
 use dkp_core::wording::abridged;
 use dkp_infer::SelfCheck;
-
-/// Fewer values say too little of what is usual.
-const FEWEST_VALUES: usize = 10;
-/// A wild cell is further from the rest than this many times their range.
-const GAP: f64 = 2.0;
-/// Amounts can have long tails, so among them it must also be this share of their range away on a log scale.
-const LOG_GAP: f64 = 0.5;
 
 /// The wild cells that are recorded, and those that a sentence names.
 const MOST_RECORDED: usize = 100;

@@ -3,24 +3,14 @@
 //! A bound that is only a guess makes a trend stop dead, with no doubt. So none is imposed without evidence.
 
 use crate::order::{quantile, sorted_finite};
+use crate::tuning::bounds::{
+    LEAST_RATIO, PILE_RATIO, PILE_ROWS, PILE_SHARE, SKEW, SKEW_NOISE, TELLING_CHANCE, TELLING_ROWS,
+};
 use dkp_core::BatchSource;
 use dkp_posteriors::Warped;
 
-/// A pile has at least this share of the rows, this many rows, and this many times as many as the next value has.
-const PILE_SHARE: f64 = 0.02;
-const PILE_ROWS: usize = 5;
-const PILE_RATIO: usize = 2;
-/// Amounts are skewed if they reach this many times as far above their median as below it, and more in a small table.
-const SKEW: f64 = 1.3;
-const SKEW_NOISE: f64 = 3.0;
-/// Over a smaller ratio of values than this, zero is too far away to tell anything of.
-pub(super) const LEAST_RATIO: f64 = 2.0;
 /// The greatest values of shares and of percentages.
 const WHOLES: [f64; 2] = [1.0, 100.0];
-/// If a model with no bound expects this many rows beyond a limit, the chance that there are none is 5%.
-const TELLING_ROWS: f64 = 3.0;
-/// With about this chance of passing a limit, a row's 95% interval does.
-const TELLING_CHANCE: f64 = 0.02;
 
 /// What the values say of one end of the target.
 #[derive(Clone, Copy, Debug)]

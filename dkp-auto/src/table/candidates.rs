@@ -1,21 +1,17 @@
 //! The likelihoods that a target's values allow.
 
-use super::bounds::{End, LEAST_RATIO, bounded};
+use super::bounds::{End, bounded};
 use crate::effort::functions;
 use crate::linear::{amplitude, is_logit};
 use crate::order::{quantile, sorted_finite};
 use crate::trials::is_censored;
+use crate::tuning::bounds::LEAST_RATIO;
+use crate::tuning::likelihoods::{LARGEST_MEDIAN_COUNT, NEAR_ONE, ZERO_SHARE};
 use dkp_core::tensor::{Axes, Recording};
 use dkp_core::wording::short_name;
 use dkp_core::{BatchSource, Context, Likelihood, Mode, Schema, Signature, TargetKind, Var};
 use dkp_posteriors::{Bernoulli, Categorical, Gamma, Gaussian, Hurdle, Indicator, LogNormal, NegativeBinomial, Warped};
 
-/// A target is tried as mostly zeros from this share of them.
-const ZERO_SHARE: f64 = 0.1;
-/// Counts with a larger median than this are as good as continuous.
-const LARGEST_MEDIAN_COUNT: f64 = 50.0;
-/// Values from 0 to 1 are tried as proportions if they come this near to 1.
-const NEAR_ONE: f64 = 0.9;
 /// A likelihood that the default may choose.
 #[derive(Clone, Debug)]
 pub struct Candidate {
@@ -37,8 +33,6 @@ pub struct Candidate {
     parameters: Vec<String>,
     /// Whether it gives every target a density, so that its log-likelihood can be compared with another such one's.
     pub has_density: bool,
-    /// Whether it is chosen over an earlier one that has a density, where it has none, without a clear lead.
-    pub(super) wins_ties: bool,
     /// The same likelihood, if its bounds are for the data to show.
     warped: Option<Warped>,
 }
@@ -57,7 +51,7 @@ impl Candidate {
             is_gaussian: is_gaussian(&*component),
             parameters: parameters(&*component),
             has_density: matches!(component.targets(), TargetKind::Real | TargetKind::Positive),
-            wins_ties: true,
+
             warped: None,
             component,
         }
@@ -204,11 +198,7 @@ impl Values {
             }
         }
         if self.are_counts() && quantile(&self.sorted, 0.5) <= LARGEST_MEDIAN_COUNT {
-            // Away from zero, whole numbers are as well served by a density, under which the rows need no sites.
-            all.push(Candidate {
-                wins_ties: least <= 1.0,
-                ..Candidate::new("counts", NegativeBinomial::new(), schema)
-            });
+            all.push(Candidate::new("counts", NegativeBinomial::new(), schema));
         } else if self.share_of(0.0) >= ZERO_SHARE {
             all.push(Candidate::new("often zero", Hurdle::new(), schema));
         }

@@ -1,19 +1,13 @@
 //! The columns of a table that hold numbers or dates.
 
 use crate::order::sorted_finite;
+use crate::tuning::axes::{FEWEST_RETURNS, FEWEST_STEPS, LEAST_GRID_SHARE};
 use dkp_core::{BatchSource, FieldKind, Schema};
 use dkp_infer::inputs_of;
 use dkp_kernels::nodes::DayOf;
 
 /// The rows that are read at a time.
 const BLOCK_VALUES: usize = 1 << 18;
-/// A column with fewer values than this is a code or a level, and no axis.
-const FEWEST_STEPS: usize = 20;
-/// An even grid is an axis if it has a value of its own for at least this share of the rows.
-const LEAST_GRID_SHARE: f64 = 0.1;
-
-/// A day of the week or of the month is told from its dates once it has come round this often.
-const FEWEST_RETURNS: usize = 2;
 
 /// A column of numbers or dates.
 #[derive(Clone, Debug)]

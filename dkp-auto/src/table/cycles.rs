@@ -2,26 +2,15 @@
 
 use super::columns::{Column, distinct};
 use crate::order::{quantile, sorted_finite};
+use crate::tuning::cycles::{
+    BACKGROUND_RATIO, BACKGROUND_TURNS, FALSE_ALARMS, FEWEST_TURNS, HIGHEST_HARMONIC, MOST_PEAKS, MOST_TURNS,
+    OVERSAMPLING, RESOLUTION,
+};
 use dkp_kernels::nodes;
 use std::f64::consts::{LN_2, TAU};
 
 /// A day, a week, a month and a year, in days.
 const CALENDAR: [f64; 4] = [1.0, 7.0, 30.436_875, 365.242_5];
-/// Frequencies count whole turns over the column's range. A bend is no cycle until it has come round this often.
-const FEWEST_TURNS: f64 = 2.5;
-const MOST_TURNS: f64 = 2_500.0;
-/// The frequencies that are tried in each turn.
-const OVERSAMPLING: usize = 6;
-/// A peak's background is the median power within this ratio of its frequency, and within this many turns.
-const BACKGROUND_RATIO: f64 = 2.5;
-const BACKGROUND_TURNS: f64 = 40.0;
-/// About the chance that a column of noise shows a cycle.
-const FALSE_ALARMS: f64 = 1e-4;
-const MOST_PEAKS: usize = 6;
-/// A cycle's own kernel can follow its harmonics up to this one.
-const HIGHEST_HARMONIC: f64 = 6.0;
-/// Frequencies closer than this many turns are the same.
-const RESOLUTION: f64 = 0.3;
 
 /// A column that repeats, with the period in its own units.
 #[derive(Clone, Debug)]

@@ -3,34 +3,17 @@
 use super::candidates::Candidate;
 use super::cycles::Cycle;
 use crate::tuning::narrow::LN_START_WEIGHT;
+use crate::tuning::process::{
+    BINS, CLASS_ROUGHNESS, HIDDEN_DEVIATION, INDUCING, MOST_BINS, MOST_RAMPS, MOST_ROWS, NEARBY, NEIGHBOURS, NOISE,
+    SEASON, SHARPNESS, STOPPING, SUMMARY_POINTS, WIDTH,
+};
 use dkp_core::ndarray::array;
 use dkp_core::{
     ApproxPosterior, Error, Hidden, Kernel, Layer, Model, ModelBuilder, ParameterSpec, Readout, Result, limits,
 };
 use dkp_kernels::nodes::DayOf;
-use dkp_kernels::{Combine, Constant, Fixed, Linear, Matern, SquaredExponential, nodes};
+use dkp_kernels::{Combine, Constant, Fixed, Linear, SquaredExponential, nodes};
 use dkp_posteriors::{GammaPrior, Gw, LogNormalPrior, Sites, Wishart};
-
-const MOST_RAMPS: usize = 1_600;
-pub(super) const BINS: usize = 16;
-/// A function of one column alone can afford more detail, so its bins grow as this power of the thousands of rows.
-const BIN_GROWTH: f64 = 0.35;
-const MOST_BINS: usize = 80;
-/// The smooth features are all but straight across the data, which a simulator's exact output needs.
-const SHARPNESS: u32 = 8;
-/// Classes often follow sharp rules, so the log weight of their rough features starts this much higher.
-const CLASS_ROUGHNESS: f64 = 0.5;
-/// The chance that trends stop where the data end. It is the least at which a 95% interval still holds that future.
-const STOPPING: f64 = 0.08;
-const WIDTH: usize = 6;
-const INDUCING: usize = 64;
-/// Where the deviation of each entry of a hidden layer's Bartlett factor starts.
-const HIDDEN_DEVIATION: f64 = 0.08;
-/// The read-out's settings, for one latent function.
-const MOST_ROWS: f64 = 3_000.0;
-const NEIGHBOURS: f64 = 1_200.0;
-const NEARBY: f64 = 0.75;
-const SUMMARY_POINTS: f64 = 512.0;
 
 /// The parts of a table's default model that can be replaced. Each that is left empty keeps the default's own.
 #[derive(Clone, Debug, Default)]
@@ -150,7 +133,7 @@ impl Design {
 
     /// The variance of a standardised target's noise, which may be next to nothing.
     pub fn noise_variance(&self) -> ParameterSpec {
-        self.uncertain(0.1, 7.0)
+        self.prior_of(NOISE, 1.0)
     }
 
     /// A positive parameter that starts at its `usual` value, with a prior of this `spread` in its logarithm.
@@ -161,6 +144,11 @@ impl Design {
             return ParameterSpec::new().prior(GammaPrior::new(1.0 + sureness, sureness / usual)).value(usual);
         }
         self.integrated().prior(LogNormalPrior::new(usual, spread)).value(usual)
+    }
+
+    /// One with a median that is a share of `unit`, and a spread.
+    pub(super) fn prior_of(&self, (share, spread): (f64, f64), unit: f64) -> ParameterSpec {
+        self.uncertain(share * unit, spread)
     }
 
     /// A parameter that is integrated over, unless the model may have nothing random.
@@ -185,7 +173,7 @@ impl Design {
         for (number, cycle) in (1..).zip(&self.cycles) {
             let (phase, weighed) = (format!("phase{number}"), format!("season{number}"));
             builder = builder.node(&phase, cycle.node()).layer_from(&weighed, &phase, Fixed::new(Linear::new()));
-            builder = builder.parameter(&format!("{weighed}.kernel.variance"), self.uncertain(0.02, 3.0));
+            builder = builder.parameter(&format!("{weighed}.kernel.variance"), self.prior_of(SEASON, 1.0));
             parts.push(weighed);
         }
         let mut last = "features".to_owned();
@@ -201,7 +189,7 @@ impl Design {
         (builder, last)
     }
 
-    fn features(&self, mut builder: ModelBuilder, name: &str, bins: usize) -> ModelBuilder {
+    pub(super) fn features(&self, mut builder: ModelBuilder, name: &str, bins: usize) -> ModelBuilder {
         builder = builder.node(name, self.carried_on().bins(self.bins(bins)).skip_ties(true));
         // Sites lag behind each draw of the weights, and so would count the many small terms' noise against their features.
         let integrated: &[&str] = if self.likelihood.is_gaussian { &["column", "part", "own"] } else { &["column"] };
@@ -229,70 +217,8 @@ impl Design {
             .parameter(&format!("{name}.posterior.rate"), ParameterSpec::new().value(rate))
     }
 
-    /// Adds the term of f that bends in all columns together.
-    fn curved(&self, builder: ModelBuilder, metric: &str) -> ModelBuilder {
-        if let Some(kernel) = &self.slots.kernel {
-            return builder.layer_from("curved", metric, Fixed::new(kernel.clone()));
-        }
-        let amplitude = self.likelihood.amplitude;
-        builder
-            .layer_from("curved", metric, Fixed::new(SquaredExponential::new().plus(Matern::new().smoothness(0.5))))
-            .parameter("curved.kernel.terms.0.lengthscale", ParameterSpec::new().fixed())
-            .parameter("curved.kernel.terms.0.variance", self.uncertain(0.5 * amplitude, 2.0))
-            .parameter("curved.kernel.terms.1.lengthscale", self.uncertain(1.0, 1.0))
-            .parameter("curved.kernel.terms.1.variance", self.uncertain(0.1 * amplitude, 4.0))
-    }
-
-    /// Adds the terms of f, and names them.
-    fn terms(&self, builder: ModelBuilder, metric: &str) -> (ModelBuilder, Vec<String>) {
-        let amplitude = self.likelihood.amplitude;
-        let bins = BINS as f64 * (self.rows as f64 / 1_000.0).max(1.0).powf(BIN_GROWTH);
-        let builder = self.curved(self.features(builder, "slopes", bins as usize), metric);
-        let mut builder = self.line_and_level(builder, "features").parameter("line.shared", self.integrated());
-        let mut terms = Vec::from(["curved", "slopes", "line", "level"].map(String::from));
-        if !self.ordered_columns.is_empty() {
-            builder = builder.node("trend", nodes::Trend::new(&self.ordered_columns));
-            builder = builder.parameter("trend.variance", self.uncertain(0.1 * amplitude, 3.0));
-            terms.push("trend".into());
-        }
-        for number in 1..=self.cycles.len() {
-            let name = format!("cycle{number}");
-            builder = builder
-                .layer_from(&name, &format!("phase{number}"), Fixed::new(SquaredExponential::new()))
-                .parameter(&format!("{name}.kernel.lengthscale"), self.uncertain(1.0, 1.0))
-                .parameter(&format!("{name}.kernel.variance"), self.uncertain(0.5 * amplitude, 2.0));
-            terms.push(name);
-        }
-        (self.seasons(builder, &mut terms), terms)
-    }
-
-    /// Adds the days of the calendar to the `terms`, and the ways in which cycles change each other's shape.
-    fn seasons(&self, mut builder: ModelBuilder, terms: &mut Vec<String>) -> ModelBuilder {
-        for (number, (column, day_of)) in (1..).zip(&self.calendars) {
-            let days = nodes::Calendar::new(column, *day_of);
-            terms.push(format!("days{number}"));
-            builder = builder.node(&format!("days{number}"), days.clone());
-            let is_within_a_day =
-                |cycle: &Cycle| cycle.column == *column && cycle.period <= 1.0 && *day_of == DayOf::Week;
-            if let Some(cycle) = self.cycles.iter().position(is_within_a_day).map(|place| format!("cycle{}", place + 1))
-            {
-                let (kinds, name) = (format!("kinds{number}"), format!("{cycle}_by_weekday"));
-                builder = builder.node(&kinds, days).node_from(&name, [cycle, kinds], nodes::Product::new());
-                terms.push(name);
-            }
-        }
-        if self.cycles.len() > 1 {
-            builder = builder
-                .node_from("both_cycles", ["cycle1", "cycle2"], nodes::Product::new())
-                .layer_from("cycle1_by_cycle2", "both_cycles", Fixed::new(Linear::new()))
-                .parameter("cycle1_by_cycle2.kernel.variance", self.uncertain(0.1 / self.likelihood.amplitude, 3.0));
-            terms.push("cycle1_by_cycle2".into());
-        }
-        builder
-    }
-
     /// Adds the `line`, and the `level`, which hangs on the node `from`.
-    fn line_and_level(&self, builder: ModelBuilder, from: &str) -> ModelBuilder {
+    pub(super) fn line_and_level(&self, builder: ModelBuilder, from: &str) -> ModelBuilder {
         // All columns have one weight here, which few rows can estimate where many columns matter a little.
         builder
             .node("line", self.carried_on().bins(0))
@@ -341,6 +267,7 @@ pub fn check_depth(depth: usize) -> Result<()> {
 mod tests {
     use super::*;
     use dkp_core::{Schema, Signature};
+    use dkp_kernels::Matern;
     use dkp_posteriors::{Gaussian, WishartDkm};
 
     /// The paths of the parameters of a model of depth 2 with these slots, and the inducing points of its hidden layer.

@@ -1,18 +1,20 @@
 //! The kinds of model that the default mixes.
 
-use super::design::{BINS, Design};
+use super::bounds::bounded;
+use super::design::Design;
 use super::picking::picked_columns;
 use crate::boosting::Boosting;
 use crate::effort::{Effort, Stage};
 use crate::plan::Plan;
 use crate::scores::Trial;
 use crate::trials::Trials;
+use crate::tuning::process::BINS;
 use crate::tuning::{forest, machine};
 
 use dkp_core::{BatchSource, Model, NormalPrior, ParameterSpec, Precision, Result};
 use dkp_infer::{Engine, Schedule, Vi};
 use dkp_kernels::{Combine, Constant, Fixed, SquaredExponential, nodes};
-use dkp_posteriors::{LowRank, PointValues};
+use dkp_posteriors::{LowRank, PointValues, Warped};
 
 /// One kind of member, which says how it is tried, and how it is then fitted.
 pub(super) trait Member {
@@ -27,6 +29,11 @@ pub(super) trait Member {
 
     /// Whether it may be the plan's own model, which must see every column and keep its rows.
     fn can_lead(&self) -> bool {
+        false
+    }
+
+    /// Whether its mean has steps.
+    fn has_steps(&self) -> bool {
         false
     }
 }
@@ -213,9 +220,20 @@ pub(super) struct Trees {
 
 impl Trees {
     fn plan_for(&self, design: &Design, rounds: usize) -> Result<Plan> {
-        let boosting = Boosting::default();
-        let trees = nodes::Forest::new().trees(rounds * boosting.bags).levels(self.levels);
-        let builder = Model::builder().node(&boosting.node, trees).likelihood(design.likelihood.component.clone());
+        let (mut boosting, mut builder) = (Boosting::default(), Model::builder());
+        let mut trees = nodes::Forest::new().trees(rounds * boosting.bags).levels(self.levels);
+        if design.likelihood.is_logit {
+            builder = builder.likelihood(design.likelihood.component.clone());
+        } else {
+            let (lower, upper) = design.likelihood.component.range();
+            let likelihood =
+                bounded(Warped::new(), [lower, upper].map(|bound| Some(bound).filter(|bound| bound.is_finite())));
+            builder = builder
+                .likelihood(likelihood)
+                .parameter("likelihood.variance", ParameterSpec::new().fixed().value(1.0));
+            (trees, boosting.shrinkage) = (trees.functions(2).bags(boosting.bags), forest::SHRINKAGE_OF_MEANS);
+        }
+        let builder = builder.node(&boosting.node, trees);
         let model = builder
             .output_from(&boosting.node, dkp_kernels::Linear::new(), PointValues::new())
             .parameter("output.kernel.variance", ParameterSpec::new().fixed());
@@ -240,7 +258,11 @@ impl Member for Trees {
     fn plan(&self, design: &Design, trial: &Trial, trials: &Trials<'_>) -> Result<Plan> {
         let growth = design.rows.min(forest::MOST_ROWS) as f64 / trials.training_rows(Plan::TRIAL_ROWS).max(1) as f64;
         let rounds = (trial.steps as f64 * forest::SPARE_ROUNDS * growth.sqrt()) as usize;
-        self.plan_for(design, rounds.clamp(1, Self::most_rounds(design)))
+        self.plan_for(design, rounds.clamp(2, Self::most_rounds(design)))
+    }
+
+    fn has_steps(&self) -> bool {
+        true
     }
 }
 

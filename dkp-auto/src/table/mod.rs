@@ -14,6 +14,7 @@ mod roster;
 mod search;
 mod survey;
 mod team;
+mod terms;
 
 pub use candidates::Candidate;
 pub use columns::count_numeric_columns;

@@ -2,6 +2,7 @@
 
 use super::design::Design;
 use super::members::{Line, Machine, Member, Narrow, Process, Trees};
+use crate::boosting::is_plain;
 use crate::tuning::{forest, machine, narrow};
 use dkp_core::BatchSource;
 
@@ -19,11 +20,10 @@ impl Roster {
     pub fn new(design: &Design, is_depth_fixed: bool, data: &dyn BatchSource) -> Self {
         let (mut usual, mut further): (Vec<Box<dyn Member>>, Vec<Box<dyn Member>>) = (Vec::new(), Vec::new());
         let (depth, likelihood) = (design.depth, &design.likelihood);
-        // A machine and a forest have no doubt of their own, which only a class can do without: its probability is all there is to it.
-        let is_class = likelihood.is_logit
-            && likelihood.component.ordered_levels().is_none()
-            && data.targets().ncols() == 1
-            && data.row_offsets().is_none();
+        // A machine has no doubt of its own, which only a class can do without: its probability is all there is to it.
+        let is_class = is_plain(data) && likelihood.is_logit && likelihood.component.ordered_levels().is_none();
+        // Trees carry no trend on, which the held-out rows of a series would not show.
+        let suits_trees = is_plain(data) && likelihood.has_local_scale && design.ordered_columns.is_empty();
 
         // Each of several targets has members of its own.
         if data.targets().ncols() > 1 {
@@ -45,7 +45,7 @@ impl Roster {
             }
         }
         let usual_machine = Machine { depth, length: 1, dropout: machine::COLUMN_DROPOUT };
-        if is_class {
+        if is_class || suits_trees && design.rows >= forest::FEWEST_ROWS_OF_NUMBERS {
             usual.push(Box::new(Trees { levels: forest::LEVELS }));
             further.insert(0, Box::new(Trees { levels: forest::LEVELS + 2 }));
             further.push(Box::new(Trees { levels: forest::LEVELS - 2 }));

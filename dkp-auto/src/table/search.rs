@@ -4,6 +4,9 @@ use super::bounds::{End, is_shown};
 use super::columns::cells;
 use super::cycles::{Cycle, cycles};
 use super::design::Design;
+use crate::tuning::search::{
+    CLEAR_LEAD, CYCLE_COLUMNS, CYCLE_ROWS, GLANCE_ROWS, LEAST_STRAY_ERROR, MOST_CYCLES, STRAY_RATIO,
+};
 
 use super::members::{Joint, Member, Process, trial_engine};
 
@@ -21,19 +24,6 @@ use dkp_core::Result;
 use dkp_core::ndarray::Axis;
 use dkp_infer::Fitted;
 use std::time::Duration;
-
-/// The most training rows of a glance.
-const GLANCE_ROWS: usize = 1_200;
-/// The rows and the columns in which cycles are looked for, and the most that are kept.
-const CYCLE_ROWS: usize = 3_000;
-const CYCLE_COLUMNS: usize = 8;
-const MOST_CYCLES: usize = 3;
-/// The standard errors by which a model must lead a plainer one, to be chosen over it.
-const CLEAR_LEAD: f64 = 1.0;
-/// The mean squared error is 2.2 times the median under Gaussian noise, and 4.2 times under Laplace's. Above this, heavy tails are tried.
-const STRAY_RATIO: f64 = 5.0;
-/// Under this share of the target's variance, uneven errors are those of a function that is known better in some places than in others.
-const LEAST_STRAY_ERROR: f64 = 0.01;
 
 pub(super) struct Search<'t, 'a> {
     survey: Survey,
@@ -187,7 +177,7 @@ impl<'t, 'a> Search<'t, 'a> {
                 let in_means = trial.lead(best, |row| row.squared_error);
                 match candidate.has_density && self.design.likelihood.has_density {
                     true => in_loss > CLEAR_LEAD || (in_loss.min(in_means) > -CLEAR_LEAD && in_density > CLEAR_LEAD),
-                    false => in_loss > if candidate.wins_ties { 0.0 } else { CLEAR_LEAD },
+                    false => in_loss > 0.0,
                 }
             });
             if wins {

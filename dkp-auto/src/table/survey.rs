@@ -5,14 +5,12 @@ use super::candidates::{Candidate, candidates};
 use super::columns::{Column, cells, distinct, numeric_columns};
 use super::design::{Design, Slots};
 use crate::screening::wild::{WildCell, wild_cells};
+use crate::tuning::axes::MOST_CALENDARS;
 use dkp_core::{BatchSource, Likelihood, Schema};
 use dkp_posteriors::StudentT;
 
 /// The most cells that are held at a time while the columns are looked at.
 const CELLS_AT_A_TIME: usize = 1 << 22;
-
-/// Each calendar costs a step about as much as a cycle does.
-const MOST_CALENDARS: usize = 4;
 
 /// The choices that are open for a table.
 pub(super) struct Survey {

@@ -2,11 +2,12 @@
 
 use super::design::Design;
 use super::members::Member;
+use crate::linear::is_logit;
 use crate::mixing::Share;
 use crate::plan::Plan;
 use crate::scores::Trial;
 use crate::trials::Trials;
-use crate::tuning::weighing::{LEAST_WEIGHT, PRICE_OF_LARGE_TABLE};
+use crate::tuning::weighing::{LEAST_WEIGHT, MOST_SURE_WEIGHT, PRICE_OF_LARGE_TABLE, PRICE_OF_STEPS};
 use crate::weighing::{Panel, sharpening};
 use dkp_core::{Model, Result};
 
@@ -19,8 +20,11 @@ pub(super) struct Entrant {
     pub can_lead: bool,
     /// Its layers, counting the output.
     pub depth: usize,
-    /// Whether it would condition on a large table.
-    is_costly: bool,
+    /// What it must add to a row's log density, for the time that it takes and for the steps that it makes in a mean.
+    price_of_time: f64,
+    price_of_steps: f64,
+    /// Whether it is as sure far from the rows as among them.
+    is_ever_sure: bool,
     /// That at which it does best by itself.
     sharpness: f64,
 }
@@ -30,9 +34,14 @@ impl Entrant {
     pub fn new(member: Box<dyn Member>, trial: Trial, rows: usize) -> Self {
         let model = trial.rehearsals.last().and_then(|last| last.model.as_ref());
         let is_costly = model.and_then(Model::conditioning).is_some_and(|conditioning| rows > conditioning.most_rows);
+        let has_steps = member.has_steps() && !model.is_some_and(|it| is_logit(it.likelihood()));
+        let price_of_steps =
+            if has_steps { PRICE_OF_LARGE_TABLE.max(PRICE_OF_STEPS / trial.scores.len() as f64) } else { f64::MIN };
         Self {
             depth: model.map_or(1, Model::depth),
-            is_costly,
+            price_of_time: if is_costly { PRICE_OF_LARGE_TABLE } else { f64::MIN },
+            price_of_steps,
+            is_ever_sure: model.and_then(Model::conditioning).is_none(),
             sharpness: sharpening(&[(1.0, &trial, 1.0)]),
             name: member.name(),
             can_lead: member.can_lead(),
@@ -58,7 +67,8 @@ impl<'a> Team<'a> {
                 let mut without = weights.clone();
                 without[place] = 0.0;
                 let gain = || panel.score(weights.view()) - panel.score((&without / without.sum()).view());
-                let is_dear = || spares_time && entrants[place].is_costly && gain() < PRICE_OF_LARGE_TABLE;
+                let Entrant { price_of_time, price_of_steps, .. } = *entrants[place];
+                let is_dear = || gain() < price_of_steps || spares_time && gain() < price_of_time;
                 (leaders > 1 || !entrants[place].can_lead) && (panel.earned(weights[place]) < LEAST_WEIGHT || is_dear())
             };
             match (0..entrants.len()).filter(is_idle).min_by(|&a, &b| weights[a].total_cmp(&weights[b])) {
@@ -69,6 +79,7 @@ impl<'a> Team<'a> {
         let mut team = Self(
             weights.into_iter().zip(entrants).map(|(weight, entrant)| (weight, entrant, entrant.sharpness)).collect(),
         );
+        team.leave_room_for_doubt();
         // An average of members that are each calibrated is less sure than it could be.
         let factor = if team.0.len() > 1 { sharpening(&team.trials()) } else { 1.0 };
         team.0.iter_mut().for_each(|(_, _, sharpness)| *sharpness *= factor);
@@ -76,6 +87,15 @@ impl<'a> Team<'a> {
         let leader = team.0.iter().position(|(_, entrant, _)| entrant.can_lead)?;
         team.0[..=leader].rotate_right(1);
         Some(team)
+    }
+
+    /// Limits the weight of the members that know no doubt, which held-out rows cannot do, since they lie among the others.
+    fn leave_room_for_doubt(&mut self) {
+        let sure: f64 = self.0.iter().filter(|(_, entrant, _)| entrant.is_ever_sure).map(|(weight, ..)| weight).sum();
+        for (weight, entrant, _) in self.0.iter_mut().filter(|_| sure > MOST_SURE_WEIGHT) {
+            *weight *=
+                if entrant.is_ever_sure { MOST_SURE_WEIGHT / sure } else { (1.0 - MOST_SURE_WEIGHT) / (1.0 - sure) };
+        }
     }
 
     /// The trial of each member, with its weight and its sharpness.

@@ -100,7 +100,10 @@ impl Values {
             [false, true].into_iter().filter_map(|day_first| Moment::of(cell, day_first)).any(|it| it.offset != 0.0)
         };
         let cells = || table.sample(self.column);
-        Self { is_local: self.quantity == Quantity::Date && cells().any(has_offset) && !cells().any(Moment::is_universal), ..self }
+        Self {
+            is_local: self.quantity == Quantity::Date && cells().any(has_offset) && !cells().any(Moment::is_universal),
+            ..self
+        }
     }
 
     /// Allows no other unit than this, if the model's training rows had one.

@@ -57,7 +57,8 @@ fn dates_are_read_in_many_spellings_and_never_guessed() {
         "31-Jan-24",
         "31 January 2024",
         "Jan 31, 2024",
-        "2024-01-31T00:00:00+01:00", ] {
+        "2024-01-31T00:00:00+01:00",
+    ] {
         assert_eq!(day(cell).unwrap(), 19_753.0, "{cell}");
     }
     assert_eq!(

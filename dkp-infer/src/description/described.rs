@@ -52,6 +52,12 @@ impl Description {
         &self.schema
     }
 
+    /// A value of the target with this place, in the units that the likelihood sees.
+    pub fn standardised(&self, value: f64, target: usize) -> f64 {
+        let (offset, scale) = self.encoding.target_units(target);
+        (value - offset) / scale
+    }
+
     /// Its name, if it is a [companion](crate::Fitted::into_companion) in a mixture.
     pub fn companion(&self) -> Option<&str> {
         self.companion.as_deref()

@@ -73,7 +73,10 @@ impl RunLoop {
         state.engine.check()?;
         let parted = start.memory().zip(state.company.as_ref()).map(|(memory, weights)| {
             let (company, fitted) = Company::of(&memory.fitted);
-            (company.with_weights(weights), Memory { fitted, notes: memory.notes.clone(), matrices: memory.matrices.clone() })
+            (
+                company.with_weights(weights),
+                Memory { fitted, notes: memory.notes.clone(), matrices: memory.matrices.clone() },
+            )
         });
         let (company, own_memory) = parted.unzip();
         let start = own_memory.as_ref().map_or(start, Start::Resume);
@@ -120,7 +123,7 @@ impl RunLoop {
 
     /// Makes the run's model, and that of its checkpoints, a mixture with some finished ones. It changes no step.
     pub fn set_company(&mut self, company: Company) -> Result<()> {
-let company = company.by_name();
+        let company = company.by_name();
         company.around(self.run.fitted()?)?;
         (self.state.company, self.company) = (Some(company.weights()), Some(company));
         if self.state.engine.settings.device.is_card()
