@@ -22,7 +22,9 @@ fn a_report_has_every_figure_needs_no_other_file_and_keeps_text_as_text() {
         desk.ok("report model.dkp t.csv -o page.html");
         let page = desk.text("page.html");
         common.iter().chain(own).for_each(|words| assert!(page.contains(words), "{words}"));
-        assert!(!page.contains("<script") && !page.contains("NaN") && !page.contains("href"));
+        // A picture's encoding can spell anything.
+        let text = String::from_iter(page.split('"').filter(|part| !part.starts_with("data:")));
+        assert!(!text.contains("<script") && !text.contains("NaN") && !text.contains("href"));
         assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
     }
     desk.write("one.csv", "a,y\n1,5\n");

@@ -25,13 +25,14 @@ fn built_in_inputs_conform() {
 #[test]
 fn built_in_layers_conform() {
     let kernel = SquaredExponential::new;
-    let layers: [Box<dyn Layer>; 10] = [
+    let layers: [Box<dyn Layer>; 11] = [
         Fixed::new(kernel()).into(),
         Hidden::new(kernel(), Wishart::new(2), AbGw::new()).into(),
         Hidden::new(kernel(), InverseWishart::new(), InverseWishartPosterior::new()).into(),
         Hidden::new(kernel(), KlPenalty::new(1.0), GaussianDkm::new()).into(),
         Hidden::new(kernel(), StochasticPenalty::new(), GaussianDkm::new()).into(),
         GpLayer::new(kernel()).into(),
+        LowRank::new(kernel(), 3).dropout(0.2).into(),
         Residual::new(Fixed::new(kernel())).into(),
         InputSkip::new().into(),
         Normalise::new().each_item(true).into(),
@@ -52,7 +53,7 @@ fn built_in_layers_conform() {
 
 #[test]
 fn built_in_nodes_conform() {
-    let nodes: [Box<dyn ModelNode>; 10] = [
+    let nodes: [Box<dyn ModelNode>; 13] = [
         nodes::Ard::default().warped().into(),
         nodes::Periodic::new(["a", "b"], 0.7).learn_period().into(),
         nodes::Categories::new(["a", "b", "c"]).into(),
@@ -60,6 +61,9 @@ fn built_in_nodes_conform() {
         nodes::SmoothAndRough::default().bins(3).skip_ties(true).sharpness(8).into(),
         nodes::Trend::new(["a"]).into(),
         nodes::Raw::default().into(),
+        nodes::Calendar::new("a", nodes::DayOf::Week).into(),
+        nodes::FreePoints::new().points(4).into(),
+        nodes::Forest::new().trees(4).levels(2).bags(2).into(),
         nodes::Sum::new().into(),
         nodes::Product::new().into(),
         nodes::ChangePoint::new("a").into(),

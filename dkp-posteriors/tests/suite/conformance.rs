@@ -28,12 +28,13 @@ fn built_in_pairs_conform() {
 
 #[test]
 fn built_in_read_outs_and_means_conform() {
-    let readouts: [Box<dyn Readout>; 10] = [
+    let readouts: [Box<dyn Readout>; 11] = [
         Sites::new().into(),
         GlobalInducing::new().into(),
         SparseGaussian::new().into(),
         SparseGaussian::new().whitened(false).into(),
         Exact::new().into(),
+        PointValues::new().into(),
         Correlated::new().into(),
         PerTarget::new(GlobalInducing::new()).into(),
         PerTarget::new(SparseGaussian::new()).most(1).into(),
