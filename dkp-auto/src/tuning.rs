@@ -31,14 +31,12 @@ pub(crate) mod time {
 /// The weights of the members.
 pub(crate) mod weighing {
     /// Each member counts as having been right about this many more rows, so that few held-out rows give weights that are nearly equal.
-    pub const PRIOR_ROWS: f64 = 0.5;
+    pub const PRIOR_ROWS: f64 = 1.0;
     /// The prior deviation of the logarithm of a sharpness. Held-out rows with no error among them would otherwise make it infinite.
-    pub const SHARPNESS_SPREAD: f64 = 1.2;
-    /// The standard errors by which the held-out rows must favour a change of sharpness, so that a calibrated model is mostly left alone.
-    pub const SHARPNESS_PRICE: f64 = 0.75;
-    /// A member that is there only through the prior costs the held-out rows about as much log density as it has prior rows. One that costs
-    /// this share of that is left out.
-    pub const MOST_HARM: f64 = 0.6;
+    pub const SHARPNESS_SPREAD: f64 = 0.7;
+    /// The log density that a unit of that logarithm must also gain. A hundred held-out rows of a calibrated model favour some change by
+    /// about this much, through chance alone. A lower price gains on tables that can be separated, until a new row is an exception.
+    pub const SHARPNESS_PRICE: f64 = 4.0;
     /// A member that has earned less weight than this changes the predictions too little to be worth its run.
     pub const LEAST_WEIGHT: f64 = 0.05;
     /// The most weight that forests and machines have together. The rest is thrice what a 95% interval leaves out, so far from the rows it
@@ -119,6 +117,8 @@ pub(crate) mod narrow {
     /// The logarithm of the weight at which the linear member's columns start. The evidence has a lesser peak, where all is noise,
     /// that a run from below never leaves.
     pub const LN_START_WEIGHT: f64 = 3.5;
+    /// The linear member's features are straight to a millionth, since a weak direction of collinear columns may be fainter than any bend.
+    pub const LINE_SHARPNESS: u32 = 64;
     /// About the chance that a table of noise has a column picked.
     pub const FALSE_ALARMS: f64 = 0.2;
     /// A function of more columns than this is not sparse.

@@ -2,7 +2,7 @@
 
 use crate::scores::{RowScore, Trial};
 use crate::tuning::weighing::{PRIOR_ROWS, SHARPNESS_PRICE, SHARPNESS_SPREAD};
-use dkp_core::ndarray::{Array1, Array2, ArrayView1, Axis};
+use dkp_core::ndarray::{Array1, Array2, ArrayView1, Axis, aview1};
 
 /// The searches through all the weights in turn, and the golden sections in each.
 const SWEEPS: usize = 6;
@@ -10,8 +10,6 @@ const SECTIONS: usize = 20;
 /// The ranges that are searched: of the log odds of one member against the rest, and of the logarithm of a sharpness.
 const ODDS_REACH: f64 = 12.0;
 const SHARPNESS_REACH: f64 = 2.5;
-/// The step of a finite difference in that logarithm.
-const NUDGE: f64 = 1e-4;
 
 /// What some members said of the same held-out rows.
 pub(crate) struct Panel {
@@ -88,21 +86,17 @@ pub(crate) fn sharpening(members: &[(f64, &Trial, f64)]) -> f64 {
         return 1.0;
     }
     let counts = counts(rows);
-    let log_densities = |log_factor: f64| {
+    let posterior = |log_factor: f64| {
         let density = |row: usize| -> f64 {
             let of_member = |&(weight, trial, sharpness): &(f64, &Trial, f64)| {
                 weight * trial.scores[row].log_density_at(sharpness * log_factor.exp()).exp()
             };
             members.iter().map(of_member).sum()
         };
-        Array1::from_iter((0..rows.len()).map(|row| density(row).max(f64::MIN_POSITIVE).ln())) * &counts
-    };
-    // The standard error of the slope at no change, which chance alone would give it.
-    let by_chance = ((log_densities(NUDGE) - log_densities(0.0)) / NUDGE).pow2().sum().sqrt();
-    let posterior = |log_factor: f64| {
-        log_densities(log_factor).sum()
+        let log_densities = Vec::from_iter((0..rows.len()).map(|row| density(row).max(f64::MIN_POSITIVE).ln()));
+        counts.dot(&aview1(&log_densities))
             - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2)
-            - SHARPNESS_PRICE * by_chance * log_factor.abs()
+            - SHARPNESS_PRICE * log_factor.abs()
     };
     let best = greatest(SHARPNESS_REACH, &posterior);
     if posterior(best) > posterior(0.0) { best.exp() } else { 1.0 }

@@ -2,7 +2,7 @@
 
 use super::candidates::Candidate;
 use super::cycles::Cycle;
-use crate::tuning::narrow::LN_START_WEIGHT;
+use crate::tuning::narrow::{LINE_SHARPNESS, LN_START_WEIGHT};
 use crate::tuning::process::{
     BINS, CLASS_ROUGHNESS, HIDDEN_DEVIATION, INDUCING, MOST_BINS, MOST_RAMPS, MOST_ROWS, NEARBY, NEIGHBOURS, NOISE,
     SEASON, SHARPNESS, STOPPING, SUMMARY_POINTS, WIDTH,
@@ -100,8 +100,9 @@ impl Design {
     /// The same model with only its straight `line` and its `level`, which is ridge regression with a strength that is integrated over.
     pub fn linear_model(&self) -> Result<Model> {
         let start = array![[LN_START_WEIGHT, 0.0]];
-        let builder =
-            self.line_and_level(Model::builder(), "line").parameter("line.shared", self.integrated().values(&start));
+        let builder = self
+            .line_and_level(Model::builder(), "line", LINE_SHARPNESS)
+            .parameter("line.shared", self.integrated().values(&start));
         self.under_sites(self.summed(builder, ["line", "level"].map(String::from).to_vec()), "line")
     }
 
@@ -217,11 +218,11 @@ impl Design {
             .parameter(&format!("{name}.posterior.rate"), ParameterSpec::new().value(rate))
     }
 
-    /// Adds the `line`, and the `level`, which hangs on the node `from`.
-    pub(super) fn line_and_level(&self, builder: ModelBuilder, from: &str) -> ModelBuilder {
+    /// Adds the `line`, whose features have this sharpness, and the `level`, which hangs on the node `from`.
+    pub(super) fn line_and_level(&self, builder: ModelBuilder, from: &str, sharpness: u32) -> ModelBuilder {
         // All columns have one weight here, which few rows can estimate where many columns matter a little.
         builder
-            .node("line", self.carried_on().bins(0))
+            .node("line", self.carried_on().bins(0).sharpness(sharpness))
             .parameter("line.*", ParameterSpec::new().fixed())
             .layer_from("level", from, Fixed::new(Constant::new().variance(self.likelihood.amplitude)))
             .parameter("level.kernel.variance", ParameterSpec::new().fixed())

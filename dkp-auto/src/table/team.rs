@@ -7,9 +7,7 @@ use crate::mixing::Share;
 use crate::plan::Plan;
 use crate::scores::Trial;
 use crate::trials::Trials;
-use crate::tuning::weighing::{
-    LEAST_WEIGHT, MOST_HARM, MOST_SURE_WEIGHT, PRICE_OF_LARGE_TABLE, PRICE_OF_STEPS, PRIOR_ROWS,
-};
+use crate::tuning::weighing::{LEAST_WEIGHT, MOST_SURE_WEIGHT, PRICE_OF_LARGE_TABLE, PRICE_OF_STEPS};
 use crate::weighing::{Panel, sharpening};
 use dkp_core::{Model, Result};
 
@@ -70,8 +68,7 @@ impl<'a> Team<'a> {
                 without[place] = 0.0;
                 let gain = || panel.score(weights.view()) - panel.score((&without / without.sum()).view());
                 let Entrant { price_of_time, price_of_steps, .. } = *entrants[place];
-                let harm = MOST_HARM * PRIOR_ROWS / entrants[place].trial.scores.len() as f64;
-                let is_dear = || gain() < -harm || gain() < price_of_steps || spares_time && gain() < price_of_time;
+                let is_dear = || gain() < price_of_steps || spares_time && gain() < price_of_time;
                 (leaders > 1 || !entrants[place].can_lead) && (panel.earned(weights[place]) < LEAST_WEIGHT || is_dear())
             };
             match (0..entrants.len()).filter(is_idle).min_by(|&a, &b| weights[a].total_cmp(&weights[b])) {

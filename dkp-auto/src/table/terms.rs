@@ -2,7 +2,7 @@
 
 use super::cycles::Cycle;
 use super::design::Design;
-use crate::tuning::process::{BIN_GROWTH, BINS, LENGTHSCALE, ROUGH, SMOOTH, TREND};
+use crate::tuning::process::{BIN_GROWTH, BINS, LENGTHSCALE, ROUGH, SHARPNESS, SMOOTH, TREND};
 use dkp_core::{ModelBuilder, ParameterSpec};
 use dkp_kernels::nodes::DayOf;
 use dkp_kernels::{Combine, Fixed, Linear, Matern, SquaredExponential, nodes};
@@ -27,7 +27,8 @@ impl Design {
         let amplitude = self.likelihood.amplitude;
         let bins = BINS as f64 * (self.rows as f64 / 1_000.0).max(1.0).powf(BIN_GROWTH);
         let builder = self.curved(self.features(builder, "slopes", bins as usize), metric);
-        let mut builder = self.line_and_level(builder, "features").parameter("line.shared", self.integrated());
+        let mut builder =
+            self.line_and_level(builder, "features", SHARPNESS).parameter("line.shared", self.integrated());
         let mut terms = Vec::from(["curved", "slopes", "line", "level"].map(String::from));
         if !self.ordered_columns.is_empty() {
             builder = builder.node("trend", nodes::Trend::new(&self.ordered_columns));

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 const MOST_BINS: usize = 80;
 /// The smooth feature levels off at this many spreads from the median.
 const CLIP: f64 = 4.0;
+const MOST_SHARPNESS: u32 = 64;
 /// The prior variances of the terms of a log weight.
 const SHARED_VARIANCE: f64 = 9.0;
 const COLUMN_VARIANCE: f64 = 0.4;
@@ -65,7 +66,7 @@ impl SmoothAndRough {
         Self { skip_ties, ..self }
     }
 
-    /// Sets the power p of the smooth part, which is 2, 4 or 8. With a larger one, it stays straight for longer.
+    /// Sets the power p of the smooth part, which is a power of two from 2 to 64. With a larger one, it stays straight for longer.
     #[must_use]
     pub fn sharpness(self, sharpness: u32) -> Self {
         Self { sharpness, ..self }
@@ -92,13 +93,14 @@ impl SmoothAndRough {
     fn checked_ramps(&self, columns: &ChosenColumns, cx: &Context) -> Vec<Ramp> {
         let (bins, power) = (self.bins, self.sharpness);
         cx.require(bins <= MOST_BINS, format_args!("`bins` must be at most {MOST_BINS}, not {bins}"));
-        cx.require([2, 4, 8].contains(&power), format_args!("`sharpness` must be 2, 4 or 8, not {power}"));
+        let is_allowed = power.is_power_of_two() && (2..=MOST_SHARPNESS).contains(&power);
+        cx.require(is_allowed, format_args!("`sharpness` must be 2, 4, 8, 16, 32 or 64, not {power}"));
         let inputs = columns.inputs().iter().enumerate();
         inputs.flat_map(|(input, column)| ramps(column, input, &self.edges(column))).collect()
     }
 
     fn bounded(&self, values: Var, ramps: &[Ramp], columns: &ChosenColumns) -> Var {
-        let smooth = smooth_features(values, columns, self.sharpness.clamp(2, 8));
+        let smooth = smooth_features(values, columns, self.sharpness.clamp(2, MOST_SHARPNESS));
         if ramps.is_empty() { smooth } else { smooth.beside(rough_features(values, ramps)) }
     }
 

@@ -19,7 +19,7 @@ fn unlike_targets(rows: usize, seed: u64) -> Dataset {
     let (x, noise) = (normal(rows, 4, seed), normal(rows, 2, seed + 10) * 0.1);
     let y = Array2::from_shape_fn((rows, 2), |at| match at.1 {
         0 => (3.0 * x[[at.0, 0]]).sin() + noise[at],
-        _ => (2.0 * (2.0 * x[[at.0, 1]]).cos() + noise[at]).exp(),
+        _ => (4.0 * (2.0 * x[[at.0, 1]]).cos() + noise[at]).exp(),
     });
     Dataset::new(x, y).unwrap()
 }

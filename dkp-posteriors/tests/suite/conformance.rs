@@ -28,13 +28,12 @@ fn built_in_pairs_conform() {
 
 #[test]
 fn built_in_read_outs_and_means_conform() {
-    let readouts: [Box<dyn Readout>; 11] = [
+    let readouts: [Box<dyn Readout>; 10] = [
         Sites::new().into(),
         GlobalInducing::new().into(),
         SparseGaussian::new().into(),
         SparseGaussian::new().whitened(false).into(),
         Exact::new().into(),
-        PointValues::new().into(),
         Correlated::new().into(),
         PerTarget::new(GlobalInducing::new()).into(),
         PerTarget::new(SparseGaussian::new()).most(1).into(),
@@ -42,6 +41,8 @@ fn built_in_read_outs_and_means_conform() {
         TwoHeads::new(GlobalInducing::new(), Matern::new(), SparseGaussian::new()).into(),
     ];
     readouts.iter().for_each(|readout| assert_eq!(check_readout(&**readout), Ok(()), "{readout:?}"));
+    // A point has no density, so its objective is no bound, and the kit says so.
+    assert!(check_readout(&PointValues::new()).is_err_and(|violation| violation.to_string().contains("no bound")));
     assert_eq!(check_mean(&ConstantMean::new()), Ok(()));
     assert_eq!(check_mean(&LinearMean::new()), Ok(()));
 }
