@@ -4,11 +4,9 @@ use crate::plan::Plan;
 use crate::scores::Trial;
 use crate::trials::{Choice, Trials};
 use crate::tuning::time::SHARE_OF_COMPANIONS;
+use crate::weighing::Share;
 use dkp_core::Result;
 use dkp_infer::{Company, Prediction, Start};
-
-/// A member's weight, its trial and its sharpness.
-pub(crate) type Share<'a> = (f64, &'a Trial, f64);
 
 impl Trials<'_> {
     /// Runs a plan's rehearsals, or if it has none, its own model and engine; and then the same for each of its companions.

@@ -30,7 +30,7 @@ pub struct Procedure {
     /// They stand for the starting values themselves, which would belong to one table only and could give its rows away.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rehearsals: Vec<Rehearsal>,
-    /// The power to which the model's probabilities of classes are raised.
+    /// The power by which the model's predictions are [sharpened](dkp_infer::Prediction::sharpened).
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub sharpness: f64,
     /// Other models with which it is mixed. It has the weight that they leave.
@@ -52,7 +52,7 @@ pub struct Companion {
     pub target: Option<String>,
     /// Its share of the mixture, or of that target's.
     pub weight: f64,
-    /// The power to which its probabilities of classes are raised.
+    /// The power by which its predictions are sharpened.
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub sharpness: f64,
     /// Its model.

@@ -40,12 +40,14 @@ pub struct RowScore {
     pub squared_error: f64,
     /// The error of each target's mean in those units, for numbers.
     pub(crate) errors: Vec<f64>,
+    /// The predicted variance of the first of them.
+    pub(crate) variance: f64,
     /// For classes, the log probability of each, and the place of the true one.
     pub(crate) classes: Option<(Array1<f64>, usize)>,
 }
 
 impl RowScore {
-    /// Its log density, had its prediction been [sharpened](Prediction::sharpened) by this power.
+    /// Its log density, had its prediction of a class been [sharpened](Prediction::sharpened) by this power.
     pub(crate) fn log_density_at(&self, sharpness: f64) -> f64 {
         let Some((all, truth)) = &self.classes else { return -self.log_loss };
         let greatest = all.fold(f64::MIN, |greatest, &own| own.max(greatest));
@@ -93,6 +95,7 @@ impl Trial {
         let truth = Truth::new(held_out, &Vec::from_iter(0..held_out.rows()));
         let RowScores { log_likelihoods, errors } = self.tally.add(&prediction, &truth, SelfCheck::LEVEL)?;
         let errors = errors.map(|both| both.map(|errors| errors / aview1(scales)));
+        let deviations = prediction.sd() / scales.first().copied().unwrap_or(1.0);
         self.scores.extend(held_out.rows_with_targets().into_iter().map(|row| {
             let crps = errors.as_ref().filter(|_| !is_censored).map(|[crps, _]| crps.row(row).sum());
             RowScore {
@@ -101,6 +104,7 @@ impl Trial {
                 log_loss: -log_likelihoods[row],
                 squared_error: errors.as_ref().map_or(0.0, |[_, errors]| errors.row(row).pow2().sum()),
                 errors: errors.as_ref().map_or(Vec::new(), |[_, errors]| errors.row(row).to_vec()),
+                variance: deviations[[row, 0]].powi(2),
                 classes: prediction
                     .probabilities()
                     .map(|all| (all.row(row).mapv(|p| p.max(f64::MIN_POSITIVE).ln()), truth.exact[[row, 0]] as usize)),

@@ -37,6 +37,10 @@ pub(crate) mod weighing {
     /// The log density that a unit of that logarithm must also gain. A hundred held-out rows of a calibrated model favour some change by
     /// about this much, through chance alone. A lower price gains on tables that can be separated, until a new row is an exception.
     pub const SHARPNESS_PRICE: f64 = 4.0;
+    /// The range of the factor by which a mixture of real numbers is narrowed. Less changes an interval by under 2%, and more would take
+    /// members that differ by half their error.
+    pub const LEAST_NARROWING: f64 = 1.04;
+    pub const MOST_NARROWING: f64 = 1.5;
     /// A member that has earned less weight than this changes the predictions too little to be worth its run.
     pub const LEAST_WEIGHT: f64 = 0.05;
     /// The most weight that forests and machines have together. The rest is thrice what a 95% interval leaves out, so far from the rows it

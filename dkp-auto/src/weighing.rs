@@ -1,7 +1,7 @@
 //! The weights of a mixture's members, and the sharpness of each, from their held-out rows.
 
 use crate::scores::{RowScore, Trial};
-use crate::tuning::weighing::{PRIOR_ROWS, SHARPNESS_PRICE, SHARPNESS_SPREAD};
+use crate::tuning::weighing::{LEAST_NARROWING, MOST_NARROWING, PRIOR_ROWS, SHARPNESS_PRICE, SHARPNESS_SPREAD};
 use dkp_core::ndarray::{Array1, Array2, ArrayView1, Axis, aview1};
 
 /// The searches through all the weights in turn, and the golden sections in each.
@@ -78,22 +78,52 @@ impl Panel {
     }
 }
 
-/// The likeliest factor on the sharpness of all members of a mixture, each given with its weight and its sharpness so far. It is one for
-/// numbers.
-pub(crate) fn sharpening(members: &[(f64, &Trial, f64)]) -> f64 {
+/// A member's weight, its trial and its sharpness.
+pub(crate) type Share<'a> = (f64, &'a Trial, f64);
+
+/// The likeliest factor on the sharpness of all members of a mixture.
+pub(crate) fn sharpening(members: &[Share<'_>]) -> f64 {
     let rows = &members[0].1.scores;
-    if rows.iter().any(|row| row.classes.is_none()) {
-        return 1.0;
+    if rows.iter().all(|row| row.classes.is_some()) {
+        let of_row = |row: usize, factor: f64| {
+            let of_member = |&(weight, trial, sharpness): &Share<'_>| {
+                weight * trial.scores[row].log_density_at(sharpness * factor).exp()
+            };
+            members.iter().map(of_member).sum::<f64>().max(f64::MIN_POSITIVE).ln()
+        };
+        return likeliest_factor(rows, of_row);
     }
+    if rows.iter().all(|row| row.errors.len() == 1) { narrowing(members) } else { 1.0 }
+}
+
+/// That factor for one real target.
+///
+/// If the members' means scatter with the variance B, their mixture's variance gains B while its squared error loses B. So a mixture of
+/// calibrated members is too wide by 2B. The factor removes as much of that as the held-out errors bear out.
+fn narrowing(members: &[Share<'_>]) -> f64 {
+    let rows = &members[0].1.scores;
+    let mixed = |score: &dyn Fn(&RowScore) -> f64| {
+        let of_row = |row: usize| members.iter().map(|(weight, trial, _)| weight * score(&trial.scores[row])).sum();
+        Array1::<f64>::from_iter((0..rows.len()).map(of_row))
+    };
+    let (squared_errors, variances) = (mixed(&|row| row.errors[0]).pow2(), mixed(&|row| row.variance));
+    let of_members = mixed(&|row| row.errors[0].powi(2));
+    let scatter = &of_members - &squared_errors;
+    let excess = 2.0 * scatter.dot(&counts(rows)) / of_members.dot(&counts(rows));
+    let most = 1.0 / (1.0 - excess).clamp(1.0 / MOST_NARROWING, 1.0);
+    let of_row = |row: usize, factor: f64| {
+        let variance = variances[row] / factor + scatter[row].max(0.0);
+        -0.5 * (variance.ln() + squared_errors[row] / variance)
+    };
+    // Members that agree keep their sharpness of exactly one.
+    if most > LEAST_NARROWING { likeliest_factor(rows, of_row).clamp(1.0, most) } else { 1.0 }
+}
+
+/// The mode of a factor's posterior, given each row's log density under it.
+fn likeliest_factor(rows: &[RowScore], log_density: impl Fn(usize, f64) -> f64) -> f64 {
     let counts = counts(rows);
     let posterior = |log_factor: f64| {
-        let density = |row: usize| -> f64 {
-            let of_member = |&(weight, trial, sharpness): &(f64, &Trial, f64)| {
-                weight * trial.scores[row].log_density_at(sharpness * log_factor.exp()).exp()
-            };
-            members.iter().map(of_member).sum()
-        };
-        let log_densities = Vec::from_iter((0..rows.len()).map(|row| density(row).max(f64::MIN_POSITIVE).ln()));
+        let log_densities = Vec::from_iter((0..rows.len()).map(|row| log_density(row, log_factor.exp())));
         counts.dot(&aview1(&log_densities))
             - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2)
             - SHARPNESS_PRICE * log_factor.abs()

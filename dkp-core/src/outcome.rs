@@ -91,6 +91,8 @@ pub trait Family: fmt::Debug + Send + Sync {
     /// If it is a mixture of Gaussians, gives `visit` the weight, the mean and the standard deviation of each. Quantiles and
     /// scores are then found much sooner.
     fn normals(&self, _parameters: &[f64], _visit: &mut dyn FnMut(f64, f64, f64)) {}
+    /// Divides the variance by `power`, if the family can do that about the same centre. By default it changes nothing.
+    fn sharpen(&self, _parameters: &mut [f64], _power: f64) {}
 }
 
 struct Reals<D, const N: usize> {
@@ -127,6 +129,12 @@ impl<D: Continuous<f64, f64> + ContinuousCDF<f64, f64> + Distribution<f64>, cons
     fn normals(&self, parameters: &[f64], visit: &mut dyn FnMut(f64, f64, f64)) {
         if self.is_normal {
             visit(1.0, parameters[0], parameters[1]);
+        }
+    }
+
+    fn sharpen(&self, parameters: &mut [f64], power: f64) {
+        if self.is_normal {
+            parameters[1] /= power.sqrt();
         }
     }
 }

@@ -32,6 +32,11 @@ pub(super) trait Member {
         false
     }
 
+    /// Whether it serves other targets too, so that it cannot be sharpened for this one.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     /// Whether its mean has steps.
     fn has_steps(&self) -> bool {
         false
@@ -284,6 +289,10 @@ impl Member for Joint {
 
     fn plan(&self, _: &Design, _: &Trial, _: &Trials<'_>) -> Result<Plan> {
         Ok(self.plan.clone())
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 
     fn can_lead(&self) -> bool {

@@ -3,12 +3,12 @@
 use super::design::Design;
 use super::members::Member;
 use crate::linear::is_logit;
-use crate::mixing::Share;
+
 use crate::plan::Plan;
 use crate::scores::Trial;
 use crate::trials::Trials;
 use crate::tuning::weighing::{LEAST_WEIGHT, MOST_SURE_WEIGHT, PRICE_OF_LARGE_TABLE, PRICE_OF_STEPS};
-use crate::weighing::{Panel, sharpening};
+use crate::weighing::{Panel, Share, sharpening};
 use dkp_core::{Model, Result};
 
 /// A member that has been tried.
@@ -81,7 +81,8 @@ impl<'a> Team<'a> {
         );
         team.leave_room_for_doubt();
         // An average of members that are each calibrated is less sure than it could be.
-        let factor = if team.0.len() > 1 { sharpening(&team.trials()) } else { 1.0 };
+        let is_own = team.0.iter().all(|(_, entrant, _)| !entrant.member.is_shared());
+        let factor = if team.0.len() > 1 && is_own { sharpening(&team.trials()) } else { 1.0 };
         team.0.iter_mut().for_each(|(_, _, sharpness)| *sharpness *= factor);
         team.0.sort_by(|a, b| b.0.total_cmp(&a.0));
         let leader = team.0.iter().position(|(_, entrant, _)| entrant.can_lead)?;

@@ -31,7 +31,7 @@ pub struct Description {
     /// Its name, if it is a [companion](crate::Fitted::into_companion) in a mixture.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) companion: Option<String>,
-    /// The power to which its probabilities of classes are [raised](crate::Fitted::sharpened).
+    /// The power by which its predictions are [sharpened](crate::Fitted::sharpened).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sharpness: Option<f64>,
     /// The training rows, if the read-out conditions on them. A file has them from the posterior.

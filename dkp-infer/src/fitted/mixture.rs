@@ -289,7 +289,7 @@ impl Fitted {
             .try_fold(calibrated, |all, own| all.with_specialist(own.share, own.fitted.calibrated(amount)?))
     }
 
-    /// The model whose probabilities of classes are [raised](crate::Prediction::sharpened) to this power, in place of any earlier one. Its
+    /// The model whose predictions are [sharpened](crate::Prediction::sharpened) by this power, in place of any earlier one. Its
     /// latent functions stay as they are.
     pub fn sharpened(self, power: f64) -> Result<Self> {
         if !(power > 0.0 && power.is_finite()) {

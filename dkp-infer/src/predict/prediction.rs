@@ -123,14 +123,24 @@ impl Prediction {
         }
     }
 
-    /// pₖ ∝ pₖ to this `power`, for classes, which above one makes it surer. A prediction of numbers stays as it is.
+    /// The prediction made surer by a `power` above one. For classes pₖ ∝ pₖ to that power, and for real numbers each component's
+    /// variance is divided by it, where its [family](dkp_core::engine::Family::sharpen) allows.
     #[must_use]
     pub fn sharpened(mut self, power: f64) -> Self {
-        if let Distributions::Classes(all) = &mut self.0 {
-            for mut row in all.rows_mut() {
-                let greatest = row.fold(0.0, |greatest, &p| p.max(greatest));
-                row.mapv_inplace(|p| (p / greatest).powf(power).max(f64::MIN_POSITIVE));
-                row /= row.sum();
+        match &mut self.0 {
+            Distributions::Classes(all) => {
+                for mut row in all.rows_mut() {
+                    let greatest = row.fold(0.0, |greatest, &p| p.max(greatest));
+                    row.mapv_inplace(|p| (p / greatest).powf(power).max(f64::MIN_POSITIVE));
+                    row /= row.sum();
+                }
+            }
+            Distributions::Numbers(all) => {
+                for (_, Part { family, parameters, .. }) in &mut all.0 {
+                    for mut component in parameters.lanes_mut(Axis(3)) {
+                        family.sharpen(component.as_slice_mut().unwrap_or_default(), power);
+                    }
+                }
             }
         }
         self

@@ -374,7 +374,7 @@ pub(super) fn distributions(
     let (offsets, scales) = (0..parameters.dim().1).map(units).unzip();
     let support = Support::of(encoding.kind).filter(|_| is_target);
     let range = if is_target { model.likelihood().range() } else { (f64::NEG_INFINITY, f64::INFINITY) };
-    Prediction::from(Part {
+    let prediction = Prediction::from(Part {
         columns: (0..parameters.dim().1).map(|column| (column, 1.0)).collect(),
         family,
         weights,
@@ -385,5 +385,6 @@ pub(super) fn distributions(
         support,
         range,
         threads,
-    })
+    });
+    description.sharpness.filter(|_| is_target).into_iter().fold(prediction, Prediction::sharpened)
 }

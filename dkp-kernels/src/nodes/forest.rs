@@ -8,10 +8,10 @@ const MOST_FUNCTIONS: usize = 10;
 
 dkp_core::settings! {
     /// G = F Fᵀ, where a row's features F are the sum of the values of the leaves that it reaches, with one feature for each latent
-/// function. The inducing points are the unit vectors.
-///
-/// With several bags, the trees belong to them in turn. G then also has the jackknife's covariance of the first feature, from how the bags differ,
-/// which no inducing point explains.
+    /// function. The inducing points are the unit vectors.
+    ///
+    /// With several bags, the trees belong to them in turn. G then also has the jackknife's covariance of the first feature, from how the bags differ,
+    /// which no inducing point explains.
     ///
     /// Each level of a tree asks all rows the same question: whether one input is above a threshold. The answers, from the first level's, are
     /// the binary digits of the leaf, from the lowest. The parameters `inputs` and `thresholds` have a row for each tree and a column for each

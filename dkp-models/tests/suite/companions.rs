@@ -109,6 +109,15 @@ fn sharpening_raises_the_odds_to_a_power() {
 }
 
 #[test]
+fn sharpening_divides_a_variance_and_keeps_the_mean() {
+    let (data, x) = (regression(30, 1), normal(3, 3, 2));
+    let fitted = quick_fit(small(Family::Gp), &data, 20);
+    let [plain, sharp] = [fitted.clone(), fitted.sharpened(4.0).unwrap()].map(|model| model.predict(&x).unwrap());
+    assert_close(&sharp.mean(), &plain.mean(), 1e-12);
+    assert_close(&(sharp.sd() * 2.0), &plain.sd(), 1e-12);
+}
+
+#[test]
 fn a_plan_whose_companions_make_no_mixture_is_refused() {
     let plan = || Plan::new(small(Family::Gp).build().unwrap(), &Vi::new().steps(1));
     let fit = |plan: Plan| FitOptions::new().plan(plan).fit(&regression(20, 1));

@@ -117,4 +117,11 @@ impl Family for Warp {
         let (warped, slope) = target.warped(y);
         ln_density(warped - target.location, target.variances) + slope.ln()
     }
+
+    fn sharpen(&self, parameters: &mut [f64], power: f64) {
+        // Under a warp, the mean would move with the variance.
+        if let (Self::None, [_location, variance, ..]) = (self, parameters) {
+            *variance /= power;
+        }
+    }
 }
