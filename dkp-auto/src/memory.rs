@@ -4,7 +4,7 @@ use crate::linear::linear_model;
 use crate::plan::Plan;
 use crate::side_runs::Adjust;
 use crate::trials::Trials;
-use dkp_core::{BatchSource, Layout, Model};
+use dkp_core::{BatchSource, Model};
 use dkp_infer::{Engine, Footprint, Subset};
 use std::ops::ControlFlow;
 
@@ -21,7 +21,7 @@ pub(crate) fn peak_bytes(
     step: usize,
     kept_rows: usize,
 ) -> usize {
-    if data.schema().layout() != Layout::Points {
+    if !data.schema().is_plain_table() {
         return step;
     }
     let mut unwatched = |_: &str, _: &_| ControlFlow::Continue(());

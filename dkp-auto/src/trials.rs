@@ -9,7 +9,7 @@ use crate::tuning::holdout::{ENOUGH_HELD_OUT, FEWEST_ROWS, FOLDS, MOST_HELD_OUT,
 use crate::tuning::time::{FURTHER_TRIALS, SHARE_OF_TRIALS};
 use dkp_core::engine::mean_and_deviation;
 use dkp_core::ndarray::{Array1, ArrayView1};
-use dkp_core::{BatchSource, Layout, Model, Parameters, Result};
+use dkp_core::{BatchSource, Model, Parameters, Result};
 use dkp_infer::{Engine, Fitted, Fold, Holdout, Metrics, Prediction, SelfCheck, Start, Subset};
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
@@ -332,7 +332,7 @@ impl<'a> Trials<'a> {
     /// Tries the linear model that a table's check is set beside, unless that has been done. It gives the first fold's fit.
     pub(crate) fn try_linear(&mut self) -> Option<Fitted> {
         let (schema, likelihood) = (self.data.schema(), self.first.model.boxed_likelihood());
-        if self.baseline.is_some() || schema.layout() != Layout::Points {
+        if self.baseline.is_some() || !schema.is_plain_table() {
             return None;
         }
         // A likelihood or a setting that the linear model cannot take only leaves the check without one.

@@ -242,6 +242,8 @@ pub(crate) mod process {
     pub const ROUGH: (f64, f64) = (0.1, 4.0);
     /// A trend, or the product of two cycles, is the exception, and so starts small.
     pub const TREND: (f64, f64) = (0.1, 3.0);
+    /// Someone who names groups expects them to differ, but may be wrong.
+    pub const GROUPS: (f64, f64) = (0.1, 3.0);
     /// The features' own weights set the scale, so a lengthscale on them stays near one.
     pub const LENGTHSCALE: (f64, f64) = (1.0, 1.0);
 }

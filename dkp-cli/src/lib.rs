@@ -16,7 +16,10 @@ mod training;
 mod wording;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{benchmark, check, compare, demo, evaluate, fit, inspect, predict, report, sample, spec, suggest};
+use commands::{
+    benchmark, check, compare, condition, demo, effects, embed, evaluate, fit, inspect, parameters, predict, rank,
+    report, sample, spec, suggest,
+};
 use dkp_models::prelude::Error;
 #[doc(hidden)]
 pub use report::report_page;
@@ -54,6 +57,16 @@ enum Command {
     Report(report::Args),
     /// Cross-validate presets beside a linear model and a shallow GP, and say which to use
     Compare(compare::Args),
+    /// Rank fitted models by the density that each gives to rows that it has not seen
+    Rank(rank::Args),
+    /// Give a model further rows, with no training
+    Condition(condition::Args),
+    /// Summarise each parameter, with its interval
+    Parameters(parameters::Args),
+    /// List each group's intercept and slopes
+    Effects(effects::Args),
+    /// Find a few latent inputs for each row of a table with no target, and fill its gaps
+    Embed(embed::Args),
     /// Choose the next experiments, from a table of candidates or from the training ranges
     Suggest(suggest::Args),
     /// Draw the latent function, or the target, jointly at the rows of a table
@@ -107,6 +120,11 @@ pub fn status(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
             clap_complete::generate(shell, &mut Cli::command(), "dkp", &mut script);
             output::print(String::from_utf8_lossy(&script).trim_end())
         }
+        Command::Rank(args) => args.run(),
+        Command::Condition(args) => args.run(),
+        Command::Parameters(args) => args.run(),
+        Command::Effects(args) => args.run(),
+        Command::Embed(args) => args.run(),
         Command::Suggest(args) => args.run(),
         Command::Sample(args) => args.run(),
         Command::Spec(args) => args.run(),

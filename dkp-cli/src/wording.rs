@@ -44,5 +44,7 @@ fn words(phrase: Phrase) -> &'static str {
         Phrase::TheEdges => "--edges",
         Phrase::GiveOneInducingCount => "give --inducing one number",
         Phrase::OptionsDiffer => "the flags differ",
+        Phrase::KeepExactMembers => "keep the others alone, with --exact-members",
+        Phrase::NameGraphs => "say which graph each row is in with --graph-id COLUMN",
     }
 }

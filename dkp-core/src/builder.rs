@@ -4,7 +4,8 @@ use crate::graph::{Component, Entry, Nodes};
 use crate::model::Output;
 use crate::parameter_spec::ParameterSpecs;
 use crate::{
-    Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ModelNode, ParameterSpec, Readout, Result, limits,
+    Error, Input, Kernel, Layer, Likelihood, MeanFunction, Model, ModelNode, ParameterSpec, Readout, Result,
+    TargetScaling, limits,
 };
 
 /// Collects the parts of a [`Model`], from the input to the likelihood.
@@ -20,6 +21,7 @@ pub struct ModelBuilder {
     inducing: Option<usize>,
     every_row: bool,
     stopping: Option<f64>,
+    targets: Option<TargetScaling>,
     output: Option<Output>,
     likelihood: Option<Box<dyn Likelihood>>,
     jitter: Option<f64>,
@@ -119,6 +121,11 @@ impl ModelBuilder {
         Self { stopping: Some(chance), ..self }
     }
 
+    /// Sets what is done to a real target, in place of [the usual](Model::target_scaling).
+    pub fn targets(self, scaling: TargetScaling) -> Self {
+        Self { targets: Some(scaling), ..self }
+    }
+
     /// Gives the parameter at `path` a prior or a value, fixes it, makes it variational or ties it to another.
     ///
     /// A `*` in the path stands for any one part, as in `layers.*.kernel.lengthscale`. Where several paths match a
@@ -139,6 +146,7 @@ impl ModelBuilder {
             inducing: self.inducing,
             every_row: self.every_row,
             stopping: self.stopping,
+            targets: self.targets,
             nodes: self.nodes,
             input: self.input,
             layers: self.layers,

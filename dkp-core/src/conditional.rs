@@ -81,6 +81,9 @@ impl Conditional {
     /// S^½ Ξ: `columns` independent draws of what the inducing points leave undetermined.
     pub fn scatter(&self, name: &str, columns: usize, cx: &Context) -> Var {
         let noise = cx.row_normal(name, (self.kernel.rows(), columns));
+        if cx.is_frozen() {
+            return noise;
+        }
         self.joint_residual.map_or_else(|| self.residual.sqrt() * noise, |residual| residual.cholesky().dot(noise))
     }
 
@@ -91,7 +94,7 @@ impl Conditional {
     pub fn latent(&self, mean: Var, root: Var, cx: &Context) -> Latent {
         let is_sampled = cx.takes_draws() && cx.signature().sampled() == Some(Sampled::All);
         // An exact read-out has charged no KL, and outputs that share a root have charged one for all of them.
-        let is_weighed = cx.weighs_draws && root.rows() == root.cols() && !cx.trace.borrow().stores_targets;
+        let is_weighed = cx.weighs_draws && root.rows() == root.cols() && !cx.trace.borrow().stores_targets();
         if is_sampled || is_weighed {
             let drawn = cx.unknown(|cx| cx.gaussian_draw("inducing", mean, root));
             return cx.scope("given", |cx| self.integrated(drawn, Var::full((mean.rows(), 1), 0.0), cx));
@@ -118,9 +121,17 @@ impl Conditional {
             let evidence =
                 -0.5 * (whitened.square().sum() + size as f64 * TAU.ln()) - noisy.factor().ln_det_triangular();
             let latent = cx.scope(&target.to_string(), |cx| noisy.integrated(whitened, Var::full((size, 1), 0.0), cx));
-            latent.with_log_evidence(evidence)
+            let precisions = noisy.factor().inverse_lower().square().column_sums().t();
+            let error = noisy.factor().solve_lower_transposed(whitened) / precisions;
+            let variance = (1.0 / precisions - noise.columns(target..target + 1)).max(SMALLEST_RESIDUAL);
+            [latent.with_log_evidence(evidence), Latent::new(targets.columns(target..target + 1) - error, variance)]
         };
-        (1..task.width()).fold(of_target(0), |earlier, target| earlier.beside(&of_target(target)))
+        let beside = |[latent, left_out]: [Latent; 2], [next, next_left_out]: [Latent; 2]| {
+            [latent.beside(&next), left_out.beside(&next_left_out)]
+        };
+        let [latent, left_out] = (1..task.width()).map(of_target).fold(of_target(0), beside);
+        cx.left_out.set(Some(left_out));
+        latent
     }
 
     fn integrated(&self, mean: Var, root: Var, cx: &Context) -> Latent {

@@ -1,12 +1,14 @@
 //! What a component can ask for while it is being recorded.
 
 use crate::engine::{Block, Corrections, ErrorSample, Mode, Observations, Sequel, Signature, StartRows, Trace};
+use crate::frozen::RawValues;
 use crate::mean::Mean;
 use crate::parameter_spec::ParameterSpecs;
 use crate::penalty::Counting;
 use crate::weighing::Repeat;
 use crate::{
-    Adjacency, Constraint, Error, Gram, Latent, Message, ParameterPrior, Shape, Task, TokenRows, Var, limits, message,
+    Adjacency, Constraint, Error, Gram, Latent, Layout, Message, ParameterPrior, Shape, Task, TokenRows, Var, limits,
+    message,
 };
 use dkp_tensor::Axes;
 use ndarray::Array2;
@@ -63,6 +65,14 @@ pub struct Context {
     pub(crate) reads_tokens: Cell<bool>,
     pub(crate) weighs_draws: bool,
     pub(crate) repeat: Option<Repeat>,
+    /// Set while recording a covariance of f.
+    pub(crate) variance_unit: Cell<Option<f64>>,
+    /// Set inside a branch on a column of sequences or images: their layout.
+    pub(crate) branch: Cell<Option<Layout>>,
+    /// Set if the model is frozen inside another: the values of its parameters.
+    pub(crate) given: Option<RawValues>,
+    /// What an exact read-out predicts at each training row from the others.
+    pub(crate) left_out: Cell<Option<Latent>>,
 }
 
 impl Context {
@@ -126,6 +136,7 @@ impl Context {
         let (rows, limit) = (self.signature.rows(), limits::INDUCING);
         let message = format_args!("at most {limit} rows can all be inducing points, not {rows}; use a sparse model");
         self.every_row_induces.set(true);
+        self.trace.borrow_mut().stored_inputs = Some(self.path_to(name));
         self.fixed(name, self.start_inputs(if self.require(rows <= limit, message) { rows } else { 1 }))
     }
 
@@ -135,8 +146,13 @@ impl Context {
     pub fn training_targets(&self, name: &str) -> Var {
         let message = "this needs every training row as an inducing point; give the input `every_row = true`";
         let rows = if self.require(self.every_row_induces.get(), message) { self.signature.rows() } else { 1 };
-        self.trace.borrow_mut().stores_targets = true;
+        self.trace.borrow_mut().stored_targets = Some(self.path_to(name));
         self.less_mean(self.fixed(name, self.start_targets(rows)))
+    }
+
+    /// Says that this component's settings or parameters give training rows away, so that the model is saved as one that holds them.
+    pub fn reveal_rows(&self) {
+        self.trace.borrow_mut().reveals_rows = true;
     }
 
     /// Standard normal noise, fresh for each draw and step.
@@ -165,7 +181,7 @@ impl Context {
     /// position, and curves are smooth.
     pub fn row_normal(&self, name: &str, shape: impl Into<Shape>) -> Var {
         let shape = shape.into();
-        if self.is_density() {
+        if self.is_density() || self.is_frozen() {
             return Var::full(shape, 0.0);
         }
         let (rows, axes) = self.row_noise(shape.rows);
@@ -186,7 +202,7 @@ impl Context {
     /// A column of Gamma(α, 1) noise for `rows` data rows, with the scalar `shape` as α; see
     /// [`row_normal`](Self::row_normal).
     pub fn row_gamma(&self, name: &str, shape: Var, rows: usize) -> Var {
-        if self.is_density() {
+        if self.is_density() || self.is_frozen() {
             return shape.broadcast((rows, 1));
         }
         let (distinct, axes) = self.row_noise(rows);
@@ -237,6 +253,11 @@ impl Context {
         &self.signature
     }
 
+    /// The layout of a Gram matrix with a row for each of the data's. An image is then just a long row, but the nodes of a graph stay nodes.
+    pub fn layout_of_rows(&self) -> Layout {
+        if self.signature.layout().has_edges() { Layout::Graph } else { Layout::Points }
+    }
+
     /// The rows' side data, in the user's units, if there are any.
     pub fn side(&self) -> Option<Var> {
         self.side.get()
@@ -266,7 +287,7 @@ impl Context {
 
     /// Whether rows are drawn jointly, so that Gram matrices must carry [`Gram::joint`].
     pub fn is_joint(&self) -> bool {
-        matches!(self.mode, Mode::Joint | Mode::Covariance) || self.weighs_draws
+        (matches!(self.mode, Mode::Joint | Mode::Covariance) || self.weighs_draws) && self.branch.get().is_none()
     }
 
     /// Whether layers are to draw from their priors, and ignore their posteriors.

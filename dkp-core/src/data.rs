@@ -256,9 +256,10 @@ impl Schema {
         &self.fields
     }
 
-    /// The names of the table's columns that the inputs are read from. An array's are its inputs.
+    /// The names of the columns that a table must have for its inputs to be read. An array's are its inputs.
     pub fn column_names(&self) -> Vec<String> {
-        let mut names = Vec::from_iter(self.fields.iter().map(|field| field.column().to_owned()));
+        let mut names =
+            Vec::from_iter(self.fields.iter().filter(|field| !field.is_group()).map(|field| field.column().to_owned()));
         names.dedup();
         if names.is_empty() { self.inputs.clone() } else { names }
     }
@@ -267,6 +268,21 @@ impl Schema {
     pub fn sequence(&self) -> Option<(&str, &Vocabulary)> {
         let field = self.fields.last()?;
         if let FieldKind::Sequence(vocabulary) = field.kind() { Some((field.name(), vocabulary)) } else { None }
+    }
+
+    /// The column of images, if the rows are a table's and have one.
+    pub fn image(&self) -> Option<&Field> {
+        self.fields.last().filter(|field| matches!(field.kind(), FieldKind::Image { .. }))
+    }
+
+    /// The column that [only says which group a row is in](Field::as_group), if there is one. It is the last input.
+    pub fn group(&self) -> Option<&Field> {
+        self.fields.last().filter(|field| field.is_group())
+    }
+
+    /// Whether the rows are a table's, with no sequences, images or edges.
+    pub fn is_plain_table(&self) -> bool {
+        self.layout == Layout::Points && self.image().is_none()
     }
 
     /// Each column of the table, with the places of its inputs. An array's inputs are each a column of numbers.

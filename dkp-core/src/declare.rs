@@ -11,6 +11,13 @@ use std::f64::consts::TAU;
 /// Where the standard deviation of a variational parameter's unconstrained value starts.
 const START_DEVIATION: f64 = 0.1;
 
+/// A prior, with the factors that take the parameter to the units that it is written in, if those are the user's.
+#[derive(Clone, Copy)]
+struct Prior<'a> {
+    law: &'a dyn ParameterPrior,
+    units: Option<Var>,
+}
+
 impl Context {
     /// The value of a parameter that a component would learn.
     pub(crate) fn declare_learned(
@@ -26,12 +33,14 @@ impl Context {
             return value;
         }
 
-        let start = self.at(&path, |cx| cx.given_start(&spec, constraint, start));
+        let units = self.units_of(&own_path, &spec, start.shape());
+        let start = self.at(&path, |cx| cx.given_start(&spec, constraint, start, units));
         let role = if spec.inferred == Inferred::Fixed { Role::Fixed } else { Role::Learned };
         let Some(position) = self.store(&path, constraint, start, role) else { return start };
         let raw = self.trace.borrow().parameters[position].raw;
 
-        let prior = spec.prior.as_deref().or(default_prior);
+        let given = spec.prior.as_deref().map(|law| Prior { law, units });
+        let prior = given.or(default_prior.map(|law| Prior { law, units: None }));
         let value = self.at(&path, |cx| match (spec.inferred, prior) {
             (Inferred::Fixed, _) | (Inferred::Point, None) => constraint.constrain(raw),
             (_, Some(prior)) if cx.takes_draws() => cx.sampled_value(raw, constraint, prior),
@@ -104,14 +113,25 @@ impl Context {
         Some(if same_shape { known.value } else { start })
     }
 
+    /// The factors to the user's units, if `spec` is written in those.
+    fn units_of(&self, path: &str, spec: &ParameterSpec, shape: Shape) -> Option<Var> {
+        if !spec.own_units {
+            return None;
+        }
+        let factors = self.trace.borrow().units.get(path).and_then(|units| units.factors(shape));
+        let message = format_args!("`{path}` has no units of the data's; leave out its `own_units`");
+        self.require(factors.is_some() || self.is_trial || self.is_frozen(), message);
+        factors
+    }
+
     /// The value that `spec` gives, or else the component's own `start`.
-    fn given_start(&self, spec: &ParameterSpec, constraint: Constraint, start: Var) -> Var {
+    fn given_start(&self, spec: &ParameterSpec, constraint: Constraint, start: Var, units: Option<Var>) -> Var {
         let Some(values) = &spec.value else { return start };
         self.require(values.meet(constraint), format_args!("its `value` must be {}", constraint.description()));
         let matrix = values.matrix(start.shape());
         let message = format_args!("it is {}; give one number as its `value`, or one for each entry", start.shape());
         self.require(matrix.is_some() || self.is_trial, message);
-        matrix.unwrap_or(start)
+        matrix.map_or(start, |matrix| units.map_or(matrix, |units| matrix / units))
     }
 
     /// Adds a parameter to the trace, and gives its position there, unless there are too many.
@@ -127,6 +147,8 @@ impl Context {
         let axes = if has_draws && role == Role::Learned { self.draw_axes } else { Axes::NONE };
         let raw = if self.start_rows.is_some() {
             constraint.unconstrain(start)
+        } else if let Some(raw) = self.given_value(path, start.shape()) {
+            raw
         } else if let Some(&raw) = self.repeat.as_ref().and_then(|repeat| repeat.raw_values.get(position)) {
             raw
         } else if is_state {
@@ -161,21 +183,21 @@ impl Context {
     }
 
     /// θ, with −log p(θ) as a penalty. There is no Jacobian, so the estimate is the mode in θ's own units.
-    fn point_estimate(&self, raw: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
+    fn point_estimate(&self, raw: Var, constraint: Constraint, prior: Prior<'_>) -> Var {
         let value = constraint.constrain(raw);
         self.charge(-self.log_prior(value, constraint, prior));
         value
     }
 
     /// θ = constrain(z), with −log p(θ) − log|∂θ/∂z| as a penalty, since a sampler moves z.
-    fn sampled_value(&self, raw: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
+    fn sampled_value(&self, raw: Var, constraint: Constraint, prior: Prior<'_>) -> Var {
         let value = constraint.constrain(raw);
         self.charge(-self.log_prior(value, constraint, prior) - constraint.log_jacobian(raw));
         value
     }
 
     /// θ = constrain(z) for z ~ N(`mean`, σ²), with log q(z) − log p(θ) − log|∂θ/∂z| as the estimate of its KL.
-    fn variational_draw(&self, mean: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
+    fn variational_draw(&self, mean: Var, constraint: Constraint, prior: Prior<'_>) -> Var {
         let shape = mean.shape();
         let start = Var::full(shape, START_DEVIATION);
         let deviation = self.stored_value(&self.path_to("deviation"), Constraint::Positive, start, Role::Learned);
@@ -192,19 +214,22 @@ impl Context {
         if self.is_prior() { self.prior_draw(shape, prior) } else { value }
     }
 
-    fn prior_draw(&self, shape: Shape, prior: &dyn ParameterPrior) -> Var {
-        self.scope("prior", |cx| prior.draw(shape, cx))
+    fn prior_draw(&self, shape: Shape, prior: Prior<'_>) -> Var {
+        let drawn = self.scope("prior", |cx| prior.law.draw(shape, cx));
+        prior.units.map_or(drawn, |units| drawn / units)
     }
 
-    fn log_prior(&self, value: Var, constraint: Constraint, prior: &dyn ParameterPrior) -> Var {
+    fn log_prior(&self, value: Var, constraint: Constraint, prior: Prior<'_>) -> Var {
         let message = format_args!(
             "it is {}, but the `{}` prior is for values that are {}; use a prior with the parameter's support",
             constraint.description(),
-            short_name(prior.typetag_name()),
-            prior.support().description()
+            short_name(prior.law.typetag_name()),
+            prior.law.support().description()
         );
-        self.require(prior.support() == constraint, message);
-        self.counting(Counting::Every, |cx| cx.scope("prior", |cx| prior.log_density(value, cx).sum()))
+        self.require(prior.law.support() == constraint, message);
+        let log_density =
+            |value| self.counting(Counting::Every, |cx| cx.scope("prior", |cx| prior.law.log_density(value, cx).sum()));
+        prior.units.map_or_else(|| log_density(value), |units| log_density(value * units) + units.ln().sum())
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a column of a table becomes inputs.
 
-use crate::Vocabulary;
+use crate::{Layout, Vocabulary};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash64;
 
@@ -39,6 +39,15 @@ pub enum FieldKind {
     },
     /// Text, as the numbers of its tokens and then zeros. It is the last field of its table.
     Sequence(Vocabulary),
+    /// An image, as its channels in turn, each line by line, with values from 0 to 255. It is the last field of its table.
+    Image {
+        /// The values of a pixel.
+        channels: usize,
+        /// Pixels down it.
+        height: usize,
+        /// Pixels across it.
+        width: usize,
+    },
 }
 
 /// A column of a table, and the inputs that it becomes: its values, and then, if some training cells were missing, an
@@ -57,6 +66,9 @@ pub struct Field {
     /// Whether its times are those of the local clock, whatever their offset from UTC.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_local: bool,
+    /// Whether it only says which group a row is in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_group: bool,
 }
 
 impl Field {
@@ -76,10 +88,18 @@ impl Field {
                 }
                 shares[first_with_input(words)..].iter().map(|count| count / present.len().max(1) as f64).collect()
             }
-            FieldKind::Sequence(_) => Vec::new(),
+            FieldKind::Sequence(_) | FieldKind::Image { .. } => Vec::new(),
             _ => vec![crate::engine::mean_and_deviation(present.view()).0],
         };
-        Self { name, kind, fill, has_indicator: present.len() < values.len(), is_coded: false, is_local: false }
+        Self {
+            name,
+            kind,
+            fill,
+            has_indicator: present.len() < values.len(),
+            is_coded: false,
+            is_local: false,
+            is_group: false,
+        }
     }
 
     /// The same field with a single input, which holds the index of each cell's category. Only the equality of two such codes has a
@@ -89,6 +109,43 @@ impl Field {
     #[must_use]
     pub fn as_codes(&self) -> Self {
         Self { is_coded: self.levels() > 2, ..self.clone() }
+    }
+
+    /// The same field as [codes](Self::as_codes) that only say which group a row is in. A node reads it only if it names it, and a table
+    /// may lack it at prediction, where each row is then of a new group.
+    #[must_use]
+    pub fn as_group(&self) -> Self {
+        Self { is_group: self.levels() > 2, ..self.as_codes() }
+    }
+
+    /// The field that also reads the rows of `later`, which are this `share` of all, unless those need other inputs. Only codes can grow.
+    pub fn including(&self, later: &Self, share: f64) -> Option<Self> {
+        match (&self.kind, &later.kind) {
+            (FieldKind::Categories(own), FieldKind::Categories(all))
+                if self.is_coded && later.is_coded && all.len() > own.len() =>
+            {
+                let mixed = |(level, of_later): (usize, &f64)| {
+                    share * of_later + (1.0 - share) * self.fill.get(level).unwrap_or(&0.0)
+                };
+                let fill = later.fill.iter().enumerate().map(mixed).collect();
+                all.starts_with(own).then(|| Self { kind: later.kind.clone(), fill, ..self.clone() })
+            }
+            _ => (self.inputs() == later.inputs()).then(|| self.clone()),
+        }
+    }
+
+    /// Whether it [only says which group a row is in](Self::as_group).
+    pub fn is_group(&self) -> bool {
+        self.is_group
+    }
+
+    /// The layout of its cells, if they are sequences or images.
+    pub fn items(&self) -> Option<Layout> {
+        match self.kind {
+            FieldKind::Sequence(ref vocabulary) => Some(vocabulary.layout()),
+            FieldKind::Image { height, width, .. } => Some(Layout::Image { height, width }),
+            _ => None,
+        }
     }
 
     /// The same field, with its times read on the local clock or else in UTC.
@@ -142,6 +199,7 @@ impl Field {
         match &self.kind {
             _ if self.is_coded => 1,
             FieldKind::Sequence(vocabulary) => vocabulary.longest(),
+            FieldKind::Image { channels, height, width } => channels.saturating_mul(*height).saturating_mul(*width),
             _ => self.fill.len() + usize::from(self.has_indicator),
         }
     }
@@ -152,7 +210,9 @@ impl Field {
             FieldKind::Categories(words) if !self.is_coded => {
                 words[first_with_input(words)..].iter().map(|word| format!("{}={word}", self.name)).collect()
             }
-            FieldKind::Sequence(_) => (1..=self.width()).map(|place| format!("{}[{place}]", self.name)).collect(),
+            FieldKind::Sequence(_) | FieldKind::Image { .. } => {
+                (1..=self.width()).map(|place| format!("{}[{place}]", self.name)).collect()
+            }
             _ => vec![self.name.clone()],
         };
         names.extend(self.has_indicator().then(|| format!("{} is missing", self.name)));
@@ -231,7 +291,10 @@ impl Field {
         let FieldKind::Categories(words) = &self.kind else { return self.clone() };
         let of_first = (words.len() == 2).then(|| 1.0 - self.fill.iter().sum::<f64>());
         let label = |(word, own): (&String, f64)| {
-            let is_hidden = own < share && !is_hashed_label(word) && !is_needed(&format!("{}={word}", self.name));
+            // A group is often a person, however many rows it has.
+            let is_hidden = (own < share || self.is_group)
+                && !is_hashed_label(word)
+                && !is_needed(&format!("{}={word}", self.name));
             if is_hidden { hashed_label(word) } else { word.clone() }
         };
         let shares = of_first.into_iter().chain(self.fill.iter().copied());

@@ -43,6 +43,11 @@ impl Layer for Hidden {
         }
         let kernel = Conditional::new(&self.kernel.as_ref().map_or(*gram, |kernel| gram.apply(&**kernel, cx)), cx);
         let draw = draw(&*self.prior, &*self.posterior, kernel.kernel().ii(), kernel.factor(), cx);
+        if cx.is_frozen() {
+            // The mean over the rows' own noise.
+            let gram = Gram::from_features(draw.factor(), kernel.interpolate(draw.factor()), cx);
+            return gram.add_to_rows(kernel.residual(), kernel.joint_residual());
+        }
         cx.scope("prior", |cx| self.prior.extend(&kernel, &draw, cx)).with_layout(gram.layout())
     }
 }

@@ -34,6 +34,11 @@ pub trait Kernel: Debug + DynClone + Send + Sync {
     fn is_linear(&self) -> bool {
         false
     }
+
+    /// Whether k is x·y itself, so that the variances in a sum of Gram matrices are those of the functions.
+    fn is_identity(&self) -> bool {
+        false
+    }
 }
 
 crate::boxed_component!(Kernel);
@@ -63,6 +68,11 @@ enum Block {
 }
 
 impl Pair {
+    /// The pairs of two different sets of points, from their inner products.
+    pub fn between(xy: Var, xx: Var, yy: Var) -> Self {
+        Self { xy, xx, yy, block: Block::Cross }
+    }
+
     /// x · y
     pub fn xy(&self) -> Var {
         self.xy

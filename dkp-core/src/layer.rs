@@ -22,6 +22,11 @@ pub trait Input: Debug + DynClone + Send + Sync {
 pub trait Layer: Debug + DynClone + Send + Sync {
     /// The next Gram matrix.
     fn forward(&self, gram: &Gram, cx: &Context) -> Gram;
+
+    /// Whether it adds up several rows, so that its model's target is not [centred](crate::Model::target_scaling).
+    fn adds_up(&self) -> bool {
+        false
+    }
 }
 
 crate::boxed_component!(Input);
@@ -36,7 +41,8 @@ impl Gram {
         for (index, layer) in
             layers.iter().enumerate().take_while(|&(index, _)| (is_nested && index == 0) || cx.count_layer())
         {
-            gram = cx.scope(&format!("layers.{index}"), |cx| cx.expose(layer.forward(&gram, cx)));
+            gram =
+                cx.scope(&format!("layers.{index}"), |cx| cx.expose(cx.without_units(|cx| layer.forward(&gram, cx))));
         }
         gram
     }

@@ -136,6 +136,11 @@ pub trait Likelihood: Debug + DynClone + Send + Sync {
         None
     }
 
+    /// Whether f is on the scale of the target, or of its link, and on none that the likelihood has standardised by itself.
+    fn keeps_units(&self) -> bool {
+        true
+    }
+
     /// The least and the greatest value of a real target, in its own units. No mean or quantile lies beyond them.
     fn range(&self) -> (f64, f64) {
         (f64::NEG_INFINITY, f64::INFINITY)

@@ -5,7 +5,7 @@ use crate::graph::Nodes;
 use crate::parameter_spec::ParameterSpecs;
 use crate::{
     Conditional, Context, Error, Gram, Input, Kernel, Latent, Layer, Layout, Likelihood, MeanFunction, ModelBuilder,
-    ParameterSpec, Parameters, Readout, Result, TargetKind, Task, Var, limits,
+    ParameterSpec, Parameters, Readout, Result, TargetKind, TargetScaling, Task, Var, limits,
 };
 use dkp_tensor::{Axes, Axis, Recording};
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ pub struct Model {
     /// The chance that a graph's trends stop where the training rows end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stopping: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) targets: Option<TargetScaling>,
     #[serde(default, skip_serializing_if = "Nodes::is_empty")]
     pub(crate) nodes: Nodes,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -187,7 +189,8 @@ impl Model {
                 cx.reads_tokens.get() || cx.signature().layout().token_columns().is_none(),
                 "the data are sequences, which this model would take as numbers; use the `transformer-dkm` preset",
             );
-            let kernel = Conditional::new(&covariance.apply(&*self.output.kernel, cx), cx);
+            let kernel = cx.with_variance_unit(self.variance_unit(cx), |cx| covariance.apply(&*self.output.kernel, cx));
+            let kernel = Conditional::new(&kernel, cx);
             cx.last_task.set(Some((*kernel.kernel(), task)));
             let readout = &self.output.readout;
             let read_out = |task: &Task| {

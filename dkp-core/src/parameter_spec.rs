@@ -23,6 +23,8 @@ pub struct ParameterSpec {
     pub(crate) value: Option<Values>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tied_to: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) own_units: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,13 +77,19 @@ impl ParameterSpec {
         Self { value: Some(Values::Rows(rows)), ..self }
     }
 
+    /// Says that its prior and its value are in the units of the data, and not in standardised ones. The parameter must
+    /// [have such units](Context::set_units).
+    pub fn in_own_units(self) -> Self {
+        Self { own_units: true, ..self }
+    }
+
     /// Makes this parameter the very one at `path`, which must have the same shape and constraint.
     pub fn tied_to(self, path: &str) -> Self {
         Self { tied_to: Some(path.to_owned()), ..self }
     }
 
     fn contradiction(&self) -> Option<&'static str> {
-        let says_more = self.prior.is_some() || self.value.is_some() || !self.inferred.is_point();
+        let says_more = self.prior.is_some() || self.value.is_some() || !self.inferred.is_point() || self.own_units;
         let fault = "a tied parameter has no settings of its own; give them to the one that it is tied to";
         (self.tied_to.is_some() && says_more).then_some(fault)
     }

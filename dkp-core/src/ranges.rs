@@ -84,6 +84,25 @@ impl Ranges {
         Self { inputs, targets, untrained: untrained.collect() }
     }
 
+    /// Those of these rows and of `more` of the same columns together.
+    #[must_use]
+    pub fn including(&self, more: &Self) -> Self {
+        let joined = |own: &[Option<ValueRange>], more: &[Option<ValueRange>]| {
+            let join = |(own, more): (&Option<ValueRange>, &Option<ValueRange>)| match own.zip(*more) {
+                Some((own, more)) => Some(ValueRange {
+                    low: own.low.min(more.low),
+                    high: own.high.max(more.high),
+                    is_whole: own.is_whole && more.is_whole,
+                }),
+                None => own.or(*more),
+            };
+            own.iter().zip(more).map(join).collect()
+        };
+        let untrained =
+            self.untrained.iter().copied().filter(|&(column, level)| more.is_untrained(column, level)).collect();
+        Self { inputs: joined(&self.inputs, &more.inputs), targets: joined(&self.targets, &more.targets), untrained }
+    }
+
     /// That of the column with this place among the [`columns`](crate::Schema::columns).
     pub fn input(&self, column: usize) -> Option<ValueRange> {
         *self.inputs.get(column)?

@@ -17,6 +17,11 @@ pub trait Readout: Debug + DynClone + Send + Sync {
         kernel.prior_latent(task, cx)
     }
 
+    /// Whether it multiplies the functions by something, so that the output kernel's variance is not theirs.
+    fn rescales(&self) -> bool {
+        false
+    }
+
     /// Its solver, if it conditions on the training rows themselves in place of a learned posterior.
     fn solver(&self) -> Option<&dyn Solver> {
         None

@@ -34,6 +34,12 @@ pub struct RowColumns {
     /// The time, by which the latest rows are held out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub order_by: Option<String>,
+    /// Which of several graphs a node is in, if each graph has one target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph: Option<String>,
+    /// What the edges of those graphs call each node, if there are edges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
 }
 
 impl RowColumns {

@@ -1,11 +1,12 @@
 //! Rows to train on.
 
 use crate::Standardise;
+use crate::appended::Appended;
 use crate::inputs::Inputs;
 use crate::row_terms::RowTerms;
 use crate::storage::Storage;
 use crate::table::listed;
-use dkp_core::{Adjacency, BatchSource, Error, FieldKind, Layout, Message, Result, Schema, Transform, message};
+use dkp_core::{Adjacency, BatchSource, Error, Field, FieldKind, Message, Result, Schema, Transform, message};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
@@ -30,7 +31,7 @@ pub struct Dataset {
     side: Option<Array2<f64>>,
     pub(crate) terms: RowTerms,
     pub(crate) schema: Schema,
-    adjacency: Option<Adjacency>,
+    pub(crate) adjacency: Option<Adjacency>,
     kept: Vec<Vec<String>>,
     notes: Vec<Message>,
     /// Each row's number among those that were first given, if these are only some of them.
@@ -88,25 +89,6 @@ impl Dataset {
         let names = numbered("side", side.ncols());
         check(side.view(), self.x.rows(), &names, "side data")?;
         Ok(Self { side: Some(side), schema: self.schema.with_side(names), ..self })
-    }
-
-    /// Makes the rows the nodes of a graph. Inputs that are mostly zeros, such as word counts, are then not standardised,
-    /// which would let the rarest words outweigh the rest.
-    pub fn with_adjacency(self, adjacency: Adjacency) -> Result<Self> {
-        if self.schema.sequence().is_some() {
-            return Err(Error::Data("sequences cannot be the nodes of a graph; leave out one or the other".into()));
-        }
-        if adjacency.nodes() != self.x.rows() {
-            return Err(Error::Data(format!(
-                "the graph has {} nodes, but there are {} rows",
-                adjacency.nodes(),
-                self.x.rows()
-            )));
-        }
-        let filled = self.x.count_non_zero();
-        let is_sparse = 5 * filled < self.x.rows() * self.x.width();
-        let graph = Self { adjacency: Some(adjacency), schema: self.schema.with_layout(Layout::Graph), ..self };
-        Ok(if is_sparse { graph.unstandardised() } else { graph })
     }
 
     /// Takes the targets of all rows as missing, but for those that `is_shown` picks by their index.
@@ -201,6 +183,18 @@ impl Dataset {
         let weights = weights.as_ref().map(|weights| weights.view());
         let transform = self.schema.transform().map(|_| Standardise::of_inputs(&x, &schema, weights).into());
         Self { x, schema: schema.with_transform(transform), ..self }
+    }
+
+    /// The same rows with one more column of inputs. An array's own become a table's columns of numbers.
+    pub(crate) fn with_last_column(self, field: Field, last: Appended) -> Self {
+        let of_array = |(name, (mean, _)): (&String, (f64, f64))| Field::fit(name.clone(), FieldKind::Number, &[mean]);
+        let mut fields = self.schema.fields().to_vec();
+        if fields.is_empty() {
+            fields.extend(self.schema.inputs().iter().zip(self.x.moments(None)).map(of_array));
+        }
+        fields.push(field);
+        let (x, schema) = (self.x.clone().followed_by(last), self.schema.clone().with_fields(fields));
+        self.with_inputs(x, schema)
     }
 
     pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<Message>) -> Self {

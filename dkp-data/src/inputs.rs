@@ -1,5 +1,6 @@
 //! The inputs of a data set's rows.
 
+use crate::appended::Appended;
 use crate::cells::Cells;
 use crate::sequences::Numbers;
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
@@ -28,6 +29,12 @@ pub(crate) enum Inputs {
         others: Box<Self>,
         sequences: Vec<Numbers>,
         length: usize,
+        whole: OnceLock<Array2<f64>>,
+    },
+    /// Other inputs, and then those of one more column.
+    Appended {
+        others: Box<Self>,
+        last: Appended,
         whole: OnceLock<Array2<f64>>,
     },
 }
@@ -64,8 +71,13 @@ impl Inputs {
         Self::Sequences { others: Box::new(self), sequences, length, whole: OnceLock::new() }
     }
 
+    pub fn followed_by(self, last: Appended) -> Self {
+        Self::Appended { others: Box::new(self), last, whole: OnceLock::new() }
+    }
+
     pub fn rows(&self) -> usize {
         match self {
+            Self::Appended { others, .. } => others.rows(),
             Self::Sequences { sequences, .. } => sequences.len(),
             Self::Whole(values) => values.nrows(),
             Self::Coded { cells, .. } => cells.rows(),
@@ -77,13 +89,14 @@ impl Inputs {
             Self::Whole(values) => values.ncols(),
             Self::Coded { fields, .. } => width(fields),
             Self::Sequences { others, length, .. } => others.width() + length,
+            Self::Appended { others, last, .. } => others.width() + last.width(),
         }
     }
 
     pub fn view(&self) -> ArrayView2<'_, f64> {
         match self {
             Self::Whole(values) => values.view(),
-            Self::Coded { whole, .. } | Self::Sequences { whole, .. } => {
+            Self::Coded { whole, .. } | Self::Sequences { whole, .. } | Self::Appended { whole, .. } => {
                 whole.get_or_init(|| self.written_out()).view()
             }
         }
@@ -99,6 +112,11 @@ impl Inputs {
         match self {
             Self::Whole(values) => into.assign(&values.row(row)),
             Self::Coded { cells, fields, .. } => encode_row(cells.row(row).view(), fields, into),
+            Self::Appended { others, last, .. } => {
+                let (beside, own) = into.split_at(Axis(0), others.width());
+                others.write_row(row, beside);
+                last.write_row(row, own);
+            }
             Self::Sequences { others, sequences, .. } => {
                 let (beside, mut tokens) = into.split_at(Axis(0), others.width());
                 others.write_row(row, beside);
@@ -113,6 +131,9 @@ impl Inputs {
         if let Self::Sequences { others, length, .. } = self {
             // These leave the numbers of tokens as they are.
             return [others.moments(weights), vec![(0.0, 1.0); *length]].concat();
+        }
+        if let Self::Appended { others, last, .. } = self {
+            return [others.moments(weights), vec![last.moments(); last.width()]].concat();
         }
         let of_rows = |column: ArrayView1<'_, f64>| moments_of_present(column, weights);
         let Self::Coded { cells, fields, .. } = self else {
@@ -135,6 +156,9 @@ impl Inputs {
     pub fn are_constant(&self) -> Vec<bool> {
         if let Self::Sequences { others, length, .. } = self {
             return [others.are_constant(), vec![false; *length]].concat();
+        }
+        if let Self::Appended { others, last, .. } = self {
+            return [others.are_constant(), vec![false; last.width()]].concat();
         }
         let is_constant = |column: ArrayView1<'_, f64>| column.iter().all(|&x| x == column[0]);
         let Self::Coded { cells, fields, .. } = self else {
@@ -166,6 +190,7 @@ impl Inputs {
                 Cells::InMemory(cells) => Self::of_cells(cells, fields),
                 stored => Self::coded(stored, fields),
             },
+            Self::Appended { others, last, .. } => others.select(rows).followed_by(last.select(rows)),
             Self::Sequences { others, sequences, length, .. } => {
                 others.select(rows).with_sequences(rows.iter().map(|&row| sequences[row].clone()).collect(), *length)
             }

@@ -5,12 +5,14 @@
 
 #![warn(unnameable_types)]
 
+mod appended;
 mod atomic;
 mod bytes;
 mod cells;
 mod codes;
 mod columnar;
 mod dataset;
+mod graphs;
 mod images;
 mod inputs;
 mod row_terms;
@@ -24,4 +26,4 @@ pub use columnar::{Cell, ColumnarFile, KeptCell};
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};
 pub use standardise::Standardise;
-pub use table::{Block, Blocks, ColumnCells, Columns, Delimiter, Format, Table};
+pub use table::{Block, Blocks, ColumnCells, Columns, Delimiter, Format, NumericColumns, Table};

@@ -4,6 +4,7 @@ use crate::{Dataset, Standardise};
 use dkp_core::engine::RowCounts;
 use dkp_core::{BatchSource, Error, Result, RowColumns, Transform};
 use ndarray::{Array1, Array2, Axis};
+use std::sync::Arc;
 
 /// As [`BatchSource`] gives them.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +14,8 @@ pub(crate) struct RowTerms {
     pub offsets: Option<Array1<f64>>,
     pub bounds: Option<Array2<f64>>,
     pub groups: Option<Array1<f64>>,
+    /// What the numbers in `groups` stand for.
+    pub group_labels: Option<Arc<[String]>>,
     pub order: Option<Array1<f64>>,
 }
 
@@ -24,6 +27,7 @@ impl RowTerms {
             offsets: self.offsets.as_ref().map(|all| all.select(Axis(0), rows)),
             bounds: self.bounds.as_ref().map(|all| all.select(Axis(0), rows)),
             groups: self.groups.as_ref().map(|all| all.select(Axis(0), rows)),
+            group_labels: self.group_labels.clone(),
             order: self.order.as_ref().map(|all| all.select(Axis(0), rows)),
         }
     }
@@ -66,9 +70,10 @@ impl Dataset {
     /// whole groups, so that the score is that on a new one.
     pub fn with_groups(mut self, labels: impl IntoIterator<Item = impl ToString>) -> Result<Self> {
         let labels: Vec<String> = labels.into_iter().map(|label| label.to_string()).collect();
-        let groups = crate::dataset::encode_labels(&labels).1.remove_axis(Axis(1));
+        let (labels, groups) = crate::dataset::encode_labels(&labels);
+        let groups = groups.remove_axis(Axis(1));
         self.check_column(&groups, "group", "a label", |_| true)?;
-        self.terms.groups = Some(groups);
+        (self.terms.groups, self.terms.group_labels) = (Some(groups), Some(labels.into()));
         Ok(self.naming(|names| names.group = Some("group".into())))
     }
 
@@ -138,7 +143,7 @@ impl Dataset {
         self
     }
 
-    fn naming(mut self, change: impl FnOnce(&mut RowColumns)) -> Self {
+    pub(crate) fn naming(mut self, change: impl FnOnce(&mut RowColumns)) -> Self {
         let mut names = self.schema.row_columns().clone();
         change(&mut names);
         self.schema = self.schema.with_row_columns(names);

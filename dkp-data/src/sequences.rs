@@ -153,7 +153,7 @@ impl Dataset {
         kind: Option<TokenKind>,
     ) -> Result<Self> {
         let texts = Vec::from_iter(texts);
-        if texts.len() != self.rows() || self.schema.layout() != dkp_core::Layout::Points {
+        if texts.len() != self.rows() || !self.schema.is_plain_table() || self.schema.group().is_some() {
             return Err(Error::Data(format!(
                 "a table of {} rows takes as many sequences, once; {} were given",
                 self.rows(),

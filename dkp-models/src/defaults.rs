@@ -1,6 +1,6 @@
 //! The presets and their runs, from the shape of the data alone.
 
-use crate::preset::{Family, Preset, Reading, SequenceForm, TableShape};
+use crate::preset::{Family, GraphShape, ImageTable, Preset, Reading, SequenceForm, TableShape};
 use dkp_auto::table::count_numeric_columns;
 use dkp_auto::{Effort, Stage};
 use dkp_core::engine::Signature;
@@ -34,6 +34,9 @@ const IMAGE_EPOCHS: usize = 10;
 const SEQUENCE_BATCH: usize = 64;
 const SEQUENCE_MEMBERS: usize = 8;
 const DKM_MEMBERS: usize = 4;
+const IMAGE_TABLE_MEMBERS: usize = 3;
+/// Every step takes all graphs.
+const WHOLE_GRAPH_STEPS: usize = 300;
 
 /// General rules for a preset and its training. They read the numbers of rows, inputs and classes, never a value.
 ///
@@ -59,6 +62,8 @@ pub struct Defaults {
     layout: Layout,
     /// The most inducing points in any layer of a model of images.
     image_points: usize,
+    graphs: Option<GraphShape>,
+    image_table: Option<ImageTable>,
 }
 
 impl Defaults {
@@ -73,6 +78,11 @@ impl Defaults {
             layout: schema.layout(),
             all_rows: data.rows(),
             numeric_columns: count_numeric_columns(schema),
+            graphs: data.adjacency().and_then(|all| {
+                let (nodes, graphs) = (all.nodes() as f64, all.graphs()?.len() as f64);
+                Some(GraphShape { nodes: nodes / graphs, neighbours: 2.0 * all.edges() as f64 / nodes })
+            }),
+            image_table: schema.image().map(|_| ImageTable { has_other_columns: schema.fields().len() > 1 }),
             ..Self::for_shape(labelled, schema.inputs().len())
         }
     }
@@ -88,6 +98,8 @@ impl Defaults {
             has_side: false,
             layout: Layout::Points,
             image_points: USUAL_IMAGE_POINTS,
+            graphs: None,
+            image_table: None,
         }
     }
 
@@ -97,17 +109,20 @@ impl Defaults {
             Layout::Image { .. } => Family::ConvDkm,
             Layout::Graph => Family::GraphDkm,
             Layout::Sequences { .. } => Family::TransformerDkm,
+            _ if self.image_table.is_some() => Family::ConvDkm,
             _ => Family::Dwp,
         }
     }
 
     /// The papers' architecture at their sizes, with the likelihood that suits the target.
     pub fn plain(&self, family: Family) -> Preset {
+        let preset =
+            self.graphs.into_iter().fold(Preset::new(family).on_image_table(self.image_table), Preset::of_whole_graphs);
         match self.classes {
-            Some(2) => Preset::new(family).likelihood(Bernoulli::new()),
-            Some(_) => Preset::new(family).likelihood(Categorical::new()),
-            None if self.layout == Layout::Graph => Preset::new(family).likelihood(Gaussian::new()),
-            None => Preset::new(family),
+            Some(2) => preset.likelihood(Bernoulli::new()),
+            Some(_) => preset.likelihood(Categorical::new()),
+            None if self.layout == Layout::Graph || self.image_table.is_some() => preset.likelihood(Gaussian::new()),
+            None => preset,
         }
     }
 
@@ -124,6 +139,7 @@ impl Defaults {
         match family {
             Family::ConvDkm => self.plain(family),
             Family::TransformerDkm => self.sequence_preset(Reading::Anywhere),
+            Family::GraphDkm if self.graphs.is_some() => self.plain(family),
             Family::GraphDkm => self.graph_preset(),
             _ => self.table_preset(family),
         }
@@ -133,7 +149,13 @@ impl Defaults {
     pub fn engine(&self) -> Vi {
         match self.layout {
             Layout::Image { .. } => self.image_engine(),
+            Layout::Graph if self.graphs.is_some() => {
+                machine_engine().default_steps(WHOLE_GRAPH_STEPS).learning_rate(0.03)
+            }
             Layout::Graph => self.graph_engine(),
+            _ if self.image_table.is_some() => {
+                machine_engine().batch(*IMAGE_BATCHES.start()).default_steps(self.image_table_steps())
+            }
             Layout::Sequences { .. } => self.sequence_engine(),
             _ => self.table_engine(),
         }
@@ -167,6 +189,8 @@ impl Defaults {
     pub(crate) fn members(&self, family: Family) -> Option<(usize, usize)> {
         match (family, self.layout) {
             (_, Layout::Sequences { .. }) => Some((SEQUENCE_MEMBERS, self.sequence_steps())),
+            (Family::GraphDkm, _) if self.graphs.is_some() => Some((DKM_MEMBERS, WHOLE_GRAPH_STEPS)),
+            (Family::ConvDkm, _) if self.image_table.is_some() => Some((IMAGE_TABLE_MEMBERS, self.image_table_steps())),
             (Family::Dkm, Layout::Points) => Some((DKM_MEMBERS, (self.rows / 4).clamp(700, 3_000))),
             _ => None,
         }
@@ -176,7 +200,7 @@ impl Defaults {
     pub(crate) fn batch(&self) -> usize {
         // Equal batches leave no rows over at the end of a pass.
         let of_table = (self.rows / self.rows.div_ceil(512).max(1)).max(1);
-        if self.layout.token_columns().is_some() { SEQUENCE_BATCH } else { of_table }
+        if self.layout.token_columns().is_some() || self.image_table.is_some() { SEQUENCE_BATCH } else { of_table }
     }
 
     pub(crate) fn sequence_preset(&self, reading: Reading) -> Preset {
@@ -208,6 +232,10 @@ impl Defaults {
     fn image_engine(&self) -> Vi {
         let batch = (self.image_points / POINTS_AN_IMAGE).clamp(*IMAGE_BATCHES.start(), *IMAGE_BATCHES.end());
         machine_engine().batch(batch).default_steps((IMAGE_EPOCHS * self.rows / batch).max(500))
+    }
+
+    fn image_table_steps(&self) -> usize {
+        (IMAGE_EPOCHS * self.rows / IMAGE_BATCHES.start()).max(300)
     }
 
     fn sequence_engine(&self) -> Vi {

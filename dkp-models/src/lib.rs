@@ -22,28 +22,41 @@
 #![warn(unnameable_types)]
 
 mod defaults;
+mod effects;
+mod embed;
+mod estimate;
 mod fit;
+mod freeze;
 #[doc(hidden)]
 pub mod front_end;
+mod held_out;
 mod model_file;
 mod novelty;
 mod preset;
 mod spec;
+mod spec_file;
 mod suggest;
 
 pub use defaults::Defaults;
 pub use dkp_auto as auto;
 pub use dkp_core::{ErrorKind, Message, Mode, engine, limits, message, ndarray, statrs, tensor, wording};
 pub use dkp_core::{Field, FieldKind, RandomGram, RowColumns, Signature, TokenKind, TokenRows, Window};
+pub use dkp_core::{FrozenGram, ParameterSummary};
+pub use dkp_data::NumericColumns;
 pub use dkp_data::{AtomicFile, Block, Blocks, Delimiter, Standardise, Whiten};
 pub use dkp_infer as infer;
 pub use dkp_infer::{
     Chains, ClassScores, ExtraJitter, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, Metrics,
     Objective, OpProfile, Parallelism, Progress, SelfCheck, Summary, TargetScores,
 };
+pub use effects::GroupEffect;
+pub use embed::{Embed, Embedding};
+pub use estimate::Estimate;
 pub use fit::engine_name::EngineName;
 pub use fit::options::FitOptions;
 pub use fit::run::{Fit, FitEvent};
+pub use freeze::Freeze;
+pub use held_out::{HeldOut, Rank};
 pub use model_file::{ModelFile, rows_path};
 pub use novelty::Novelty;
 pub use preset::{Family, Preset};
@@ -58,14 +71,18 @@ pub mod conformance {
 
 /// The names that the manual uses, to compose, fit, use, save and extend a model.
 pub mod prelude {
-    pub use crate::{Defaults, Family, FitOptions, ModelFile, Novelty, Preset, Spec, Suggest, conformance};
+    pub use crate::{
+        Defaults, Embed, Family, FitOptions, Freeze, GroupEffect, HeldOut, ModelFile, Novelty, Preset, Spec, Suggest,
+        conformance,
+    };
     pub use dkp_auto::{Plan, Recipe, TableRecipe};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};
     pub use dkp_core::{
         Adjacency, ApproxPosterior, BatchSource, Centre, ChosenColumns, Conditional, Constraint, Context, Device, Draw,
         Error, Gram, Hidden, Input, InputColumn, Kernel, Latent, Layer, LayerPrior, Layout, Likelihood, LogTails,
         MeanFunction, Model, ModelBuilder, ModelNode, Outcome, Pair, ParameterPrior, ParameterSpec, Parameters,
-        Precision, Readout, Schema, Shape, Sparse, Support, TargetKind, Task, Transform, Var, Vocabulary,
+        Precision, Readout, Schema, Shape, Sparse, Support, TargetKind, TargetScaling, Task, Transform, Units, Var,
+        Vocabulary,
     };
     pub use dkp_data::{Columns, Dataset, Format, Images, Table};
     pub use dkp_infer::{

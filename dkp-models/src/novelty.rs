@@ -1,7 +1,7 @@
 //! How far new rows lie from those that a model was trained on.
 
 use dkp_core::ndarray::{Array1, Array2, ArrayView1, AsArray, Axis, Ix2, s};
-use dkp_core::{Error, Field, Layout, Result, Schema};
+use dkp_core::{Error, Field, Result, Schema};
 use dkp_infer::Fitted;
 
 /// The most rows that stand for the training data, and the most whose own spacing is measured.
@@ -31,7 +31,7 @@ impl<'a> Novelty<'a> {
     /// The measure for a model of a table.
     pub fn new(fitted: &'a Fitted) -> Result<Self> {
         let schema = fitted.schema();
-        let rows = known_rows(fitted).filter(|_| schema.layout() == Layout::Points).ok_or_else(|| {
+        let rows = known_rows(fitted).filter(|_| schema.is_plain_table()).ok_or_else(|| {
             Error::Model(
                 "novelty needs a model of a table, with training rows or inducing points among its inputs".into(),
             )
@@ -50,6 +50,10 @@ impl<'a> Novelty<'a> {
 
         let mut are_codes = vec![false; factors.len()];
         schema.code_inputs().into_iter().for_each(|place| are_codes[place] = true);
+        // A new group is no surprise to a model that has groups.
+        if schema.group().is_some() {
+            factors.slice_mut(s![-1..]).fill(0.0);
+        }
         let rows = rows * &factors;
         let to_another =
             |row| squared_distances(&rows, row, &are_codes).filter(|&distance| distance > 0.0).reduce(f64::min);

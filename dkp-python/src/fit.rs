@@ -1,8 +1,8 @@
 //! A fit that Python can watch and interrupt.
 
-use crate::boundary::{Column, TABLE, exception, in_python_terms, released, table};
+use crate::boundary::{Column, exception, in_python_terms, released, table};
 use crate::model::Model;
-use dkp_models::front_end::{DataSource, Preparation, TrainingData};
+use dkp_models::front_end::{Preparation, TrainingData};
 use dkp_models::prelude::*;
 use dkp_models::{Fit, FitEvent, Result, RowColumns};
 use pyo3::prelude::*;
@@ -18,18 +18,24 @@ pub struct Roles {
     targets: Vec<String>,
     classes: bool,
     categorical: Vec<String>,
+    ignored: Vec<String>,
     weights: Option<String>,
     repeats: Option<String>,
     group: Option<String>,
+    group_as_input: bool,
+    order: Option<String>,
+    censored: Option<String>,
+    image: Option<String>,
     sequence: Option<String>,
     tokens: Option<String>,
 }
 
 impl Roles {
     fn preparation(self) -> Result<Preparation> {
-        let Self { targets, classes, categorical, weights, repeats, group, sequence, tokens } = self;
+        let Self { targets, classes, categorical, weights, repeats, group, sequence, tokens, image, .. } = self;
         let mut row_columns = RowColumns::default();
         (row_columns.weights, row_columns.repeats, row_columns.group) = (weights, repeats, group);
+        (row_columns.order_by, row_columns.right_censored) = (self.order, self.censored);
         let tokens = tokens.map(|kind| kind.parse()).transpose()?;
         Ok(Preparation {
             targets,
@@ -38,6 +44,9 @@ impl Roles {
             row_columns,
             sequence,
             tokens,
+            image,
+            ignore: self.ignored,
+            group_as_input: self.group_as_input,
             ..Preparation::default()
         })
     }
@@ -62,8 +71,8 @@ pub fn fit(
             .map_err(|cause| Error::Setting(cause.to_string()))?;
         let mut warnings = Vec::new();
         let warn = &mut |warning| warnings.push(warning);
-        let TrainingData { data, .. } =
-            roles.preparation()?.of_table(table(columns)?, &DataSource::in_memory(TABLE), &options, warn)?;
+        let (table, source) = table(columns)?;
+        let TrainingData { data, .. } = roles.preparation()?.of_table(table, &source, &options, warn)?;
         let data = options.suited(data);
         let mut fit = options.start(&data)?;
         warnings.extend(data.warnings().into_iter().chain(fit.warnings().iter().cloned()));

@@ -3,8 +3,10 @@
 #![cfg(feature = "python")]
 
 mod boundary;
+mod embed;
 mod fit;
 mod model;
+mod ranking;
 
 use pyo3::prelude::*;
 
@@ -32,6 +34,9 @@ fn load_spec(py: Python<'_>, path: std::path::PathBuf) -> PyResult<String> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
+    module.add_class::<ranking::Densities>()?;
+    module.add_function(wrap_pyfunction!(ranking::rank, module)?)?;
+    module.add_function(wrap_pyfunction!(embed::embed, module)?)?;
     module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
     module.add_function(wrap_pyfunction!(spec_as_toml, module)?)?;
     module.add_function(wrap_pyfunction!(load_spec, module)?)?;

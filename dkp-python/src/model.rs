@@ -1,7 +1,8 @@
 //! A fitted model, and all that can be asked of it.
 
 use crate::boundary::{Column, in_python_terms, released, table};
-use dkp_models::front_end::{row_data, written_spec};
+use crate::ranking::Densities;
+use dkp_models::front_end::{answered_rows, row_data, written_spec};
 use dkp_models::ndarray::{ArrayD, Axis, concatenate, s, stack};
 use dkp_models::prelude::*;
 use dkp_models::{Block, Field, Message, Result};
@@ -63,7 +64,7 @@ impl Model {
     ) -> Answer<T> {
         let fitted = self.fitted();
         released(py, || {
-            let mut blocks = table(columns)?.inputs(fitted.schema())?;
+            let mut blocks = table(columns)?.0.inputs(fitted.schema())?;
             Ok((ask(&fitted, blocks.all()?)?, reworded(blocks.warnings())))
         })
     }
@@ -82,26 +83,35 @@ fn reworded(warnings: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<S
     warnings.into_iter().map(in_python_terms).collect()
 }
 
-/// The rows to score. Each counts once, unless there are `counts` or the table has the model's own columns of them.
-fn scored(fitted: &Fitted, columns: Vec<Column>, counts: Counts) -> Result<Dataset> {
-    let (table, mut names) = (table(columns)?, fitted.schema().row_columns().clone());
+/// The rows with their targets, as `read` takes them. Each counts once, unless there are `counts` or the table has the model's own
+/// columns of them.
+fn scored(
+    fitted: &Fitted,
+    columns: Vec<Column>,
+    counts: Counts,
+    read: fn(Table, &Schema, &[&str]) -> Result<Dataset>,
+) -> Result<Dataset> {
+    let ((table, source), mut names) = (table(columns)?, fitted.schema().row_columns().clone());
+    source.check_layout(fitted.schema())?;
     for column in [&mut names.weights, &mut names.repeats] {
         column.take_if(|name| !table.names().contains(name));
     }
-    let data = table.dataset_like(&fitted.schema().clone().with_row_columns(names), &[])?;
+    let data = read(table, &fitted.schema().clone().with_row_columns(names), &[])?;
+    let data = source.adjacency.into_iter().try_fold(data, Dataset::with_adjacency)?;
     let data = counts.weights.into_iter().try_fold(data, |data, weights| data.with_weights(weights.into()))?;
     counts.repeats.into_iter().try_fold(data, |data, repeats| data.with_repeats(repeats.into()))
 }
 
 /// For classes, their probabilities. Otherwise the mean, the deviation, the quantiles and the chances. Each is by row and column.
-fn summaries(fitted: &Fitted, block: &Block, wanted: &Wanted) -> Result<Array3<f64>> {
+fn summaries(fitted: &Fitted, block: &Block, adjacency: Option<&Adjacency>, wanted: &Wanted) -> Result<Array3<f64>> {
     let prediction = match &wanted.component {
         Some(name) => fitted.predict_component(name, &block.inputs),
         None if wanted.latent => fitted.predict_latent(&block.inputs),
-        None => fitted.predict_with(&block.inputs, row_data(block.offsets(), block.side.as_ref(), None)),
+        None => fitted.predict_with(&block.inputs, row_data(block.offsets(), block.side.as_ref(), adjacency)),
     }?;
+    let rows = answered_rows(prediction.rows(), adjacency);
     if let Some(probabilities) = prediction.probabilities() {
-        return Ok(probabilities.clone().insert_axis(Axis(0)));
+        return Ok(probabilities.select(Axis(0), &rows).insert_axis(Axis(0)));
     }
     let quantiles = wanted.quantiles.iter().map(|&share| prediction.quantile(share));
     let chances = wanted.above.iter().map(|&limit| prediction.chance_above(limit));
@@ -111,7 +121,9 @@ fn summaries(fitted: &Fitted, block: &Block, wanted: &Wanted) -> Result<Array3<f
         .chain(quantiles)
         .chain(chances)
         .collect::<Result<Vec<_>>>()?;
-    Ok(stack(Axis(0), &Vec::from_iter(parts.iter().map(|part| part.view()))).expect("the summaries have one shape"))
+    Ok(stack(Axis(0), &Vec::from_iter(parts.iter().map(|part| part.view())))
+        .expect("the summaries have one shape")
+        .select(Axis(1), &rows))
 }
 
 #[pymethods]
@@ -164,9 +176,10 @@ impl Model {
             let verdict = reworded(verdict);
             let columns = schema.column_names();
             let all = json!({
-                "columns": columns, "targets": schema.targets(), "classes": schema.classes(), "estimator": estimator,
-                "spec": written_spec(fitted.model())?, "summary": summary, "verdict": verdict,
-            });
+                           "columns": columns, "targets": schema.targets(), "classes": schema.classes(), "estimator": estimator,
+                           "row_columns": schema.row_columns(), "spec": written_spec(fitted.model())?,
+            "summary": summary, "verdict": verdict,
+                       });
             Ok(all.to_string())
         })
     }
@@ -181,11 +194,12 @@ impl Model {
     /// The summaries, indexed by their kind, by row and by column.
     fn predict<'py>(&self, py: Python<'py>, columns: Vec<Column>, wanted: Wanted) -> Answer<Array<'py>> {
         let fitted = self.fitted();
-        let mut blocks = released(py, || table(columns)?.inputs(fitted.schema()))?;
-        let mut parts = Vec::new();
-        while let Some(part) =
-            released(py, || blocks.read(BLOCK_ROWS)?.map(|block| summaries(&fitted, &block, &wanted)).transpose())?
-        {
+        let (table, source) = released(py, || table(columns))?;
+        let mut blocks =
+            released(py, || source.check_layout(fitted.schema()).and_then(|()| table.inputs(fitted.schema())))?;
+        let (length, mut parts) = (if source.has_nodes() { usize::MAX } else { BLOCK_ROWS }, Vec::new());
+        let of_block = |block| summaries(&fitted, &block, source.adjacency.as_ref(), &wanted);
+        while let Some(part) = released(py, || blocks.read(length)?.map(of_block).transpose())? {
             parts.push(part);
             py.check_signals()?;
         }
@@ -204,10 +218,12 @@ impl Model {
         draws: usize,
         seed: u64,
         with_noise: bool,
+        prior: bool,
     ) -> Answer<Array<'py>> {
         let (values, warnings) = self.ask(py, columns, |fitted, block| {
+            let sampler = if prior { fitted.prior_sampler()? } else { fitted.sampler() };
             let (sampler, given) =
-                (fitted.sampler().draws(draws).seed(seed), row_data(block.offsets(), block.side.as_ref(), None));
+                (sampler.draws(draws).seed(seed), row_data(block.offsets(), block.side.as_ref(), None));
             if with_noise { sampler.targets(&block.inputs, given) } else { sampler.functions(&block.inputs) }
         })?;
         Ok((values.into_dyn().into_pyarray(py), warnings))
@@ -224,11 +240,76 @@ impl Model {
         Ok((values.into_dyn().into_pyarray(py), warnings))
     }
 
+    /// The names of the inputs, and the gradients of the mean and of the variance, indexed by moment, row, target and input.
+    fn gradients<'py>(&self, py: Python<'py>, columns: Vec<Column>) -> Answer<(Vec<String>, Array<'py>)> {
+        let ((names, both), warnings) = self.ask(py, columns, |fitted, block| {
+            let (schema, gradients) = (fitted.schema(), fitted.input_gradients(&block.inputs)?);
+            let own = schema.inputs().len() - usize::from(schema.group().is_some());
+            let both = stack![Axis(0), gradients.mean, gradients.variance].slice_move(s![.., .., .., ..own]);
+            Ok((schema.inputs()[..own].to_vec(), both))
+        })?;
+        Ok(((names, both.into_dyn().into_pyarray(py)), warnings))
+    }
+
+    /// JSON with a summary of each parameter.
+    fn parameter_summary(&self, py: Python<'_>, level: f64) -> PyResult<String> {
+        let fitted = self.fitted();
+        released(py, || Ok(json!(fitted.parameter_summary(level)?).to_string()))
+    }
+
+    /// JSON with the effects of the rows' groups.
+    fn group_effects(&self, py: Python<'_>, columns: Vec<Column>) -> Answer<String> {
+        self.ask(py, columns, |fitted, block| Ok(json!(GroupEffect::all(fitted, &block.inputs)?).to_string()))
+    }
+
+    /// JSON with the node that gives one of its Gram matrices.
+    fn frozen(&self, py: Python<'_>, path: &str) -> PyResult<String> {
+        let fitted = self.fitted();
+        released(py, || Ok(json!(Box::<dyn ModelNode>::from(fitted.frozen(path)?)).to_string()))
+    }
+
+    /// The mixture of its members that can take rows with no training, or itself if there is none.
+    fn exact_members(&self) -> Self {
+        let fitted = self.fitted();
+        Self::new(fitted.only_exact_members().unwrap_or_else(|| (*fitted).clone()))
+    }
+
+    fn condition(&self, py: Python<'_>, columns: Vec<Column>, counts: Counts) -> Answer<Self> {
+        let fitted = self.fitted();
+        released(py, || {
+            let data = scored(&fitted, columns, counts, Table::dataset_extending)?;
+            Ok((Self::new(fitted.condition(&data)?), reworded(data.notes())))
+        })
+    }
+
+    /// By this many folds, or else by leaving one out.
+    fn held_out(
+        &self,
+        py: Python<'_>,
+        columns: Vec<Column>,
+        counts: Counts,
+        folds: Option<usize>,
+        seed: u64,
+        threads: usize,
+    ) -> PyResult<Densities> {
+        let fitted = self.fitted();
+        released(py, || {
+            let data = scored(&fitted, columns, counts, Table::dataset_as_fitted)?;
+            match folds {
+                Some(count) => {
+                    HeldOut::by_refitting(&fitted, &data, count, FitOptions::new().seed(seed).threads(threads))
+                }
+                None => HeldOut::leave_one_out(&fitted, &data),
+            }
+        })
+        .map(Densities)
+    }
+
     /// JSON with the scores on a table that has the targets.
     fn evaluate(&self, py: Python<'_>, columns: Vec<Column>, counts: Counts, level: f64) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = scored(&fitted, columns, counts)?;
+            let data = scored(&fitted, columns, counts, Table::dataset_like)?;
             Ok((json!(fitted.evaluate(&data, level)?).to_string(), reworded(data.notes())))
         })
     }
@@ -236,7 +317,7 @@ impl Model {
     fn report(&self, py: Python<'_>, columns: Vec<Column>, counts: Counts, level: f64) -> Answer<String> {
         let fitted = self.fitted();
         released(py, || {
-            let data = scored(&fitted, columns, counts)?;
+            let data = scored(&fitted, columns, counts, Table::dataset_like)?;
             Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes())))
         })
     }
@@ -267,7 +348,8 @@ impl Model {
             let cells = chosen.inputs.slice(s![.., places]).map_axis(Axis(1), |inputs| field.decode(inputs));
             json!({ "name": field.name(), "kind": field.kind(), "cells": cells.to_vec() })
         };
-        let columns = Vec::from_iter(fitted.schema().columns().into_iter().map(column));
+        let columns =
+            Vec::from_iter(fitted.schema().columns().into_iter().filter(|(field, _)| !field.is_group()).map(column));
         let all =
             json!({ "rows": chosen.rows, "mean": chosen.mean.to_vec(), "sd": chosen.sd.to_vec(), "columns": columns });
         Ok((all.to_string(), warnings))

@@ -23,15 +23,29 @@ from .components import *  # noqa: F403
 
 if TYPE_CHECKING:
     from ._classifier import Classifier as Classifier
+    from ._embed import Embedding as Embedding
+    from ._embed import embed as embed
+    from ._held_out import HeldOut as HeldOut
+    from ._held_out import rank as rank
     from ._load import load as load
     from ._regressor import Regressor as Regressor
+    from ._results import Gradients as Gradients
     from ._results import Report as Report
     from ._results import Suggestions as Suggestions
+    from ._structured import Graph as Graph
+    from ._structured import Images as Images
 
-# These need scikit-learn, which takes a second to import. The command should not wait for that.
+# These need NumPy or scikit-learn, which takes a second to import. The command should not wait for that.
 _MODULES = {
     "Classifier": "_classifier",
+    "embed": "_embed",
+    "Embedding": "_embed",
+    "Gradients": "_results",
+    "Graph": "_structured",
+    "HeldOut": "_held_out",
+    "Images": "_structured",
     "load": "_load",
+    "rank": "_held_out",
     "Regressor": "_regressor",
     "Report": "_results",
     "Suggestions": "_results",

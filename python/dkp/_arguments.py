@@ -26,6 +26,26 @@ class Counts(NamedTuple):
         return np.asarray(np.prod(given, axis=0)) if given else None
 
 
+class Beside(NamedTuple):
+    """What `fit` is told of each row beside its inputs and its target."""
+
+    sample_weight: Any
+    groups: Any
+    repeats: Any
+    order: Any
+    event: Any = None
+
+
+def censored(event: Any) -> NDArray[np.int_] | None:
+    """One in each row whose event was not seen."""
+    if event is None:
+        return None
+    values = np.asarray(event)
+    if values.dtype.kind not in "biuf" or not np.isin(values, [0, 1]).all():
+        raise ValueError("`event` is True or 1 where y was seen, and False or 0 where the truth is at least y")
+    return (values == 0).astype(int)
+
+
 def amounts(name: str, values: Any, rows: int) -> NDArray[np.float64] | None:
     """A number for each row, from as many numbers or booleans, or from one for all."""
     if values is None:

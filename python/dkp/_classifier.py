@@ -10,8 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from . import _tables
-from ._arguments import Counts
+from ._arguments import Beside, Counts
 from ._estimator import Estimator, Floats
+from ._structured import Graph
 from ._tables import Column
 
 
@@ -21,23 +22,26 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: NDArray[Any]
     _places: list[int]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None) -> "Classifier":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None, order: Any = None) -> "Classifier":
         """Fits the labels `y`.
 
         `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says
-        how many equal rows each one stands for. Rows with equal `groups` are held out together. Ctrl-C raises
-        `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
+        how many equal rows each one stands for. Rows with equal `groups` are held out together, and those that are
+        held out are the latest by `order`; either may name a column of X. Ctrl-C raises `KeyboardInterrupt`, and leaves
+        the estimator fitted as far as it got.
         """
         if y is None:
             raise ValueError("Classifier requires y to be passed, but the target y is None")
         labels = column_or_1d(y, warn=True)
-        if any(map(_tables.is_missing, labels.tolist())):
+        known = [label for label in labels.tolist() if not _tables.is_missing(label)]
+        if len(known) < len(labels) and not isinstance(X, Graph):
             raise ValueError("Input y contains NaN or another missing label; leave those rows out")
-        check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
+        present = labels if len(known) == len(labels) else np.array(known)
+        check_classification_targets(present)
+        self.classes_ = np.unique(present)
         if len(self.classes_) == 1:
             raise ValueError("y has only one class, and a classifier needs at least two")
-        self._fit(X, labels, [getattr(y, "name", None)], sample_weight, groups, repeats, classes=True)
+        self._fit(X, labels, [getattr(y, "name", None)], Beside(sample_weight, groups, repeats, order), classes=True)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, repeats: Any = None) -> float:
@@ -54,7 +58,7 @@ class Classifier(ClassifierMixin, Estimator):
         return np.asarray(self.classes_[likeliest])
 
     def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
-        return [Column(names[0], "texts", [word(label) for label in column_or_1d(y).tolist()])]
+        return [Column(names[0], "texts", [word(label) for label in _tables.cells_of(column_or_1d(y))])]
 
     def _match_classes(self) -> None:
         """Finds each label among the model's classes, which have an order of their own."""

@@ -1,10 +1,11 @@
 """What the regressor and the classifier share."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +14,19 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _arguments, _native, _state, _tables
-from ._arguments import Counts
+from ._arguments import Beside, Counts
 from ._frames import Frame, frame_of
+from ._held_out import HeldOut
 from ._progress import ProgressLine
-from ._results import Report
-from ._spec import Model, plain
+from ._results import Gradients, Report
+from ._spec import Model, Settings, plain
+from ._structured import IMAGE, Images, Structured, for_each_row, structure_of
 from ._tables import Column
 from ._warnings import warn, warned
 from .components import ApproxPosterior, Kernel, Likelihood
 
 Floats = NDArray[np.float64]
+Fitted = TypeVar("Fitted", bound="Estimator")
 
 # The parameters that are fit options of the same name.
 OPTIONS = (
@@ -61,6 +65,8 @@ class Estimator(BaseEstimator):
         A column of text, DNA, proteins or SMILES, which a transformer reads.
     tokens : {"characters", "words"}, optional
         What those sequences are cut into.
+    image : str or int, optional
+        A column of the paths of PNG or JPEG files. For images in memory, give X as `dkp.Images`.
     options : dict, optional
         Any other fit options, by name.
     random_state : int, RandomState or None
@@ -93,6 +99,7 @@ class Estimator(BaseEstimator):
         categorical: str | int | Sequence[str | int] | NDArray[Any] | None = (),
         sequence: str | int | None = None,
         tokens: str | None = None,
+        image: str | int | None = None,
         options: Mapping[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
@@ -116,6 +123,7 @@ class Estimator(BaseEstimator):
         self.categorical = categorical
         self.sequence = sequence
         self.tokens = tokens
+        self.image = image
         self.options = options
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -149,15 +157,55 @@ class Estimator(BaseEstimator):
         """For each row, from 0 among the training rows to 1 far from them."""
         return warned(self._used().novelty(self._columns(X)))
 
+    def input_gradients(self, X: Any) -> Gradients:
+        """How the latent function's mean and variance change with each input, at each row."""
+        names, both = warned(self._used().gradients(self._columns(X)))
+        return Gradients(names, *(both[:, :, 0] if both.shape[2] == 1 else both))
+
+    def parameter_summary(self, level: float = 0.95) -> list[dict[str, Any]]:
+        """The `name`, `estimate` and any `interval` of each parameter, and whether it `has_own_units` of the data."""
+        return list(json.loads(self._used().parameter_summary(level)))
+
+    def group_effects(self, X: Any) -> list[dict[str, Any]]:
+        """The `mean` and the `sd` of each `term` of each `group` that has a row in `X`."""
+        return list(json.loads(warned(self._used().group_effects(self._columns(X)))))
+
+    def frozen(self, path: str) -> Settings:
+        """One of its `gram_matrices`, as a node for another `Model` in which it learns nothing more."""
+        return Settings(**json.loads(self._used().frozen(path)))
+
+    def condition(self: Fitted, X: Any, y: Any, *, exact_members: bool = False, **columns: Any) -> Fitted:
+        """A new estimator that has these rows too, with no training. `columns` are `groups`, `event` or `repeats`.
+
+        Some members of a mixture, such as trees, can take rows only by training. `exact_members` leaves those out.
+        """
+        model, later = self._used().exact_members() if exact_members else self._used(), copy.copy(self)
+        later._model = warned(model.condition(*self._scored(X, y, **columns)))
+        return later
+
+    def held_out(
+        self, X: Any, y: Any, folds: int | None = None, *, exact_members: bool = False, **columns: Any
+    ) -> HeldOut:
+        """Each training row's density given the others: in closed form, or by fitting without each of some `folds`.
+
+        `columns` are those that `fit` had beside X and y. `exact_members` is as in `condition`.
+        """
+        model = self._used().exact_members() if exact_members else self._used()
+        seed, threads = _arguments.seed(self.random_state), _arguments.threads(self.n_jobs)
+        return HeldOut(model.held_out(*self._scored(X, y, **columns), folds, seed, threads))
+
     def evaluate(
-        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None, event: Any = None
     ) -> dict[str, float]:
         """The scores of `dkp evaluate`, with intervals that should cover `level` of the rows."""
-        return dict(json.loads(warned(self._used().evaluate(*self._scored(X, y, sample_weight, repeats), level))))
+        scored = self._scored(X, y, sample_weight, repeats, event=event)
+        return dict(json.loads(warned(self._used().evaluate(*scored, level))))
 
-    def report(self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None) -> Report:
+    def report(
+        self, X: Any, y: Any, level: float = 0.95, sample_weight: Any = None, repeats: Any = None, event: Any = None
+    ) -> Report:
         """The page of `dkp report`."""
-        return Report(warned(self._used().report(*self._scored(X, y, sample_weight, repeats), level)))
+        return Report(warned(self._used().report(*self._scored(X, y, sample_weight, repeats, event=event), level)))
 
     def save(self, path: str | os.PathLike[str], with_rows: bool = False) -> None:
         """Writes the model file, which the command and `dkp.load` open.
@@ -197,15 +245,32 @@ class Estimator(BaseEstimator):
     def _description(self, key: str) -> Any:
         return json.loads(self._fitted().describe())[key]
 
-    def _scored(self, X: Any, y: Any, sample_weight: Any, repeats: Any) -> tuple[list[Column], Counts]:
+    def _scored(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        repeats: Any = None,
+        groups: Any = None,
+        order: Any = None,
+        event: Any = None,
+    ) -> tuple[list[Column], Counts]:
         """The table to score, and what each of its rows counts for."""
-        targets = self._description("targets")
-        inputs = [column for column in self._columns(X) if column.name not in targets]
-        outputs = self._target_columns(y, targets)
-        return inputs + outputs, Counts.of(sample_weight, repeats, len(outputs[0].cells))
+        targets, roles = self._description("targets"), self._description("row_columns")
+        outputs = self._target_columns(for_each_row(X, y), targets)
+        if event is not None and "right_censored" not in roles:
+            raise ValueError("the model was fitted with no `event`, so it takes none")
+        for role, values in [("group", groups), ("order_by", order), ("right_censored", _arguments.censored(event))]:
+            if role in roles and values is not None and not isinstance(values, str):
+                outputs.append(_tables.column(roles[role], for_each_row(X, values)))
+        taken = [column.name for column in outputs]
+        inputs = [column for column in self._columns(X) if column.name not in taken]
+        counts = Counts.of(for_each_row(X, sample_weight), for_each_row(X, repeats), len(outputs[0].cells))
+        return inputs + outputs, counts
 
     def _frame(self, X: Any, reset: bool) -> Frame:
         """The columns of `X`, under the names that the model knows them by."""
+        X = X.table if isinstance(X, Structured) else X
         frame = frame_of(X)
         if frame is None:
             # A list that mixes numbers and text would otherwise become text throughout.
@@ -224,7 +289,7 @@ class Estimator(BaseEstimator):
 
     def _columns(self, X: Any) -> list[Column]:
         check_is_fitted(self)
-        return self._frame(X, reset=False).columns()
+        return self._frame(X, reset=False).columns() + structure_of(X)
 
     def _names(self) -> list[str]:
         """Those of the training columns. An array's are numbered from one, as in a file with no header."""
@@ -240,9 +305,7 @@ class Estimator(BaseEstimator):
             plain({key: value for key, value in options.items() if value is not None} | dict(self.options or {}))
         )
 
-    def _fit(
-        self, X: Any, y: Any, target_names: list[Any], sample_weight: Any, groups: Any, repeats: Any, classes: bool
-    ) -> None:
+    def _fit(self, X: Any, y: Any, target_names: list[Any], given: Beside, classes: bool) -> None:
         """If the fit is stopped early, the estimator takes its last good state before the cause is raised."""
         if self.__sklearn_is_fitted__():
             del self._model
@@ -256,29 +319,43 @@ class Estimator(BaseEstimator):
         for place, wanted in enumerate(target_names):
             taken = columns + [Column(name, "texts", []) for name in targets]
             targets.append(_tables.unused_name(wanted, "y" if len(target_names) == 1 else f"y{place + 1}", taken))
-        columns += self._target_columns(y, targets)
+        columns += self._target_columns(for_each_row(X, y), targets)
 
         def beside(name: str, values: Any) -> str | None:
-            if values is None:
-                return None
+            """The name of a column of X that `values` names or repeats, or else of a new column of them."""
+            if values is None or isinstance(values, str):
+                return values
             _arguments.check_rows(name, np.shape(values), rows)
-            columns.append(_tables.column(_tables.unused_name(name, name, columns), values))
-            return columns[-1].name
+            new = _tables.column(_tables.unused_name(getattr(values, "name", None), name, columns), values)
+            same = [old.name for old in columns[: len(names)] if np.array_equal(old.cells, new.cells)]
+            if same and name in ("groups", "order"):
+                return same[0]
+            columns.append(new)
+            return new.name
 
-        counts = Counts.of(sample_weight, repeats, rows)
+        counts = Counts.of(for_each_row(X, given.sample_weight), for_each_row(X, given.repeats), rows)
+        group, order = beside("groups", for_each_row(X, given.groups)), beside("order", for_each_row(X, given.order))
+        image = None if self.image is None else _arguments.column_name("image", self.image, names)
+        is_group_an_input = group in names and not isinstance(given.groups, str)
+        others = [sequence, image, None if is_group_an_input else group]
         roles = SimpleNamespace(
             targets=targets,
             classes=classes,
-            categorical=[name for name in typed if name != sequence] + categorical,
+            categorical=[name for name in typed if name not in others] + categorical,
+            ignored=[] if order is None or order in names else [order],
             weights=beside("sample_weight", counts.weights),
             repeats=beside("repeats", counts.repeats),
-            group=beside("groups", groups),
+            group=group,
+            group_as_input=is_group_an_input,
+            order=order,
+            censored=beside("censored", _arguments.censored(for_each_row(X, given.event))),
             sequence=sequence,
             tokens=self.tokens,
+            image=IMAGE if isinstance(X, Images) else image,
         )
         progress = ProgressLine.of(self.verbose)
         try:
-            self._model, messages, stop = _native.fit(columns, roles, self._fit_options(), progress)
+            self._model, messages, stop = _native.fit(columns + structure_of(X), roles, self._fit_options(), progress)
         finally:
             if progress:
                 progress.clear()

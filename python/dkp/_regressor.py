@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from . import _arguments, _tables
-from ._arguments import Counts
+from ._arguments import Beside, Counts
 from ._estimator import Estimator, Floats
 from ._frames import frame_of
 from ._results import Suggestions, decoded
@@ -21,12 +21,13 @@ RandomState = int | np.random.RandomState | None
 class Regressor(RegressorMixin, Estimator):
     __doc__ = f"Predicts numbers, and says how sure it is.\n\n    {Estimator.__doc__}"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None) -> "Regressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None, order: Any = None, event: Any = None) -> "Regressor":
         """Fits one target, or a column of `y` for each.
 
         `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says
-        how many equal rows each one stands for. Rows with equal `groups` are held out together. Ctrl-C raises
-        `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
+        how many equal rows each one stands for. Rows with equal `groups` are held out together, and those that are
+        held out are the latest by `order`; either may name a column of X. Where `event` is false, the truth is at
+        least y. Ctrl-C raises `KeyboardInterrupt`, and leaves the estimator fitted as far as it got.
         """
         if y is None:
             raise ValueError("Regressor requires y to be passed, but the target y is None")
@@ -36,9 +37,8 @@ class Regressor(RegressorMixin, Estimator):
         self._is_flat = values.ndim == 1
         unnamed = [getattr(y, "name", None)] if self._is_flat else [None] * int(np.prod(values.shape[1:]))
         frame = frame_of(y)
-        self._fit(
-            X, y, frame.names if frame and frame.names else unnamed, sample_weight, groups, repeats, classes=False
-        )
+        given = Beside(sample_weight, groups, repeats, order, event)
+        self._fit(X, y, frame.names if frame and frame.names else unnamed, given, classes=False)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, repeats: Any = None) -> float:
@@ -76,9 +76,12 @@ class Regressor(RegressorMixin, Estimator):
         """The chance that y exceeds `limit`."""
         return np.asarray(self._shaped(self._summaries(X, above=[limit]))[2])
 
-    def sample_y(self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False) -> Floats:
-        """Joint draws of the function at the rows of `X`, or of y itself, along the last axis."""
-        draws = warned(self._used().sample(self._columns(X), n_samples, _arguments.seed(random_state), with_noise))
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False, prior: bool = False) -> Floats:
+        """Joint draws of the function at the rows of `X`, or of y itself, along the last axis.
+
+        With `prior`, each parameter that has a prior is drawn from it, and the training rows are ignored.
+        """
+        draws = warned(self._used().sample(self._columns(X), n_samples, _arguments.seed(random_state), with_noise, prior))
         return np.moveaxis(self._shaped(draws), 0, -1)
 
     def suggest(
@@ -100,7 +103,7 @@ class Regressor(RegressorMixin, Estimator):
             )
         rows, all_series = np.array(found["rows"]), self._frame(candidates, reset=False).series
         inputs = {
-            column.name: _tables.array_of(series)[rows] for column, series in zip(columns, all_series, strict=True)
+            column.name: _tables.array_of(series)[rows] for column, series in zip(columns, all_series, strict=False)
         }
         return Suggestions(inputs, mean, sd, rows)
 

@@ -40,6 +40,15 @@ class Suggestions:
     rows: NDArray[np.intp] | None
 
 
+@dataclass(frozen=True)
+class Gradients:
+    """The slopes of the function's mean and variance, by row, by target if there are several, and by input."""
+
+    inputs: list[str]
+    mean: NDArray[np.float64]
+    variance: NDArray[np.float64]
+
+
 def decoded(kind: Any, cells: list[float | None]) -> NDArray[Any]:
     """The values of a column of this kind, from the numbers that stand for them."""
     numbers = np.array(cells, dtype=np.float64)

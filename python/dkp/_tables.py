@@ -14,9 +14,9 @@ FLOAT_INTEGERS = 2**53
 
 class Column(NamedTuple):
     name: str
-    kind: Literal["numbers", "singles", "integers", "dates", "texts"]
+    kind: Literal["numbers", "singles", "integers", "dates", "texts", "pictures", "edges", "graphs"]
     # NaN, None and empty text are missing. Dates are days since the start of 1970.
-    cells: NDArray[np.float64] | NDArray[np.float32] | list[int | None] | list[str]
+    cells: NDArray[Any] | list[int | None] | list[str] | list[tuple[int, int]]
 
 
 def is_categorical(series: Any) -> bool:

@@ -29,8 +29,9 @@ pub fn mixed_stack() -> Model {
         .unwrap()
 }
 
-pub fn built_in_kernels() -> [Box<dyn Kernel>; 15] {
+pub fn built_in_kernels() -> [Box<dyn Kernel>; 16] {
     [
+        Identity::new().into(),
         SquaredExponential::new().into(),
         Matern::new().smoothness(0.5).into(),
         Matern::new().smoothness(1.5).into(),

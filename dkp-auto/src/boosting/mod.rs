@@ -9,7 +9,7 @@ use crate::linear::is_logit;
 use crate::tuning::forest::{BAGS, MOST_ROWS, RATE, SHRINKAGE, SPREAD_LEVELS, SPREAD_SHARE, SPREAD_SHRINKAGE};
 use dkp_core::engine::RowCounts;
 use dkp_core::ndarray::{Array2, s};
-use dkp_core::{BatchSource, Error, Layout, Parameters, Result, TargetKind, limits};
+use dkp_core::{BatchSource, Error, Parameters, Result, TargetKind, limits};
 use dkp_infer::{Description, Estimate, Fitted, Holdout, Inference, Problem, Run, Step, Subset};
 use grove::{Ground, Grove, Habit};
 use loss::{Classes, Mean, Spread};
@@ -88,7 +88,7 @@ impl Boosting {
 /// Whether the data are a table with one target, of which a row says nothing but its value and its weight.
 pub(crate) fn is_plain(data: &dyn BatchSource) -> bool {
     let has_terms = data.row_offsets().is_some() || data.side().is_some() || data.target_bounds().is_some();
-    data.schema().layout() == Layout::Points && data.targets().ncols() == 1 && !has_terms
+    data.schema().is_plain_table() && data.targets().ncols() == 1 && !has_terms
 }
 
 #[typetag::serde(name = "dkp.boosting")]

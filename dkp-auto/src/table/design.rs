@@ -4,15 +4,15 @@ use super::candidates::Candidate;
 use super::cycles::Cycle;
 use crate::tuning::narrow::{LINE_SHARPNESS, LN_START_WEIGHT};
 use crate::tuning::process::{
-    BINS, CLASS_ROUGHNESS, HIDDEN_DEVIATION, INDUCING, MOST_BINS, MOST_RAMPS, MOST_ROWS, NEARBY, NEIGHBOURS, NOISE,
-    SEASON, SHARPNESS, STOPPING, SUMMARY_POINTS, WIDTH,
+    BINS, CLASS_ROUGHNESS, GROUPS, HIDDEN_DEVIATION, INDUCING, MOST_BINS, MOST_RAMPS, MOST_ROWS, NEARBY, NEIGHBOURS,
+    NOISE, SEASON, SHARPNESS, STOPPING, SUMMARY_POINTS, WIDTH,
 };
 use dkp_core::ndarray::array;
 use dkp_core::{
     ApproxPosterior, Error, Hidden, Kernel, Layer, Model, ModelBuilder, ParameterSpec, Readout, Result, limits,
 };
 use dkp_kernels::nodes::DayOf;
-use dkp_kernels::{Combine, Constant, Fixed, Linear, SquaredExponential, nodes};
+use dkp_kernels::{Combine, Constant, Fixed, Identity, Linear, SquaredExponential, nodes};
 use dkp_posteriors::{GammaPrior, Gw, LogNormalPrior, Sites, Wishart};
 
 /// The parts of a table's default model that can be replaced. Each that is left empty keeps the default's own.
@@ -45,7 +45,7 @@ impl Slots {
 /// Everything that decides a default model.
 ///
 /// f is the sum of `curved`, a smooth and a rough kernel on the features; `slopes`, a function of each column alone; a
-/// straight `line`; a `level`; a `trend` along ordered columns; and a function of each cycle's phase. Hidden layers add learned features to those that
+/// straight `line`; a `level`; a `trend` along ordered columns; a function of each cycle's phase; and an effect for each of any `groups`. Hidden layers add learned features to those that
 /// `curved` sees, so the model of depth 1 is the deep one less those layers.
 #[derive(Clone, Debug)]
 pub struct Design {
@@ -71,6 +71,8 @@ pub struct Design {
     pub calendars: Vec<(String, DayOf)>,
     /// The only columns that its features come from. With none, they come from all.
     pub columns: Vec<String>,
+    /// The column whose `groups` each have an effect of their own.
+    pub group: Option<String>,
 }
 
 impl Design {
@@ -88,6 +90,7 @@ impl Design {
             cycles: Vec::new(),
             calendars: Vec::new(),
             columns: Vec::new(),
+            group: None,
         }
     }
 
@@ -124,7 +127,12 @@ impl Design {
     }
 
     /// Adds the sum of the terms, and the likelihood.
-    fn summed(&self, mut builder: ModelBuilder, terms: Vec<String>) -> ModelBuilder {
+    fn summed(&self, mut builder: ModelBuilder, mut terms: Vec<String>) -> ModelBuilder {
+        if let Some(column) = &self.group {
+            builder = builder.node("groups", nodes::RandomEffects::new([column]));
+            builder = builder.parameter("groups.variance", self.prior_of(GROUPS, self.likelihood.amplitude));
+            terms.push("groups".into());
+        }
         if self.likelihood.is_gaussian && self.likelihood.has_parameter("variance") {
             builder = builder.parameter("likelihood.variance", self.noise_variance());
         }
@@ -251,9 +259,7 @@ pub fn wishart_posterior() -> Gw {
 
 /// Ends a design's [prior](Design::prior) with `readout`.
 pub fn read_out(prior: ModelBuilder, readout: impl Into<Box<dyn Readout>>) -> ModelBuilder {
-    prior
-        .output_from("signal", Linear::new(), readout)
-        .parameter("output.kernel.variance", ParameterSpec::new().fixed())
+    prior.output_from("signal", Identity::new(), readout)
 }
 
 /// Refuses a depth of zero.

@@ -34,7 +34,9 @@ pub(super) fn picked_columns(data: &dyn BatchSource, rows: &[usize]) -> Vec<Stri
             used.push(new);
         }
     }
-    let kept = columns.into_iter().filter(|(_, places)| picked.iter().any(|input| places.contains(input)));
+    let kept = columns
+        .into_iter()
+        .filter(|(field, places)| !field.is_group() && picked.iter().any(|input| places.contains(input)));
     kept.map(|(field, _)| field.name().to_owned()).collect()
 }
 

@@ -109,7 +109,7 @@ impl TableRecipe {
 
 impl Recipe for TableRecipe {
     fn candidates(&self, data: &dyn BatchSource) -> Result<Vec<Plan>> {
-        let is_table = data.schema().layout() == dkp_core::Layout::Points;
+        let is_table = data.schema().is_plain_table();
         if let Some(objection) = self.objection().or((!is_table).then(|| "the data are not a table".into())) {
             return Err(Error::Model(format!("{objection}; use a preset")));
         }

@@ -20,10 +20,12 @@ impl Roster {
     pub fn new(design: &Design, is_depth_fixed: bool, data: &dyn BatchSource) -> Self {
         let (mut usual, mut further): (Vec<Box<dyn Member>>, Vec<Box<dyn Member>>) = (Vec::new(), Vec::new());
         let (depth, likelihood) = (design.depth, &design.likelihood);
+        // Neither trees nor a machine would give a known group its effect, which held-out groups would not show.
+        let takes_any = is_plain(data) && design.group.is_none();
         // A machine has no doubt of its own, which only a class can do without: its probability is all there is to it.
-        let is_class = is_plain(data) && likelihood.is_logit && likelihood.component.ordered_levels().is_none();
+        let is_class = takes_any && likelihood.is_logit && likelihood.component.ordered_levels().is_none();
         // Trees carry no trend on, which the held-out rows of a series would not show.
-        let suits_trees = is_plain(data) && likelihood.has_local_scale && design.ordered_columns.is_empty();
+        let suits_trees = takes_any && likelihood.has_local_scale && design.ordered_columns.is_empty();
 
         // Each of several targets has members of its own.
         if data.targets().ncols() > 1 {

@@ -52,7 +52,7 @@ impl Survey {
         (design.slots, design.ordered_columns) =
             (slots.clone(), ordered.iter().map(|column| column.name.clone()).collect());
         calendars.truncate(MOST_CALENDARS);
-        design.calendars = calendars;
+        (design.calendars, design.group) = (calendars, schema.group().map(|field| field.name().to_owned()));
         let is_free =
             likelihoods.is_empty() && candidates[0].takes_bounds() && ends.iter().all(|end| end.shown().is_none());
         let robust = is_free.then(|| Candidate::new("real, with stray values", StudentT::new(), schema));

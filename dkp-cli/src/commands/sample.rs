@@ -14,6 +14,7 @@ use std::path::PathBuf;
 Examples:
   dkp sample model.dkp grid.csv --draws 20 -o draws.csv
   dkp sample model.dkp plan.csv --with-noise --draws 1000 --keep site
+  dkp sample model.dkp grid.csv --prior --with-noise
   dkp sample model.dkp candidates.csv --covariance")]
 pub struct Args {
     #[command(flatten)]
@@ -29,6 +30,9 @@ pub struct Args {
     /// Draw the target y, with its noise, and not the latent function
     #[arg(long, conflicts_with = "covariance")]
     with_noise: bool,
+    /// Draw from the prior: each parameter that has one is drawn from it, and the training rows are ignored
+    #[arg(long)]
+    prior: bool,
     /// Columns of DATA to copy after the draws, with commas between them
     #[arg(long, value_name = "COLUMNS")]
     keep: Vec<String>,
@@ -84,7 +88,8 @@ impl Args {
 
     /// The names of one function's or target's columns, and the values, indexed by row, function or target, and name.
     fn values(&self, fitted: &Fitted, block: &Block) -> Result<(Vec<String>, Array3<f64>)> {
-        let (sampler, x) = (fitted.sampler().seed(self.seed), &block.inputs);
+        let sampler = if self.prior { fitted.prior_sampler()? } else { fitted.sampler() };
+        let (sampler, x) = (sampler.seed(self.seed), &block.inputs);
         if self.covariance {
             let moments = sampler.moments(x)?;
             let mut values = Array3::zeros((x.nrows(), moments.mean.ncols(), 1 + x.nrows()));

@@ -58,10 +58,17 @@ struct Goal {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        let columns = fitted.schema().columns();
+        let mut columns = fitted.schema().columns();
+        columns.retain(|(field, _)| !field.is_group());
+        if self.candidates.is_some() {
+            // A candidate's free text is copied whole, and not word by word.
+            columns.dedup_by(|(later, _), (first, _)| later.column() == first.column());
+        }
         let files = Vec::from_iter([&self.model.model].into_iter().chain(&self.candidates).map(PathBuf::as_path));
         let mut sheet = Sheet::create(self.output.as_deref(), &files, Vec::new())?;
-        columns.iter().for_each(|(field, _)| sheet.add_column(field.name()));
+        columns.iter().for_each(|(field, _)| {
+            sheet.add_column(if self.candidates.is_some() { field.column() } else { field.name() })
+        });
         ["mean", "sd"].into_iter().for_each(|name| sheet.add_column(name));
 
         let (chosen, texts) = match &self.candidates {
@@ -104,7 +111,7 @@ impl Args {
         sheet: &mut Sheet,
     ) -> Result<(dkp_models::Suggestions, Vec<Vec<KeptCell>>)> {
         let format = self.format.format();
-        let table = DataSource { path: path.into(), format, labels: None, edges: None, split_column: None }.table()?;
+        let table = DataSource { path: path.into(), format, ..DataSource::in_memory("") }.table()?;
         let kept = column_names(&self.keep, &table);
         let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
         blocks.kept_names().iter().for_each(|name| sheet.add_column(name));

@@ -18,12 +18,15 @@ pub struct DataFlags {
     /// The IDX file with the labels of an IDX file of images
     #[arg(long, value_name = "FILE", conflicts_with = "edges", help_heading = OTHERS)]
     labels: Option<PathBuf>,
-    /// A table of two columns, which makes the rows of DATA the nodes of a graph
+    /// A table of two columns, which makes the rows of DATA the nodes of a graph; with --graph-id, the graph may come before them
     #[arg(long, value_name = "FILE", requires = "id", help_heading = OTHERS)]
     pub edges: Option<PathBuf>,
     /// The column with the names that the edges use
     #[arg(long, value_name = "COLUMN", requires = "edges", help_heading = OTHERS)]
     pub id: Option<String>,
+    /// A column that says which graph each row is a node of, where each graph, such as a molecule, has one target
+    #[arg(long, value_name = "COLUMN", conflicts_with = "labels", help_heading = OTHERS)]
+    pub graph_id: Option<String>,
     /// A column that marks rows as `train`, `validation` or `test`; only the first are trained on
     #[arg(long, value_name = "COLUMN", help_heading = OTHERS)]
     split_column: Option<String>,
@@ -36,6 +39,8 @@ impl DataFlags {
             format: self.format.format(),
             labels: self.labels.clone(),
             edges: self.edges.clone().zip(self.id.clone()),
+            graph_id: self.graph_id.clone(),
+            adjacency: None,
             split_column: self.split_column.clone(),
         }
     }
@@ -68,6 +73,9 @@ pub struct ColumnFlags {
     /// A column of text, DNA, proteins or SMILES, for the transformer-dkm preset; FASTA needs none
     #[arg(long, value_name = "COLUMN")]
     sequence: Option<String>,
+    /// A column of the paths of PNG or JPEG files, from the folder of DATA
+    #[arg(long, value_name = "COLUMN", conflicts_with = "sequence")]
+    image: Option<String>,
     /// What the sequences are cut into [default: words if most have spaces]
     #[arg(long, value_name = "characters|words")]
     tokens: Option<TokenKind>,
@@ -95,7 +103,7 @@ pub struct ColumnFlags {
     /// A column that has a value where the true target lies between the one recorded and that
     #[arg(long, value_name = "COLUMN")]
     censored_up_to: Option<String>,
-    /// A column, such as a batch or a patient, whose rows are held out together; it is no input unless --features names it
+    /// A column, such as a batch or a patient, whose rows are held out together; the default gives each group an effect
     #[arg(long, value_name = "COLUMN")]
     group: Option<String>,
     /// A column of dates or numbers, by which the rows that are held out come after those that are trained on
@@ -121,6 +129,7 @@ impl ColumnFlags {
             ignore: self.ignore.clone(),
             categorical: self.categorical.clone(),
             sequence: self.sequence.clone(),
+            image: self.image.clone(),
             tokens: self.tokens,
             error_bars: self.error_bars.clone(),
             row_columns,

@@ -14,6 +14,7 @@ mod interruptions;
 mod memory;
 mod modelling;
 mod options;
+mod questions;
 mod real_files;
 mod saved_cells;
 mod sequences;

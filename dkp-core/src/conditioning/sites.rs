@@ -104,6 +104,19 @@ impl Model {
         }
     }
 
+    /// Records the latent functions at each training row given all the others, if the read-out can say. The model must have been recorded
+    /// under `cx` as far as its latent function, on a `batch` of those very rows.
+    pub fn left_out(&self, batch: Var, cx: &Context) -> Option<Latent> {
+        let of_solver = self.observations(cx).map(|observations| {
+            let explanation = Problem::new(self, self.block(cx), cx).explain(observations);
+            explanation.left_out.unwrap_or(explanation.cavities)
+        });
+        let (observed, shape) = (of_solver.or(cx.left_out.get())?, (batch.rows(), self.width(cx)));
+        let latent = Latent::new(observed.mean().pad(shape, 0, 0), observed.variance().pad(shape, 0, 0));
+        let mean = self.output.mean.as_ref().map_or(Var::scalar(0.0), |mean| cx.mean_at(&**mean, batch, shape.1));
+        Some(cx.scope("output", |cx| self.calibrated(latent.with_mean_added(mean), cx)))
+    }
+
     /// Records sites from which to begin, for rows with these encoded targets and weights.
     pub fn first_sites(&self, cx: &Context) -> Option<Var> {
         let problem = Problem::new(self, self.block(cx), cx);

@@ -51,7 +51,9 @@ pub fn check_node(node: &(dyn ModelNode + 'static)) -> Result<(), Violation> {
         Some([]) => vec!["first".to_owned(), "second".to_owned()],
         Some(names) => names.to_vec(),
     };
-    let inputs = Vec::from_iter(names.into_iter().map(InputColumn::unknown));
+    let own = names.len();
+    let inputs =
+        Vec::from_iter(names.into_iter().chain(node.further_columns().iter().cloned()).map(InputColumn::unknown));
     let width = inputs.len().max(1);
     let forward = |node: &dyn ModelNode, items: &[usize], cx: &Context| {
         let source = |variant: usize| cx.scope(&format!("from.{variant}"), |cx| made_up_gram(items, variant, cx));
@@ -59,7 +61,8 @@ pub fn check_node(node: &(dyn ModelNode + 'static)) -> Result<(), Violation> {
         let inducing = Var::from_fn((INDUCING, width), |row, col| 0.5 + 0.35 * scatter(row, col));
         let inducing = cx.parameter("inducing", Constraint::Real, inducing);
         let rows = rows::inputs(items, width) * 0.35 + 0.5;
-        let columns = ChosenColumns::new(inducing, rows, &inputs, (0..inputs.len()).collect());
+        let columns = ChosenColumns::new(inducing, rows, &inputs, (0..own).collect())
+            .with_further(&inputs, (own..inputs.len()).collect());
         cx.scope("node", |cx| node.forward(&from, &columns, cx))
     };
     let loaded = reloaded(node)?;
@@ -91,7 +94,7 @@ pub(super) fn blocks(gram: &Gram) -> Vec<Var> {
 /// Checks the matrices that `make` records, and that `loaded` records the same ones.
 fn check(signature: &Signature, make: Maker<'_>, loaded: Maker<'_>) -> Checked {
     let layout = signature.layout();
-    let adjacency = Adjacency::new(BATCH.len(), [(0, 1), (1, 2)])?;
+    let adjacency = Adjacency::new(BATCH.len(), [(0, 1), (1, 2)])?.in_graphs([0; BATCH.len()])?;
     let adjacency = layout.has_edges().then_some(&adjacency);
     let bench = |mode| Bench { signature: Some(signature), adjacency, ..Bench::new(mode) };
     let fragment = |cx: &Context| blocks(&make(&BATCH, cx));

@@ -116,6 +116,10 @@ impl Context {
             refusal: Default::default(),
             weighs_draws: false,
             repeat: None,
+            variance_unit: Default::default(),
+            branch: Default::default(),
+            given: None,
+            left_out: Default::default(),
         }
     }
 

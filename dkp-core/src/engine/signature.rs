@@ -1,9 +1,10 @@
 //! The facts about the data that shape a recorded model.
 
 use super::Sampled;
-use crate::{InputColumn, Layout, Schema};
+use crate::{InputColumn, Layout, Schema, Transform, Units};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// The sizes of the data that a model is fitted to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +33,9 @@ pub struct Signature {
     /// It follows from the posterior, so no file holds it.
     #[serde(skip)]
     has_draws: bool,
+    /// The name and the scale of each input. They follow from the schema, so no file holds them.
+    #[serde(skip)]
+    input_scales: Arc<[(String, f64)]>,
     /// The [group](Self::group_of) of each target, unless all are in one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     target_groups: Vec<usize>,
@@ -60,6 +64,7 @@ impl Signature {
             sampled: None,
             is_calibrated: false,
             has_draws: false,
+            input_scales: Arc::default(),
             target_groups: Vec::new(),
             patchy_targets: Vec::new(),
         }
@@ -88,6 +93,22 @@ impl Signature {
     /// Says what was taken from each real target.
     pub fn with_target_offsets(self, target_offsets: Vec<f64>) -> Self {
         Self { target_offsets, ..self }
+    }
+
+    /// Takes the [units of the inputs](Self::input_units) from `schema`.
+    pub fn with_input_scales(self, schema: &Schema) -> Self {
+        let scaling = schema.transform().and_then(Transform::reversible).map(|(_, scaling)| scaling);
+        let scales = schema.inputs().iter().cloned().zip(scaling.into_iter().flatten().map(|(_, scale)| scale));
+        Self { input_scales: scales.collect(), ..self }
+    }
+
+    /// The units of a row with an entry for each standardised input.
+    pub fn input_units(&self) -> Units {
+        let unscaled = (self.layout == Layout::Points).then_some(1.0);
+        let of_input = |input| {
+            self.input_scales.get(input).map_or(("", unscaled), |(name, scale): &(String, f64)| (name, Some(*scale)))
+        };
+        Units::new((0..self.inputs).map(of_input))
     }
 
     /// Says what each input is.

@@ -1,9 +1,10 @@
 //! The link between a recorded model and its stored parameters.
 
 use crate::parameters::{Entry, covers, unknown_path};
-use crate::{Constraint, Error, Gram, Parameters, Result, Shape, Var};
+use crate::{Constraint, Error, Gram, Parameters, Result, Shape, Units, Var};
 use dkp_tensor::Runner;
 use ndarray::{ArrayViewMut2, ShapeBuilder};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
@@ -94,7 +95,13 @@ pub struct Trace {
     pub(crate) started_on_rows: Option<String>,
     /// Whether training leaves enough of each of those rows as it is to tell whose row it is.
     pub(crate) pins_start_rows: bool,
-    pub(crate) stores_targets: bool,
+    /// Whether a component holds training rows in some other way.
+    pub(crate) reveals_rows: bool,
+    /// The paths at which the model keeps the inputs and the targets of all training rows.
+    pub(crate) stored_inputs: Option<String>,
+    pub(crate) stored_targets: Option<String>,
+    /// By the paths of the parameters that have any.
+    pub(crate) units: BTreeMap<String, Units>,
     pub(crate) point_estimate: Option<String>,
 }
 
@@ -133,12 +140,17 @@ impl Trace {
         };
         let mut on_rows =
             self.parameters.iter().filter(|declared| Some(&declared.path) == self.started_on_rows.as_ref());
-        self.stores_targets || on_rows.any(is_unmoved)
+        self.stores_targets() || self.reveals_rows || on_rows.any(is_unmoved)
     }
 
     /// Whether the model keeps the targets of all training rows.
     pub fn stores_targets(&self) -> bool {
-        self.stores_targets
+        self.stored_targets.is_some()
+    }
+
+    /// The paths of the preprocessed inputs and the encoded targets of all training rows, if the model keeps both.
+    pub fn stored_rows(&self) -> Option<[&str; 2]> {
+        Some([self.stored_inputs.as_deref()?, self.stored_targets.as_deref()?])
     }
 
     /// The path of the first Gram matrix that is a point estimate, with a penalty in place of a prior density.

@@ -2,7 +2,7 @@
 
 use super::InputColumn;
 use crate::wording::did_you_mean;
-use crate::{Context, Field, Gram, Layout, Var};
+use crate::{Context, Field, Gram, Var};
 use std::collections::HashSet;
 
 /// Some of the inputs, at the model's inducing rows and at the data's rows.
@@ -12,13 +12,14 @@ use std::collections::HashSet;
 #[derive(Clone, Debug)]
 pub struct ChosenColumns {
     /// All inputs of the inducing rows, and of the data's.
-    inducing: Var,
-    rows: Var,
+    pub(super) inducing: Var,
+    pub(super) rows: Var,
     /// Where each chosen input is among them.
     positions: Vec<usize>,
     inputs: Vec<InputColumn>,
     /// The chosen inputs that hold codes, which are not among those.
-    codes: Vec<(usize, InputColumn)>,
+    pub(super) codes: Vec<(usize, InputColumn)>,
+    further: Option<Box<Self>>,
 }
 
 impl ChosenColumns {
@@ -28,7 +29,32 @@ impl ChosenColumns {
             .map(|position| (position, all[position].clone()))
             .partition(|(_, input)| input.is_code());
         let (positions, inputs) = others.into_iter().unzip();
-        Self { inducing, rows, positions, inputs, codes }
+        Self { inducing, rows, positions, inputs, codes, further: None }
+    }
+
+    pub(crate) fn with_further(self, all: &[InputColumn], positions: Vec<usize>) -> Self {
+        let further = (!positions.is_empty()).then(|| Box::new(Self::new(self.inducing, self.rows, all, positions)));
+        Self { further, ..self }
+    }
+
+    /// The node's [further columns](super::ModelNode::further_columns), if it names any.
+    pub fn further(&self) -> Option<&Self> {
+        self.further.as_deref()
+    }
+
+    /// The number of the model's inducing rows.
+    pub fn inducing_count(&self) -> usize {
+        self.inducing.rows()
+    }
+
+    /// The inputs of each column of the table by themselves. Codes are left out.
+    pub(super) fn fields(&self) -> Vec<Self> {
+        let all = Vec::from_iter(self.positions.iter().copied().zip(self.inputs.iter().cloned()));
+        let of_field = |field: &[(usize, InputColumn)]| {
+            let (positions, inputs) = field.iter().cloned().unzip();
+            Self { positions, inputs, codes: Vec::new(), further: None, ..*self }
+        };
+        all.chunk_by(|left, right| left.1.field() == right.1.field()).map(of_field).collect()
     }
 
     /// The inputs that the named columns became, in the order of the names. Any [`codes`](Self::codes) are apart.
@@ -40,7 +66,7 @@ impl ChosenColumns {
     pub fn without_missing_marks(&self) -> Self {
         let all = self.positions.iter().copied().zip(self.inputs.iter().cloned());
         let (positions, inputs) = all.filter(|(_, input)| !input.is_missing_mark()).unzip();
-        Self { positions, inputs, codes: self.codes.clone(), ..*self }
+        Self { positions, inputs, ..self.clone() }
     }
 
     /// The named columns that hold [codes](Field::as_codes), if the node [takes](super::ModelNode::takes_codes) any.
@@ -65,7 +91,7 @@ impl ChosenColumns {
                 || are_equal(rows, Var::scalar(Field::NEW_CODE)).select(Var::identity(rows.rows()), shared(rows, rows));
             let term = Gram::new(shared(inducing, inducing), shared(rows, inducing), is_some(rows))
                 .with_joint(cx.is_joint().then(among_rows))
-                .with_layout(layout(cx))
+                .with_layout(cx.layout_of_rows())
                 .map(|block| block * squares.columns(place..place + 1));
             sum = Some(sum.map_or(term, |sum| sum.zip(&term, |sum, term| sum + term)));
         }
@@ -103,10 +129,23 @@ impl ChosenColumns {
 
     /// The Gram matrix of `features` of the values in the columns' own units, which for a date are days since 1970.
     pub fn gram_of_raw(&self, features: impl Fn(Var) -> Var, cx: &Context) -> Gram {
-        let offsets = self.row_of(|input| input.to_raw(0.0).unwrap_or(0.0));
-        let scales = self.scales(cx);
-        let [inducing, rows] = [self.inducing, self.rows].map(|all| features(self.select(all) * scales + offsets));
+        let [inducing, rows] = self.raw_values(cx).map(features);
         self.gram_of(inducing, rows, cx)
+    }
+
+    /// The standardised values of the inducing rows, and of the data's.
+    pub fn standardised_values(&self) -> [Var; 2] {
+        [self.inducing, self.rows].map(|all| self.select(all))
+    }
+
+    /// The same in the columns' own units.
+    pub fn raw_values(&self, cx: &Context) -> [Var; 2] {
+        [self.inducing, self.rows].map(|all| self.raw_of(all, cx))
+    }
+
+    /// The values in the columns' own units, of rows that have all of the model's inputs, as [`Context::start_inputs`] do.
+    pub fn raw_of(&self, rows: Var, cx: &Context) -> Var {
+        self.select(rows) * self.scales(cx) + self.row_of(|input| input.to_raw(0.0).unwrap_or(0.0))
     }
 
     /// Each input's [`scale`](InputColumn::scale), as a row. It refuses the model if one is not known.
@@ -125,26 +164,18 @@ impl ChosenColumns {
 
     /// The Gram matrix of the features of the inducing rows and of the data's.
     fn gram_of(&self, inducing: Var, rows: Var, cx: &Context) -> Gram {
-        Gram::from_features(inducing, rows, cx).with_layout(layout(cx))
+        Gram::from_features(inducing, rows, cx).with_layout(cx.layout_of_rows())
     }
 
-    fn select(&self, all: Var) -> Var {
+    pub(super) fn select(&self, all: Var) -> Var {
         let runs = self.positions.chunk_by(|left, right| left + 1 == *right);
         let parts = runs.map(|run| all.columns(run[0]..run[0] + run.len()));
         parts.reduce(Var::beside).unwrap_or_else(|| Var::invalid("it reads no column; name one in `columns`"))
     }
 }
 
-/// An image is just a long row here, but the nodes of a graph of data stay nodes.
-fn layout(cx: &Context) -> Layout {
-    if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points }
-}
-
 /// The positions of the inputs that `names` stand for, or what is wrong with one of them.
 pub(super) fn find(names: &[String], all: &[InputColumn]) -> Result<Vec<usize>, String> {
-    if names.is_empty() {
-        return Ok((0..all.len()).collect());
-    }
     let mut positions = Vec::new();
     let mut taken = HashSet::new();
     for name in names {

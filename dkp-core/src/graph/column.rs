@@ -1,6 +1,6 @@
 //! What a model graph knows of each input, from its training rows.
 
-use crate::{BatchSource, FieldKind, Schema};
+use crate::{BatchSource, FieldKind, Layout, Schema};
 use ndarray::{Array2, s};
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +33,11 @@ pub struct InputColumn {
     /// The number of its categories, if it holds codes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     levels: Option<usize>,
+    /// What its column holds, if that is sequences or images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    items: Option<Layout>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_group: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +47,8 @@ enum Kind {
     TwoValued,
     MissingMark,
     Code,
+    /// A token or a pixel.
+    Item,
     /// There are no data: the model is being tried out, or drawn from its prior.
     Unknown,
 }
@@ -122,6 +129,21 @@ impl InputColumn {
         self.levels
     }
 
+    /// Whether there are no data behind it, as when a model is tried out.
+    pub fn is_unknown(&self) -> bool {
+        self.kind == Kind::Unknown
+    }
+
+    /// What its column holds, if that is sequences or images.
+    pub(super) fn items(&self) -> Option<Layout> {
+        self.items
+    }
+
+    /// Whether it is read by a node that names no column.
+    pub(super) fn is_ordinary(&self) -> bool {
+        self.items.is_none() && !self.is_group
+    }
+
     pub(super) fn is_missing_mark(&self) -> bool {
         self.kind == Kind::MissingMark
     }
@@ -142,6 +164,8 @@ impl InputColumn {
             distinct,
             refitted: None,
             levels: None,
+            items: None,
+            is_group: false,
         }
     }
 }
@@ -171,6 +195,8 @@ pub fn describe_columns(data: &dyn BatchSource) -> (Vec<InputColumn>, Schema) {
             distinct: among_distinct(sorted),
             refitted: None,
             levels: None,
+            items: None,
+            is_group: false,
         });
     }
     note_fields(&mut columns, &schema);
@@ -185,7 +211,10 @@ fn note_fields(columns: &mut [InputColumn], schema: &Schema) {
     let inputs = schema.fields().iter().flat_map(|field| (0..field.width()).map(move |position| (field, position)));
     for (column, (field, position)) in columns.iter_mut().zip(inputs) {
         column.field = (field.name() != column.name).then(|| field.name().to_owned());
-        if field.is_coded() {
+        (column.items, column.is_group) = (field.items(), field.is_group());
+        if column.items.is_some() {
+            (column.kind, column.quantiles, column.distinct) = (Kind::Item, vec![0.0, 1.0], Vec::new());
+        } else if field.is_coded() {
             (column.kind, column.quantiles, column.distinct) = (Kind::Code, vec![0.0, 1.0], Vec::new());
             column.levels = Some(field.levels());
         } else if field.has_indicator() && position + 1 == field.width() {

@@ -47,6 +47,18 @@ impl Entry {
         self.node()?.columns()
     }
 
+    pub fn further_columns(&self) -> &[String] {
+        self.node().map_or(&[], ModelNode::further_columns)
+    }
+
+    /// Whether its rows are sums or derivatives, which a centred target would no longer be.
+    pub fn keeps_zero(&self) -> bool {
+        match &self.component {
+            Component::Layer(layer) => layer.adds_up(),
+            Component::Node(node) => node.observes_functionals(),
+        }
+    }
+
     pub fn sources(&self) -> RangeInclusive<usize> {
         self.node().map_or(1..=1, ModelNode::sources)
     }

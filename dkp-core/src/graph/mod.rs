@@ -1,9 +1,11 @@
 //! Models as graphs of named nodes, whose branches share one set of inducing rows.
 
+mod alike;
 mod chosen;
 mod column;
 mod drawing;
 mod entry;
+mod items;
 mod node;
 mod order;
 mod record;

@@ -40,6 +40,16 @@ pub trait ModelNode: Debug + DynClone + Send + Sync {
         None
     }
 
+    /// The names of columns that it reads in another role, which it gets from [`ChosenColumns::further`].
+    fn further_columns(&self) -> &[String] {
+        &[]
+    }
+
+    /// The categories that it knows by name. A model that is saved without its rows never hashes those.
+    fn named_categories(&self) -> &[String] {
+        &[]
+    }
+
     /// How many nodes its `from` may name. By default that is none if it reads columns, and otherwise two or more.
     fn sources(&self) -> RangeInclusive<usize> {
         if self.columns().is_some() { 0..=0 } else { 2..=usize::MAX }
@@ -59,6 +69,22 @@ pub trait ModelNode: Debug + DynClone + Send + Sync {
 
     /// Whether it reads categories that come as [codes](crate::Field::as_codes), through [`ChosenColumns::with_codes`].
     fn takes_codes(&self) -> bool {
+        false
+    }
+
+    /// Whether its columns say which group a row is in, and it is linear in any [further](Self::further_columns) ones. Such columns come
+    /// as codes wherever the model takes those, however few their categories.
+    fn groups_rows(&self) -> bool {
+        false
+    }
+
+    /// Whether its column holds sequences or images, which it reads by [`ChosenColumns::through`].
+    fn takes_items(&self) -> bool {
+        false
+    }
+
+    /// Whether its rows are linear functions of f, such as derivatives. Only sums of such nodes can then stand beside it.
+    fn observes_functionals(&self) -> bool {
         false
     }
 

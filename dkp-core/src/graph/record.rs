@@ -2,8 +2,8 @@
 
 use super::chosen::find;
 use super::order::Step;
-use super::{ChosenColumns, Component, InputColumn};
-use crate::{Constraint, Context, Field, Gram, Model, Var, limits};
+use super::{ChosenColumns, Component, Entry, InputColumn, ModelNode};
+use crate::{Constraint, Context, Field, Gram, Model, TargetScaling, Var, limits};
 use std::collections::HashSet;
 
 const DEFAULT_INDUCING: usize = 100;
@@ -16,23 +16,40 @@ impl Model {
 
     /// Whether one of its nodes chooses an input or a column by this name.
     pub fn names_column(&self, name: &str) -> bool {
-        self.named_columns().iter().any(|named| *named == name)
+        let category = name.split_once('=').map(|(_, category)| category);
+        let mut categories = self.nodes.0.iter().filter_map(Entry::node).flat_map(|node| node.named_categories());
+        self.named_columns().iter().any(|named| *named == name) || categories.any(|named| Some(&**named) == category)
+    }
+
+    /// Each node that is no layer, with its name.
+    pub fn nodes(&self) -> impl Iterator<Item = (&str, &dyn ModelNode)> {
+        self.nodes.0.iter().filter_map(|entry| Some((entry.name.as_str(), entry.node()?)))
+    }
+
+    /// Whether a node takes this column to say which [group](ModelNode::groups_rows) a row is in.
+    pub fn groups_by(&self, column: &str) -> bool {
+        self.nodes()
+            .any(|(_, node)| node.groups_rows() && node.columns().into_iter().flatten().any(|name| name == column))
     }
 
     /// Whether the column of this name can come as [codes](Field::as_codes): if every part of the model that reads the
     /// column takes them, and the model has no inducing rows for its read-out, since those are of no category.
     pub fn takes_codes_in(&self, column: &str) -> bool {
         let is_input = |name: &String| name.strip_prefix(column).is_some_and(|rest| rest.starts_with('='));
-        let suits = |entry: &super::entry::Entry| {
+        let suits = |entry: &Entry| {
             let Some(names) = entry.columns() else { return true };
             let reads_it = names.is_empty() || names.iter().any(|name| name == column);
-            !names.iter().any(is_input) && (!reads_it || entry.node().is_some_and(|node| node.takes_codes()))
+            let is_further = entry.further_columns().iter().any(|name| name == column || is_input(name));
+            !is_further
+                && !names.iter().any(is_input)
+                && (!reads_it || entry.node().is_some_and(|node| node.takes_codes()))
         };
-        let tells_codes_apart = self.conditioning().is_some() || self.has_own_points();
+        let tells_codes_apart =
+            self.conditioning().is_some() || self.has_own_points() || self.every_row && self.groups_by(column);
         tells_codes_apart && self.output.mean.is_none() && self.nodes.0.iter().all(suits)
     }
 
-    /// Whether every node that reads columns has [points of its own](super::ModelNode::has_own_points).
+    /// Whether every node that reads columns has [points of its own](ModelNode::has_own_points).
     fn has_own_points(&self) -> bool {
         let mut readers = self.nodes.0.iter().filter(|entry| entry.columns().is_some());
         self.is_graph() && readers.all(|entry| entry.node().is_some_and(|node| node.has_own_points()))
@@ -61,7 +78,11 @@ impl Model {
     /// The columns that the nodes name, each once, in the order of the nodes.
     pub fn named_columns(&self) -> Vec<&String> {
         let mut seen = HashSet::new();
-        let names = self.nodes.0.iter().flat_map(|entry| entry.columns().unwrap_or_default());
+        let names = self
+            .nodes
+            .0
+            .iter()
+            .flat_map(|entry| entry.columns().unwrap_or_default().iter().chain(entry.further_columns()));
         names.filter(|&name| seen.insert(name)).collect()
     }
 
@@ -83,16 +104,39 @@ impl Model {
             _ if self.has_own_points() && (has_own_rows || self.conditioning().is_some()) => {
                 "the nodes have points of their own, so the model takes no `inducing`, no `every_row` and no read-out on rows"
             }
+            _ if self.mixes_functionals() => {
+                "the rows are derivatives of f, so the model can only be a sum of such nodes under a linear kernel, with no mean function, \
+                 no `stopping` and no centred targets"
+            }
             _ if self.inducing.is_some() && self.every_row => "give either `inducing` or `every_row`, not both",
             _ => return Ok(()),
         };
         Err(fault.to_owned())
     }
 
+    /// Whether some nodes take the rows as linear functions of f, and some other part of the model as its values.
+    fn mixes_functionals(&self) -> bool {
+        let is_linear = |entry: &Entry| entry.node().is_some_and(|node| node.observes_functionals() || node.is_sum());
+        let has_other_part =
+            self.output.mean.is_some() || self.stopping.is_some() || self.targets == Some(TargetScaling::Standardised);
+        self.nodes().any(|(_, node)| node.observes_functionals())
+            && (has_other_part || !self.output.kernel.is_linear() || !self.nodes.0.iter().all(is_linear))
+    }
+
     fn record_graph(&self, batch: Var, cx: &Context) -> Result<Gram, String> {
         let steps = self.steps()?;
         let inputs = self.inputs(cx)?;
         let chosen = steps.iter().map(|step| choose_columns(step, &inputs)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(unread) = inputs
+            .iter()
+            .find(|input| input.items().is_some())
+            .filter(|_| !self.nodes().any(|(_, node)| node.takes_items()))
+        {
+            return Err(format!(
+                "no node reads the sequences or images in `{}`; add a `branch`, or use the default model",
+                unread.field()
+            ));
+        }
         let speeds = inducing_steps(&steps, &chosen, &inputs);
         cx.trace.borrow_mut().pins_start_rows = pins_rows(&speeds, &inputs);
         let inducing = self.inducing_rows(&speeds, &inputs, cx);
@@ -100,16 +144,19 @@ impl Model {
         let is_held = cx.is_held.filter(|_| self.stopping.is_some());
         let held = is_held.map_or(batch, |is_held| is_held.select(within_range(batch, &inputs), batch));
 
+        let terms = if self.output.kernel.is_identity() { self.terms() } else { Vec::new() };
         let mut grams: Vec<Gram> = Vec::new();
-        for (Step { entry, sources }, positions) in steps.iter().zip(chosen) {
+        for (Step { entry, sources }, [positions, further]) in steps.iter().zip(chosen) {
             let from = Vec::from_iter(sources.iter().map(|&source| grams[source]));
             let rows = if entry.node().is_some_and(|node| node.is_periodic()) { batch } else { held };
-            let columns = ChosenColumns::new(inducing, rows, &inputs, positions);
+            let columns = ChosenColumns::new(inducing, rows, &inputs, positions).with_further(&inputs, further);
+            let copies = terms.iter().find(|(name, _)| *name == entry.name).map(|&(_, copies)| copies);
+            let unit = self.variance_unit(cx).zip(copies).map(|(unit, copies)| unit * copies);
             let forward = |cx: &Context| match &entry.component {
                 Component::Layer(layer) => layer.forward(&from[0], cx),
                 Component::Node(node) => node.forward(&from, &columns, cx),
             };
-            grams.push(cx.scope(&entry.name, |cx| cx.expose(forward(cx))));
+            grams.push(cx.scope(&entry.name, |cx| cx.expose(cx.with_variance_unit(unit, forward))));
         }
         let last = steps.iter().position(|step| self.output.from.contains(&step.entry.name));
         Ok(grams[last.unwrap_or(grams.len() - 1)])
@@ -142,10 +189,11 @@ impl Model {
         if self.every_row || cx.is_sampled() {
             return cx.training_inputs("inducing");
         }
-        // A learned row is of no category that comes as a code.
-        let without_codes = |rows: Var| match inputs.iter().any(InputColumn::is_code) {
+        // A learned row is of no category that comes as a code, and holds no sequence or image.
+        let is_blank = |input: &InputColumn| input.is_code() || input.items().is_some();
+        let without_codes = |rows: Var| match inputs.iter().any(is_blank) {
             true => {
-                Var::from_fn((1, inputs.len()), |_, input| inputs[input].is_code().into()).select(Field::NO_CODE, rows)
+                Var::from_fn((1, inputs.len()), |_, input| is_blank(&inputs[input]).into()).select(Field::NO_CODE, rows)
             }
             false => rows,
         };
@@ -171,17 +219,33 @@ fn within_range(rows: Var, inputs: &[InputColumn]) -> Var {
     row_of(&|input| input.is_continuous().into()).select(clamped, rows)
 }
 
-fn choose_columns(step: &Step<'_>, inputs: &[InputColumn]) -> Result<Vec<usize>, String> {
-    let Some(names) = step.entry.columns() else { return Ok(Vec::new()) };
-    find(names, inputs).map_err(|fault| format!("node `{}`: {fault}", step.entry.name))
+/// The places of the inputs that a node reads, and of those that it reads in a further role.
+fn choose_columns(Step { entry, .. }: &Step<'_>, inputs: &[InputColumn]) -> Result<[Vec<usize>; 2], String> {
+    let Some((node, names)) = entry.node().zip(entry.columns()) else { return Ok(Default::default()) };
+    let located = |fault: String| format!("node `{}`: {fault}", entry.name);
+    let [mut own, further] =
+        [find(names, inputs).map_err(located)?, find(node.further_columns(), inputs).map_err(located)?];
+    if names.is_empty() {
+        let wants_items = node.takes_items() && inputs.iter().any(|input| input.items().is_some());
+        own.extend(
+            (0..inputs.len())
+                .filter(|&at| if wants_items { inputs[at].items().is_some() } else { inputs[at].is_ordinary() }),
+        );
+    }
+    match own.iter().chain(&further).find(|&&at| inputs[at].items().is_some() && !node.takes_items()) {
+        Some(&at) => {
+            Err(located(format!("`{}` holds sequences or images; read it with a `branch`", inputs[at].field())))
+        }
+        None => Ok([own, further]),
+    }
 }
 
 /// How fast the inducing rows move along each input: as fast as every node that reads it allows.
-fn inducing_steps(steps: &[Step<'_>], chosen: &[Vec<usize>], inputs: &[InputColumn]) -> Vec<f64> {
+fn inducing_steps(steps: &[Step<'_>], chosen: &[[Vec<usize>; 2]], inputs: &[InputColumn]) -> Vec<f64> {
     let mut slowest = vec![1.0_f64; inputs.len()];
     for (step, positions) in steps.iter().zip(chosen) {
         let Some(node) = step.entry.node() else { continue };
-        for &position in positions {
+        for &position in positions.iter().flatten() {
             slowest[position] = slowest[position].min(node.inducing_step(&inputs[position])).max(0.0);
         }
     }

@@ -57,7 +57,7 @@ impl Model {
     }
 
     /// Each component, with the number of times that it is added.
-    fn terms(&self) -> Vec<(&str, f64)> {
+    pub(super) fn terms(&self) -> Vec<(&str, f64)> {
         let steps = self.steps().unwrap_or_default();
         let mut copies =
             Vec::from_iter(steps.iter().map(|step| f64::from(self.output.from.contains(&step.entry.name))));

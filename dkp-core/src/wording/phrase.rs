@@ -54,4 +54,6 @@ phrases! {
     TheEdges = "the edges in the data",
     GiveOneInducingCount = "set `inducing` in place of `stages`",
     OptionsDiffer = "these fit options differ",
+    KeepExactMembers = "keep the others alone, with `Fitted::only_exact_members`",
+    NameGraphs = "say which graph each row is in",
 }

@@ -84,8 +84,12 @@ fn contents(folder: &Path) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
     Ok((pictures, others.into_iter().filter(|path| path.is_dir()).collect()))
 }
 
-/// The image, upright and on white, indexed by channel, y and x. A grey one has one channel.
 fn decode(file: &Path) -> Result<Array3<u16>> {
+    Ok(channels_of(upright(file, MAX_IMAGE_VALUES)?))
+}
+
+/// The image in a file, if it has at most this many pixels.
+pub(super) fn upright(file: &Path, most_pixels: usize) -> Result<DynamicImage> {
     let read = |source| crate::bytes::read_up_to(&mut { source }, MAX_FILE_BYTES);
     let bytes = std::fs::File::open(file).and_then(read).map_err(|cause| Error::reading(file, cause))?;
     if is_cut_short(&bytes) {
@@ -95,7 +99,7 @@ fn decode(file: &Path) -> Result<Array3<u16>> {
         .with_guessed_format()
         .map_err(|cause| Error::reading(file, cause))?;
     let mut limits = Limits::default();
-    limits.max_alloc = Some(MAX_FILE_BYTES as u64);
+    limits.max_alloc = Some(MAX_FILE_BYTES.max(8 * most_pixels) as u64);
     reader.limits(limits);
     let corrupt = |cause: image::ImageError| {
         fault(
@@ -108,18 +112,26 @@ fn decode(file: &Path) -> Result<Array3<u16>> {
     };
     let mut decoder = reader.into_decoder().map_err(corrupt)?;
     let (width, height) = decoder.dimensions();
-    check_size(1, [1, height as usize, width as usize]).map_err(|cause| fault(file, cause))?;
+    let pixels = (height as usize).saturating_mul(width as usize);
+    if !(1..=most_pixels).contains(&pixels) {
+        return Err(fault(file, format!("an image has at most {most_pixels} values, not {pixels}; shrink them")));
+    }
     let orientation = decoder.orientation().map_err(corrupt)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(corrupt)?;
     image.apply_orientation(orientation);
+    Ok(image)
+}
+
+/// The image on white, indexed by channel, y and x. A grey one has one channel.
+pub(super) fn channels_of(image: DynamicImage) -> Array3<u16> {
     let image = image.into_rgba16();
     let is_grey = image.pixels().all(|pixel| (pixel[0] == pixel[1] && pixel[1] == pixel[2]) || pixel[3] == 0);
     let size = (if is_grey { 1 } else { 3 }, image.height() as usize, image.width() as usize);
-    Ok(Array3::from_shape_fn(size, |(channel, y, x)| {
+    Array3::from_shape_fn(size, |(channel, y, x)| {
         let pixel = image.get_pixel(x as u32, y as u32);
         let darkness = u32::from(u16::MAX - pixel[channel]) * u32::from(pixel[3]) / u32::from(u16::MAX);
         u16::MAX - darkness as u16
-    }))
+    })
 }
 
 /// A JPEG decoder paints whatever is missing grey, so look for the marker that ends the image after its first scan.

@@ -5,8 +5,10 @@ mod cifar;
 mod folders;
 mod idx;
 mod pixels;
+mod thumbnails;
 mod whiten;
 
+pub(crate) use thumbnails::{Thumbnail, Thumbnails};
 pub use whiten::Whiten;
 
 use crate::dataset::{encode_labels, numbered};

@@ -3,6 +3,8 @@
 use super::cells::{self, Quantity, shortened};
 use super::collect::MAX_CATEGORIES;
 use super::free_text::words_of;
+use super::hold_out::HoldOutReader;
+use super::image::ImageReader;
 use super::row_terms::{TermReader, slots};
 use super::rows::{Record, Typed};
 use super::sequence::SequenceReader;
@@ -50,6 +52,8 @@ struct Known {
     unseen: Unseen,
     /// Whether a category that the model never saw joins its `words`.
     learns: bool,
+    /// Whether it is a column of groups that the table lacks.
+    is_absent: bool,
     missing: usize,
     range: Option<ValueRange>,
     /// How many values have been outside that range, and the first of them.
@@ -84,7 +88,7 @@ impl Known {
 
     fn new(values: Values, words: Option<&[String]>) -> Self {
         let (words, unseen, outside) = (words.map(Words::new), Unseen::default(), Default::default());
-        Self { values, field: None, words, unseen, learns: false, missing: 0, range: None, outside }
+        Self { values, field: None, words, unseen, learns: false, is_absent: false, missing: 0, range: None, outside }
     }
 
     /// As [`Field::encode`] takes it.
@@ -116,7 +120,10 @@ impl Known {
             None if self.field.is_none() => {
                 fault(format!("the model was not trained on the class `{}`", shortened(cell)))
             }
-            None if self.learns && words.len() >= MAX_CATEGORIES => {
+            None if self.learns
+                && words.len() >= MAX_CATEGORIES
+                && !self.field.as_ref().is_some_and(Field::is_group) =>
+            {
                 fault(format!("there are more than {MAX_CATEGORIES} categories; merge the rare ones"))
             }
             None if self.learns => Ok(words.learn(word) as f64),
@@ -148,6 +155,10 @@ impl Known {
             into.push(words.get_or_insert_with(|| (column, words_of(&record.text(column)))).1.contains(word).into());
             return Ok(());
         }
+        if let Some(field) = self.field.as_ref().filter(|_| self.is_absent) {
+            into.push(field.levels() as f64);
+            return Ok(());
+        }
         let value = self.read(table, record)?;
         self.missing += usize::from(value.is_nan());
         if self.range.is_some_and(|range| range.excludes(value)) {
@@ -160,9 +171,14 @@ impl Known {
         Ok(())
     }
 
+    /// A new group, or none, is what the model expects.
+    fn is_group(&self) -> bool {
+        self.field.as_ref().is_some_and(Field::is_group)
+    }
+
     /// Whether some cells were missing, where the model has no input to say so.
     fn has_late_gaps(&self) -> bool {
-        self.missing > 0 && !self.field.as_ref().is_some_and(Field::had_gaps)
+        self.missing > 0 && !self.is_group() && !self.field.as_ref().is_some_and(Field::had_gaps)
     }
 
     /// Makes the field that of these `cells`, if they have categories or gaps that it has no inputs for.
@@ -171,7 +187,11 @@ impl Known {
         let kind = self.words.as_ref().map_or(field.kind().clone(), |words| FieldKind::Categories(words.in_order()));
         if kind != *field.kind() || (self.has_late_gaps() && self.missing < cells.len()) {
             let extended = Field::fit(field.name().to_owned(), kind, &cells.to_vec()).with_local_time(field.is_local());
-            self.field = Some(if field.is_coded() { extended.as_codes() } else { extended });
+            self.field = Some(match field {
+                _ if field.is_group() => extended.as_group(),
+                _ if field.is_coded() => extended.as_codes(),
+                _ => extended,
+            });
         }
     }
 }
@@ -189,6 +209,8 @@ pub struct Blocks {
     fields: Vec<Field>,
     /// With the number of its columns.
     sequence: Option<(SequenceReader, usize)>,
+    image: Option<ImageReader>,
+    hold_out: HoldOutReader,
     /// The next row of data, once it has been read, with the empty rows that are still to come before it.
     ahead: Record,
     waiting: usize,
@@ -205,7 +227,9 @@ impl Blocks {
     #[must_use]
     pub fn keeping_inputs_first(mut self) -> Self {
         let sequence = self.sequence.as_ref().map(|(reader, _)| reader.column);
-        let mut columns = Vec::from_iter(self.inputs.iter().map(|input| input.values.column).chain(sequence));
+        let items = sequence.or(self.image.as_ref().map(|reader| reader.column));
+        let own = self.inputs.iter().filter(|input| !input.is_group());
+        let mut columns = Vec::from_iter(own.map(|input| input.values.column).chain(items));
         columns.dedup();
         self.kept.splice(..0, columns);
         self
@@ -231,6 +255,10 @@ impl Blocks {
                 .with_sequences(std::mem::take(&mut reader.sequences), *length)
                 .written_out();
         }
+        if let Some((field, images)) = self.image.as_mut().map(|reader| reader.take(&self.table)) {
+            self.table.check_size(block.inputs.nrows(), block.inputs.ncols() + field.width())?;
+            block.inputs = Inputs::Whole(block.inputs).followed_by(images).written_out();
+        }
         Ok(Some(block))
     }
 
@@ -240,7 +268,9 @@ impl Blocks {
             self.waiting -= 1;
         } else if !self.table.read(&mut self.ahead)? {
             return Ok(false);
-        } else if self.targets.is_empty() && (!self.fields.is_empty() || self.sequence.is_some()) {
+        } else if self.targets.is_empty()
+            && (!self.fields.is_empty() || self.sequence.is_some() || self.image.is_some())
+        {
             self.waiting = self.table.empty_rows_above(&self.ahead);
         }
         Ok(true)
@@ -258,9 +288,11 @@ impl Blocks {
             let mut words = None;
             self.inputs.iter_mut().try_for_each(|input| input.read_input(table, record, &mut words, &mut inputs))?;
             self.sequence.iter_mut().try_for_each(|(reader, _)| reader.read(table, record))?;
+            self.image.iter_mut().try_for_each(|reader| reader.read(table, record))?;
             let of_row = self.targets.iter_mut().map(|target| target.read_target(table, record));
             let mut of_row = of_row.collect::<Result<Vec<_>>>()?;
             self.terms.read(table, record, &mut of_row)?;
+            self.hold_out.read(table, record, of_row.iter().any(|target| !target.value.is_nan()))?;
             targets.extend(of_row.iter().map(|target| target.value));
             for values in &mut self.side {
                 side.push(if empty.is_some() { 0.0 } else { values.require(table, record)? });
@@ -306,7 +338,7 @@ impl Blocks {
                 ("any of those that it did", "are inferred from the other columns, which widens those rows' intervals")
             }
         };
-        for input in self.inputs.iter().filter(|input| !input.unseen.is_empty()) {
+        for input in self.inputs.iter().filter(|input| !input.unseen.is_empty() && !input.is_group()) {
             let unseen = input.unseen.listed();
             warnings.push(message!(
                 "column `{}` has categories that the model never saw, and takes as {taken_as}: {unseen}",
@@ -345,18 +377,26 @@ impl Table {
             self.find_header_with(&names)?;
         }
         let unnamed = !self.has_header() || (are_positions(&names, schema.targets()) && !self.has_numbers_for_names());
-        let (mut inputs, side) = match self.positions(&names) {
-            Err(_) if unnamed && self.names.len() == names.len() => ((0..names.len()).collect(), Vec::new()),
-            by_name => (by_name?, self.positions(schema.side()).unwrap_or_default()),
+        let (mut inputs, side, group) = match self.positions(&names) {
+            Err(_) if unnamed && self.names.len() == names.len() => ((0..names.len()).collect(), Vec::new(), None),
+            by_name => (
+                by_name?,
+                self.positions(schema.side()).unwrap_or_default(),
+                schema.group().and_then(|field| self.named(field.name())),
+            ),
         };
         let reader = |(_, vocabulary): (_, &dkp_core::Vocabulary)| {
             Some((SequenceReader::of(inputs.pop()?, vocabulary), vocabulary.longest()))
         };
         let sequence = schema.sequence().and_then(reader);
-        let fields = fields[..fields.len() - usize::from(sequence.is_some())].to_vec();
+        let image = schema.image().and_then(|field| Some(ImageReader::new(inputs.pop()?, Some(field))));
+        let fields = fields[..fields.len() - usize::from(sequence.is_some() || image.is_some())].to_vec();
         let column_of: HashMap<&str, usize> = names.iter().map(String::as_str).zip(inputs.iter().copied()).collect();
         let known = |index: usize| {
             let (field, name) = (fields.get(index), fields.get(index).map_or_else(|| &*names[index], Field::column));
+            if field.is_some_and(Field::is_group) {
+                return Known { is_absent: group.is_none(), ..Known::input(&self, group.unwrap_or(0), field, None) };
+            }
             let column = if field.is_some() { column_of[name] } else { inputs[index] };
             let mut input = Known::input(&self, column, field, schema.ranges().input(index));
             input.values.expect_unit(schema.unit(name));
@@ -370,7 +410,22 @@ impl Table {
         let terms = TermReader::new(&self, &offsets).unwrap_or_default();
         let (targets, kept, ahead) = (Vec::new(), Vec::new(), Record::default());
         let is_graph = schema.layout().has_edges();
-        Ok(Blocks { table: self, inputs, targets, side, terms, kept, fields, sequence, ahead, waiting: 0, is_graph })
+        let hold_out = HoldOutReader::default();
+        Ok(Blocks {
+            table: self,
+            inputs,
+            targets,
+            side,
+            terms,
+            kept,
+            fields,
+            sequence,
+            image,
+            hold_out,
+            ahead,
+            waiting: 0,
+            is_graph,
+        })
     }
 
     /// Reads all rows, with the columns and classes of a fitted model, to score it on. The columns
@@ -378,16 +433,22 @@ impl Table {
     ///
     /// The model's columns of weights and of censoring may be absent, which gives a warning.
     pub fn dataset_like(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
-        self.read_like(schema, kept, false)
+        self.read_like(schema, kept, false, HoldOutReader::default())
     }
 
     /// [`dataset_like`](Self::dataset_like), for rows to go on training with. A new category gets an input of its own, and
     /// so do the gaps of a column that had none.
     pub fn dataset_extending(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
-        self.read_like(schema, kept, true)
+        self.read_like(schema, kept, true, HoldOutReader::default())
     }
 
-    fn read_like(mut self, schema: &Schema, kept: &[&str], learns: bool) -> Result<Dataset> {
+    /// [`dataset_extending`](Self::dataset_extending), for the training rows again, with the columns by which they were held out.
+    pub fn dataset_as_fitted(self, schema: &Schema, kept: &[&str]) -> Result<Dataset> {
+        let hold_out = HoldOutReader::new(&self, schema.row_columns())?;
+        self.read_like(schema, kept, true, hold_out)
+    }
+
+    fn read_like(mut self, schema: &Schema, kept: &[&str], learns: bool, hold_out: HoldOutReader) -> Result<Dataset> {
         let mut row_columns = schema.row_columns().clone();
         let [_offset, _exposure, optional @ ..] = slots(&mut row_columns);
         for slot in optional {
@@ -407,7 +468,10 @@ impl Table {
             .iter_mut()
             .zip(schema.targets())
             .for_each(|(target, name)| target.values.expect_unit(schema.unit(name)));
-        let mut blocks = Blocks { targets, terms, ..self.inputs(schema)?.keep(kept)? };
+        if let Some(group) = schema.group().filter(|_| learns) {
+            self.positions(&[group.name().to_owned()])?;
+        }
+        let mut blocks = Blocks { targets, terms, hold_out, ..self.inputs(schema)?.keep(kept)? };
         for input in blocks.inputs.iter_mut().filter(|_| learns) {
             (input.learns, input.range) = (true, None);
         }
@@ -416,8 +480,8 @@ impl Table {
         if learns && !blocks.fields.is_empty() {
             blocks.inputs.iter_mut().zip(all.inputs.columns()).for_each(|(input, cells)| input.extend_field(cells));
             blocks.fields = blocks.inputs.iter().filter_map(|input| input.field.clone()).collect();
-            let sequence = schema.fields().get(blocks.fields.len()).cloned();
-            schema = schema.with_fields(blocks.fields.iter().cloned().chain(sequence).collect());
+            let items = schema.fields().get(blocks.fields.len()).cloned();
+            schema = schema.with_fields(blocks.fields.iter().cloned().chain(items).collect());
         }
         let mut inputs = match &blocks.fields[..] {
             [] => Inputs::Whole(all.inputs),
@@ -426,8 +490,12 @@ impl Table {
         if let Some((reader, length)) = &mut blocks.sequence {
             inputs = inputs.with_sequences(std::mem::take(&mut reader.sequences), *length);
         }
+        if let Some(reader) = &mut blocks.image {
+            inputs = inputs.followed_by(reader.take(&blocks.table).1);
+        }
+        let terms = std::mem::take(&mut blocks.hold_out).add_to(all.terms);
         Ok(Dataset::assemble(inputs, all.targets, all.side, schema)?
-            .with_terms(all.terms)
+            .with_terms(terms)
             .with_origin(all.kept, blocks.warnings()))
     }
 

@@ -275,6 +275,14 @@ impl Collector {
         matches!(self.reader, Reader::Words(_))
     }
 
+    /// The words in the order in which they first came, to which the values refer; `None` for numbers and dates.
+    pub fn words(&self) -> Option<Vec<String>> {
+        let Reader::Words(words) = &self.reader else { return None };
+        let mut in_order = vec![String::new(); words.len()];
+        words.iter().for_each(|(word, &index)| in_order[index].clone_from(word));
+        Some(in_order)
+    }
+
     /// The words in their order, to which the values then refer; `None` for numbers and dates.
     pub fn sort_words(&mut self) -> Option<Vec<String>> {
         let Reader::Words(words) = &mut self.reader else { return None };

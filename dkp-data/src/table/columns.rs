@@ -4,6 +4,7 @@ use super::Table;
 use super::cells::Quantity;
 use super::collect::{Collector, Role};
 use super::hold_out::HoldOutReader;
+use super::image::ImageReader;
 use super::input_columns::InputColumns;
 use super::row_terms::{TermReader, slots};
 use super::rows::Record;
@@ -38,9 +39,11 @@ pub struct Columns {
     classes: Option<bool>,
     levels: Vec<String>,
     sequence: Option<String>,
+    image: Option<String>,
     tokens: Option<TokenKind>,
     row_columns: RowColumns,
     is_on_disk: bool,
+    is_group_an_input: bool,
 }
 
 impl Columns {
@@ -87,6 +90,11 @@ impl Columns {
     /// Reads this column as sequences of tokens, such as text, DNA or SMILES. A FASTA file needs no such name.
     pub fn sequence(self, column: impl ToString) -> Self {
         Self { sequence: Some(column.to_string()), ..self }
+    }
+
+    /// Reads this column as the paths of PNG or JPEG files, from the table's own folder; see [`Dataset::with_images`].
+    pub fn image(self, column: impl ToString) -> Self {
+        Self { image: Some(column.to_string()), ..self }
     }
 
     /// Says what the sequences are cut into. By default that is words if most have spaces, and otherwise characters.
@@ -143,6 +151,11 @@ impl Columns {
         self
     }
 
+    /// Says whether the column of [groups](Self::group) stays an input, as it does if the features name it.
+    pub fn group_as_input(self, is_group_an_input: bool) -> Self {
+        Self { is_group_an_input, ..self }
+    }
+
     /// Makes held-out rows the latest by this column of numbers or dates; see [`Dataset::with_order`]. It stays an input.
     pub fn order_by(mut self, column: impl ToString) -> Self {
         self.row_columns.order_by = Some(column.to_string());
@@ -176,9 +189,18 @@ impl Table {
             return Err(self
                 .error(message!("no column is read as sequences, so there are no tokens; {}", Phrase::NameSequence)));
         }
-        let (inputs, mut targets) = self.collectors(columns, sequence_column)?;
+        let image_column = columns.image.as_ref().map(|name| self.find(name)).transpose()?;
+        if image_column.is_some() && sequence.is_some() {
+            return Err(self.error("a model takes a column of sequences or one of images, not both; leave out one"));
+        }
+        let (inputs, mut targets) = self.collectors(columns, sequence_column.or(image_column))?;
         let units = inputs.iter().chain(&targets).filter_map(|column| column.unit(&self)).collect();
-        let mut inputs = InputColumns::new(inputs, sequence, storage.clone());
+        let mut inputs = InputColumns::new(
+            inputs,
+            sequence,
+            image_column.map(|column| ImageReader::new(column, None)),
+            storage.clone(),
+        );
         let mut side: Vec<_> = self
             .find_all(&columns.side)?
             .into_iter()
@@ -276,21 +298,21 @@ impl Table {
         }
     }
 
-    /// Those of the inputs, and those of the targets.
-    fn collectors(&self, columns: &Columns, sequence: Option<usize>) -> Result<(Vec<Collector>, Vec<Collector>)> {
+    /// Those of the inputs, and those of the targets. `items` is any column of sequences or of images.
+    fn collectors(&self, columns: &Columns, items: Option<usize>) -> Result<(Vec<Collector>, Vec<Collector>)> {
         let mut taken = vec![false; self.names.len()];
         let Columns { targets, features, ignored, side, kept, .. } = columns;
         let terms: Vec<String> = slots(&mut columns.row_columns.clone()).into_iter().filter_map(Option::take).collect();
-        let chosen = Vec::from_iter(self.find_all(features)?.into_iter().filter(|&column| Some(column) != sequence));
+        let chosen = Vec::from_iter(self.find_all(features)?.into_iter().filter(|&column| Some(column) != items));
         let named = self.find_all(&[&targets[..], ignored, side, kept, &terms].concat())?;
-        for column in named.into_iter().chain(chosen.iter().copied()).chain(sequence) {
+        for column in named.into_iter().chain(chosen.iter().copied()).chain(items) {
             if std::mem::replace(&mut taken[column], true) {
                 return Err(
                     self.error(format!("column `{}` is named twice; give each column one role", self.names[column]))
                 );
             }
         }
-        if let Some(group) = &columns.row_columns.group {
+        if let Some(group) = columns.row_columns.group.as_ref().filter(|_| !columns.is_group_an_input) {
             taken[self.find(group)?] = true;
         }
         // The titles of FASTA tell of a sequence and of its measurement alike, so none is an input unless it is named.
@@ -299,7 +321,7 @@ impl Table {
         } else {
             (chosen, Role::Input)
         };
-        if (inputs.is_empty() && sequence.is_none()) || targets.is_empty() {
+        if (inputs.is_empty() && items.is_none()) || targets.is_empty() {
             return Err(self.error(message!(
                 "training needs at least one input column and one target column (read as {})",
                 self.form()

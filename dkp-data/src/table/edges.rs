@@ -1,10 +1,10 @@
 //! A table of edges between named nodes.
 
-use super::Format;
 use super::cells::{self, shortened};
 use super::rows::Record;
+use super::{Format, Table};
 use dkp_core::{Adjacency, Error, Result};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 const MAX_EDGES: usize = 1 << 28;
@@ -13,44 +13,63 @@ impl Format {
     /// Reads a table of two columns, in which each row joins two of the nodes named in `ids`. Its first row is a header
     /// if it names no node and holds no number.
     pub fn edges(&self, path: impl AsRef<Path>, ids: &[String]) -> Result<Adjacency> {
-        let key = |id: &str| cells::word(id).unwrap_or_else(|| id.to_owned());
+        self.clone().header(false).open(path)?.edges(ids, None)
+    }
+}
+
+impl Table {
+    /// Reads its rows as [`Format::edges`] does. If the nodes are in several `graphs`, which has each one's label, a row may start with
+    /// its graph's. Each graph can then name its nodes afresh.
+    pub fn edges(mut self, ids: &[String], graphs: Option<&[String]>) -> Result<Adjacency> {
+        self.footer.ignore_sums();
+        let width = self.names.len();
+        let by_graph = graphs.filter(|_| width == 3);
+        if width != 2 && by_graph.is_none() {
+            let columns = if graphs.is_some() { "two columns, or three with the graph first" } else { "two columns" };
+            return Err(
+                self.error(format!("an edge list has {columns}, not {width}; edges have no weights or other data"))
+            );
+        }
         let mut nodes = HashMap::with_capacity(ids.len());
         for (node, id) in ids.iter().enumerate() {
-            if let Some(first) = nodes.insert(key(id), node) {
+            let graph = by_graph.and_then(|graphs| graphs.get(node)).map_or(String::new(), |graph| key(graph));
+            if let Some(first) = nodes.insert((graph, key(id)), node) {
                 let (first, second, id) = (first + 1, node + 1, shortened(id));
+                let other_way = if graphs.is_some() && width == 2 { ", or start each edge with its graph" } else { "" };
                 return Err(Error::Data(format!(
-                    "nodes {first} and {second} both have the id `{id}`; give each its own"
+                    "nodes {first} and {second} both have the id `{id}`; give each its own{other_way}"
                 )));
             }
         }
-        let mut table = self.clone().header(false).open(path)?;
-        table.footer.ignore_sums();
-        if table.names.len() != 2 {
-            let found = table.names.len();
-            return Err(
-                table.error(format!("an edge list has two columns, not {found}; edges have no weights or other data"))
-            );
-        }
+        let labels: HashSet<&String> = nodes.keys().map(|(graph, _)| graph).collect();
         let (mut record, mut edges, mut is_first) = (Record::default(), Vec::new(), true);
-        while table.read(&mut record)? {
-            let ends = [0, 1].map(|column| nodes.get(&key(&record.text(column))).copied());
+        while self.read(&mut record)? {
+            let graph = if by_graph.is_some() { key(&record.text(0)) } else { String::new() };
+            let ends =
+                [width - 2, width - 1].map(|column| nodes.get(&(graph.clone(), key(&record.text(column)))).copied());
             let may_be_header =
-                std::mem::take(&mut is_first) && !(0..2).any(|column| cells::is_number(&record.text(column)));
-            match ends {
-                _ if edges.len() == MAX_EDGES => {
-                    return Err(table.error(format!("a graph has at most {MAX_EDGES} edges")));
+                std::mem::take(&mut is_first) && !(0..width).any(|column| cells::is_number(&record.text(column)));
+            let fault = match ends {
+                _ if edges.len() == MAX_EDGES => format!("a graph has at most {MAX_EDGES} edges"),
+                [Some(from), Some(to)] => {
+                    edges.push((from, to));
+                    continue;
                 }
-                [Some(from), Some(to)] => edges.push((from, to)),
-                [None, None] if may_be_header => {}
+                [None, None] if may_be_header && !(by_graph.is_some() && labels.contains(&graph)) => continue,
+                _ if !labels.contains(&graph) => {
+                    format!("the graph `{}` has no rows; add its nodes, or remove its edges", shortened(&graph))
+                }
                 [from, _] => {
-                    let id = shortened(&record.text(usize::from(from.is_some())));
-                    return Err(table.line_error(
-                        record.line,
-                        format!("no node has the id `{id}`; add the node, or remove the edge"),
-                    ));
+                    let id = shortened(&record.text(width - 2 + usize::from(from.is_some())));
+                    format!("no node has the id `{id}`; add the node, or remove the edge")
                 }
-            }
+            };
+            return Err(self.line_error(record.line, fault));
         }
         Adjacency::new(ids.len(), edges)
     }
+}
+
+fn key(id: &str) -> String {
+    cells::word(id).unwrap_or_else(|| id.to_owned())
 }

@@ -99,10 +99,12 @@ impl Format {
     /// A folder is one table of all the Parquet files under it.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Table> {
         let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
-        if path.is_dir() {
-            return Table::of_rows(rows::open_folder(path).map_err(|fault| located(&name, fault))?, name, self);
-        }
-        Table::new(Source::open(path)?, name, self)
+        let table = if path.is_dir() {
+            Table::of_rows(rows::open_folder(path).map_err(|fault| located(&name, fault))?, name, self)
+        } else {
+            Table::new(Source::open(path)?, name, self)
+        }?;
+        Ok(Table { pictures: super::image::Pictures::InFolder(path.parent().unwrap_or(path).to_owned()), ..table })
     }
 
     /// [`open`](Self::open), for any source of bytes; `name` stands for it in errors.

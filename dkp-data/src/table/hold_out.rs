@@ -7,9 +7,16 @@ use crate::row_terms::RowTerms;
 use dkp_core::{Result, RowColumns};
 use ndarray::Array1;
 
+#[derive(Default)]
 pub(super) struct HoldOutReader {
     group: Option<Collector>,
     order: Option<Collector>,
+}
+
+impl std::fmt::Debug for HoldOutReader {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HoldOutReader").finish_non_exhaustive()
+    }
 }
 
 impl HoldOutReader {
@@ -42,7 +49,8 @@ impl HoldOutReader {
     }
 
     pub fn add_to(self, terms: RowTerms) -> RowTerms {
+        let group_labels = self.group.as_ref().and_then(Collector::words).map(Into::into);
         let [groups, order] = [self.group, self.order].map(|collector| Some(Array1::from(collector?.values)));
-        RowTerms { groups, order, ..terms }
+        RowTerms { groups, group_labels, order, ..terms }
     }
 }

@@ -1,6 +1,7 @@
 //! Gathers a table's input columns, leaves out those that say nothing, and turns the others into inputs.
 
 use super::collect::Collector;
+use super::image::ImageReader;
 use super::rows::Record;
 use super::sequence::SequenceReader;
 use super::{Table, listed};
@@ -17,6 +18,7 @@ const PIECE_VALUES: usize = if cfg!(test) { 1 << 7 } else { 1 << 20 };
 pub(super) struct InputColumns {
     collectors: Vec<Collector>,
     sequence: Option<SequenceReader>,
+    image: Option<ImageReader>,
     storage: Storage,
     /// How many rows are set aside at a time. In memory, they never are.
     piece_rows: usize,
@@ -24,9 +26,14 @@ pub(super) struct InputColumns {
 }
 
 impl InputColumns {
-    pub fn new(collectors: Vec<Collector>, sequence: Option<SequenceReader>, storage: Storage) -> Self {
+    pub fn new(
+        collectors: Vec<Collector>,
+        sequence: Option<SequenceReader>,
+        image: Option<ImageReader>,
+        storage: Storage,
+    ) -> Self {
         let piece_rows = if storage.is_on_disk() { PIECE_VALUES.div_ceil(collectors.len().max(1)) } else { usize::MAX };
-        Self { collectors, sequence, storage, piece_rows, rows: 0 }
+        Self { collectors, sequence, image, storage, piece_rows, rows: 0 }
     }
 
     /// How many cells of each row stay in memory.
@@ -37,6 +44,7 @@ impl InputColumns {
     pub fn read(&mut self, table: &Table, record: &Record) -> Result<()> {
         self.collectors.iter_mut().try_for_each(|input| input.read(table, record))?;
         self.sequence.iter_mut().try_for_each(|sequence| sequence.read(table, record))?;
+        self.image.iter_mut().try_for_each(|image| image.read(table, record))?;
         self.rows += 1;
         if self.rows.is_multiple_of(self.piece_rows) {
             self.collectors.iter_mut().for_each(|input| input.set_aside(&self.storage, self.piece_rows));
@@ -49,7 +57,7 @@ impl InputColumns {
     pub fn encode(mut self, table: &mut Table) -> Result<(Vec<Field>, Inputs)> {
         let mut fields = self.keep_useful(table);
         self.storage.check()?;
-        if fields.is_empty() && self.sequence.is_none() {
+        if fields.is_empty() && self.sequence.is_none() && self.image.is_none() {
             let (features, sequence) = (Phrase::NameFeatures, Phrase::NameSequence);
             return Err(
                 table.error(message!("every input column is empty or an identifier; {features}, or {sequence}"))
@@ -64,6 +72,10 @@ impl InputColumns {
             drop(columns);
             Inputs::of_cells(cells, &fields)
         };
+        if let Some((field, images)) = self.image.map(|mut image| image.take(table)) {
+            fields.push(field);
+            return Ok((fields, inputs.followed_by(images)));
+        }
         let Some(sequence) = self.sequence else { return Ok((fields, inputs)) };
         table.notes.extend(sequence.warnings(table));
         let field = sequence.field(table);

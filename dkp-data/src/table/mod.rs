@@ -11,8 +11,10 @@ mod format;
 mod frame;
 mod free_text;
 mod hold_out;
+mod image;
 mod input_columns;
 mod kind;
+mod numeric;
 mod row_terms;
 mod rows;
 mod sequence;
@@ -22,6 +24,7 @@ mod words;
 pub use blocks::{Block, Blocks};
 pub use columns::Columns;
 pub use format::{Delimiter, Format};
+pub use numeric::NumericColumns;
 pub(crate) use rows::holds_table;
 pub use rows::in_memory::ColumnCells;
 
@@ -45,6 +48,8 @@ const FEWEST_PREVIEW_ROWS: usize = 30;
 /// [`Format`] opens one with some of its form given.
 pub struct Table {
     name: String,
+    /// Where the images that its cells name are.
+    pictures: image::Pictures,
     format: Format,
     rows: Box<dyn Rows>,
     preview: VecDeque<Record>,
@@ -72,8 +77,8 @@ impl Table {
     /// The table with these named columns, for which `name` stands in errors.
     pub fn of_columns(name: &str, columns: Vec<(String, ColumnCells)>) -> Result<Self> {
         let (names, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
-        if let Some(other) = (0..names.len()).find(|&column| columns[column].len() != columns[0].len()) {
-            let [first, other] = [0, other].map(|column| format!("{} in `{}`", columns[column].len(), names[column]));
+        if let Some(other) = (0..names.len()).find(|&column| columns[column].count() != columns[0].count()) {
+            let [first, other] = [0, other].map(|column| format!("{} in `{}`", columns[column].count(), names[column]));
             return Err(Error::Data(format!("{name}: the rows number {first}, but {other}; make them as many")));
         }
         Self::of_rows(Box::new(rows::in_memory::InMemory { names, columns, done: 0 }), name.to_owned(), &Format::new())
@@ -86,6 +91,7 @@ impl Table {
     fn of_rows(rows: Box<dyn Rows>, name: String, format: &Format) -> Result<Self> {
         let mut table = Self {
             name,
+            pictures: image::Pictures::InFolder(Default::default()),
             format: format.clone(),
             notes: rows.notes(),
             rows,

@@ -3,7 +3,9 @@
 use crate::rows::terms::{BOUND_COLUMNS, censoring, totals};
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::wording::{Phrase, short_name};
-use dkp_core::{BatchSource, Error, Likelihood, Result, Schema, TargetKind, Var, limits, message};
+use dkp_core::{
+    BatchSource, Error, Likelihood, Model, Result, Schema, TargetKind, TargetScaling, Var, limits, message,
+};
 use ndarray::{Array1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +26,8 @@ pub(crate) struct Encoding {
 
 impl Encoding {
     /// Scales the targets on these rows, and checks that the likelihood suits them.
-    pub fn fit(likelihood: &dyn Likelihood, data: &dyn BatchSource) -> Result<Self> {
+    pub fn fit(model: &Model, data: &dyn BatchSource) -> Result<Self> {
+        let (likelihood, scaling) = (model.likelihood(), model.target_scaling());
         let mut encoding = Self::identity(likelihood.targets(), Self::columns(likelihood, data.schema())?);
         encoding.check(data, data.schema())?;
         if let Some((levels, classes)) = likelihood.ordered_levels().zip(data.schema().classes()) {
@@ -34,18 +37,22 @@ impl Encoding {
         let offsets = data.row_offsets();
         if let Some(offsets) = offsets {
             let of_scored = |row: usize| targets.row(row).iter().any(|y| !y.is_nan()).then(|| offsets[row]);
-            encoding.mean_row_offset = Some(moments(data, of_scored).map_or(0.0, |(mean, ..)| mean));
+            let centred = moments(data, of_scored).filter(|_| scaling == TargetScaling::Standardised);
+            encoding.mean_row_offset = Some(centred.map_or(0.0, |(mean, ..)| mean));
         }
 
         for (col, name) in data.schema().targets().iter().enumerate() {
             let unfit = |fault: &str| Error::Data(format!("column `{name}`: {fault}, so it cannot be a target"));
             let target = |row: usize| Some(targets[[row, col]]).filter(|y| !y.is_nan());
             match encoding.kind {
+                _ if scaling == TargetScaling::AsGiven => {}
                 TargetKind::Real => {
                     let residual = |row| Some(target(row)? - offsets.map_or(0.0, |all| encoding.centred(all[row])));
                     let (mean, sd, rows) = moments(data, residual).ok_or_else(|| unfit("every value is missing"))?;
-                    encoding.offsets[col] = mean;
-                    encoding.scales[col] = if sd > 0.0 { sd } else { scale_of_constant(mean, rows) };
+                    let (offset, spread) =
+                        if scaling == TargetScaling::Uncentred { (0.0, mean.hypot(sd)) } else { (mean, sd) };
+                    encoding.offsets[col] = offset;
+                    encoding.scales[col] = if spread > 0.0 { spread } else { scale_of_constant(mean, rows) };
                 }
                 TargetKind::Positive | TargetKind::NonNegative => {
                     let logarithm = |row| target(row).filter(|&y| y > 0.0).map(f64::ln);

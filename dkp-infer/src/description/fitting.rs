@@ -38,13 +38,14 @@ impl Description {
                 field.name()
             )));
         }
-        let encoding = Encoding::fit(model.likelihood(), data)?;
+        let encoding = Encoding::fit(model, data)?;
         let (columns, schema) =
             if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
         let jitter = if precision.is_double() { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
         let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), 0)
             .with_layout(schema.layout())
             .with_columns(columns)
+            .with_input_scales(&schema)
             .with_jitter(model.jitter().unwrap_or(jitter))
             .with_target_scales(encoding.scales.clone())
             .with_target_offsets(encoding.offsets.clone());
@@ -116,14 +117,28 @@ impl Description {
                 conditioning.most_rows
             )));
         }
-        let room =
-            (conditioning.most_values / self.signature.inputs().max(LEAST_ROW_VALUES)).max(conditioning.most_rows + 1);
-        let rows = &order[..counted.min(room)];
+        let rows = &order[..counted.min(self.room())];
         let bytes = rows.len().saturating_mul(self.signature.inputs() + self.signature.targets()) * size_of::<f64>();
         Need { work: "keeping the rows", bytes, threads: 0, remedy: "lower the read-out's `most_values`".into() }
             .check()?;
         self.kept = Some(KeptRows::gather(self.columns(), data, rows));
         Ok(self)
+    }
+
+    /// The most rows that it can keep.
+    pub(crate) fn room(&self) -> usize {
+        let width = self.signature.inputs().max(LEAST_ROW_VALUES);
+        self.model.conditioning().map_or(0, |it| (it.most_values / width).max(it.most_rows + 1))
+    }
+
+    /// These rows of `data`, as the model would keep them.
+    pub(crate) fn gathered(&self, data: &dyn BatchSource, rows: &[usize]) -> KeptRows {
+        KeptRows::gather(self.columns(), data, rows)
+    }
+
+    /// The `earlier` rows and then the `later`, with no sites.
+    pub(crate) fn joined(&self, earlier: &KeptRows, later: &KeptRows) -> KeptRows {
+        KeptRows::join(self.columns(), [earlier, later])
     }
 
     /// The training rows for which the model has no room, in lots that each take a fraction of what it keeps.

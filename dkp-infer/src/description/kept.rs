@@ -142,14 +142,32 @@ impl KeptRows {
                 kept[last] = bounds.is_some().into();
             }
         }
-        Self {
-            layout,
-            sites: Arc::new(Array2::zeros((rows.len(), 0))),
-            table: Arc::new(table),
-            are_settled: false,
-            summary: None,
-            outline: None,
+        Self::without_sites(layout, table)
+    }
+
+    /// Some rows after others, with the parts that either have.
+    pub(super) fn join(columns: Columns<'_>, both: [&Self; 2]) -> Self {
+        let either_has = |part: fn(&Layout) -> &Range<usize>| both.iter().any(|rows| !part(&rows.layout).is_empty());
+        let layout = Layout::new(columns, either_has(|it| &it.bounds), either_has(|it| &it.relative));
+        let mut table = Array2::zeros((both[0].count() + both[1].count(), layout.relative.end));
+        table.slice_mut(s![.., layout.relative.clone()]).fill(1.0);
+        for (column, unbounded) in layout.bounds.clone().zip(columns.encoding.encode_bounds(None)) {
+            table.column_mut(column).fill(unbounded);
         }
+        for (rows, start) in both.into_iter().zip([0, both[0].count()]) {
+            let own = &rows.layout;
+            for (from, to) in [(0..own.bounds.end, 0), (own.relative.clone(), layout.relative.start)] {
+                table
+                    .slice_mut(s![start..start + rows.count(), to..to + from.len()])
+                    .assign(&rows.table.slice(s![.., from]));
+            }
+        }
+        Self::without_sites(layout, table)
+    }
+
+    fn without_sites(layout: Layout, table: Array2<f64>) -> Self {
+        let sites = Arc::new(Array2::zeros((table.nrows(), 0)));
+        Self { layout, sites, table: Arc::new(table), are_settled: false, summary: None, outline: None }
     }
 
     /// Puts together the rows that a file holds, if they suit a model of `width` latent functions.

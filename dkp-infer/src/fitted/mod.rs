@@ -1,5 +1,6 @@
 //! A fitted model: a weighted mixture of one or more models with their posteriors, and how its fit went.
 
+mod conditioning;
 pub(crate) mod convergence;
 pub(crate) mod mixture;
 mod prior;

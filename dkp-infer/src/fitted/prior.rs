@@ -7,7 +7,7 @@ use crate::description::encoding::Encoding;
 use crate::posterior::built_in::Learned;
 use crate::predict::member::Member;
 use dkp_core::engine::{Signature, StartRows};
-use dkp_core::{Error, Model, Result, Schema, TargetKind, limits};
+use dkp_core::{BatchSource, Error, Model, Parameters, Precision, Result, Schema, TargetKind, limits};
 use ndarray::Array2;
 
 impl Sampler {
@@ -53,12 +53,37 @@ impl Sampler {
             signature,
             Encoding::identity(kind, targets),
         );
+        Ok(Self::unconditioned(description, parameters))
+    }
+
+    /// The prior of the model that would be fitted to `data`, which gives it its columns and its scales but is no evidence. Its
+    /// [`targets`](Self::targets) are prior predictive draws, in the user's units.
+    pub fn prior_for(model: &Model, data: &dyn BatchSource) -> Result<Self> {
+        let description = Description::new(model, data, Precision::F64, 0)?;
+        let parameters = description.starts(data)?;
+        Ok(Self::unconditioned(description, parameters))
+    }
+
+    fn unconditioned(description: Description, parameters: Parameters) -> Self {
         let starts = Some(parameters.clone());
         // A prior conditions on no rows, whatever its read-out.
+        let description = Description { kept: None, ..description };
         let member = Member { description, posterior: Box::new(Learned { parameters }), options: Default::default() };
         let mut sampler = Fitted::of(member).sampler().ignoring_posterior();
         sampler.starts = starts;
-        Ok(sampler)
+        sampler
+    }
+}
+
+impl Fitted {
+    /// Draws from the prior of its leading member. Each parameter that has a prior is drawn from that, and the others stand as they were fitted.
+    pub fn prior_sampler(&self) -> Result<Sampler> {
+        if self.signature().sampled().is_some() || self.parameters().raw_draws().next().is_some() {
+            return Err(Error::Model(
+                "this model is a set of draws, with no one value of a parameter; use `Sampler::prior_for`".into(),
+            ));
+        }
+        Ok(Sampler::unconditioned(self.description().clone(), self.parameters().clone()))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::predict::tally::Tally;
 use crate::predict::truth::Truth;
 use crate::rows::subset::inputs_of;
 use crate::rows::terms;
-use dkp_core::{Adjacency, BatchSource, Error, Model, Result};
+use dkp_core::{Adjacency, BatchSource, Error, Model, ParameterSummary, Result};
 use ndarray::{Array2, ArrayView2, AsArray, Axis, Ix2, s};
 use std::collections::HashSet;
 
@@ -51,6 +51,12 @@ impl Fitted {
     /// the first of them are in the targets' units.
     pub fn predict_latent<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Prediction> {
         self.mixed(&|_| Ok(Quantity::Latent), x.into(), RowData::new())
+    }
+
+    /// Each parameter of its leading member that is a scalar or a short row, in the user's units where it has any. One that was sampled, or
+    /// that is variational, has an interval that holds `level` of its posterior.
+    pub fn parameter_summary(&self, level: f64) -> Result<Vec<ParameterSummary>> {
+        self.model().trace(self.signature())?.summaries(self.parameters(), level)
     }
 
     /// Those of all members, and of the specialists'.

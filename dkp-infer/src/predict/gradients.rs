@@ -49,8 +49,7 @@ impl InputGradients {
     /// Those of one member at the rows `x`, with the means of its functions there.
     pub(crate) fn of(member: &Member, predictors: &Predictors, x: ArrayView2<'_, f64>) -> Result<(Self, Array2<f64>)> {
         let (Member { description, options, .. }, parameters) = (member, member.parameters());
-        let layout = description.signature.layout();
-        if layout != dkp_core::Layout::Points {
+        if !description.schema.is_plain_table() {
             return Err(Error::Model(
                 "input gradients are for tables, not for images or graphs, nor for sequences".into(),
             ));

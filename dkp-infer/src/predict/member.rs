@@ -21,7 +21,10 @@ pub(crate) struct Member {
 impl Member {
     /// Completes the description with what the posterior holds.
     pub fn new(mut description: Description, posterior: Box<dyn Posterior>) -> Result<Self> {
-        description.signature = description.signature.with_draws(posterior.parameters().raw_draws().next().is_some());
+        description.signature = description
+            .signature
+            .with_draws(posterior.parameters().raw_draws().next().is_some())
+            .with_input_scales(&description.schema);
         description.kept = posterior.kept_rows().cloned();
         if description.kept.is_some() != description.model.conditioning().is_some() {
             return Err(mismatch());

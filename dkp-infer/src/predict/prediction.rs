@@ -2,7 +2,10 @@
 
 use super::parts::{Part, Parts};
 use dkp_core::{Error, Result};
-use ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
+use ndarray::{Array1, Array2, Array3, ArrayView2, AsArray, Axis, Ix2};
+use rand::distr::Open01;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 /// For each row and target, a mixture over the model's draws, in the user's units; or for each row, the probability of
 /// each class. Results have a row for each input row and a column for each target or class.
@@ -227,6 +230,18 @@ impl Prediction {
                 class.unwrap_or(probabilities.ncols() - 1) as f64
             }),
         }
+    }
+
+    /// Random values, indexed by draw, row and target. Each row is drawn by itself; a [`Sampler`](crate::Sampler) draws them together.
+    pub fn draws(&self, count: usize, seed: u64) -> Array3<f64> {
+        let mut generator = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let shape = (self.rows(), if self.probabilities().is_some() { 1 } else { self.0.dim().1 });
+        let mut draws = Array3::from_shape_simple_fn((count, shape.0, shape.1), || generator.sample(Open01));
+        for mut shares in draws.outer_iter_mut() {
+            let values = self.at_shares(|at| shares[at]);
+            shares.assign(&values);
+        }
+        draws
     }
 
     /// The central interval that holds `level` of the probability, such as 0.95.

@@ -1,6 +1,6 @@
 //! The input layer for tables.
 
-use dkp_core::{ApproxPosterior, Constraint, Context, Gram, Input, LayerPrior, Layout, RandomGram, Var, limits};
+use dkp_core::{ApproxPosterior, Constraint, Context, Gram, Input, LayerPrior, RandomGram, Var, limits};
 use serde::{Deserialize, Serialize};
 
 /// G₀ = X̃ Ω X̃ᵀ / N₀, where X̃ is the N₀ input columns, each divided by its own learned lengthscale.
@@ -67,21 +67,20 @@ impl Ard {
 #[typetag::serde(name = "ard")]
 impl Input for Ard {
     fn forward(&self, batch: Var, cx: &Context) -> Gram {
-        let (columns, layout) = (batch.cols(), cx.signature().layout());
+        let columns = batch.cols();
         let inducing = if self.every_row || cx.is_sampled() {
             cx.training_inputs("inducing")
         } else {
             let count = cx.size("inducing", self.inducing, limits::INDUCING);
             cx.parameter("inducing", Constraint::Real, cx.start_inputs(count))
         };
+        cx.set_units("lengthscales", cx.signature().input_units());
         let scaled = scaled_features(columns, self.lengthscale, self.warped, cx);
         let root = self.metric.as_ref().map(|metric| {
             cx.scope("metric", |cx| metric.draw(Var::identity(columns), Var::identity(columns), cx).factor())
         });
         let features = |points: Var| root.map_or(scaled(points), |root| scaled(points).dot(root));
-        // An image is just a long row here, but nodes stay nodes.
-        let layout = if layout == Layout::Graph { layout } else { Layout::Points };
-        Gram::from_features(features(inducing), features(batch), cx).with_layout(layout)
+        Gram::from_features(features(inducing), features(batch), cx).with_layout(cx.layout_of_rows())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The input layer for wide, sparse rows such as word counts.
 
-use dkp_core::{Constraint, Context, Gram, Input, Layout, Var, limits};
+use dkp_core::{Constraint, Context, Gram, Input, Var, limits};
 
 dkp_core::settings! {
     /// G₀ = x·y / (|x| |y|): the cosines between the rows, and zero for a row of zeros.
@@ -33,9 +33,8 @@ impl Input for Directions {
         // The rows are scaled after the product, where they are far narrower.
         let (inducing, scale) = (inducing * inverse_length(inducing), inverse_length(batch));
         let raw = Gram::from_features(inducing, batch, cx);
-        let layout = if cx.signature().layout() == Layout::Graph { Layout::Graph } else { Layout::Points };
         Gram::new(raw.ii(), raw.ti() * scale, raw.tt() * scale.square())
             .with_joint(raw.joint().map(|block| block * scale * scale.t()))
-            .with_layout(layout)
+            .with_layout(cx.layout_of_rows())
     }
 }

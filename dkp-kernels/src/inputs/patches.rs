@@ -20,7 +20,7 @@ dkp_core::settings! {
 #[typetag::serde(name = "patches")]
 impl Input for Patches {
     fn forward(&self, batch: Var, cx: &Context) -> Gram {
-        let layout = cx.signature().layout();
+        let layout = cx.layout();
         let positions = if let Layout::Image { height, width } = layout { height.saturating_mul(width) } else { 0 };
         let are_images = positions > 0 && batch.cols().is_multiple_of(positions);
         if !cx.require(are_images, "patches are cut from images, which these data are not; use the `ard` input") {

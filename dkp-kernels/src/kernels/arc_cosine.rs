@@ -23,6 +23,6 @@ impl Kernel for ArcCosine {
             1 => cosine.with_slope((1.0 - cosine.square()).sqrt() + rest * cosine, rest) * pair.norm(),
             other => Var::invalid(format!("`order` must be 0 or 1, not {other}")),
         };
-        unscaled * (cx.positive("variance", self.variance) / PI)
+        unscaled * (cx.variance(self.variance) / PI)
     }
 }

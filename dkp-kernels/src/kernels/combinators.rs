@@ -70,14 +70,17 @@ impl Kernel for Sum {
 #[typetag::serde(name = "product")]
 impl Kernel for Product {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        parts("factors", &self.factors, pair, cx).into_iter().fold(Var::scalar(1.0), |product, factor| product * factor)
+        // Only the product of their variances would have units.
+        cx.without_units(|cx| parts("factors", &self.factors, pair, cx))
+            .into_iter()
+            .fold(Var::scalar(1.0), |product, factor| product * factor)
     }
 }
 
 #[typetag::serde(name = "scaled")]
 impl Kernel for Scaled {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        cx.scope("kernel", |cx| self.kernel.eval(pair, cx)) * cx.positive("variance", self.variance)
+        cx.without_units(|cx| cx.scope("kernel", |cx| self.kernel.eval(pair, cx))) * cx.variance(self.variance)
     }
 
     fn is_linear(&self) -> bool {

@@ -13,6 +13,6 @@ dkp_core::settings! {
 #[typetag::serde(name = "constant")]
 impl Kernel for Constant {
     fn eval(&self, _pair: &Pair, cx: &Context) -> Var {
-        cx.positive("variance", self.variance)
+        cx.variance(self.variance)
     }
 }

@@ -16,6 +16,6 @@ impl Kernel for Erf {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let [left, right] = [pair.xx(), pair.yy()].map(|square| (square + 0.5).sqrt());
         let sine = (pair.xy() / left / right).guard(-1.0, 1.0);
-        sine.asin() * (cx.positive("variance", self.variance) * FRAC_2_PI)
+        sine.asin() * (cx.variance(self.variance) * FRAC_2_PI)
     }
 }

@@ -13,7 +13,7 @@ dkp_core::settings! {
 #[typetag::serde(name = "linear")]
 impl Kernel for Linear {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        pair.xy() * cx.positive("variance", self.variance)
+        pair.xy() * cx.variance(self.variance)
     }
 
     fn is_linear(&self) -> bool {

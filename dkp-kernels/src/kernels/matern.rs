@@ -20,7 +20,7 @@ dkp_core::settings! {
 impl Kernel for Matern {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let rate = 2.0 * self.smoothness / cx.positive("lengthscale", self.lengthscale).square();
-        let (squared, variance) = (pair.sq_dist() * rate, cx.positive("variance", self.variance));
+        let (squared, variance) = (pair.sq_dist() * rate, cx.variance(self.variance));
         let r = squared.sqrt();
         let decay = (-r).exp();
         // As a function of r², the slope needs no division and nothing stored but itself.

@@ -16,6 +16,6 @@ dkp_core::settings! {
 impl Kernel for NormalisedGaussian {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let rate = 1.0 / cx.positive("lengthscale", self.lengthscale).square();
-        pair.norm() * (pair.cosine() * rate + (cx.positive("variance", self.variance).ln() - rate)).exp()
+        pair.norm() * (pair.cosine() * rate + (cx.variance(self.variance).ln() - rate)).exp()
     }
 }

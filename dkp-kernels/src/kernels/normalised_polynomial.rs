@@ -21,7 +21,7 @@ dkp_core::settings! {
 impl Kernel for NormalisedPolynomial {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let (degree, offset) = (cx.size("degree", self.degree, 32) as i32, cx.positive("offset", self.offset));
-        let scale = cx.positive("variance", self.variance) / (offset + 1.0).powi(degree);
+        let scale = cx.variance(self.variance) / (offset + 1.0).powi(degree);
         // One length at a time, so that n is never stored as a matrix.
         let [left, right] = [pair.xx(), pair.yy()].map(|square| (square + 1e-20).sqrt());
         (pair.cosine() + offset).powi(degree) * left * (right * scale)

@@ -18,6 +18,6 @@ dkp_core::settings! {
 impl Kernel for Polynomial {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let degree = cx.size("degree", self.degree, 32) as i32;
-        (pair.xy() + cx.positive("offset", self.offset)).powi(degree) * cx.positive("variance", self.variance)
+        (pair.xy() + cx.positive("offset", self.offset)).powi(degree) * cx.variance(self.variance)
     }
 }

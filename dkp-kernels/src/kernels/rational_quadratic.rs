@@ -19,6 +19,6 @@ impl Kernel for RationalQuadratic {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let shape = cx.positive("shape", self.shape);
         let rate = 0.5 / (shape * cx.positive("lengthscale", self.lengthscale).square());
-        (pair.sq_dist() * rate + 1.0).powf(-shape) * cx.positive("variance", self.variance)
+        (pair.sq_dist() * rate + 1.0).powf(-shape) * cx.variance(self.variance)
     }
 }

@@ -17,6 +17,6 @@ impl Kernel for SquaredExponential {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
         let rate = -0.5 / cx.positive("lengthscale", self.lengthscale).square();
         // With s² inside the exponential, the backward pass needs one stored matrix fewer.
-        (pair.sq_dist() * rate + cx.positive("variance", self.variance).ln()).exp()
+        (pair.sq_dist() * rate + cx.variance(self.variance).ln()).exp()
     }
 }

@@ -13,6 +13,6 @@ dkp_core::settings! {
 #[typetag::serde(name = "white-noise")]
 impl Kernel for WhiteNoise {
     fn eval(&self, pair: &Pair, cx: &Context) -> Var {
-        pair.same_point() * cx.positive("variance", self.variance)
+        pair.same_point() * cx.variance(self.variance)
     }
 }

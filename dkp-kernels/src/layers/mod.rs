@@ -7,6 +7,7 @@ mod graph_convolution;
 mod normalise;
 mod pooling;
 mod skip;
+mod whole_graphs;
 
 pub use convolution::{Convolution, Flatten};
 pub use dropout::Dropout;
@@ -15,6 +16,7 @@ pub use graph_convolution::GraphConvolution;
 pub use normalise::Normalise;
 pub use pooling::AveragePool;
 pub use skip::{InputSkip, Residual};
+pub use whole_graphs::{GraphMean, GraphSum, Neighbours};
 
 use dkp_core::{Conditional, Context, Gram, Var};
 

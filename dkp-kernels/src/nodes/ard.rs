@@ -1,7 +1,7 @@
 //! Columns, each with a lengthscale.
 
 use crate::inputs::scaled_features;
-use dkp_core::{ChosenColumns, Context, Gram, ModelNode, Var};
+use dkp_core::{ChosenColumns, Context, Gram, ModelNode, Units, Var};
 use serde::{Deserialize, Serialize};
 
 /// G = X̃ X̃ᵀ / N, where X̃ is the N standardised inputs, each divided by its own learned lengthscale.
@@ -52,6 +52,8 @@ impl ModelNode for Ard {
 
     fn forward(&self, _from: &[Gram], columns: &ChosenColumns, cx: &Context) -> Gram {
         let (inputs, all) = (columns.inputs().len(), columns.inputs().len() + columns.codes().len());
+        let named = columns.inputs().iter().chain(columns.codes());
+        cx.set_units("lengthscales", Units::new(named.map(|input| (input.name(), input.scale()))));
         let scaled = scaled_features(all, self.lengthscale, self.warped, cx);
         let of_inputs = || columns.gram(|values| scaled(values.pad((values.rows(), all), 0, 0)).columns(0..inputs), cx);
         columns.with_codes(of_inputs, || scaled(Var::full((1, all), 1.0)).columns(inputs..all), cx)

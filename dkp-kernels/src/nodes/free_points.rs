@@ -56,7 +56,7 @@ impl ModelNode for FreePoints {
         let shape = (cx.size("points", self.points, limits::INDUCING), rows.cols());
         cx.scale_steps("points", Var::scalar(POINT_STEP));
         let points = cx.parameter("points", Constraint::Real, cx.normal("points", shape));
-        Gram::from_features(points / (rows.cols() as f64).sqrt(), rows * kept, cx)
+        Gram::from_features(points / (rows.cols() as f64).sqrt(), rows * kept, cx).with_layout(cx.layout_of_rows())
     }
 
     fn has_own_points(&self) -> bool {

@@ -17,29 +17,41 @@
 //! ```
 
 mod ard;
+mod branch;
 mod calendar;
 mod categories;
 mod change_point;
+mod derivatives;
 mod forest;
 mod free_points;
+mod frozen;
+mod latent_inputs;
 mod periodic;
 mod product;
+mod random_effects;
 mod raw;
 mod smooth_and_rough;
 mod sum;
+mod tasks;
 mod trend;
 
 pub use ard::Ard;
+pub use branch::Branch;
 pub use calendar::{Calendar, DayOf};
 pub use categories::Categories;
 pub use change_point::ChangePoint;
+pub use derivatives::Derivatives;
 pub use forest::Forest;
 pub use free_points::FreePoints;
+pub use frozen::Frozen;
+pub use latent_inputs::LatentInputs;
 pub use periodic::Periodic;
 pub use product::Product;
+pub use random_effects::RandomEffects;
 pub use raw::Raw;
 pub use smooth_and_rough::SmoothAndRough;
 pub use sum::Sum;
+pub use tasks::Tasks;
 pub use trend::Trend;
 
 fn names(columns: impl IntoIterator<Item = impl ToString>) -> Vec<String> {

@@ -11,7 +11,7 @@ mod tokens;
 pub use attention::Attention;
 pub use convolution::SequenceConvolution;
 pub use other_columns::OtherColumns;
-pub use pooling::{AttentionPool, LastToken, MeanPool};
+pub use pooling::{AttentionPool, LastToken, MeanPool, SumPool};
 pub use tokens::Tokens;
 
 use dkp_core::{Context, Gram, TokenRows};

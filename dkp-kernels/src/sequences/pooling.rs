@@ -1,6 +1,6 @@
 //! From a row for each token to a row for each sequence.
 //!
-//! With weights a that sum to one in each sequence, ti′ = aᵀ ti and tt′ = |aᵀ U|² + Σ a² S.
+//! With a weight a for each token, ti′ = aᵀ ti and tt′ = |aᵀ U|² + Σ a² S.
 
 use super::token_rows;
 use crate::layers::residual_variances;
@@ -46,12 +46,39 @@ impl Layer for AttentionPool {
     }
 }
 
+dkp_core::settings! {
+    /// The Gram matrix of the sum of the features of each sequence's tokens, for a target that adds up along it.
+    pub struct SumPool {
+        /// Sets what the sum is divided by, which is best near the root of the usual length.
+        per: f64 = 1.0,
+    }
+}
+
+#[typetag::serde(name = "dkp.sum-pool")]
+impl Layer for SumPool {
+    fn forward(&self, gram: &Gram, cx: &Context) -> Gram {
+        let per = cx.positive_setting("per", self.per);
+        weighed(gram, cx, |rows, _| rows.mask() / per)
+    }
+
+    fn adds_up(&self) -> bool {
+        true
+    }
+}
+
 /// `weigh` gives weights in any proportion, from the rows and U.
 fn pooled(gram: &Gram, cx: &Context, weigh: impl Fn(&TokenRows, Var) -> Var) -> Gram {
+    weighed(gram, cx, |rows, whitened| {
+        let sizes = weigh(rows, whitened);
+        sizes * rows.mask() / rows.mask().select(rows.spread(rows.sum(sizes)), 1.0)
+    })
+}
+
+/// `weigh` gives the weights themselves.
+fn weighed(gram: &Gram, cx: &Context, weigh: impl Fn(&TokenRows, Var) -> Var) -> Gram {
     let Some(rows) = token_rows(gram, cx) else { return *gram };
     let (factor, residual) = residual_variances(gram, cx);
-    let sizes = weigh(&rows, factor.solve_lower_rows(gram.ti()));
-    let weights = sizes * rows.mask() / rows.mask().select(rows.spread(rows.sum(sizes)), 1.0);
+    let weights = weigh(&rows, factor.solve_lower_rows(gram.ti()));
 
     let (ti, unexplained) = (rows.sum(gram.ti() * weights), rows.sum(residual * weights.square()));
     let whitened = factor.solve_lower_rows(ti);

@@ -33,7 +33,7 @@ dkp_core::settings! {
 #[typetag::serde(name = "dkp.tokens")]
 impl Input for Tokens {
     fn forward(&self, batch: Var, cx: &Context) -> Gram {
-        let layout = cx.signature().layout();
+        let layout = cx.layout();
         let (Layout::Sequences { vocabulary, .. }, Some(rows)) = (layout, cx.token_rows()) else {
             cx.require(false, "tokens are those of sequences, which these data are not; name a column of them");
             return Gram::from_features(batch, batch, cx);

@@ -41,19 +41,36 @@ fn built_in_layers_conform() {
     layers.iter().for_each(|layer| assert_eq!(check_layer(&**layer), Ok(()), "{layer:?}"));
 
     let images = Layout::Image { height: 3, width: 2 };
-    let structured: [(Box<dyn Layer>, Layout); 5] = [
+    let structured: [(Box<dyn Layer>, Layout); 8] = [
         (Convolution::new().inducing(3).into(), images),
         (Flatten::new().inducing(3).into(), images),
         (AveragePool::new().into(), images),
         (Normalise::new().each_item(true).into(), images),
         (GraphConvolution::new().into(), Layout::Graph),
+        (Neighbours::new().inducing(3).into(), Layout::Graph),
+        (GraphMean::new().into(), Layout::Graph),
+        (GraphSum::new().per(2.0).into(), Layout::Graph),
     ];
     structured.iter().for_each(|(layer, layout)| assert_eq!(check_layer_on(&**layer, *layout), Ok(()), "{layer:?}"));
 }
 
 #[test]
 fn built_in_nodes_conform() {
-    let nodes: [Box<dyn ModelNode>; 13] = [
+    let deep =
+        dkp_test_support::quick_fit(dkp_test_support::small(Family::Dwp), &dkp_test_support::regression(20, 0), 3);
+    let nodes: [Box<dyn ModelNode>; 22] = [
+        nodes::RandomEffects::new(["a", "b"]).into(),
+        nodes::RandomEffects::new(["a"]).slopes(["b", "c"]).into(),
+        nodes::Tasks::new("a").into(),
+        nodes::Derivatives::new(["a", "b"], ["da", "db"]).into(),
+        nodes::LatentInputs::new("a", 2).into(),
+        deep.frozen("layers.0").unwrap().into(),
+        nodes::Branch::new(Patches::new().inducing(3))
+            .then(Convolution::new().inducing(4))
+            .then(AveragePool::new())
+            .into(),
+        nodes::Branch::new(Tokens::new().inducing(3)).then(MeanPool::new()).into(),
+        nodes::Branch::new(Tokens::new().inducing(4)).then(SumPool::new()).into(),
         nodes::Ard::default().warped().into(),
         nodes::Periodic::new(["a", "b"], 0.7).learn_period().into(),
         nodes::Categories::new(["a", "b", "c"]).into(),

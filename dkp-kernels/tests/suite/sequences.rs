@@ -130,7 +130,8 @@ fn the_components_conform() {
         assert_eq!(conformance::check_input(&input.inducing(4).embedding(3)), Ok(()));
     }
     let wishart = Hidden::new(SquaredExponential::new(), Wishart::new(2), AbGw::new());
-    let layers: [Box<dyn Layer>; 8] = [
+    let layers: [Box<dyn Layer>; 9] = [
+        SumPool::new().into(),
         Attention::new().heads(2).width(3).reach(2).into(),
         SequenceConvolution::new().inducing(3).taps(4).into(),
         Normalise::new().each_item(true).into(),

@@ -104,11 +104,7 @@ impl FitOptions {
         if self.spec.is_some() || self.recipe.is_some() {
             return warnings;
         }
-        match self
-            .table_recipe()
-            .filter(|_| schema.layout() == dkp_core::Layout::Points)
-            .map(|recipe| recipe.objection())
-        {
+        match self.table_recipe().filter(|_| schema.is_plain_table()).map(|recipe| recipe.objection()) {
             Some(Some(objection)) => warnings.push(message!("{objection}, so this fits the dwp preset")),
             Some(None) => {
                 let of_hidden = [
@@ -139,7 +135,7 @@ impl FitOptions {
             let plain = option("plain");
             warnings.push(message!("NUTS samples the {family} preset in its plain form; give {plain} to say so"));
         }
-        let has_edges = defaults.family() == Family::GraphDkm;
+        let has_edges = schema.layout().has_edges();
         if family == Family::GraphDkm && !has_edges {
             let condition = Phrase::WithNoEdges;
             warnings.push(message!("{condition}, the graph-dkm preset takes every row as a node with no neighbours"));

@@ -11,8 +11,6 @@ use dkp_infer::{Engine, Lbfgs, inputs_of};
 const FEWEST_SEQUENCES: usize = 140;
 /// The most embeddings that tokens may have for their places.
 const MOST_PLACED: usize = 20_000;
-/// The titles of the readings, in the order in which they are tried. The first wins a tie.
-const READINGS: [&str; 3] = ["patterns anywhere", "reading to the end", "aligned places"];
 
 impl FitOptions {
     /// L-BFGS for a full-rank model with no random layer, and otherwise the `usual` engine.
@@ -36,8 +34,9 @@ impl PresetRecipe {
         }
         let mut engine = defaults.sized_for(&model, data.schema()).engine().erased();
         // A deep kernel machine is too sure of itself, so unless it is a paper's own it is a calibrated mixture of fits.
-        let is_papers =
-            options.plain || options.full_rank || options.spec.is_some() && data.schema().sequence().is_none();
+        let is_papers = options.plain
+            || options.full_rank
+            || options.spec.is_some() && data.schema().sequence().is_none() && data.schema().image().is_none();
         if let Some((usual, steps)) = defaults.members(options.family(defaults)).filter(|_| !is_papers) {
             // A short run is not shared so thinly that no member learns anything.
             let per_epoch = data.rows() / options.batch.unwrap_or(defaults.batch()).clamp(1, data.rows().max(1));
@@ -50,7 +49,8 @@ impl PresetRecipe {
         Ok(Plan::new(model, &engine))
     }
 
-    /// The ways in which a transformer could read these sequences, if the options leave that open and set no limit on the run.
+    /// The ways in which a transformer could read these sequences, if the options leave that open and set no limit on the run. The first
+    /// wins a tie.
     fn readings(&self, data: &dyn BatchSource) -> Vec<Reading> {
         let (Self(options), Layout::Sequences { vocabulary, length: columns }) = (self, data.schema().layout()) else {
             return Vec::new();
@@ -64,7 +64,14 @@ impl PresetRecipe {
         };
         let common = Some(length(0))
             .filter(|&first| first * vocabulary <= MOST_PLACED && (1..data.rows()).all(|row| length(row) == first));
-        [Reading::Anywhere, Reading::ToTheEnd].into_iter().chain(common.map(Reading::ByPlace)).collect()
+        let usual = (0..FEWEST_SEQUENCES).map(|place| length(place * data.rows() / FEWEST_SEQUENCES)).sum::<usize>()
+            / FEWEST_SEQUENCES;
+        let adding_up = data.schema().classes().is_none().then_some(Reading::AddingUp(usual));
+        [Reading::Anywhere, Reading::ToTheEnd]
+            .into_iter()
+            .chain(common.map(Reading::ByPlace))
+            .chain(adding_up)
+            .collect()
     }
 }
 
@@ -97,7 +104,7 @@ impl Recipe for PresetRecipe {
         let error =
             |row: &RowScore| if row.squared_error > 0.0 { row.squared_error } else { (-row.log_loss).exp_m1().powi(2) };
         let (engine, mut best) = (Defaults::new(trials.data()).engine().erased(), (f64::INFINITY, &candidates[0]));
-        for (title, plan) in READINGS.into_iter().zip(candidates) {
+        for (title, plan) in self.readings(trials.data()).into_iter().map(Reading::title).zip(candidates) {
             let loss =
                 trials.run(title, &plan.model, engine.clone(), Plan::TRIAL_ROWS, None)?.map(|trial| trial.mean(error));
             best = loss.filter(|&loss| loss < best.0).map_or(best, |loss| (loss, plan));

@@ -29,3 +29,11 @@ pub fn row_data<'a>(
     }
     given
 }
+
+/// Those of this many rows whose predictions are shown: all, or the first node of each of several graphs.
+pub fn answered_rows(count: usize, adjacency: Option<&Adjacency>) -> Vec<usize> {
+    match adjacency.and_then(Adjacency::graphs) {
+        Some(graphs) => graphs.map(|(_, nodes)| nodes[0]).collect(),
+        None => (0..count).collect(),
+    }
+}

@@ -31,12 +31,16 @@ pub struct Preparation {
     pub categorical: Vec<String>,
     /// The column of sequences.
     pub sequence: Option<String>,
+    /// The column of images.
+    pub image: Option<String>,
     /// See [`Columns::tokens`].
     pub tokens: Option<TokenKind>,
     /// Columns of the targets' known standard deviations.
     pub error_bars: Vec<String>,
     /// The columns that weigh, offset, censor, group or order the rows.
     pub row_columns: RowColumns,
+    /// See [`Columns::group_as_input`].
+    pub group_as_input: bool,
     /// The most pixels by which an image is moved.
     pub crop: usize,
     /// Whether images are flipped half of the time.
@@ -102,6 +106,7 @@ impl Preparation {
     ) -> Result<TrainingData<Dataset>> {
         let form = table.form();
         let columns = self.classes.into_iter().fold(self.columns(&table, options)?, Columns::classes);
+        let columns = columns.row_columns(source.naming_graphs(self.row_columns.clone()));
         let columns = options.with_target_kind(columns.keep(source.kept_columns()));
         let columns = if options.ranks.is_some() || could_outgrow_memory(source) { columns.on_disk() } else { columns };
         let data = source.split_and_join(table.dataset(&columns)?, TRAINING_SPLIT, warn)?.trimming_vocabulary();
@@ -121,17 +126,22 @@ impl Preparation {
             let others = [column_names(&self.targets, table), column_names(&self.ignore, table)].concat();
             features =
                 options.spec.as_ref().and_then(|model| columns_of_graph(model, table, &others)).unwrap_or_default();
+            // A column of groups may hold any number of labels, and comes as codes.
+            let has_codes = |name: &str| self.row_columns.group.as_deref() == Some(name) && options.takes_group(name);
+            if features.len() > 1 {
+                features.retain(|name| !has_codes(name));
+            }
         }
         let columns =
             self.sequence.iter().fold(Columns::targets(column_names(&self.targets, table)), Columns::sequence);
         Ok(self
             .tokens
             .into_iter()
-            .fold(columns, Columns::tokens)
+            .fold(self.image.iter().fold(columns, Columns::image), Columns::tokens)
             .features(features)
+            .group_as_input(self.group_as_input)
             .ignore(column_names(&self.ignore, table))
             .categorical(column_names(&self.categorical, table))
-            .row_columns(self.row_columns.clone())
             .side(column_names(&self.error_bars, table)))
     }
 
@@ -183,8 +193,8 @@ fn describe_images(images: &Images) -> Message {
 fn describe_table(data: &Dataset, form: &Message) -> Vec<Message> {
     let schema = data.schema();
     let mut lines = vec![message!("Read {} row(s), {form}.", data.rows())];
-    for heading in ["numbers", "categories", "yes or no", "dates", "words of free text", "sequence"] {
-        let fields = schema.fields().iter().filter(|field| heading_of(field) == heading);
+    for heading in ["numbers", "categories", "yes or no", "dates", "words of free text", "sequence", "images"] {
+        let fields = schema.fields().iter().filter(|field| heading_of(field) == heading && !field.is_group());
         let titles: Vec<String> = fields.map(title_of).collect();
         if !titles.is_empty() {
             lines.push(message!("  {heading}: {}", abridged(&titles, MOST_NAMES_SHOWN)));
@@ -214,7 +224,12 @@ fn describe_table(data: &Dataset, form: &Message) -> Vec<Message> {
     }
     if let Some(graph) = data.adjacency() {
         let labelled = data.rows_with_targets().len();
-        lines.push(message!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()));
+        lines.push(match graph.graphs().map(|all| all.len()) {
+            Some(count) => {
+                message!("  graphs: {count}, with {} edges in all, and {labelled} to train on", graph.edges())
+            }
+            None => message!("  graph: {} edges, and {labelled} nodes to train on", graph.edges()),
+        });
     }
     for warning in data.warnings() {
         lines.push(message!("warning: {warning}"));
@@ -243,6 +258,7 @@ fn heading_of(field: &Field) -> &'static str {
         FieldKind::Date => "dates",
         FieldKind::Word { .. } => "words of free text",
         FieldKind::Sequence(_) => "sequence",
+        FieldKind::Image { .. } => "images",
         _ => "numbers",
     }
 }
@@ -252,6 +268,7 @@ fn title_of(field: &Field) -> String {
         FieldKind::Categories(words) => format!("{} ({})", field.name(), words.len()),
         FieldKind::Word { column, word } => format!("{word} (in {column})"),
         FieldKind::Sequence(vocabulary) => format!("{} ({})", field.name(), super::describe_vocabulary(vocabulary)),
+        FieldKind::Image { height, width, .. } => format!("{} (as {width}×{height})", field.name()),
         _ => field.name().to_owned(),
     }
 }

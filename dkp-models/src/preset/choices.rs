@@ -30,6 +30,10 @@ pub struct Preset {
     pub(super) has_few_labels: bool,
     /// Set if the model is on the default's features.
     pub(super) table: Option<TableShape>,
+    /// Set if each of several graphs has one target.
+    pub(super) graphs: Option<GraphShape>,
+    /// Set if the images are a column of a table.
+    pub(super) image_table: Option<ImageTable>,
     pub(super) kernel: Option<Box<dyn Kernel>>,
     pub(super) posterior: Option<Box<dyn ApproxPosterior>>,
     pub(super) likelihood: Box<dyn Likelihood>,
@@ -42,6 +46,19 @@ pub(crate) struct TableShape {
     pub numeric_columns: usize,
 }
 
+/// The usual size of one of several graphs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GraphShape {
+    pub nodes: f64,
+    /// Those of a node.
+    pub neighbours: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ImageTable {
+    pub has_other_columns: bool,
+}
+
 /// What in a sequence its target is taken to depend on.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Reading {
@@ -52,6 +69,20 @@ pub(crate) enum Reading {
     ByPlace(usize),
     /// What the last token finds when it looks back, as in a question about what came before.
     ToTheEnd,
+    /// The sum of what patterns add, along about this many tokens.
+    AddingUp(usize),
+}
+
+impl Reading {
+    /// What its trial is called.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Anywhere => "patterns anywhere",
+            Self::ByPlace(_) => "aligned places",
+            Self::ToTheEnd => "reading to the end",
+            Self::AddingUp(_) => "adding up",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +113,8 @@ impl Preset {
             full_rank: false,
             has_few_labels: false,
             table: None,
+            graphs: None,
+            image_table: None,
             kernel: None,
             posterior: None,
             likelihood,
@@ -154,6 +187,14 @@ impl Preset {
     /// Puts the family's hidden layers on the features and priors of a table's default model.
     pub(crate) fn on_default_features(self, shape: TableShape) -> Self {
         Self { table: Some(shape), ..self }
+    }
+
+    pub(crate) fn of_whole_graphs(self, shape: GraphShape) -> Self {
+        Self { graphs: Some(shape), ..self }
+    }
+
+    pub(crate) fn on_image_table(self, image_table: Option<ImageTable>) -> Self {
+        Self { image_table, ..self }
     }
 
     pub(crate) fn sequence_form(self, sequence_form: SequenceForm) -> Self {

@@ -1,13 +1,18 @@
 //! The recipe for images.
 
-use super::choices::Preset;
+use super::choices::{ImageTable, Preset};
 use dkp_core::{Error, Hidden, Layer, Model, ModelBuilder, Result};
-use dkp_kernels::{AveragePool, Convolution, Fixed, Linear, Normalise, NormalisedPolynomial, Patches, Residual};
+use dkp_kernels::{
+    AveragePool, Combine, Constant, Convolution, Fixed, Linear, Normalise, NormalisedPolynomial, Patches, Residual,
+    SquaredExponential, nodes,
+};
 use dkp_posteriors::{GaussianDkm, SparseGaussian};
 
 /// ν of the published convolutional model.
 const STRENGTH: f64 = 0.01;
 const DEPTH: usize = 20;
+/// A table has far fewer rows than a set of images has, and its fit has several members.
+const DEPTH_IN_TABLE: usize = 8;
 /// The factor of each Gram matrix starts at this multiple of its kernel's. A random convolution leaves most of a patch
 /// unexplained by the inducing points, and at one that part would drown the signal within a few layers.
 const GAIN: f64 = 20.0;
@@ -17,7 +22,7 @@ const SKIP_SHARE: f64 = 0.8;
 impl Preset {
     /// One layer, then three stages of two-layer residual blocks that each open with stride 2, and pooling.
     pub(super) fn conv_dkm(&self) -> Result<ModelBuilder> {
-        let depth = self.depth.unwrap_or(DEPTH);
+        let depth = self.depth.unwrap_or(if self.image_table.is_some() { DEPTH_IN_TABLE } else { DEPTH });
         if !(8..=200).contains(&depth) || !(depth - 2).is_multiple_of(6) {
             return Err(Error::Model(format!(
                 "a conv-dkm's depth is 6n + 2, for n blocks a stage: 8, 14, 20, … 200; not {depth}"
@@ -36,11 +41,31 @@ impl Preset {
         layers.push(AveragePool::new().into());
         layers.extend(self.learned_and_normalised());
 
-        let mut builder = Model::builder().input(Patches::new().inducing(self.stages[0]));
-        for layer in layers {
-            builder = builder.layer(layer);
+        let patches = Patches::new().inducing(self.stages[0]);
+        if let Some(table) = self.image_table {
+            return Ok(
+                self.beside_columns(layers.into_iter().fold(nodes::Branch::new(patches), nodes::Branch::then), table)
+            );
         }
+        let builder = layers.into_iter().fold(Model::builder().input(patches), ModelBuilder::layer);
         Ok(builder.output(Linear::new().variance(10.0), SparseGaussian::new()))
+    }
+
+    /// The sum of a function of each row's `image`, and one of the table's other columns.
+    fn beside_columns(&self, image: nodes::Branch, table: ImageTable) -> ModelBuilder {
+        let builder = Model::builder().inducing(self.stages[2]).node("image", image);
+        if !table.has_other_columns {
+            return builder.output_from("image", Linear::new().variance(10.0), SparseGaussian::new());
+        }
+        builder
+            .node("features", nodes::SmoothAndRough::default())
+            .layer_from(
+                "columns",
+                "features",
+                Fixed::new(SquaredExponential::new().plus(Linear::new()).plus(Constant::new())),
+            )
+            .node_from("signal", ["image", "columns"], nodes::Sum::new())
+            .output_from("signal", Linear::new(), SparseGaussian::new())
     }
 
     /// A block that halves the image's sides, so that its shortcut needs a convolution too.
@@ -72,12 +97,12 @@ impl Preset {
 
     /// A Gram matrix that is learned about the one before it, unless ν is infinite, and then normalised.
     pub(super) fn learned_and_normalised(&self) -> Vec<Box<dyn Layer>> {
-        let mut layers: Vec<Box<dyn Layer>> = Vec::new();
-        if let Some(penalty) = self.penalty(STRENGTH) {
-            let posterior = self.posterior_or(GaussianDkm::new().gain(GAIN));
-            layers.push(Hidden::without_kernel(penalty, posterior).into());
-        }
-        layers.push(Normalise::new().each_item(true).into());
-        layers
+        self.learned().into_iter().chain([Normalise::new().each_item(true).into()]).collect()
+    }
+
+    /// The same, not normalised.
+    pub(super) fn learned(&self) -> Option<Box<dyn Layer>> {
+        let posterior = self.posterior_or(GaussianDkm::new().gain(GAIN));
+        self.penalty(STRENGTH).map(|penalty| Hidden::without_kernel(penalty, posterior).into())
     }
 }

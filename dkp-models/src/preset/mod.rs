@@ -6,9 +6,10 @@ mod graphs;
 mod images;
 mod sequences;
 mod tables;
+mod whole_graphs;
 
 pub use choices::Preset;
-pub(crate) use choices::{Reading, SequenceForm, TableShape};
+pub(crate) use choices::{GraphShape, ImageTable, Reading, SequenceForm, TableShape};
 pub use family::Family;
 
 use dkp_auto::table::check_depth;
@@ -24,7 +25,7 @@ impl Preset {
         let builder = match self.family {
             Family::Gp | Family::Nngp | Family::Dgp | Family::Dwp | Family::Diwp | Family::Dkm => self.table_model()?,
             Family::ConvDkm => self.conv_dkm()?,
-            Family::GraphDkm => self.graph_dkm(),
+            Family::GraphDkm => self.graphs.map_or_else(|| self.graph_dkm(), |shape| self.whole_graph_dkm(shape)),
             Family::TransformerDkm => self.transformer_dkm(),
         };
         builder.likelihood(self.likelihood).build()

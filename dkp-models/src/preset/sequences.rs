@@ -1,10 +1,10 @@
 //! The recipe for sequences.
 
 use super::choices::{Preset, Reading, SequenceForm};
-use dkp_core::{Layer, Model, ModelBuilder, TargetKind};
+use dkp_core::{Layer, Model, ModelBuilder, TargetKind, TargetScaling};
 use dkp_kernels::{
-    Attention, AttentionPool, Fixed, LastToken, Linear, Normalise, NormalisedPolynomial, OtherColumns, Residual,
-    SequenceConvolution, Tokens,
+    Attention, AttentionPool, Combine, Constant, Fixed, LastToken, Linear, Normalise, NormalisedPolynomial,
+    OtherColumns, Residual, SequenceConvolution, SumPool, Tokens,
 };
 use dkp_posteriors::SparseGaussian;
 
@@ -33,6 +33,10 @@ impl Preset {
             Reading::ByPlace(places) => {
                 (input.deviation(0.3).places(places).dropout(0.01), FEWEST_TAPS, Attention::new(), pooled())
             }
+            // A sum gathers the noise of every window, so its windows are narrower.
+            Reading::AddingUp(usual) => {
+                return self.adding_up(input.deviation(0.5).waves(0), (window / 2).max(FEWEST_TAPS), usual);
+            }
             // Leaning to neighbours, or pooling, would let it settle on counting tokens before it has learned to look them up.
             Reading::ToTheEnd => (input, 2, Attention::new().heads(2).locality(0.0), LastToken::new().into()),
         };
@@ -53,6 +57,19 @@ impl Preset {
         }
         let builder = layers.into_iter().fold(Model::builder().input(input), ModelBuilder::layer);
         builder.output(Linear::new().variance(10.0), SparseGaussian::new())
+    }
+
+    /// A function of each window of this many `taps`, summed along the sequence. Nothing is scaled by a sequence's own length.
+    fn adding_up(&self, input: Tokens, taps: usize, usual_length: usize) -> ModelBuilder {
+        let kernel = self.kernel_or(NormalisedPolynomial::new().offset(0.1).degree(4));
+        let convolution = SequenceConvolution::new().inducing(self.inducing.unwrap_or(INDUCING)).taps(taps);
+        let learned = || self.learned().into_iter().chain([Normalise::new().into()]);
+        let mut layers: Vec<Box<dyn Layer>> = vec![convolution.into(), Fixed::new(kernel).into()];
+        layers.extend(learned());
+        layers.extend([SumPool::new().per((usual_length.max(1) as f64).sqrt()).into(), OtherColumns::new().into()]);
+        layers.extend(learned());
+        let builder = layers.into_iter().fold(Model::builder().input(input), ModelBuilder::layer);
+        builder.output(Linear::new().plus(Constant::new()), SparseGaussian::new()).targets(TargetScaling::Standardised)
     }
 
     /// `layer` and a learned Gram matrix, inside a skip connection.

@@ -17,10 +17,8 @@ use dkp_infer::Fitted;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use std::io::Read;
-use std::path::Path;
 
-const MAX_BYTES: u64 = 1 << 22;
+use std::path::Path;
 
 /// Reads and writes a [`Model`], or a whole [`Plan`], as text. Each component is a table with its `type`; settings that are left out take
 /// their defaults. To hear of keys that a version 1 spec ignores, read it as a [`LoadedSpec`].
@@ -108,43 +106,25 @@ pub fn plan_of(fitted: &Fitted) -> Result<Option<Plan>> {
 impl LoadedSpec {
     /// As [`Spec::from_toml`].
     pub fn from_toml(text: &str) -> Result<Self> {
-        let table = toml::from_str(text).map_err(|cause: toml::de::Error| {
-            let before = cause.span().and_then(|span| text.get(..span.start));
-            let line = before.map_or(1, |before| before.matches('\n').count() + 1);
-            Error::Format(format!("line {line}: this is not valid TOML: {}", cause.message().replace('\n', "; ")))
-        })?;
-        from_value(table)
+        from_value(table_of_toml(text)?)
     }
 
     /// As [`Spec::from_json`].
     pub fn from_json(text: &str) -> Result<Self> {
-        let table = serde_json::from_str(text)
-            .map_err(|cause| Error::Format(format!("this is not a valid JSON object: {cause}")))?;
-        from_value(table)
+        from_value(table_of_json(text)?)
     }
+}
 
-    /// As [`Spec::load_spec`].
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::reading(path, cause))?;
-        // A byte-order mark overrides the encoding. A stray byte in a comment does no harm.
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let loaded = if bytes.len() as u64 > MAX_BYTES {
-            Err(Error::Format("a spec is at most 4 MB".into()))
-        } else if text.trim_start().starts_with('{') || is_json(path) {
-            Self::from_json(&text)
-        } else {
-            Self::from_toml(&text.replace("\r\n", "\n").replace('\r', "\n"))
-        };
-        let mut loaded = loaded.map_err(|error| in_file(path, error))?;
-        for warning in &mut loaded.warnings {
-            *warning = format!("{}: {warning}", path.display());
-        }
-        Ok(loaded)
-    }
+pub(crate) fn table_of_toml(text: &str) -> Result<Map<String, Value>> {
+    toml::from_str(text).map_err(|cause: toml::de::Error| {
+        let before = cause.span().and_then(|span| text.get(..span.start));
+        let line = before.map_or(1, |before| before.matches('\n').count() + 1);
+        Error::Format(format!("line {line}: this is not valid TOML: {}", cause.message().replace('\n', "; ")))
+    })
+}
+
+pub(crate) fn table_of_json(text: &str) -> Result<Map<String, Value>> {
+    serde_json::from_str(text).map_err(|cause| Error::Format(format!("this is not a valid JSON object: {cause}")))
 }
 
 /// A boxed component from its type and any settings, as in `matern` or `matern:smoothness=1.5,lengthscale=2`.
@@ -186,7 +166,7 @@ fn component_table(text: &str) -> Result<Value> {
     Ok(Value::Object(fields))
 }
 
-fn is_json(path: &Path) -> bool {
+pub(crate) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 

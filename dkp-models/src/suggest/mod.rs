@@ -110,8 +110,10 @@ impl Suggest {
     /// that were seen.
     pub fn in_ranges(&self, fitted: &Fitted) -> Result<Suggestions> {
         let target = self.check(fitted)?;
-        if fitted.schema().sequence().is_some() {
-            return Err(Error::Model("sequences have no range to choose from; give a table of candidates".into()));
+        if !fitted.schema().is_plain_table() {
+            return Err(Error::Model(
+                "sequences and images have no range to choose from; give a table of candidates".into(),
+            ));
         }
         let mut space = Space::new(fitted.schema(), self.seed)?;
         let mut settings = Vec::from_iter((0..SETTINGS).map(|_| space.anywhere()));

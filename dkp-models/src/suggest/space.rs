@@ -24,6 +24,11 @@ impl Space {
     pub fn new(schema: &Schema, seed: u64) -> Result<Self> {
         let column = |(index, (field, _)): (usize, (Field, _))| {
             let choice = match field.kind() {
+                // An experiment that is still to be run is of a new group.
+                _ if field.is_group() => {
+                    let new = field.levels() as f64;
+                    Choice::Within(ValueRange { low: new, high: new, is_whole: true })
+                }
                 FieldKind::Categories(words) => Choice::Among(words.len()),
                 FieldKind::Boolean | FieldKind::Word { .. } => Choice::Among(2),
                 _ => Choice::Within(schema.ranges().input(index).ok_or_else(|| {

@@ -110,7 +110,7 @@ fn sharpening_raises_the_odds_to_a_power() {
 
 #[test]
 fn sharpening_divides_a_variance_and_keeps_the_mean() {
-    let (data, x) = (regression(30, 1), normal(3, 3, 2));
+    let (data, x) = (regression(30, 1), normal(3, 2, 2));
     let fitted = quick_fit(small(Family::Gp), &data, 20);
     let [plain, sharp] = [fitted.clone(), fitted.sharpened(4.0).unwrap()].map(|model| model.predict(&x).unwrap());
     assert_close(&sharp.mean(), &plain.mean(), 1e-12);

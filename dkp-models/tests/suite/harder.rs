@@ -1,5 +1,6 @@
 //! Tables on which some simple model is right, so that a fit with no options must be too.
 
+use dkp_models::ndarray::{ArrayView1, Axis};
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_close, normal, read, table};
 use std::f64::consts::TAU;
@@ -24,8 +25,20 @@ fn heaviest(fitted: &Fitted) -> &str {
 fn a_weak_direction_of_collinear_columns_is_found() {
     let sources = normal(160, 4, 1);
     let x = (&sources * &array![1.0, 1.0, 1.0, 0.02]).dot(&normal(4, 30, 2)) + normal(160, 30, 3) * 1e-3;
-    let (rmse, _) = error(x, sources.select(dkp_models::ndarray::Axis(1), &[3]), normal(160, 1, 4) * 0.05, 50);
-    assert!(rmse < 0.1, "{rmse}");
+    let truth = sources.select(Axis(1), &[3]);
+    let train =
+        Dataset::new(x.clone(), &truth + normal(160, 1, 4) * 0.05).unwrap().select(&Vec::from_iter(0..50)).unwrap();
+    let (fitted, all) = (fit(&train), Dataset::new(x.clone(), truth).unwrap());
+    // Beyond the range of a column, a prediction allows for a trend that stops, which here costs accuracy but must not cost coverage.
+    let is_inside = |&row: &usize| {
+        let is_between = |(cell, known): (&f64, ArrayView1<'_, f64>)| {
+            known.iter().any(|it| it < cell) && known.iter().any(|it| it > cell)
+        };
+        x.row(row).iter().zip(train.x().columns()).all(is_between)
+    };
+    let (inside, beyond): (Vec<_>, Vec<_>) = (50..160).partition(is_inside);
+    let [inside, beyond] = [inside, beyond].map(|rows| fitted.evaluate(&all.select(&rows).unwrap(), 0.95).unwrap());
+    assert!(inside.rmse.unwrap() < 0.1 && beyond.coverage.unwrap() > 0.9, "{inside:?}, {beyond:?}");
 }
 
 #[test]

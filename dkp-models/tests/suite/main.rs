@@ -1,6 +1,7 @@
 //! The crate's tests, as one program, so that it is linked once.
 
 mod awkward;
+mod branches;
 mod capabilities;
 mod card;
 mod codes;
@@ -11,6 +12,7 @@ mod decisions;
 mod defaults;
 mod files;
 mod forests;
+mod functionals;
 mod hard_cases;
 mod harder;
 mod large_tables;
@@ -21,6 +23,8 @@ mod names;
 mod options;
 mod plans;
 mod presets;
+mod queries;
+mod random_effects;
 mod random_graphs;
 mod search;
 mod sequences;

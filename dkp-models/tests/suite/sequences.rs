@@ -157,7 +157,7 @@ fn text_becomes_tokens() {
 #[test]
 fn sequences_and_other_models_refuse_each_other() {
     let data = dna(20, 0).1;
-    assert_error(FitOptions::new().model(Family::Dwp).fit(&data), &["are sequences", "transformer-dkm"]);
+    assert_error(FitOptions::new().model(Family::Dwp).fit(&data), &["no node reads the sequences", "`branch`"]);
     assert_error(FitOptions::new().model(Family::TransformerDkm).fit(&regression(20, 0)), &["sequences"]);
     let fitted = small().steps(1).fit(&data).unwrap();
     assert_error(fitted.predict(&(&data.x() * 100.0)), &["row 1", "not a sequence"]);

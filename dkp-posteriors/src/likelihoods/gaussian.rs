@@ -17,6 +17,7 @@ dkp_core::settings! {
 
 impl Gaussian {
     fn noise(&self, cx: &Context) -> Var {
+        cx.set_target_units("variance", 2);
         per_target("variance", self.variance, cx) + error_variances(cx)
     }
 }

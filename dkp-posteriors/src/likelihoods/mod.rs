@@ -99,6 +99,7 @@ fn error_variances(cx: &Context) -> Var {
 fn signal_and_log_noise(latent: &Latent, variance: f64, cx: &Context) -> (Latent, Latent) {
     let targets = cx.signature().targets();
     let noise = latent.columns(targets..2 * targets);
+    cx.set_target_units("variance", 2);
     let log_variance = noise.mean() + per_target("variance", variance, cx).ln();
     (latent.columns(0..targets), Latent::new(log_variance, noise.variance()))
 }

@@ -19,6 +19,7 @@ dkp_core::settings! {
 impl StudentT {
     fn scale_and_dof(&self, cx: &Context) -> (Var, Var) {
         cx.require(self.dof > 2.0, format_args!("`dof` must be above 2, not {}", self.dof));
+        cx.set_target_units("scale", 1);
         (per_target("scale", self.scale, cx), per_target("dof_above_two", self.dof - 2.0, cx) + 2.0)
     }
 }

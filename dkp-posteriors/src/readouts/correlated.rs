@@ -56,6 +56,10 @@ impl Correlated {
 
 #[typetag::serde(name = "dkp.correlated")]
 impl Readout for Correlated {
+    fn rescales(&self) -> bool {
+        true
+    }
+
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         let mixing = mixing(task, cx);
         let posterior = self.posterior(kernel.factor(), mixing, task, cx);

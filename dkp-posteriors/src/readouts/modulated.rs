@@ -28,6 +28,10 @@ impl Modulated {
 
 #[typetag::serde(name = "modulated")]
 impl Readout for Modulated {
+    fn rescales(&self) -> bool {
+        true
+    }
+
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         modulate(&cx.scope("readout", |cx| self.readout.forward(kernel, task, cx)), task, cx)
     }

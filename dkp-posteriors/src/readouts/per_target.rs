@@ -57,6 +57,10 @@ impl PerTarget {
 
 #[typetag::serde(name = "dkp.per-target")]
 impl Readout for PerTarget {
+    fn rescales(&self) -> bool {
+        true
+    }
+
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         self.each(task, cx, |task, cx| self.readout.forward(kernel, task, cx))
     }

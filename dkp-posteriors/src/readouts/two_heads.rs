@@ -52,6 +52,10 @@ impl TwoHeads {
 
 #[typetag::serde(name = "two-heads")]
 impl Readout for TwoHeads {
+    fn rescales(&self) -> bool {
+        self.main.rescales()
+    }
+
     fn forward(&self, kernel: &Conditional, task: &Task, cx: &Context) -> Latent {
         self.both(Readout::forward, kernel, task, cx)
     }

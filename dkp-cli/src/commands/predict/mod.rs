@@ -84,13 +84,15 @@ impl Args {
         source.check_layout(fitted.schema())?;
         let table = source.table()?;
         let mut kept = column_names(&self.keep, &table);
+        if let Some(graphs) = source.graph_id.as_deref().filter(|graphs| !kept.contains(graphs)) {
+            kept.insert(0, graphs);
+        }
         let shown = kept.len();
-        kept.extend(self.data.id.as_deref());
+        kept.extend(source.node_columns());
         let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
         blocks.kept_names()[..shown].iter().for_each(|name| writer.sheet.add_column(name));
-        while let Some(block) = blocks.read(if self.data.edges.is_some() { usize::MAX } else { length })? {
-            let edges =
-                self.data.edges.as_ref().map(|edges| Format::new().edges(edges, &block.kept[shown])).transpose()?;
+        while let Some(block) = blocks.read(if source.has_nodes() { usize::MAX } else { length })? {
+            let edges = source.adjacency_of(&block.kept[shown..])?;
             let (inputs, offsets, side) = (&block.inputs, block.offsets(), block.side.as_ref());
             let rows = Rows { inputs, offsets, side, edges: edges.as_ref(), kept: &block.kept_cells[..shown] };
             writer.write(&rows, 0..inputs.nrows())?;
@@ -122,7 +124,7 @@ impl Writer<'_> {
         let side = rows.side.map(|side| side.slice(s![part.clone(), ..]).to_owned());
         let given = front_end::row_data(offsets.as_ref().map(|offsets| offsets.view()), side.as_ref(), rows.edges);
         match self.columns.values(rows.inputs.slice(s![part.clone(), ..]), given) {
-            Ok(values) => self.write_values(&values, rows.kept, part),
+            Ok(values) => self.write_values(&values, rows, part),
             Err(error) if error.kind() != ErrorKind::Numerical || rows.edges.is_some() => Err(error),
             Err(error) if part.len() > 1 => {
                 self.first_failure.get_or_insert(error);
@@ -140,14 +142,14 @@ impl Writer<'_> {
         }
     }
 
-    fn write_values(&mut self, values: &Values, kept: &[Vec<KeptCell>], part: Range<usize>) -> Result<()> {
+    fn write_values(&mut self, values: &Values, rows: &Rows<'_>, part: Range<usize>) -> Result<()> {
         self.write_waiting()?;
         self.rows += part.len();
         let labels = values.labels.as_ref().zip(self.columns.classes());
-        for (at, row) in part.enumerate() {
+        for at in front_end::answered_rows(part.len(), rows.edges) {
             let label = labels.map(|(labels, classes)| Cell::Text(&classes[labels[at]]));
             let numbers = values.numbers[at].iter().copied().map(Cell::Number);
-            self.sheet.row(label.into_iter().chain(numbers).chain(copied(kept, row)))?;
+            self.sheet.row(label.into_iter().chain(numbers).chain(copied(rows.kept, part.start + at)))?;
         }
         Ok(())
     }

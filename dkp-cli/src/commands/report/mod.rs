@@ -7,6 +7,7 @@ mod inputs;
 mod page;
 mod positions;
 mod regression;
+mod replicas;
 mod verdict;
 
 use crate::flags::{DataFlags, FittedFlags, level};
@@ -110,7 +111,8 @@ pub fn report_page(
     } else {
         regression::add(&mut page, &subject)
     }?;
-    if fitted.schema().layout() == Layout::Points {
+    replicas::add(&mut page, &subject)?;
+    if fitted.schema().is_plain_table() {
         inputs::add(&mut page, &subject)?;
         grams::add(&mut page, &subject)?;
     }

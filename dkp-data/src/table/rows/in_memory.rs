@@ -20,7 +20,8 @@ pub enum ColumnCells {
 }
 
 impl ColumnCells {
-    pub(in crate::table) fn len(&self) -> usize {
+    /// The number of cells.
+    pub fn count(&self) -> usize {
         match self {
             Self::Numbers(cells) | Self::Dates(cells) => cells.len(),
             Self::Singles(cells) => cells.len(),
@@ -40,7 +41,7 @@ pub(in crate::table) struct InMemory {
 impl Rows for InMemory {
     fn read(&mut self, record: &mut Record) -> Result<bool, Fault> {
         let row = self.done;
-        if self.columns.first().is_none_or(|column| row == column.len()) {
+        if self.columns.first().is_none_or(|column| row == column.count()) {
             return Ok(false);
         }
         self.done += 1;

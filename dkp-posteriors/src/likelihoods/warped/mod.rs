@@ -157,6 +157,9 @@ impl Warped {
 
     fn learned_noise(&self, cx: &Context) -> Var {
         cx.scale_steps("variance", Var::scalar(NOISE_STEP));
+        if self.keeps_units() {
+            cx.set_target_units("variance", 2);
+        }
         per_target("variance", self.variance, cx) + LEAST_NOISE
     }
 
@@ -209,6 +212,10 @@ fn asinh(x: Var) -> Var {
 
 #[typetag::serde(name = "dkp.warped")]
 impl Likelihood for Warped {
+    fn keeps_units(&self) -> bool {
+        self.warp == Warp::None
+    }
+
     fn log_density(&self, f: Var, y: Var, cx: &Context) -> Var {
         let (mean, variance) = Self::signal_and_variance(&Latent::new(f, Var::scalar(0.0)), self.learned_noise(cx), cx);
         self.ln_density(mean, variance, y, cx)
