@@ -8,6 +8,7 @@ hidden cells themselves, which flatters it.
 import io
 import subprocess
 import sys
+from typing import TypeAlias
 
 import numpy as np
 import pandas
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 HIDDEN = 0.2
 ROUNDS = 100
-Matrix = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
 
 
 def filled_by_pca(table: Matrix, rank: int) -> Matrix:

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas
@@ -22,8 +23,8 @@ from sklearn.svm import SVC
 
 ROUNDS = 5
 PENALTIES = [0.1, 1.0, 10.0, 100.0, 1000.0]
-Matrix = NDArray[np.float64]
-Rows = NDArray[np.intp]
+Matrix: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.intp]
 
 
 def subtree_kernels(nodes: pandas.DataFrame, edges: pandas.DataFrame, graphs: list[int]) -> list[Matrix]:
@@ -62,7 +63,7 @@ def kernel_accuracy(kernels: list[Matrix], targets: pandas.Series, train: Rows, 
 def own_chances(
     dkp: str, nodes: pandas.DataFrame, edges: pandas.DataFrame, test: list[int], flags: list[str]
 ) -> pandas.DataFrame:
-    """Each test graph's predicted class and the classes' probabilities, from a fit that has seen none of their nodes."""
+    """Each test graph's predicted class and probabilities, from a fit that has seen none of their nodes."""
     with tempfile.TemporaryDirectory() as folder:
         files = {}
         for part, is_test in [("train", False), ("test", True)]:
@@ -73,7 +74,9 @@ def own_chances(
         model = str(Path(folder, "model.dkp"))
         fit = [dkp, "fit", *files["train"], "--target", "target", "--categorical", "label", "-o", model, *flags]
         subprocess.run(fit, check=True, capture_output=True)
-        text = subprocess.run([dkp, "predict", model, *files["test"]], check=True, capture_output=True, text=True).stdout
+        text = subprocess.run(
+            [dkp, "predict", model, *files["test"]], check=True, capture_output=True, text=True
+        ).stdout
     return pandas.read_csv(io.StringIO(text)).set_index("graph")
 
 

@@ -128,7 +128,7 @@ fn likeliest_factor(rows: &[RowScore], log_density: impl Fn(usize, f64) -> f64) 
             - 0.5 * (log_factor / SHARPNESS_SPREAD).powi(2)
             - SHARPNESS_PRICE * log_factor.abs()
     };
-    let best = greatest(SHARPNESS_REACH, &posterior);
+    let best = greatest(SHARPNESS_REACH, posterior);
     if posterior(best) > posterior(0.0) { best.exp() } else { 1.0 }
 }
 

@@ -280,6 +280,11 @@ impl Schema {
         self.fields.last().filter(|field| field.is_group())
     }
 
+    /// The names of the inputs, but for that of any [group](Self::group).
+    pub fn own_inputs(&self) -> &[String] {
+        &self.inputs[..self.inputs.len().saturating_sub(self.group().is_some().into())]
+    }
+
     /// Whether the rows are a table's, with no sequences, images or edges.
     pub fn is_plain_table(&self) -> bool {
         self.layout == Layout::Points && self.image().is_none()

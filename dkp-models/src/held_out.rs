@@ -37,6 +37,8 @@ pub struct HeldOut {
     clusters: Vec<Vec<usize>>,
     /// Whether some are probabilities of counts, which cannot be set against densities.
     are_of_counts: bool,
+    /// The columns of groups and of order by which rows were held out.
+    held_out_by: [Option<String>; 2],
 }
 
 /// One model's place among several.
@@ -70,6 +72,8 @@ impl HeldOut {
         }
         let mut holdout = Screening::COPIES.apply(data)?.holdout(options.seed.unwrap_or(0));
         let (order, mut scores) = (holdout.shuffled(data), Self::none(data, holdout.clusters(data)));
+        let names = data.schema().row_columns();
+        scores.held_out_by = [names.group.clone(), names.order_by.clone()];
         for Fold { held_out, training } in holdout.folds(data, &order, count) {
             let fitted = options.clone().no_check(true).fit(&Subset::keeping(data, &training))?;
             if data.adjacency().is_some() {
@@ -118,6 +122,11 @@ impl HeldOut {
                     "`{first_name}` and `{name}` cannot be compared; score the same rows, and with counts' probabilities in both or neither"
                 )));
             }
+            if scores.held_out_by != first.held_out_by {
+                return Err(Error::Data(format!(
+                    "the rows of `{first_name}` and of `{name}` were held out in different ways; give both the same groups and order"
+                )));
+            }
             weights.zip_mut_with(&scores.weights, |least, &own| *least = least.min(own));
         }
         let mean = |values: Array1<f64>| Estimate::of(&values, &weights, &first.clusters);
@@ -132,7 +141,7 @@ impl HeldOut {
 
     fn none(data: &dyn BatchSource, clusters: Vec<Vec<usize>>) -> Self {
         let (log_densities, weights) = (Array1::from_elem(data.rows(), f64::NAN), Array1::zeros(data.rows()));
-        Self { log_densities, weights, clusters, are_of_counts: false }
+        Self { log_densities, weights, clusters, are_of_counts: false, held_out_by: Default::default() }
     }
 
     /// Scores the `prediction` of some rows, as far as those have targets.

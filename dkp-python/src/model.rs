@@ -244,9 +244,9 @@ impl Model {
     fn gradients<'py>(&self, py: Python<'py>, columns: Vec<Column>) -> Answer<(Vec<String>, Array<'py>)> {
         let ((names, both), warnings) = self.ask(py, columns, |fitted, block| {
             let (schema, gradients) = (fitted.schema(), fitted.input_gradients(&block.inputs)?);
-            let own = schema.inputs().len() - usize::from(schema.group().is_some());
-            let both = stack![Axis(0), gradients.mean, gradients.variance].slice_move(s![.., .., .., ..own]);
-            Ok((schema.inputs()[..own].to_vec(), both))
+            let own = schema.own_inputs();
+            let both = stack![Axis(0), gradients.mean, gradients.variance].slice_move(s![.., .., .., ..own.len()]);
+            Ok((own.to_vec(), both))
         })?;
         Ok(((names, both.into_dyn().into_pyarray(py)), warnings))
     }

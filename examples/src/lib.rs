@@ -30,4 +30,6 @@ pub fn step_data(rows: usize, columns: usize) -> dkp_models::Result<Dataset> {
 #[doc = include_str!("../../docs/priors.md")]
 #[doc = include_str!("../../docs/model-graphs.md")]
 #[doc = include_str!("../../docs/inference.md")]
+#[doc = include_str!("../../docs/structure.md")]
+#[doc = include_str!("../../docs/queries.md")]
 struct Manual;

@@ -43,7 +43,7 @@ def censored(event: Any) -> NDArray[np.int_] | None:
     values = np.asarray(event)
     if values.dtype.kind not in "biuf" or not np.isin(values, [0, 1]).all():
         raise ValueError("`event` is True or 1 where y was seen, and False or 0 where the truth is at least y")
-    return (values == 0).astype(int)
+    return np.where(values == 0, 1, 0)
 
 
 def amounts(name: str, values: Any, rows: int) -> NDArray[np.float64] | None:

@@ -22,7 +22,9 @@ class Classifier(ClassifierMixin, Estimator):
     classes_: NDArray[Any]
     _places: list[int]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None, order: Any = None) -> "Classifier":
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None, order: Any = None
+    ) -> "Classifier":
         """Fits the labels `y`.
 
         `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says

@@ -327,7 +327,7 @@ class Estimator(BaseEstimator):
                 return values
             _arguments.check_rows(name, np.shape(values), rows)
             new = _tables.column(_tables.unused_name(getattr(values, "name", None), name, columns), values)
-            same = [old.name for old in columns[: len(names)] if np.array_equal(old.cells, new.cells)]
+            same = [old.name for old in columns[: len(names)] if list(old.cells) == list(new.cells)]
             if same and name in ("groups", "order"):
                 return same[0]
             columns.append(new)

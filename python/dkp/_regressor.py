@@ -21,7 +21,16 @@ RandomState = int | np.random.RandomState | None
 class Regressor(RegressorMixin, Estimator):
     __doc__ = f"Predicts numbers, and says how sure it is.\n\n    {Estimator.__doc__}"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, repeats: Any = None, order: Any = None, event: Any = None) -> "Regressor":
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        repeats: Any = None,
+        order: Any = None,
+        event: Any = None,
+    ) -> "Regressor":
         """Fits one target, or a column of `y` for each.
 
         `sample_weight` says how much each row counts beside the others, so scaling it changes nothing. `repeats` says
@@ -76,12 +85,16 @@ class Regressor(RegressorMixin, Estimator):
         """The chance that y exceeds `limit`."""
         return np.asarray(self._shaped(self._summaries(X, above=[limit]))[2])
 
-    def sample_y(self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False, prior: bool = False) -> Floats:
+    def sample_y(
+        self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False, prior: bool = False
+    ) -> Floats:
         """Joint draws of the function at the rows of `X`, or of y itself, along the last axis.
 
         With `prior`, each parameter that has a prior is drawn from it, and the training rows are ignored.
         """
-        draws = warned(self._used().sample(self._columns(X), n_samples, _arguments.seed(random_state), with_noise, prior))
+        draws = warned(
+            self._used().sample(self._columns(X), n_samples, _arguments.seed(random_state), with_noise, prior)
+        )
         return np.moveaxis(self._shaped(draws), 0, -1)
 
     def suggest(

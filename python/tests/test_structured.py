@@ -28,7 +28,10 @@ def test_groups_have_effects_and_further_rows_need_no_training() -> None:
 
     by_row, by_site = model.held_out(TABLE[:66], Y[:66]), model.held_out(TABLE[:66], Y[:66], folds=2)
     assert by_row.mean == pytest.approx(by_row.log_densities.mean())
-    assert [it["name"] for it in dkp.rank({"new sites": by_site, "known": by_row})] == ["known", "new sites"]
+    pooled = dkp.Regressor(depth=1, likelihood="gaussian").fit(TABLE[["x"]][:66], Y[:66]).held_out(TABLE[:66], Y[:66])
+    assert [it["name"] for it in dkp.rank({"pooled": pooled, "sites": by_row})] == ["sites", "pooled"]
+    with pytest.raises(ValueError, match="different ways"):
+        dkp.rank({"new sites": by_site, "known": by_row})
 
 
 def test_an_order_and_events_are_those_of_the_command(command: Command) -> None:

@@ -18,7 +18,7 @@ impl Roster {
     /// That for `design`, whose depth is that of the deep members. If the user has fixed it, no member has another but those of depth 1
     /// that are no processes.
     pub fn new(design: &Design, is_depth_fixed: bool, data: &dyn BatchSource) -> Self {
-        let (mut usual, mut further): (Vec<Box<dyn Member>>, Vec<Box<dyn Member>>) = (Vec::new(), Vec::new());
+        let [mut usual, mut further]: [Vec<Box<dyn Member>>; 2] = Default::default();
         let (depth, likelihood) = (design.depth, &design.likelihood);
         // Neither trees nor a machine would give a known group its effect, which held-out groups would not show.
         let takes_any = is_plain(data) && design.group.is_none();

@@ -14,6 +14,7 @@ mod hold_out;
 mod image;
 mod input_columns;
 mod kind;
+mod known;
 mod numeric;
 mod row_terms;
 mod rows;

@@ -80,7 +80,7 @@ impl Fitted {
     pub fn prior_sampler(&self) -> Result<Sampler> {
         if self.signature().sampled().is_some() || self.parameters().raw_draws().next().is_some() {
             return Err(Error::Model(
-                "this model is a set of draws, with no one value of a parameter; use `Sampler::prior_for`".into(),
+                "this model was sampled, so no parameter has one value; fit it with another engine, and draw from the prior of that".into(),
             ));
         }
         Ok(Sampler::unconditioned(self.description().clone(), self.parameters().clone()))

@@ -27,7 +27,7 @@ impl Member {
     pub fn objection_to_other_rows(&self) -> Option<&'static str> {
         let Description { model, signature, kept, .. } = &self.description;
         match kept {
-            Some(kept) if kept.are_made_up() => Some("it is without its training rows"),
+            Some(kept) if kept.are_made_up() => Some("its .rows file is not beside it"),
             Some(kept) if kept.count() < signature.rows() => Some("it keeps only some of its training rows"),
             Some(_) => None,
             None if signature.sampled().is_some() => Some("its functions were sampled"),

@@ -123,3 +123,33 @@ fn a_target_that_adds_up_over_a_graph_is_learned() {
     let unlike = Dataset::from_slices(&[0.0, 1.0], &[1.0, 2.0]).unwrap();
     assert_error(unlike.with_adjacency(joined().in_graphs(["a", "a"]).unwrap()), &["`a`", "rows 1 and 2"]);
 }
+
+#[test]
+fn the_whole_specs_in_the_manual_are_valid() {
+    let blocks =
+        include_str!("../../../docs/structure.md").split("```").filter_map(|block| block.strip_prefix("toml\n"));
+    let models =
+        Vec::from_iter(blocks.filter(|text| text.starts_with("version")).map(|text| Model::from_toml(text).unwrap()));
+    assert!(
+        models.len() == 3 && models.iter().all(|model| Model::from_toml(&model.to_toml().unwrap()).unwrap() == *model)
+    );
+}
+
+#[test]
+fn the_frozen_models_of_groups_and_of_images_predict_as_they_did() {
+    let rows = dkp_test_support::table("site,x\np3,0.5\n").unwrap();
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/groups-model-v4.dkp")).unwrap();
+    assert_close(
+        &fitted.predict(&rows.inputs(fitted.schema()).unwrap().all().unwrap().inputs).unwrap().mean(),
+        &array![[4.61511810]],
+        1e-6,
+    );
+
+    let rows = dkp_test_support::table("x,photo\n0.5,0\n").unwrap().with_pictures(Array4::from_elem((1, 1, 4, 4), 60));
+    let fitted = Fitted::from_bytes(include_bytes!("../fixtures/branch-model-v4.dkp")).unwrap();
+    assert_close(
+        &fitted.predict(&rows.inputs(fitted.schema()).unwrap().all().unwrap().inputs).unwrap().mean(),
+        &array![[2.56493223]],
+        1e-6,
+    );
+}

@@ -30,7 +30,7 @@ fn derivative_observations_agree_with_the_closed_form() {
     let (weights, _) = solve(&(covariance(&rows, &rows) + Array2::<f64>::eye(6) * 0.01), &covariance(&rows, &new));
     assert_close(&found.mean(), &weights.t().dot(&y), 1e-4);
     let left = covariance(&new, &new) - weights.t().dot(&covariance(&rows, &new));
-    assert_close(&found.variance(), &left.diag().insert_axis(dkp_models::ndarray::Axis(1)), 1e-4);
+    assert_close(&found.variance(), left.diag().insert_axis(dkp_models::ndarray::Axis(1)), 1e-4);
     assert_error(model.targets(TargetScaling::Standardised).build(), &["derivatives", "centred"]);
 }
 

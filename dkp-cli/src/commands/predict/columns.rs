@@ -3,7 +3,7 @@
 use crate::flags::level;
 use dkp_models::Result;
 use dkp_models::front_end::numbers_its_functions;
-use dkp_models::ndarray::Axis;
+use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 
 #[derive(clap::Args)]
@@ -97,7 +97,7 @@ impl<'a> Columns<'a> {
         let names = if schema.classes().is_some() { functions(targets) } else { schema.targets().to_vec() };
         for part in ["d_mean", "d_variance"].into_iter().filter(|_| self.wanted.gradients) {
             header.extend(names.iter().flat_map(|name| {
-                schema.inputs().iter().map(move |input| format!("{}/d_{input}", titled(part, name, targets > 1)))
+                schema.own_inputs().iter().map(move |input| format!("{}/d_{input}", titled(part, name, targets > 1)))
             }));
         }
         header.extend(self.novelty.as_ref().map(|_| "novelty".to_owned()));
@@ -116,7 +116,8 @@ impl<'a> Columns<'a> {
         let mut numbers: Vec<Vec<f64>> = (0..prediction.rows()).map(of_row).collect();
         if self.wanted.gradients {
             let gradients = self.fitted.input_gradients(inputs)?;
-            for part in [gradients.mean, gradients.variance] {
+            let own = self.fitted.schema().own_inputs().len();
+            for part in [gradients.mean, gradients.variance].map(|all| all.slice_move(s![.., .., ..own])) {
                 numbers.iter_mut().zip(part.axis_iter(Axis(0))).for_each(|(row, slopes)| row.extend(slopes));
             }
         }
