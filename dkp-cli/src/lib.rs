@@ -22,7 +22,7 @@ use commands::{
 };
 use dkp_models::prelude::Error;
 #[doc(hidden)]
-pub use report::report_page;
+pub use report::{Extras, campaign_page, report_page};
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -41,7 +41,8 @@ Examples:
   dkp predict model.dkp new.csv -o predictions.csv
   dkp evaluate model.dkp test.csv
   dkp report model.dkp test.csv -o report.html
-  dkp suggest model.dkp --maximise --count 5";
+  dkp suggest model.dkp --maximise --count 5
+  dkp suggest --space space.toml --runs runs.xlsx --count 5";
 
 #[derive(Subcommand)]
 enum Command {
@@ -67,7 +68,7 @@ enum Command {
     Effects(effects::Args),
     /// Find a few latent inputs for each row of a table with no target, and fill its gaps
     Embed(embed::Args),
-    /// Choose the next experiments, from a table of candidates or from the training ranges
+    /// Choose the next experiments: in a space, from a table of candidates, or from the training ranges
     Suggest(suggest::Args),
     /// Draw the latent function, or the target, jointly at the rows of a table
     Sample(sample::Args),

@@ -1,7 +1,7 @@
 //! The interfaces between data and the engines.
 
 use crate::ranges::Ranges;
-use crate::{Adjacency, Field, FieldKind, Layout, Result, RowColumns, Vocabulary};
+use crate::{Adjacency, Experiment, Field, FieldKind, Layout, Result, RowColumns, Vocabulary};
 use dyn_clone::DynClone;
 use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,11 @@ pub trait BatchSource {
     /// The edges between the rows, which a [`Layout::Graph`] must have.
     fn adjacency(&self) -> Option<&Adjacency> {
         None
+    }
+
+    /// The experiments in its table that are pending or have failed, whether or not they are still among its rows.
+    fn unfinished(&self) -> &[Experiment] {
+        &[]
     }
 
     /// The number by which a person knows a row: its place among the rows of its file, from one.

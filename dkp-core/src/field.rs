@@ -276,6 +276,11 @@ impl Field {
         if self.is_coded { &[] } else { &self.fill }
     }
 
+    /// The share of the training cells that each category has, if its input holds [codes](Self::as_codes).
+    pub fn shares_of_codes(&self) -> &[f64] {
+        if self.is_coded { &self.fill } else { &[] }
+    }
+
     /// Whether these are the inputs of a category that was never seen.
     pub fn is_new_category(&self, inputs: ndarray::ArrayView1<'_, f64>) -> bool {
         if self.is_coded {

@@ -28,7 +28,8 @@ impl ValueRange {
         value < self.low - margin || value > self.high + margin
     }
 
-    fn with(range: Option<Self>, value: f64) -> Option<Self> {
+    /// The least range that holds any earlier one and this value, unless that is not finite.
+    pub fn with(range: Option<Self>, value: f64) -> Option<Self> {
         if !value.is_finite() {
             return range;
         }

@@ -6,7 +6,9 @@ use crate::inputs::Inputs;
 use crate::row_terms::RowTerms;
 use crate::storage::Storage;
 use crate::table::listed;
-use dkp_core::{Adjacency, BatchSource, Error, Field, FieldKind, Message, Result, Schema, Transform, message};
+use dkp_core::{
+    Adjacency, BatchSource, Error, Experiment, Field, FieldKind, Message, Result, Schema, Status, Transform, message,
+};
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
 use std::collections::{BTreeSet, HashMap};
 use unicode_normalization::UnicodeNormalization;
@@ -36,6 +38,7 @@ pub struct Dataset {
     notes: Vec<Message>,
     /// Each row's number among those that were first given, if these are only some of them.
     row_numbers: Option<Vec<usize>>,
+    unfinished: Vec<Experiment>,
     /// Where any sequences are, and the cells of a large table.
     pub(crate) storage: Storage,
 }
@@ -47,7 +50,7 @@ impl Dataset {
     pub fn new(x: Array2<f64>, y: Array2<f64>) -> Result<Self> {
         let schema = Schema::new(numbered("x", x.ncols()), numbered("y", y.ncols()));
         check(x.view(), x.nrows(), schema.inputs(), "inputs")?;
-        Self::assemble(Inputs::Whole(x), y, None, schema)
+        Ok(Self::assemble(Inputs::Whole(x), y, None, schema)?.noting_unfinished())
     }
 
     /// One numeric target; `x` holds the inputs row after row.
@@ -125,7 +128,8 @@ impl Dataset {
         let kept = self.kept.iter().map(|cells| rows.iter().map(|&row| cells[row].clone()).collect()).collect();
         let selected = selected.with_terms(self.terms.select(rows)).with_origin(kept, self.notes.clone());
         let row_numbers = Some(rows.iter().map(|&row| self.row_number(row)).collect());
-        let selected = Self { row_numbers, storage: self.storage.clone(), ..selected };
+        let selected =
+            Self { row_numbers, unfinished: self.unfinished.clone(), storage: self.storage.clone(), ..selected };
         Ok(if self.schema.transform().is_some() { selected } else { selected.unstandardised() })
     }
 
@@ -197,6 +201,18 @@ impl Dataset {
         self.with_inputs(x, schema)
     }
 
+    /// Notes the latest of the rows that are pending, and of those that have failed.
+    pub(crate) fn noting_unfinished(mut self) -> Self {
+        let failed = std::mem::take(&mut self.terms.failed);
+        let is_pending =
+            |row: &usize| self.y.row(*row).iter().all(|y| y.is_nan()) && failed.binary_search(row).is_err();
+        let (pending, most) = ((0..self.rows()).rev().filter(is_pending), Experiment::most_noted(&self));
+        let rows = pending.take(most).map(|row| (row, Status::Pending));
+        self.unfinished =
+            Experiment::of_rows(&self, rows.chain(failed.iter().rev().take(most).map(|&row| (row, Status::Failed))));
+        self
+    }
+
     pub(crate) fn with_origin(self, kept: Vec<Vec<String>>, notes: Vec<Message>) -> Self {
         Self { kept, notes, ..self }
     }
@@ -214,6 +230,7 @@ impl Dataset {
             kept: Vec::new(),
             notes: Vec::new(),
             row_numbers: None,
+            unfinished: Vec::new(),
             storage: Storage::default(),
         })
     }
@@ -277,6 +294,10 @@ impl BatchSource for Dataset {
 
     fn adjacency(&self) -> Option<&Adjacency> {
         self.adjacency.as_ref()
+    }
+
+    fn unfinished(&self) -> &[Experiment] {
+        &self.unfinished
     }
 
     fn row_number(&self, row: usize) -> usize {

@@ -17,6 +17,8 @@ pub(crate) struct RowTerms {
     /// What the numbers in `groups` stand for.
     pub group_labels: Option<Arc<[String]>>,
     pub order: Option<Array1<f64>>,
+    /// The rows of a table that are marked as failed, until they have been noted as such.
+    pub failed: Vec<usize>,
 }
 
 impl RowTerms {
@@ -29,6 +31,7 @@ impl RowTerms {
             groups: self.groups.as_ref().map(|all| all.select(Axis(0), rows)),
             group_labels: self.group_labels.clone(),
             order: self.order.as_ref().map(|all| all.select(Axis(0), rows)),
+            failed: Vec::new(),
         }
     }
 }

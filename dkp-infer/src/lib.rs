@@ -63,6 +63,7 @@ pub use posterior::contract::{Posterior, Tensors};
 pub use predict::gradients::InputGradients;
 pub use predict::joint::{JointMoments, LayerGrams};
 pub use predict::metrics::{ClassScores, Metrics, TargetScores, percent};
+pub use predict::outlook::Outlook;
 pub use predict::prediction::{Interval, Prediction};
 pub use predict::row_data::RowData;
 pub use predict::tally::{RowScores, Tally};

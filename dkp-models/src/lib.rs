@@ -21,10 +21,13 @@
 
 #![warn(unnameable_types)]
 
+mod ahead;
+mod decide;
 mod defaults;
 mod effects;
 mod embed;
 mod estimate;
+mod explain;
 mod fit;
 mod freeze;
 #[doc(hidden)]
@@ -36,10 +39,14 @@ mod preset;
 mod spec;
 mod spec_file;
 mod suggest;
+mod text_file;
 
+pub use ahead::Ahead;
+pub use decide::{Threshold, likely_sets};
 pub use defaults::Defaults;
 pub use dkp_auto as auto;
 pub use dkp_core::{ErrorKind, Message, Mode, engine, limits, message, ndarray, statrs, tensor, wording};
+pub use dkp_core::{Experiment, Status};
 pub use dkp_core::{Field, FieldKind, RandomGram, RowColumns, Signature, TokenKind, TokenRows, Window};
 pub use dkp_core::{FrozenGram, ParameterSummary};
 pub use dkp_data::NumericColumns;
@@ -52,6 +59,7 @@ pub use dkp_infer::{
 pub use effects::GroupEffect;
 pub use embed::{Embed, Embedding};
 pub use estimate::Estimate;
+pub use explain::{Explainer, Explanation};
 pub use fit::engine_name::EngineName;
 pub use fit::options::FitOptions;
 pub use fit::run::{Fit, FitEvent};
@@ -61,7 +69,10 @@ pub use model_file::{ModelFile, rows_path};
 pub use novelty::Novelty;
 pub use preset::{Family, Preset};
 pub use spec::{LoadedSpec, Spec, component, plan_of};
-pub use suggest::{Suggest, Suggestions};
+pub use suggest::{
+    Acquisition, Aim, Campaign, CampaignProgress, Exploration, FinishedRun, Goal, Improvement, Prospect, Round,
+    Situation, Space, Suggest, Suggestions, Worth,
+};
 
 /// Checks that a component is what its trait says it is: those of [`dkp_core::conformance`], and that of an optimiser.
 pub mod conformance {
@@ -72,8 +83,8 @@ pub mod conformance {
 /// The names that the manual uses, to compose, fit, use, save and extend a model.
 pub mod prelude {
     pub use crate::{
-        Defaults, Embed, Family, FitOptions, Freeze, GroupEffect, HeldOut, ModelFile, Novelty, Preset, Spec, Suggest,
-        conformance,
+        Acquisition, Campaign, Defaults, Embed, Explainer, Family, FitOptions, Freeze, GroupEffect, HeldOut, ModelFile,
+        Novelty, Preset, Space, Spec, Suggest, conformance,
     };
     pub use dkp_auto::{Plan, Recipe, TableRecipe};
     pub use dkp_core::ndarray::{Array1, Array2, Array3, Array4, array};

@@ -3,30 +3,21 @@
 use crate::freeze::Freeze;
 use crate::model_file::ModelFile;
 use crate::spec::{LoadedSpec, from_value, in_file, is_json, table_of_json, table_of_toml};
+use crate::text_file::read_text;
 use dkp_core::{Error, ModelNode, Result, message};
 use dkp_infer::Fitted;
 use serde_json::{Map, Value};
-use std::io::Read;
 use std::path::Path;
-
-const MAX_BYTES: u64 = 1 << 22;
 
 impl LoadedSpec {
     /// As [`Spec::load_spec`](crate::Spec::load_spec).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::reading(path, cause))?;
-        // A byte-order mark overrides the encoding. A stray byte in a comment does no harm.
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let table = if bytes.len() as u64 > MAX_BYTES {
-            Err(Error::Format("a spec is at most 4 MB".into()))
-        } else if text.trim_start().starts_with('{') || is_json(path) {
+        let text = read_text(path, "a spec")?;
+        let table = if text.trim_start().starts_with('{') || is_json(path) {
             table_of_json(&text)
         } else {
-            table_of_toml(&text.replace("\r\n", "\n").replace('\r', "\n"))
+            table_of_toml(&text)
         };
         let loaded = table.and_then(|table| from_value(with_frozen_nodes(table, path.parent().unwrap_or(path))?));
         let mut loaded = loaded.map_err(|error| in_file(path, error))?;

@@ -3,6 +3,7 @@
 #![cfg(feature = "python")]
 
 mod boundary;
+mod campaign;
 mod embed;
 mod fit;
 mod model;
@@ -34,6 +35,7 @@ fn load_spec(py: Python<'_>, path: std::path::PathBuf) -> PyResult<String> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<model::Model>()?;
+    module.add_class::<campaign::Space>()?;
     module.add_class::<ranking::Densities>()?;
     module.add_function(wrap_pyfunction!(ranking::rank, module)?)?;
     module.add_function(wrap_pyfunction!(embed::embed, module)?)?;

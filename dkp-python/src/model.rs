@@ -79,7 +79,7 @@ impl Drop for Model {
     }
 }
 
-fn reworded(warnings: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
+pub fn reworded(warnings: impl IntoIterator<Item = impl std::fmt::Display>) -> Vec<String> {
     warnings.into_iter().map(in_python_terms).collect()
 }
 
@@ -318,8 +318,22 @@ impl Model {
         let fitted = self.fitted();
         released(py, || {
             let data = scored(&fitted, columns, counts, Table::dataset_like)?;
-            Ok((dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"])?, reworded(data.notes())))
+            Ok((
+                dkp_cli::report_page(&fitted, &data, level, ["in Python", "X"], Default::default())?,
+                reworded(data.notes()),
+            ))
         })
+    }
+
+    /// The columns' names, and by row and output: the base, and then each column's share.
+    fn explain<'py>(&self, py: Python<'py>, columns: Vec<Column>) -> Answer<(Vec<String>, Array<'py>)> {
+        let ((names, parts), warnings) = self.ask(py, columns, |fitted, block| {
+            let explainer = Explainer::new(fitted)?;
+            let found = explainer.of(&block.inputs, block.offsets())?;
+            let names = explainer.columns().into_iter().map(str::to_owned).collect();
+            Ok((names, concatenate![Axis(2), found.base.insert_axis(Axis(2)), found.shares]))
+        })?;
+        Ok(((names, parts.into_dyn().into_pyarray(py)), warnings))
     }
 
     /// JSON with the next experiments: their `rows` among the candidates, `mean`, `sd`, and each column's kind and cells.
@@ -344,6 +358,7 @@ impl Model {
             Some(columns) => self.ask(py, columns, |fitted, block| settings.among(fitted, &block.inputs))?,
             None => (released(py, || settings.in_ranges(&fitted))?, Vec::new()),
         };
+        let warnings = [warnings, reworded(&chosen.notes)].concat();
         let column = |(field, places): (Field, std::ops::Range<usize>)| {
             let cells = chosen.inputs.slice(s![.., places]).map_axis(Axis(1), |inputs| field.decode(inputs));
             json!({ "name": field.name(), "kind": field.kind(), "cells": cells.to_vec() })

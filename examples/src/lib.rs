@@ -32,4 +32,5 @@ pub fn step_data(rows: usize, columns: usize) -> dkp_models::Result<Dataset> {
 #[doc = include_str!("../../docs/inference.md")]
 #[doc = include_str!("../../docs/structure.md")]
 #[doc = include_str!("../../docs/queries.md")]
+#[doc = include_str!("../../docs/campaigns.md")]
 struct Manual;

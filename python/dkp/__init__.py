@@ -22,6 +22,7 @@ from ._warnings import DataWarning as DataWarning
 from .components import *  # noqa: F403
 
 if TYPE_CHECKING:
+    from ._campaign import Campaign as Campaign
     from ._classifier import Classifier as Classifier
     from ._embed import Embedding as Embedding
     from ._embed import embed as embed
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from ._held_out import rank as rank
     from ._load import load as load
     from ._regressor import Regressor as Regressor
+    from ._results import Explanation as Explanation
     from ._results import Gradients as Gradients
     from ._results import Report as Report
     from ._results import Suggestions as Suggestions
@@ -37,9 +39,11 @@ if TYPE_CHECKING:
 
 # These need NumPy or scikit-learn, which takes a second to import. The command should not wait for that.
 _MODULES = {
+    "Campaign": "_campaign",
     "Classifier": "_classifier",
     "embed": "_embed",
     "Embedding": "_embed",
+    "Explanation": "_results",
     "Gradients": "_results",
     "Graph": "_structured",
     "HeldOut": "_held_out",

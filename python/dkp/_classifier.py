@@ -12,8 +12,10 @@ from sklearn.utils.validation import column_or_1d
 from . import _tables
 from ._arguments import Beside, Counts
 from ._estimator import Estimator, Floats
+from ._results import Explanation
 from ._structured import Graph
 from ._tables import Column
+from ._warnings import warned
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -58,6 +60,11 @@ class Classifier(ClassifierMixin, Estimator):
         """The likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+    def explain(self, X: Any) -> Explanation:
+        """Splits each row's probability of each of `classes_` among the columns."""
+        columns, parts = warned(self._used().explain(self._columns(X)))
+        return Explanation(columns, parts[:, self._places, 0], parts[:, self._places, 1:])
 
     def _target_columns(self, y: Any, names: list[str]) -> list[Column]:
         return [Column(names[0], "texts", [word(label) for label in _tables.cells_of(column_or_1d(y))])]

@@ -11,7 +11,7 @@ from . import _arguments, _tables
 from ._arguments import Beside, Counts
 from ._estimator import Estimator, Floats
 from ._frames import frame_of
-from ._results import Suggestions, decoded
+from ._results import Explanation, Suggestions, decoded
 from ._tables import Column
 from ._warnings import warned
 
@@ -84,6 +84,12 @@ class Regressor(RegressorMixin, Estimator):
     def predict_above(self, X: Any, limit: float) -> Floats:
         """The chance that y exceeds `limit`."""
         return np.asarray(self._shaped(self._summaries(X, above=[limit]))[2])
+
+    def explain(self, X: Any) -> Explanation:
+        """Splits the mean of each row, and of each target if there are several, among the columns."""
+        columns, parts = warned(self._used().explain(self._columns(X)))
+        parts = parts[:, 0] if self._is_flat else parts
+        return Explanation(columns, parts[..., 0], parts[..., 1:])
 
     def sample_y(
         self, X: Any, n_samples: int = 1, random_state: RandomState = 0, with_noise: bool = False, prior: bool = False

@@ -49,6 +49,15 @@ class Gradients:
     variance: NDArray[np.float64]
 
 
+@dataclass(frozen=True)
+class Explanation:
+    """Each prediction as a `base` plus a Shapley share for each of the `columns`, which lie along the last axis."""
+
+    columns: list[str]
+    base: NDArray[np.float64]
+    shares: NDArray[np.float64]
+
+
 def decoded(kind: Any, cells: list[float | None]) -> NDArray[Any]:
     """The values of a column of this kind, from the numbers that stand for them."""
     numbers = np.array(cells, dtype=np.float64)

@@ -1,25 +1,34 @@
 //! `dkp suggest`
 
+use super::report::campaign_page;
 use crate::cells::written;
-use crate::flags::{FittedFlags, FormatFlags};
-use crate::output::warn;
+use crate::flags::{FormatFlags, HardwareFlags};
+use crate::output::{check_distinct, warn};
 use crate::sheet::{Cell, Sheet, copied};
-use dkp_models::Result;
 use dkp_models::front_end::{DataSource, KeptCell, column_names};
-use dkp_models::ndarray::s;
 use dkp_models::prelude::*;
+use dkp_models::{AtomicFile, Result, Round};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  dkp suggest --space space.toml --count 8 -o runs.csv
+  dkp suggest --space space.toml --runs runs.csv --count 3 --report campaign.html
   dkp suggest model.dkp --maximise --count 5
   dkp suggest model.dkp candidates.csv --minimise --count 8 --keep sample_id -o next.csv")]
 pub struct Args {
-    #[command(flatten)]
-    model: FittedFlags,
-    /// A table of the experiments that could be run [default: any within the training rows' ranges]
+    /// A model file from `dkp fit` [default: one that is fitted to --runs; with none, the suggestions fill the space]
+    #[arg(required_unless_present = "space")]
+    model: Option<PathBuf>,
+    /// A table of the experiments that could be run [default: any in the space, or within the training rows' ranges]
     candidates: Option<PathBuf>,
+    /// A TOML file with the inputs' ranges, the constraints between them, and the goals
+    #[arg(long, value_name = "FILE", required_unless_present = "Goal")]
+    space: Option<PathBuf>,
+    /// A table of the runs so far. A row with no result is pending, and `failed` marks one that gave none
+    #[arg(long, value_name = "FILE", requires = "space")]
+    runs: Option<PathBuf>,
     #[command(flatten)]
     goal: Goal,
     /// How many experiments to choose; they are spread out, so that they can be run together
@@ -37,12 +46,17 @@ pub struct Args {
     /// Where to write: CSV, or Parquet or Arrow if the name ends so [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Also write a web page of the campaign's progress and its Pareto front
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    hardware: HardwareFlags,
     #[command(flatten)]
     format: FormatFlags,
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 struct Goal {
     /// Seek the greatest value of the target
     #[arg(long, alias = "maximize")]
@@ -55,69 +69,87 @@ struct Goal {
     explore: bool,
 }
 
+/// Columns of text, each with its name.
+type Texts = Vec<(String, Vec<KeptCell>)>;
+
 impl Args {
     pub fn run(self) -> Result<()> {
-        let fitted = self.model.load()?;
-        let mut columns = fitted.schema().columns();
-        columns.retain(|(field, _)| !field.is_group());
-        if self.candidates.is_some() {
-            // A candidate's free text is copied whole, and not word by word.
-            columns.dedup_by(|(later, _), (first, _)| later.column() == first.column());
-        }
-        let files = Vec::from_iter([&self.model.model].into_iter().chain(&self.candidates).map(PathBuf::as_path));
+        let space = self.space.as_ref().map(Space::load).transpose()?;
+        let fitted = self.model.as_ref().map(|path| self.hardware.load(path)).transpose()?;
+        let files = [&self.model, &self.candidates, &self.space, &self.runs];
+        let files = Vec::from_iter(files.into_iter().flatten().map(PathBuf::as_path));
         let mut sheet = Sheet::create(self.output.as_deref(), &files, Vec::new())?;
-        columns.iter().for_each(|(field, _)| {
-            sheet.add_column(if self.candidates.is_some() { field.column() } else { field.name() })
-        });
-        ["mean", "sd"].into_iter().for_each(|name| sheet.add_column(name));
+        if let Some(path) = &self.report {
+            check_distinct(path, &Vec::from_iter(files.iter().copied().chain(self.output.as_deref())))?;
+            AtomicFile::check(path)?;
+        }
+        let mut campaign = self.settings().campaign(space, fitted.as_ref())?;
+        if let Some(path) = &self.runs {
+            campaign = campaign.with_runs(self.table(path)?)?;
+        }
 
-        let (chosen, texts) = match &self.candidates {
-            Some(path) => self.among(&fitted, path, &mut sheet)?,
-            None => (self.settings().in_ranges(&fitted)?, Vec::new()),
+        let (round, inputs, kept) = match self.candidates.as_ref().zip(fitted.as_ref()) {
+            Some((path, fitted)) => self.among(&campaign, fitted, path)?,
+            None => self.anywhere(&campaign)?,
         };
-        if chosen.mean.len() < self.count {
-            warn(format_args!("there are only {} different experiments to choose from", chosen.mean.len()));
+        round.notes.iter().for_each(warn);
+        let mut predictions = round.predictions();
+        // A new column appears only where a flag asks for it.
+        predictions.retain(|(name, _)| self.space.is_some() || name != "p_success");
+        let names = inputs.iter().map(|(name, _)| name).chain(predictions.iter().map(|(name, _)| name));
+        names.chain(kept.iter().map(|(name, _)| name)).for_each(|name| sheet.add_column(name));
+        let [inputs, kept] = [inputs, kept].map(|columns| Vec::from_iter(columns.into_iter().map(|(_, cells)| cells)));
+        for at in 0..round.cells.nrows() {
+            let (row, numbers) =
+                (round.rows.get(at).map_or(at, |&row| row), predictions.iter().map(|(_, all)| Cell::Number(all[at])));
+            sheet.row(copied(&inputs, row).chain(numbers).chain(copied(&kept, row)))?;
         }
-        let (own_texts, kept) = texts.split_at(columns.len().min(texts.len()));
-        for (at, inputs) in chosen.inputs.outer_iter().enumerate() {
-            let row = chosen.rows.get(at).copied().unwrap_or_default();
-            let values =
-                Vec::from_iter(columns.iter().map(|(field, places)| field.decode(inputs.slice(s![places.clone()]))));
-            let text = |column: usize| match own_texts.get(column) {
-                Some(cells) => cells[row].clone(),
-                None => KeptCell::from(written(&columns[column].0, values[column])),
-            };
-            let texts = Vec::from_iter((0..columns.len()).map(text));
-            let cells = texts.iter().map(Cell::Kept);
-            sheet.row(cells.chain([chosen.mean[at], chosen.sd[at]].map(Cell::Number)).chain(copied(kept, row)))?;
-        }
-        sheet.finish()
+        sheet.finish()?;
+        self.report
+            .iter()
+            .try_for_each(|path| AtomicFile::replace(path, campaign_page(&campaign, Some(&round))?.as_bytes()))
     }
 
     fn settings(&self) -> Suggest {
         let goal = match self.goal {
             Goal { maximise: true, .. } => Suggest::maximise(),
             Goal { minimise: true, .. } => Suggest::minimise(),
-            Goal { .. } => Suggest::explore(),
+            Goal { explore: true, .. } => Suggest::explore(),
+            Goal { .. } => Suggest::new(),
         };
-        self.target.iter().fold(goal.count(self.count).seed(self.seed), Suggest::target)
+        let settings = goal.count(self.count).seed(self.seed).threads(self.hardware.threads.unwrap_or(0));
+        self.target.iter().fold(settings, Suggest::target)
     }
 
-    /// The suggestions, with the candidates' inputs as they were written, and then the columns to keep.
-    fn among(
-        &self,
-        fitted: &Fitted,
-        path: &Path,
-        sheet: &mut Sheet,
-    ) -> Result<(dkp_models::Suggestions, Vec<Vec<KeptCell>>)> {
-        let format = self.format.format();
-        let table = DataSource { path: path.into(), format, ..DataSource::in_memory("") }.table()?;
+    fn table(&self, path: &Path) -> Result<Table> {
+        DataSource { path: path.into(), format: self.format.format(), ..DataSource::in_memory("") }.table()
+    }
+
+    /// The round, with its inputs.
+    fn anywhere(&self, campaign: &Campaign) -> Result<(Round, Texts, Texts)> {
+        let round = self.settings().next(campaign)?;
+        let inputs = round.fields.iter().zip(round.cells.columns()).map(|(field, cells)| {
+            (field.name().to_owned(), cells.iter().map(|&cell| KeptCell::from(written(field, cell))).collect())
+        });
+        Ok((round.clone(), inputs.collect(), Vec::new()))
+    }
+
+    /// The round, with all the candidates' inputs as they were written, and their columns to keep.
+    fn among(&self, campaign: &Campaign, fitted: &Fitted, path: &Path) -> Result<(Round, Texts, Texts)> {
+        let table = self.table(path)?;
         let kept = column_names(&self.keep, &table);
-        let mut blocks = table.inputs(fitted.schema())?.keep(&kept)?;
-        blocks.kept_names().iter().for_each(|name| sheet.add_column(name));
-        blocks = blocks.keeping_inputs_first();
+        let blocks = table.inputs(fitted.schema())?.keep(&kept)?;
+        let names = fitted
+            .schema()
+            .column_names()
+            .into_iter()
+            .chain(Vec::from_iter(blocks.kept_names().into_iter().map(str::to_owned)));
+        let mut blocks = blocks.keeping_inputs_first();
         let candidates = blocks.all()?;
         blocks.warnings().iter().for_each(warn);
-        Ok((self.settings().among(fitted, &candidates.inputs)?, candidates.kept_cells))
+        let round = self.settings().next_among(campaign, &candidates.inputs)?;
+        let mut inputs = Vec::from_iter(names.zip(candidates.kept_cells));
+        let kept = inputs.split_off(inputs.len() - kept.len());
+        Ok((round, inputs, kept))
     }
 }

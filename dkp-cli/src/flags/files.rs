@@ -14,6 +14,13 @@ pub struct DataFlags {
     /// A table (text, a workbook, Parquet, Arrow or npy; - is standard input), an IDX or CIFAR file, or a folder of images
     pub data: PathBuf,
     #[command(flatten)]
+    pub reading: ReadingFlags,
+}
+
+/// How DATA is read.
+#[derive(Clone, clap::Args)]
+pub struct ReadingFlags {
+    #[command(flatten)]
     format: FormatFlags,
     /// The IDX file with the labels of an IDX file of images
     #[arg(long, value_name = "FILE", conflicts_with = "edges", help_heading = OTHERS)]
@@ -34,15 +41,9 @@ pub struct DataFlags {
 
 impl DataFlags {
     pub fn source(&self) -> DataSource {
-        DataSource {
-            path: self.data.clone(),
-            format: self.format.format(),
-            labels: self.labels.clone(),
-            edges: self.edges.clone().zip(self.id.clone()),
-            graph_id: self.graph_id.clone(),
-            adjacency: None,
-            split_column: self.split_column.clone(),
-        }
+        let ReadingFlags { format, labels, edges, id, graph_id, split_column } = self.reading.clone();
+        let (path, format, edges) = (self.data.clone(), format.format(), edges.zip(id));
+        DataSource { path, format, labels, edges, graph_id, adjacency: None, split_column }
     }
 
     /// The data, with the columns and classes of a fitted model, to score it on the rows in `split`.
@@ -52,7 +53,8 @@ impl DataFlags {
 
     /// Every file that the flags name, and `others`.
     pub fn files<'a>(&'a self, others: impl IntoIterator<Item = &'a PathBuf>) -> Vec<&'a Path> {
-        [&self.data].into_iter().chain(&self.labels).chain(&self.edges).chain(others).map(PathBuf::as_path).collect()
+        let ReadingFlags { labels, edges, .. } = &self.reading;
+        [&self.data].into_iter().chain(labels).chain(edges).chain(others).map(PathBuf::as_path).collect()
     }
 }
 
@@ -142,9 +144,16 @@ impl ColumnFlags {
 pub struct FittedFlags {
     /// A model file from `dkp fit`
     pub model: PathBuf,
+    #[command(flatten)]
+    hardware: HardwareFlags,
+}
+
+/// What a model predicts on.
+#[derive(clap::Args)]
+pub struct HardwareFlags {
     /// Threads to use, which never changes a result [default: one for each core]
     #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
     /// The hardware to predict on; cuda is the first NVIDIA card
     #[arg(long, value_name = "cpu|cuda", default_value_t)]
     device: Device,
@@ -152,7 +161,13 @@ pub struct FittedFlags {
 
 impl FittedFlags {
     pub fn load(&self) -> Result<Fitted> {
-        load_model(&self.model)?.with_threads(self.threads.unwrap_or(0)).with_device(self.device)
+        self.hardware.load(&self.model)
+    }
+}
+
+impl HardwareFlags {
+    pub fn load(&self, model: &Path) -> Result<Fitted> {
+        load_model(model)?.with_threads(self.threads.unwrap_or(0)).with_device(self.device)
     }
 }
 

@@ -23,7 +23,7 @@ fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
 
 const TABLES: &str = "Tables (each is worked out from the file, unless it is given)";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct FormatFlags {
     /// Whether the first row holds column names
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = TABLES)]

@@ -5,7 +5,7 @@ mod format;
 mod model;
 mod run;
 
-pub use files::{ColumnFlags, DataFlags, FittedFlags, load_model};
+pub use files::{ColumnFlags, DataFlags, FittedFlags, HardwareFlags, ReadingFlags, load_model};
 pub use format::FormatFlags;
 pub use model::ModelFlags;
 pub use run::RunFlags;

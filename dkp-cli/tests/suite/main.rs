@@ -1,6 +1,8 @@
 //! The `dkp` binary, run as a user runs it.
 
+mod acting;
 mod basics;
+mod campaigns;
 mod card;
 mod decisions;
 mod desk;

@@ -339,7 +339,8 @@ impl Table {
         let terms = std::mem::take(&mut blocks.hold_out).add_to(all.terms);
         Ok(Dataset::assemble(inputs, all.targets, all.side, schema)?
             .with_terms(terms)
-            .with_origin(all.kept, blocks.warnings()))
+            .with_origin(all.kept, blocks.warnings())
+            .noting_unfinished())
     }
 
     /// Whether the header names a column by a number, such as a wavelength. pandas' count from zero names nothing.

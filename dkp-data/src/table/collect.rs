@@ -89,7 +89,12 @@ impl Collector {
 
     /// For a column that begins with these cells.
     fn reader<'a>(table: &Table, column: usize, role: Role, cells: impl Iterator<Item = &'a str>) -> Reader {
-        let cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
+        let mut cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
+        // Among words, `failed` is a class like any other.
+        let results = Vec::from_iter(cells.iter().copied().filter(|cell| !cells::is_failure(cell)));
+        if role == Role::Target && kind::quantity(&results, table.rows.declared(column), true).is_some() {
+            cells = results;
+        }
         let values = |quantity| {
             let values = Values::new(table, column, quantity).allowing_unit(table);
             Reader::Values(if matches!(role, Role::Candidate | Role::Input) {

@@ -272,7 +272,7 @@ impl Table {
         let side = Array2::from_shape_vec((rows, side.len()), side_values).ok().filter(|side| !side.is_empty());
         let mut data = Dataset::assemble(x, y, side, schema)?.with_terms(terms).with_origin(kept, self.notes);
         data.storage = storage;
-        let data = data.trimming_vocabulary();
+        let data = data.trimming_vocabulary().noting_unfinished();
         data.storage.check().map(|()| data)
     }
 

@@ -134,6 +134,11 @@ impl Table {
         &self.names
     }
 
+    /// Whether it has a header and nothing else.
+    pub fn is_empty(&self) -> bool {
+        self.preview.is_empty()
+    }
+
     /// Whether the file names its columns.
     pub fn has_header(&self) -> bool {
         self.header.is_some()

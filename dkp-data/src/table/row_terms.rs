@@ -23,6 +23,7 @@ pub(super) struct TermReader {
     /// The rows read so far, and the place and the bounds of each one that is censored.
     count: usize,
     censored: Vec<(usize, [f64; 2])>,
+    failed: Vec<usize>,
 }
 
 /// Each name that can be given, to read or to change. A prediction needs the first two.
@@ -64,6 +65,7 @@ impl TermReader {
             }
             self.censored.push((self.count, bounds));
         }
+        self.failed.extend(targets.iter().any(|target| target.has_failed).then_some(self.count));
         self.count += 1;
         Ok(())
     }
@@ -95,7 +97,7 @@ impl TermReader {
             if let Some(column) = column
                 && is_yes(table, record, column)?
             {
-                claims.push((column, Some(Target { value, bounds: Some(bounds) })));
+                claims.push((column, Some(Target { bounds: Some(bounds), ..target })));
             }
         }
         if let Some(values) = &mut self.censored_up_to {
@@ -131,6 +133,7 @@ impl TermReader {
             repeats: self.repeats.is_some().then(|| column(1)),
             offsets: (self.offset.is_some() || self.exposure.is_some()).then(|| column(2)),
             bounds,
+            failed: std::mem::take(&mut self.failed),
             ..RowTerms::default()
         }
     }

@@ -1,6 +1,6 @@
 //! Reads a column of numbers or dates by one convention, and never guesses between two.
 
-use super::cells::{Bounds, Measure, Moment, Quantity, commonest_unit, is_missing, shortened};
+use super::cells::{Bounds, Measure, Moment, Quantity, commonest_unit, is_failure, is_missing, shortened};
 use super::century::Century;
 use super::rows::{Record, Typed};
 use super::{Delimiter, Table, listed};
@@ -14,17 +14,23 @@ pub(super) struct Target {
     pub value: f64,
     /// The least and the greatest that it can be, if it is censored.
     pub bounds: Option<[f64; 2]>,
+    /// Whether its cell marks the run as failed.
+    pub has_failed: bool,
 }
 
 impl Target {
     pub fn exact(value: f64) -> Self {
-        Self { value, bounds: None }
+        Self { value, bounds: None, has_failed: false }
     }
 
     /// `None` if the bounds are the wrong way round. The upper one stands in, since zero may bound a positive target
     /// from below, but cannot stand for it.
     pub fn between(lower: f64, upper: f64) -> Option<Self> {
-        (lower <= upper).then_some(Self { value: upper, bounds: (lower < upper).then_some([lower, upper]) })
+        (lower <= upper).then_some(Self {
+            value: upper,
+            bounds: (lower < upper).then_some([lower, upper]),
+            has_failed: false,
+        })
     }
 }
 
@@ -44,6 +50,8 @@ pub(super) struct Values {
     /// Whether its numbers are padded as in the accounting format, where a dash is zero, and whether it has had one.
     is_accounting: bool,
     has_zero_dash: bool,
+    /// How many of its cells have marked a run as failed.
+    failures: usize,
 }
 
 impl Values {
@@ -70,6 +78,7 @@ impl Values {
             is_local: false,
             is_accounting,
             has_zero_dash: false,
+            failures: 0,
         }
     }
 
@@ -164,11 +173,16 @@ impl Values {
             )
         });
         let clock = self.is_local.then(|| "times are read on the local clock, whatever their offset from UTC".into());
-        [unit, dash, century, clock.filter(|_| !self.century.is_fixed())].into_iter().flatten()
+        let failed = (self.failures > 0).then(|| format!("{} run(s) are marked as failed", self.failures));
+        [unit, dash, century, clock.filter(|_| !self.century.is_fixed()), failed].into_iter().flatten()
     }
 
     /// [`read`](Self::read), for a target, whose cell may give bounds.
     pub fn read_target(&mut self, table: &Table, record: &Record) -> Result<Target> {
+        if is_failure(&record.cells[self.column]) {
+            self.failures += 1;
+            return Ok(Target { has_failed: true, ..Target::exact(f64::NAN) });
+        }
         let Some(bounds) = Bounds::of(self.without_unit(&record.cells[self.column])) else {
             return Ok(Target::exact(self.read(table, record)?));
         };
@@ -177,8 +191,9 @@ impl Values {
             value if value.is_nan() => Err(table.cell_error(record, column, "the bound is missing; fill it in")),
             value => Ok(value),
         };
-        let below = |value: f64, upper: f64| Target { value, bounds: Some([f64::NEG_INFINITY, upper]) };
-        let above = |value: f64, lower: f64| Target { value, bounds: Some([lower, f64::INFINITY]) };
+        let below =
+            |value: f64, upper: f64| Target { bounds: Some([f64::NEG_INFINITY, upper]), ..Target::exact(value) };
+        let above = |value: f64, lower: f64| Target { bounds: Some([lower, f64::INFINITY]), ..Target::exact(value) };
         // A strict bound matters to a count, so it is moved by a hair.
         let hair = |value: f64| 1e-14 * value.abs().max(1e-14);
         match bounds {

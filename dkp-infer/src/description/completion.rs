@@ -3,7 +3,7 @@
 use super::regression::Regression;
 use super::relations::{Relations, normal_quantile};
 use dkp_core::{Field, FieldKind, Schema};
-use ndarray::{Array2, ArrayView1, ArrayViewMut1, ArrayViewMut2, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, ArrayViewMut2, s};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -75,7 +75,7 @@ impl<'a> Completer<'a> {
     /// Gives each unknown cell its likeliest value, or marks it as missing if the model takes such a mark.
     pub fn fill(&self, mut x: ArrayViewMut2<'_, f64>) {
         for mut row in x.rows_mut() {
-            for step in self.steps(row.view()) {
+            for step in self.steps(row.view(), self.unknowns(row.view())) {
                 self.write(&step, None, &mut row);
             }
         }
@@ -84,20 +84,37 @@ impl<'a> Completer<'a> {
     /// Equally likely completions of `row`. Each unknown cell goes through evenly spaced quantiles, in an order that is
     /// fixed for its column, so a row's completions depend on no other row.
     pub(crate) fn completions(&self, row: ArrayView1<'_, f64>) -> Array2<f64> {
+        self.completed(row, self.unknowns(row))
+    }
+
+    /// The completions of a row of which nothing is known. A column has gaps in them as often as it had in training.
+    pub(crate) fn typical_rows(&self, training_rows: usize) -> Array2<f64> {
+        let gaps = |column: usize| self.relations.map_or(0, |it| it.gaps(column)) as f64 / training_rows as f64;
+        let has_values = |column: &usize| !self.columns[*column].0.fill().is_empty();
+        let unknown = |column: usize| (column, Unknown::Gap { marked: gaps(column) });
+        let nothing = Array1::from_elem(self.schema.inputs().len(), f64::NAN);
+        let mut rows =
+            self.completed(nothing.view(), (0..self.columns.len()).filter(has_values).map(unknown).collect());
+        for (column, (field, places)) in self.columns.iter().enumerate().filter(|(_, (field, _))| field.is_coded()) {
+            for (code, share) in rows.column_mut(places.start).into_iter().zip(even_shares(column)) {
+                *code = level_at(share, field.shares_of_codes()) as f64;
+            }
+        }
+        rows
+    }
+
+    fn completed(&self, row: ArrayView1<'_, f64>, unknowns: Vec<(usize, Unknown)>) -> Array2<f64> {
         let mut completions = Array2::from_shape_fn((COMPLETIONS, row.len()), |(_, input)| row[input]);
         self.schema.fill_gaps(completions.view_mut());
-        for step in self.steps(row) {
-            let mut order = Vec::from_iter(0..COMPLETIONS);
-            order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(step.column as u64));
-            for (mut completion, place) in completions.rows_mut().into_iter().zip(order) {
-                self.write(&step, Some((place as f64 + 0.5) / COMPLETIONS as f64), &mut completion);
+        for step in self.steps(row, unknowns) {
+            for (mut completion, share) in completions.rows_mut().into_iter().zip(even_shares(step.column)) {
+                self.write(&step, Some(share), &mut completion);
             }
         }
         completions
     }
 
-    fn steps(&self, row: ArrayView1<'_, f64>) -> Vec<Step<'_>> {
-        let unknowns = self.unknowns(row);
+    fn steps(&self, row: ArrayView1<'_, f64>, unknowns: Vec<(usize, Unknown)>) -> Vec<Step<'_>> {
         if unknowns.is_empty() {
             return Vec::new();
         }
@@ -161,12 +178,7 @@ impl<'a> Completer<'a> {
         let Some(share) = share else {
             return (0..chances.len()).max_by(|&a, &b| chances[a].total_cmp(&chances[b])).unwrap_or(0) as f64;
         };
-        let mut left = share * chances.iter().sum::<f64>();
-        let is_reached = |chance: &f64| {
-            left -= chance;
-            left <= 0.0
-        };
-        chances.iter().position(is_reached).unwrap_or(chances.len() - 1) as f64
+        level_at(share, &chances) as f64
     }
 
     /// The categories of a column that some training row had.
@@ -186,4 +198,21 @@ impl<'a> Completer<'a> {
         let shares = shares.into_iter().enumerate();
         shares.map(|(level, share)| if ranges.is_untrained(column, level) { 0.0 } else { share }).collect()
     }
+}
+
+/// Evenly spaced shares of a distribution, one for each completion, in an order that is fixed for this column.
+fn even_shares(column: usize) -> Vec<f64> {
+    let mut shares = Vec::from_iter((0..COMPLETIONS).map(|place| (place as f64 + 0.5) / COMPLETIONS as f64));
+    shares.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(column as u64));
+    shares
+}
+
+/// The category at this `share` of a distribution with these relative `chances`.
+fn level_at(share: f64, chances: &[f64]) -> usize {
+    let mut left = share * chances.iter().sum::<f64>();
+    let is_reached = |chance: &f64| {
+        left -= chance;
+        left <= 0.0
+    };
+    chances.iter().position(is_reached).unwrap_or(chances.len() - 1)
 }

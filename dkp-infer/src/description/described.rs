@@ -155,7 +155,7 @@ impl Description {
 
     /// Whether predictions are made at the centre of the posterior. Each draw of a model that conditions on rows needs a
     /// factorisation, and where only one can be afforded, the centre is the best. A large table's outline holds only there.
-    pub(crate) fn is_at_centre(&self) -> bool {
+    pub fn is_at_centre(&self) -> bool {
         self.kept.is_some() && (self.draws == 1 || self.has_large_table())
     }
 

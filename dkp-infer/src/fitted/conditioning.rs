@@ -7,7 +7,7 @@ use crate::predict::prediction::Prediction;
 use crate::predict::predictor::Predictors;
 use crate::rows::subset::Subset;
 use dkp_core::wording::Phrase;
-use dkp_core::{BatchSource, Error, Result, message};
+use dkp_core::{BatchSource, Error, Experiment, Result, Status, message};
 
 impl Fitted {
     /// The model given these further rows too. Its parameters stay as they are, so it predicts as a fit to all the rows would if that
@@ -32,7 +32,14 @@ impl Fitted {
         };
         let parts = self.parts.iter().map(part).collect::<Result<_>>()?;
         let specialists = self.specialists.iter().map(specialist).collect::<Result<_>>()?;
-        Ok(Self { parts, specialists, summary: self.summary.clone() })
+        let (mut summary, further) = (self.summary.clone(), Experiment::all(data, Experiment::most_noted(data)));
+        // A pending experiment is replaced by its result. A model without its rows has no note to add to.
+        if !summary.experiments.is_empty() {
+            let is_further = |earlier: &Experiment| further.iter().any(|later| later.cells == earlier.cells);
+            summary.experiments.retain(|earlier| earlier.status != Status::Pending || !is_further(earlier));
+            summary.experiments.extend(further);
+        }
+        Ok(Self { parts, specialists, summary })
     }
 
     /// The distribution of each row's targets given all the other rows of `data`, which are usually the training rows. The

@@ -2,6 +2,7 @@
 
 mod conditioning;
 pub(crate) mod convergence;
+mod known_rows;
 pub(crate) mod mixture;
 mod prior;
 mod queries;

@@ -4,6 +4,7 @@ use super::mixture::{Fitted, Specialist};
 use crate::description::described::{Description, checked_draws};
 use crate::predict::joint::{JointMoments, LayerGrams};
 use crate::predict::joint_program::{Joint, check_entries};
+use crate::predict::outlook::Outlook;
 use crate::predict::row_data::RowData;
 use dkp_core::{Parameters, Result};
 use ndarray::{Array3, AsArray, Axis, Ix2, s};
@@ -122,6 +123,26 @@ impl Sampler {
             );
         }
         Ok(mixed)
+    }
+
+    /// What each member believes of each target at the rows `x`, whatever its likelihood. A target's weights add up to one.
+    ///
+    /// Each is the Gaussian with the moments of that member, over its own draws or over this sampler's if those are fewer.
+    pub fn outlooks<'a>(&self, x: impl AsArray<'a, f64, Ix2>) -> Result<Vec<Outlook>> {
+        let (x, mut all) = (x.into(), Vec::new());
+        for (index, part) in self.fitted.parts.iter().enumerate() {
+            let draws = checked_draws(self.draws)?.min(part.member.description.draws);
+            all.extend(self.joint(index, draws).outlooks(x, part.weight)?);
+        }
+        for specialist in &self.fitted.specialists {
+            let &Specialist { target, share, .. } = specialist;
+            all.iter_mut().filter(|outlook| outlook.target == target).for_each(|outlook| outlook.weight *= 1.0 - share);
+            for mut own in self.of(specialist, self.draws).outlooks(x)? {
+                (own.target, own.weight) = (target, own.weight * share);
+                all.push(own);
+            }
+        }
+        Ok(all)
     }
 
     /// That of a specialist, with this many draws and a seed of its own.

@@ -1,9 +1,10 @@
 //! A fitted model as text and tensors, which is what a model file holds.
 //!
-//! The text is the heaviest member's description, with its `weight` and `posterior`, the `summary`, the other `members`, and
+//! The text is the heaviest member's description, with its `weight` and `posterior`, the `summary`, any `experiments`, the other `members`, and
 //! any `specialists`, which are models in the same form.
 
 use super::mixture::{Fitted, Part};
+use super::summary::Summary;
 use crate::description::described::Description;
 use crate::posterior::contract::{Posterior, Tensors, mismatch};
 use crate::predict::member::Member;
@@ -54,6 +55,9 @@ impl Fitted {
         };
         let mut text = of_part(&self.parts[0])?;
         text["summary"] = encoded(&self.summary)?;
+        if !self.experiments().is_empty() {
+            text["experiments"] = encoded(&self.experiments())?;
+        }
         text["members"] = self.parts[1..].iter().map(of_part).collect::<Result<_>>()?;
         if !self.specialists.is_empty() {
             let of_specialist = |(share, fitted): (f64, &Self)| encoded(&(share, fitted.text()?));
@@ -77,7 +81,8 @@ impl Fitted {
     }
 
     pub(crate) fn from_parts(mut text: Value, mut tensors: Tensors, decoder: &impl Decoder) -> Result<Self> {
-        let summary = decoder.decode(&taken(&mut text, "summary"))?;
+        let mut summary: Summary = decoder.decode(&taken(&mut text, "summary"))?;
+        summary.experiments = decoder.decode::<Option<_>>(&taken(&mut text, "experiments"))?.unwrap_or_default();
         let specialists: Option<Vec<(f64, Value)>> = decoder.decode(&taken(&mut text, "specialists"))?;
         let of_specialist = |(index, (share, text)): (usize, (f64, Value))| {
             Ok((share, Self::from_parts(text, tensors.split_off(&format!("specialists/{index}/")), decoder)?))

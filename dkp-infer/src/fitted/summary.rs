@@ -2,7 +2,7 @@
 
 use super::convergence::Convergence;
 use super::self_check::SelfCheck;
-use dkp_core::Message;
+use dkp_core::{Experiment, Message};
 use dkp_tensor::Jitter;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -45,6 +45,9 @@ pub struct Summary {
     /// A checksum of the plans among which that recipe chose, by which a resumed fit knows its own options.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<u32>,
+    /// These are training rows, so nothing that shows a summary shows them.
+    #[serde(skip)]
+    pub(crate) experiments: Vec<Experiment>,
 }
 
 /// How often a matrix could be factorised only with more on its diagonal than the model's own jitter, and how much more.

@@ -1,6 +1,7 @@
 //! A fitted model that can be passed on without its training rows.
 
 use super::mixture::{Fitted, Part, Specialist};
+use super::summary::Summary;
 use crate::description::described::Description;
 use crate::description::kept::KeptRows;
 use crate::description::relations::Relations;
@@ -20,6 +21,7 @@ impl Fitted {
         let has_own = |Part { member, .. }: &Part| training_rows(member).is_some() || safer_relations(member).is_some();
         self.parts.iter().any(has_own)
             || self.specialists().any(|(_, fitted)| fitted.holds_rows())
+            || !self.experiments().is_empty()
             || self.has_rows_among_parameters()
             || self.hashed_fields() != self.schema().fields()
     }
@@ -54,7 +56,7 @@ impl Fitted {
             let Some(fitted) = fitted.summarised_under(fields)? else { return Ok(None) };
             specialists.push(Specialist { target, share, fitted });
         }
-        Ok(Some(Self { parts, specialists, summary: self.summary.clone() }))
+        Ok(Some(Self { parts, specialists, summary: Summary { experiments: Vec::new(), ..self.summary.clone() } }))
     }
 
     /// A sentence that says so, if it predicts from a summary because its rows are not at hand.

@@ -2,7 +2,8 @@
 
 use super::joint_program::{Joint, Wanted};
 use super::row_data::RowData;
-use dkp_core::{Result, Shape, Var};
+use crate::session::recorder::Recorder;
+use dkp_core::{Latent, Result, Shape, Var};
 use ndarray::{Array2, Array3, ArrayView2, Axis, s};
 
 /// Draws of one Gram or kernel matrix between the rows.
@@ -91,29 +92,48 @@ impl Joint<'_> {
     }
 
     pub fn moments(&self, x: ArrayView2<'_, f64>) -> Result<JointMoments> {
+        let (mut moments, _) =
+            self.moments_with(x, |recorder| (recorder.signal(&self.description, &recorder.latent), Vec::new()))?;
+        for (function, mut covariance) in moments.covariance.outer_iter_mut().enumerate() {
+            let (offset, scale) = self.description.encoding.units(function);
+            covariance *= scale * scale;
+            moments.mean.column_mut(function).mapv_inplace(|f| offset + scale * f);
+        }
+        Ok(moments)
+    }
+
+    /// The moments over all draws of the functions that `choose` picks, and the means of the values that it gives beside them.
+    pub(super) fn moments_with(
+        &self,
+        x: ArrayView2<'_, f64>,
+        choose: impl FnOnce(&Recorder) -> (Latent, Vec<Var>),
+    ) -> Result<(JointMoments, Vec<Array2<f64>>)> {
         let program = self.program(x, Wanted::Moments, None, |recorder| {
-            let latent = recorder.signal(&self.description, &recorder.latent);
+            let (latent, others) = choose(recorder);
             let dropped =
                 || Var::invalid("the read-out keeps no covariance; combine latents with `rescaled` and `beside`");
             let covariances =
                 (0..latent.mean().cols()).map(|function| latent.covariance(function).unwrap_or_else(dropped));
-            [latent.mean()].into_iter().chain(covariances).collect()
+            [latent.mean()].into_iter().chain(covariances).chain(others).collect()
         })?;
         let draws = if program.is_random() { self.description.draws } else { 1 };
         let Shape { rows, cols: width } = program.shapes[0];
         let (mut means, mut covariance) = (Array3::zeros((width, draws, rows)), Array3::zeros((width, rows, rows)));
+        let mut others = Vec::from_iter(program.shapes[1 + width..].iter().map(|it| Array2::zeros((it.rows, it.cols))));
         program.for_each(draws, RowData::new(), |draw, _, values| {
             means.slice_mut(s![.., draw, ..]).assign(&values[0].t());
             covariance.outer_iter_mut().zip(&values[1..]).for_each(|(mut sum, term)| sum += term);
+            others
+                .iter_mut()
+                .zip(&values[1 + width..])
+                .for_each(|(mean, term)| mean.scaled_add(1.0 / draws as f64, term));
         })?;
-        let (encoding, mut mean) = (&self.description.encoding, means.sum_axis(Axis(1)).reversed_axes() / draws as f64);
+        let mean = means.sum_axis(Axis(1)).reversed_axes() / draws as f64;
         for (function, mut sum) in covariance.outer_iter_mut().enumerate() {
             let centred = &means.index_axis(Axis(0), function) - &mean.column(function);
-            let (offset, scale) = encoding.units(function);
             sum += &centred.t().dot(&centred);
-            sum *= scale * scale / draws as f64;
-            mean.column_mut(function).mapv_inplace(|f| offset + scale * f);
+            sum /= draws as f64;
         }
-        Ok(JointMoments { mean, covariance })
+        Ok((JointMoments { mean, covariance }, others))
     }
 }

@@ -14,6 +14,7 @@ mod mixture;
 mod normals;
 pub(crate) mod other_rows;
 pub(crate) mod outcomes;
+pub(crate) mod outlook;
 mod parts;
 pub(crate) mod prediction;
 pub(crate) mod predictor;

@@ -218,15 +218,18 @@ impl Recorder {
     /// The latent functions as a user sees them. Under a read-out that conditions on rows, each target's first one is its
     /// expected value, whatever the link.
     pub fn signal(&self, description: &Description, latent: &Latent) -> Latent {
-        let of_likelihood = |cx: &Context| description.model.likelihood().signal(latent, cx);
-        let signal = description.reports_signal().then(|| self.cx.scope("likelihood", of_likelihood)).flatten();
-        let Some(mut signal) = signal else { return *latent };
-        // Only a real target's functions are given units later.
-        if description.encoding.kind != TargetKind::Real {
-            signal = signal.rescaled(self.cx.target_scale(), Var::scalar(0.0));
-        }
+        let signal = description.reports_signal().then(|| self.expected_targets(description, latent)).flatten();
+        let Some(signal) = signal else { return *latent };
         let (targets, width) = (signal.mean().cols(), latent.mean().cols());
         if targets < width { signal.beside(&latent.columns(targets..width)) } else { signal }
+    }
+
+    /// The moments of E\[y | f\], if the likelihood gives them and they are not those of f.
+    pub fn expected_targets(&self, description: &Description, latent: &Latent) -> Option<Latent> {
+        let signal = self.cx.scope("likelihood", |cx: &Context| description.model.likelihood().signal(latent, cx))?;
+        // Only a real target's functions are given units later.
+        let is_real = description.encoding.kind == TargetKind::Real;
+        Some(if is_real { signal } else { signal.rescaled(self.cx.target_scale(), Var::scalar(0.0)) })
     }
 
     /// The latent function as the likelihood takes it, with each row's offset added.

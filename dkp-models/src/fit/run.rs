@@ -240,7 +240,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a> + Clone> Fit<'a, Data> {
             // Sites that cannot be settled are still those of the last good step.
             drop(self.trainer.conclude());
         }
-        self.trainer.try_fitted()
+        Ok(self.trainer.try_fitted()?.noting_experiments(&**self.trainer.data()))
     }
 
     /// Saves the model as it stands, and a sampler's [chains](dkp_infer::RunLoop::chains) [beside it](Self::draws_path). Once that is safe, the checkpoint of a finished run is removed.

@@ -90,6 +90,6 @@ impl FitOptions {
         }
         fit.run(|_| ControlFlow::Continue(()))?;
         fit.remove_checkpoint();
-        fit.trainer().try_fitted()
+        fit.finish()
     }
 }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod device_check;
+mod expected;
 mod fits;
 mod protocol;
 mod replicas;
@@ -22,6 +23,7 @@ pub use dkp_data::{Cell, ColumnCells, ColumnarFile, KeptCell};
 pub use dkp_infer::inputs_of as inputs;
 pub use dkp_infer::{Truth, percent};
 pub use dkp_tensor::agreement::Agreement;
+pub use expected::expected_intervals;
 pub use fits::{Train, check, default_depth, has_good_state, numbers_its_functions, salvage, typical_model};
 pub use protocol::Protocol;
 pub use replicas::{PredictiveCheck, Replicated};

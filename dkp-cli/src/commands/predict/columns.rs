@@ -1,10 +1,10 @@
 //! The columns of a prediction: their names, and their values.
 
 use crate::flags::level;
-use dkp_models::Result;
 use dkp_models::front_end::numbers_its_functions;
-use dkp_models::ndarray::{Axis, s};
+use dkp_models::ndarray::{ArrayView1, ArrayView2, Axis, s};
 use dkp_models::prelude::*;
+use dkp_models::{Explanation, Result, Threshold, likely_sets};
 
 #[derive(clap::Args)]
 pub(super) struct Wanted {
@@ -29,6 +29,21 @@ pub(super) struct Wanted {
     /// Add the gradients of the latent function's mean and variance with respect to each input
     #[arg(long, conflicts_with = "edges")]
     gradients: bool,
+    /// Add a `base`, and each column's Shapley share of the mean or of a probability, as columns such as by_age
+    #[arg(long, conflicts_with_all = ["edges", "latent", "component"])]
+    explain: bool,
+    /// Label a row as a class whenever that has this probability [default class: the rarer of two]
+    #[arg(long, value_name = "[CLASS=]P", value_parser = threshold, conflicts_with_all = ["latent", "component"])]
+    threshold: Option<(Option<String>, f64)>,
+    /// Add a `set` of the fewest classes that have this share of the probability, with | between them
+    #[arg(long, value_name = "SHARE", value_parser = level, conflicts_with_all = ["latent", "component"])]
+    set: Option<f64>,
+}
+
+fn threshold(text: &str) -> std::result::Result<(Option<String>, f64), &'static str> {
+    let (class, probability) =
+        text.rsplit_once('=').map_or((None, text), |(class, rest)| (Some(class.to_owned()), rest));
+    Ok((class, level(probability)?))
 }
 
 fn limit(text: &str) -> std::result::Result<f64, &'static str> {
@@ -40,6 +55,8 @@ pub(super) struct Columns<'a> {
     wanted: &'a Wanted,
     fitted: &'a Fitted,
     novelty: Option<Novelty<'a>>,
+    explainer: Option<Explainer<'a>>,
+    threshold: Option<Threshold>,
     quantiles: Vec<f64>,
     limits: Vec<f64>,
 }
@@ -49,6 +66,8 @@ pub(super) struct Values {
     /// The index of each row's class, if classes are predicted.
     pub labels: Option<Vec<usize>>,
     pub numbers: Vec<Vec<f64>>,
+    /// Each row's set of classes, if those are wanted.
+    pub sets: Vec<String>,
 }
 
 impl<'a> Columns<'a> {
@@ -57,8 +76,27 @@ impl<'a> Columns<'a> {
             fitted.check_component(name)?;
         }
         let novelty = wanted.novelty.then(|| Novelty::new(fitted)).transpose()?;
-        let columns =
-            Self { wanted, fitted, novelty, quantiles: distinct(&wanted.quantiles), limits: distinct(&wanted.above) };
+        let explainer = wanted.explain.then(|| Explainer::new(fitted)).transpose()?;
+        if fitted.schema().classes().is_none() && (wanted.threshold.is_some() || wanted.set.is_some()) {
+            return Err(Error::Setting(
+                "--threshold and --set are for classes; for numbers, use --above or --level".into(),
+            ));
+        }
+        let threshold = wanted
+            .threshold
+            .as_ref()
+            .map(|(class, probability)| Threshold::new(fitted, class.as_deref(), *probability));
+
+        let threshold = threshold.transpose()?;
+        let columns = Self {
+            wanted,
+            fitted,
+            novelty,
+            explainer,
+            threshold,
+            quantiles: distinct(&wanted.quantiles),
+            limits: distinct(&wanted.above),
+        };
         if columns.classes().is_some() && columns.quantiles.len() + columns.limits.len() > 0 {
             return Err(Error::Setting(
                 "classes have probabilities, and no quantiles or limits; leave out --quantiles and --above".into(),
@@ -70,6 +108,22 @@ impl<'a> Columns<'a> {
     /// The classes, if it is they that are predicted.
     pub fn classes(&self) -> Option<&'a [String]> {
         self.fitted.schema().classes().filter(|_| !self.wanted.latent && self.wanted.component.is_none())
+    }
+
+    /// The class that a threshold or an explanation is of, unless that is each row's own label.
+    fn subject(&self) -> Option<usize> {
+        self.threshold.or_else(|| Threshold::new(self.fitted, None, 0.5).ok()).map(|threshold| threshold.class)
+    }
+
+    /// What a person must know to read the columns.
+    pub fn remark(&self) -> Option<String> {
+        let (classes, class) = (self.classes()?, self.subject());
+        let name = class.map_or("each row's label".to_owned(), |class| format!("`{}`", classes[class]));
+        let of_threshold =
+            self.threshold.map(|it| format!("A row is labelled {name} from a probability of {}.", it.probability));
+        let of_shares =
+            self.explainer.as_ref().map(|_| format!("The base and the shares add up to the probability of {name}."));
+        [of_threshold, of_shares].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
     }
 
     pub fn header(&self) -> Vec<String> {
@@ -101,10 +155,25 @@ impl<'a> Columns<'a> {
             }));
         }
         header.extend(self.novelty.as_ref().map(|_| "novelty".to_owned()));
+        if let Some(explainer) = &self.explainer {
+            let parts = Vec::from_iter(
+                ["base".to_owned()].into_iter().chain(explainer.columns().iter().map(|name| format!("by_{name}"))),
+            );
+            let names = schema.targets();
+            header.extend(
+                names.iter().flat_map(|name| parts.iter().map(move |part| titled(part, name, names.len() > 1))),
+            );
+        }
+        header.extend(self.wanted.set.map(|_| "set".to_owned()));
         header
     }
 
-    pub fn values(&self, inputs: dkp_models::ndarray::ArrayView2<'_, f64>, given: RowData<'_>) -> Result<Values> {
+    pub fn values(
+        &self,
+        inputs: ArrayView2<'_, f64>,
+        given: RowData<'_>,
+        offsets: Option<ArrayView1<'_, f64>>,
+    ) -> Result<Values> {
         let prediction = match &self.wanted.component {
             Some(name) => self.fitted.predict_component(name, inputs),
             None if self.wanted.latent => self.fitted.predict_latent(inputs),
@@ -124,7 +193,23 @@ impl<'a> Columns<'a> {
         if let Some(novelty) = &self.novelty {
             numbers.iter_mut().zip(novelty.of(inputs)?).for_each(|(row, novelty)| row.push(novelty));
         }
-        Ok(Values { labels: prediction.labels(), numbers })
+        let probabilities = prediction.probabilities().map(|all| all.view());
+        let labels =
+            self.threshold.zip(probabilities).map(|(threshold, all)| threshold.labels(all)).or(prediction.labels());
+        if let Some(explainer) = &self.explainer {
+            let (Explanation { base, shares, .. }, subject) = (explainer.of(inputs, offsets)?, self.subject());
+            for (row, numbers) in numbers.iter_mut().enumerate() {
+                let class = labels.as_ref().map(|labels| subject.unwrap_or(labels[row]));
+                for output in class.map_or(0..base.ncols(), |class| class..class + 1) {
+                    numbers.extend([base[[row, output]]].iter().chain(shares.slice(s![row, output, ..])));
+                }
+            }
+        }
+        let classes = self.classes().unwrap_or_default();
+        let written = |set: Vec<usize>| Vec::from_iter(set.into_iter().map(|class| &*classes[class])).join("|");
+        let sets =
+            probabilities.zip(self.wanted.set).into_iter().flat_map(|(all, coverage)| likely_sets(all, coverage));
+        Ok(Values { labels, numbers, sets: sets.map(written).collect() })
     }
 
     fn summaries(&self, prediction: &Prediction) -> Result<Vec<Array2<f64>>> {

@@ -2,14 +2,15 @@
 
 mod columns;
 
-use crate::flags::{DataFlags, FittedFlags};
-use crate::output::{abridged, warn};
+use crate::cells::written;
+use crate::flags::{DataFlags, FittedFlags, ReadingFlags};
+use crate::output::{abridged, note, warn};
 use crate::sheet::{Cell, Sheet, copied};
 use columns::{Columns, Values, Wanted};
-use dkp_models::front_end::{self, KeptCell, column_names};
+use dkp_models::front_end::{self, DataSource, KeptCell, column_names};
 use dkp_models::ndarray::{ArrayView1, s};
 use dkp_models::prelude::*;
-use dkp_models::{ErrorKind, Result};
+use dkp_models::{Ahead, ErrorKind, Result};
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -25,10 +26,18 @@ const NAMED_ROWS: usize = 10;
 Examples:
   dkp predict model.dkp new.csv --keep sample_id -o predictions.csv
   dkp predict model.dkp new.xlsx --quantiles 0.1,0.9 --above 5 --novelty
+  dkp predict model.dkp new.csv --explain
+  dkp predict model.dkp --ahead 12
   dkp predict model.dkp nodes.csv --edges edges.csv --id id --keep id")]
 pub struct Args {
     #[command(flatten)]
     model: FittedFlags,
+    /// A table (text, a workbook, Parquet, Arrow or npy; - is standard input), an IDX or CIFAR file, or a folder of images
+    #[arg(required_unless_present = "ahead")]
+    data: Option<PathBuf>,
+    /// Predict this many future rows of each series in DATA, or else in the training rows
+    #[arg(long, value_name = "N", conflicts_with_all = ["keep", "edges", "graph_id", "labels"])]
+    ahead: Option<usize>,
     /// Where to write: CSV, or Parquet or Arrow if the name ends so [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -38,7 +47,7 @@ pub struct Args {
     #[command(flatten)]
     wanted: Wanted,
     #[command(flatten)]
-    data: DataFlags,
+    reading: ReadingFlags,
 }
 
 /// Some rows to predict.
@@ -66,21 +75,51 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
         let columns = Columns::new(&self.wanted, &fitted)?;
-        let sheet = Sheet::create(self.output.as_deref(), &self.data.files([&self.model.model]), columns.header())?;
+        let data = self.data.clone().map(|data| DataFlags { data, reading: self.reading.clone() });
+        let files = data.as_ref().map_or(vec![&*self.model.model], |data| data.files([&self.model.model]));
+        let sheet = Sheet::create(self.output.as_deref(), &files, columns.header())?;
+        columns.remark().into_iter().for_each(note);
         let mut writer =
             Writer { sheet, columns, rows: 0, failed: Vec::new(), waiting: Vec::new(), first_failure: None };
 
         let length = (BLOCK_VALUES / fitted.schema().inputs().len()).clamp(16, BLOCK_ROWS);
-        if self.data.source().are_images() {
-            self.images(&fitted, &mut writer, length)
-        } else {
-            self.table(&fitted, &mut writer, length)
+        match (data.map(|data| data.source()), self.ahead) {
+            (Some(source), None) if source.are_images() => Self::images(&source, &fitted, &mut writer, length),
+            (Some(source), None) => self.table(&source, &fitted, &mut writer, length),
+            (history, count) => Self::ahead(history, count.unwrap_or(1), &fitted, &mut writer, length),
         }?;
         writer.finish()
     }
 
-    fn table(&self, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
-        let source = self.data.source();
+    /// Each future row is followed by its time, and by what names its series.
+    fn ahead(
+        history: Option<DataSource>,
+        count: usize,
+        fitted: &Fitted,
+        writer: &mut Writer<'_>,
+        length: usize,
+    ) -> Result<()> {
+        let read = |source: DataSource| {
+            let mut blocks = source.table()?.inputs(fitted.schema())?;
+            let inputs = blocks.all()?.inputs;
+            blocks.warnings().iter().for_each(warn);
+            Ok::<_, Error>(inputs)
+        };
+        let history = history.map(read).transpose()?;
+        let Ahead { inputs, fields, cells, notes, .. } = Ahead::new(fitted, history.as_ref().map(|x| x.view()), count)?;
+        notes.iter().for_each(warn);
+        let mut kept = Vec::new();
+        for (field, cells) in fields.iter().zip(cells.columns()) {
+            writer.sheet.add_column(field.name());
+            kept.push(Vec::from_iter(cells.iter().map(|&cell| KeptCell::from(written(field, cell)))));
+        }
+        let rows = Rows { inputs: &inputs, offsets: None, side: None, edges: None, kept: &kept };
+        (0..inputs.nrows())
+            .step_by(length)
+            .try_for_each(|start| writer.write(&rows, start..inputs.nrows().min(start + length)))
+    }
+
+    fn table(&self, source: &DataSource, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
         source.check_layout(fitted.schema())?;
         let table = source.table()?;
         let mut kept = column_names(&self.keep, &table);
@@ -101,8 +140,8 @@ impl Args {
         Ok(())
     }
 
-    fn images(&self, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
-        let images = self.data.source().images()?.unlabelled().like(fitted.schema())?;
+    fn images(source: &DataSource, fitted: &Fitted, writer: &mut Writer<'_>, length: usize) -> Result<()> {
+        let images = source.images()?.unlabelled().like(fitted.schema())?;
         if !images.files().is_empty() {
             writer.sheet.add_column("file");
         }
@@ -123,7 +162,7 @@ impl Writer<'_> {
         let offsets = rows.offsets.map(|offsets| offsets.slice_move(s![part.clone()]));
         let side = rows.side.map(|side| side.slice(s![part.clone(), ..]).to_owned());
         let given = front_end::row_data(offsets.as_ref().map(|offsets| offsets.view()), side.as_ref(), rows.edges);
-        match self.columns.values(rows.inputs.slice(s![part.clone(), ..]), given) {
+        match self.columns.values(rows.inputs.slice(s![part.clone(), ..]), given, offsets) {
             Ok(values) => self.write_values(&values, rows, part),
             Err(error) if error.kind() != ErrorKind::Numerical || rows.edges.is_some() => Err(error),
             Err(error) if part.len() > 1 => {
@@ -149,17 +188,17 @@ impl Writer<'_> {
         for at in front_end::answered_rows(part.len(), rows.edges) {
             let label = labels.map(|(labels, classes)| Cell::Text(&classes[labels[at]]));
             let numbers = values.numbers[at].iter().copied().map(Cell::Number);
-            self.sheet.row(label.into_iter().chain(numbers).chain(copied(rows.kept, part.start + at)))?;
+            let set = values.sets.get(at).map(|set| Cell::Text(set));
+            self.sheet.row(label.into_iter().chain(numbers).chain(set).chain(copied(rows.kept, part.start + at)))?;
         }
         Ok(())
     }
 
     fn write_waiting(&mut self) -> Result<()> {
         for kept in std::mem::take(&mut self.waiting) {
-            let mut cells = vec![Cell::Number(f64::NAN); self.columns.header().len()];
-            if self.columns.classes().is_some() {
-                cells[0] = Cell::Text("");
-            }
+            let is_text = |name: &String| self.columns.classes().is_some() && (name == "label" || name == "set");
+            let empty = |name: &String| if is_text(name) { Cell::Text("") } else { Cell::Number(f64::NAN) };
+            let cells = Vec::from_iter(self.columns.header().iter().map(empty));
             self.sheet.row(cells.into_iter().chain(kept.iter().map(Cell::Kept)))?;
         }
         Ok(())

@@ -1,16 +1,27 @@
 //! Small charts, as SVG.
 
+use super::page::escaped;
+use crate::cells::date;
 use crate::output::printable;
 use dkp_models::Result;
 use dkp_models::prelude::Error;
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use std::ops::Range;
 
 const SIZE: (u32, u32) = (380, 290);
-const INK: RGBColor = RGBColor(0x2a, 0x6f, 0xb0);
+/// These stay apart for those who cannot tell red from green.
+const INKS: [RGBColor; 4] =
+    [RGBColor(0x2a, 0x6f, 0xb0), RGBColor(0xd5, 0x5e, 0x00), RGBColor(0x00, 0x8a, 0x63), RGBColor(0xb0, 0x5a, 0x9c)];
 const FAINT: RGBColor = RGBColor(0x8a, 0x96, 0xa3);
-const LONGEST_TITLE: usize = 40;
+/// The letters that fit along each axis.
+const LONGEST_TITLES: [usize; 2] = [40, 32];
+const TICKS: usize = 6;
+/// About the width of a tick's letter, and the room that an axis's title takes, in pixels.
+const LETTER: usize = 7;
+const TITLE_ROOM: usize = 30;
 
+#[derive(Clone)]
 pub enum Mark {
     Line(Vec<(f64, f64)>),
     Dots(Vec<(f64, f64)>),
@@ -20,14 +31,18 @@ pub enum Mark {
     Band(Vec<[f64; 3]>),
     /// The same, each standing alone.
     Bars(Vec<[f64; 3]>),
+    /// The same, but thick.
+    Boxes(Vec<[f64; 3]>),
+    /// Dots that stand out.
+    Rings(Vec<(f64, f64)>),
 }
 
 impl Mark {
-    fn points(&self) -> Vec<(f64, f64)> {
+    pub fn points(&self) -> Vec<(f64, f64)> {
         match self {
-            Self::Line(points) | Self::Dots(points) => points.clone(),
+            Self::Line(points) | Self::Dots(points) | Self::Rings(points) => points.clone(),
             Self::Guide(ends) => ends.to_vec(),
-            Self::Band(spans) | Self::Bars(spans) => spans
+            Self::Band(spans) | Self::Bars(spans) | Self::Boxes(spans) => spans
                 .iter()
                 .map(|&[x, low, _]| (x, low))
                 .chain(spans.iter().rev().map(|&[x, _, high]| (x, high)))
@@ -36,32 +51,70 @@ impl Mark {
     }
 }
 
-pub struct Chart<'a> {
+pub struct Chart {
     titles: [String; 2],
-    marks: Vec<Mark>,
-    /// The number of ticks on the x axis, and what each says.
-    ticks: (usize, &'a dyn Fn(&f64) -> String),
+    /// Each with the place of its colour.
+    marks: Vec<(usize, Mark)>,
+    ticks: Ticks,
+    /// Values that the y axis must reach, whatever the marks.
+    shown: Vec<f64>,
     /// Whether each axis has a log scale.
     is_logarithmic: [bool; 2],
 }
 
-impl<'a> Chart<'a> {
+/// What the x axis holds.
+enum Ticks {
+    Numbers,
+    Dates,
+    /// They stand at 0, 1, 2, ….
+    Words(Vec<String>),
+}
+
+/// The markup of a key that gives these names the colours in turn.
+pub fn key<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let entry = |(name, RGBColor(red, green, blue))| {
+        format!("<b style=\"color:rgb({red},{green},{blue})\">● {}</b> ", escaped(name))
+    };
+    names.zip(INKS).map(entry).collect()
+}
+
+impl Chart {
     pub fn new(x: &str, y: &str) -> Self {
+        let shortened = |title: &str, longest: usize| match printable(title) {
+            title if title.chars().count() > longest => title.chars().take(longest - 1).chain(['…']).collect(),
+            title => title,
+        };
         Self {
-            titles: [x, y].map(|title| printable(title).chars().take(LONGEST_TITLE).collect()),
+            titles: [shortened(x, LONGEST_TITLES[0]), shortened(y, LONGEST_TITLES[1])],
             marks: Vec::new(),
-            ticks: (6, &tick),
+            ticks: Ticks::Numbers,
+            shown: Vec::new(),
             is_logarithmic: [false; 2],
         }
     }
 
-    pub fn with(mut self, mark: Mark) -> Self {
-        self.marks.push(mark);
+    pub fn with(self, mark: Mark) -> Self {
+        self.in_colour(0, mark)
+    }
+
+    pub fn in_colour(mut self, colour: usize, mark: Mark) -> Self {
+        self.marks.push((colour % INKS.len(), mark));
         self
     }
 
-    pub fn ticks(self, count: usize, label: &'a dyn Fn(&f64) -> String) -> Self {
-        Self { ticks: (count, label), ..self }
+    /// Makes the y axis reach these values.
+    pub fn showing(mut self, values: impl IntoIterator<Item = f64>) -> Self {
+        self.shown.extend(values);
+        self
+    }
+
+    pub fn over_dates(self, are_dates: bool) -> Self {
+        if are_dates { Self { ticks: Ticks::Dates, ..self } } else { self }
+    }
+
+    /// Names the places 0, 1, 2, … of the x axis, if there are any words.
+    pub fn over_words(self, words: Vec<String>) -> Self {
+        if words.is_empty() { self } else { Self { ticks: Ticks::Words(words), ..self } }
     }
 
     pub fn logarithmic(self, x: bool, y: bool) -> Self {
@@ -77,15 +130,33 @@ impl<'a> Chart<'a> {
 
     fn draw(&self, svg: &mut String) -> std::result::Result<(), Box<dyn std::error::Error>> {
         let area = SVGBackend::with_string(svg, SIZE).into_drawing_area();
-        let (xs, ys): (Vec<f64>, Vec<f64>) = self.marks.iter().flat_map(Mark::points).unzip();
+        let (mut xs, mut ys): (Vec<f64>, Vec<f64>) = self.marks.iter().flat_map(|(_, mark)| mark.points()).unzip();
+        ys.extend(&self.shown);
+        if let Ticks::Words(words) = &self.ticks {
+            xs.extend([-0.4, words.len() as f64 - 0.6]);
+        }
         let (across, up) = (Scale::new(&xs, self.is_logarithmic[0]), Scale::new(&ys, self.is_logarithmic[1]));
+        let (width, height) = (across.extent(&xs), up.extent(&ys));
         let place = |(x, y): (f64, f64)| (across.place(x), up.place(y));
+        let x_label = |&place: &f64| across.label(place, &|&x| self.x_tick(x, width.end - width.start));
+        let y_label = |&place: &f64| up.label(place, &tick);
+
+        // The longest tick says how much room the y axis needs, and how many fit along the x axis.
+        let longest = |range: &Range<f64>, label: &dyn Fn(&f64) -> String| {
+            let places = RangedCoordf64::from(range.clone()).key_points(TICKS);
+            LETTER * places.iter().map(|place| label(place).chars().count()).max().unwrap_or(0)
+        };
+        let (left, x_tick) = (TITLE_ROOM + longest(&height, &y_label), longest(&width, &x_label));
+        let x_ticks = match &self.ticks {
+            Ticks::Words(words) => words.len() + 1,
+            _ => ((SIZE.0 as usize).saturating_sub(left + x_tick / 2) / (x_tick + 3 * LETTER)).clamp(2, TICKS),
+        };
         let mut chart = ChartBuilder::on(&area)
             .margin(8)
-            .margin_right(24)
-            .x_label_area_size(40)
-            .y_label_area_size(58)
-            .build_cartesian_2d(across.extent(&xs), up.extent(&ys))?;
+            .margin_right((x_tick / 2).max(12) as u32)
+            .x_label_area_size(44)
+            .y_label_area_size(left as u32)
+            .build_cartesian_2d(width.clone(), height.clone())?;
         chart
             .configure_mesh()
             .max_light_lines(0)
@@ -93,32 +164,52 @@ impl<'a> Chart<'a> {
             .axis_style(FAINT)
             .label_style(("sans-serif", 14))
             .axis_desc_style(("sans-serif", 16))
-            .x_labels(self.ticks.0)
-            .y_labels(6)
-            .x_label_formatter(&|&place| across.label(place, self.ticks.1))
-            .y_label_formatter(&|&place| up.label(place, &tick))
+            .x_labels(x_ticks)
+            .y_labels(TICKS)
+            .x_label_formatter(&x_label)
+            .y_label_formatter(&y_label)
             .x_desc(&self.titles[0])
             .y_desc(&self.titles[1])
             .draw()?;
-        for mark in &self.marks {
+        for (colour, mark) in &self.marks {
+            let ink = INKS[*colour];
             let points = Vec::from_iter(mark.points().into_iter().map(place));
             // The more there are, the fainter each must be.
             let opacity = (8.0 / (points.len() as f64).sqrt()).min(1.0);
+            let bars = |spans: &[[f64; 3]], style: ShapeStyle| {
+                Vec::from_iter(
+                    spans.iter().map(|&[x, low, high]| PathElement::new([(x, low), (x, high)].map(place), style)),
+                )
+            };
             match mark {
-                Mark::Line(_) => chart.draw_series([PathElement::new(points, INK.stroke_width(2))]),
+                Mark::Line(_) => chart.draw_series([PathElement::new(points, ink.stroke_width(2))]),
                 Mark::Guide(_) => chart.draw_series([PathElement::new(points, FAINT)]),
-                Mark::Band(_) => chart.draw_series([Polygon::new(points, INK.mix(0.18))]),
+                Mark::Band(_) => chart.draw_series([Polygon::new(points, ink.mix(0.18))]),
                 Mark::Dots(_) => {
-                    chart.draw_series(points.into_iter().map(|point| Circle::new(point, 2, INK.mix(opacity).filled())))
+                    chart.draw_series(points.into_iter().map(|point| Circle::new(point, 2, ink.mix(opacity).filled())))
                 }
-                Mark::Bars(spans) => {
-                    chart.draw_series(spans.iter().map(|&[x, low, high]| {
-                        PathElement::new([(x, low), (x, high)].map(place), INK.mix(0.5 * opacity))
-                    }))
+                Mark::Rings(_) => {
+                    chart.draw_series(points.into_iter().map(|point| Circle::new(point, 5, ink.stroke_width(2))))
                 }
+                Mark::Bars(spans) => chart.draw_series(bars(spans, ink.mix(0.5 * opacity).stroke_width(1))),
+                Mark::Boxes(spans) => chart.draw_series(bars(spans, ink.mix(0.35).stroke_width(9))),
             }?;
         }
         Ok(area.present()?)
+    }
+
+    /// What a tick says, on an x axis of this `length`.
+    fn x_tick(&self, x: f64, length: f64) -> String {
+        match &self.ticks {
+            Ticks::Numbers => tick(&x),
+            // Over a few days the ticks need their times too.
+            Ticks::Dates if length < 4.0 => date(x).chars().take("2000-01-01 00:00".len()).collect(),
+            Ticks::Dates => date(x.floor()),
+            Ticks::Words(words) => {
+                let is_whole = (x - x.round()).abs() < 1e-6;
+                words.get(x.round() as usize).filter(|_| is_whole).cloned().unwrap_or_default()
+            }
+        }
     }
 }
 

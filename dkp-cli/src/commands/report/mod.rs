@@ -1,14 +1,20 @@
 //! `dkp report`
 
+mod campaign;
 mod chart;
 mod classes;
+mod explained;
+mod forecast;
 mod grams;
 mod inputs;
 mod page;
 mod positions;
 mod regression;
 mod replicas;
+mod slices;
 mod verdict;
+
+pub use campaign::campaign_page;
 
 use crate::flags::{DataFlags, FittedFlags, level};
 use crate::output::{check_distinct, destination, note};
@@ -36,8 +42,23 @@ pub struct Args {
     /// With --split-column, the rows to report on
     #[arg(long, value_name = "NAME", default_value = "test", requires = "split_column")]
     split: String,
+    /// The space of a campaign whose runs are DATA, to show its progress and its Pareto front
+    #[arg(long, value_name = "FILE")]
+    space: Option<PathBuf>,
+    /// Draw a forecast of this many rows past each series in DATA
+    #[arg(long, value_name = "N")]
+    ahead: Option<usize>,
     #[command(flatten)]
     data: DataFlags,
+}
+
+/// The sections that a report has only if they are asked for.
+#[derive(Debug, Default)]
+pub struct Extras {
+    /// That of a campaign whose runs are the data.
+    pub space: Option<Space>,
+    /// The rows of a forecast.
+    pub ahead: Option<usize>,
 }
 
 /// The rows that the figures show, with their predictions. A graph's are all its nodes, with or without a target.
@@ -65,11 +86,15 @@ impl Subject<'_> {
 impl Args {
     pub fn run(self) -> Result<()> {
         let fitted = self.model.load()?;
-        check_distinct(destination(&self.output), &self.data.files([&self.model.model]))?;
+        check_distinct(
+            destination(&self.output),
+            &self.data.files([&self.model.model].into_iter().chain(&self.space)),
+        )?;
+        let extras = Extras { space: self.space.as_ref().map(Space::load).transpose()?, ahead: self.ahead };
         AtomicFile::check(destination(&self.output))?;
         let data = &*self.data.like(&fitted, &self.split)?;
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let page = report_page(&fitted, data, self.level, [&name(&self.model.model), &name(&self.data.data)])?;
+        let page = report_page(&fitted, data, self.level, [&name(&self.model.model), &name(&self.data.data)], extras)?;
         AtomicFile::replace(destination(&self.output), page.as_bytes())?;
         note(format_args!("Saved {}.", self.output.display()));
         Ok(())
@@ -82,6 +107,7 @@ pub fn report_page(
     data: &dyn BatchSource,
     level: f64,
     [model_name, data_name]: [&str; 2],
+    extras: Extras,
 ) -> Result<String> {
     let metrics = fitted.evaluate(data, level)?;
 
@@ -106,6 +132,10 @@ pub fn report_page(
             ));
     }
     verdict::scores(&mut page, &metrics, level);
+    if let Some(space) = extras.space {
+        campaign::add(&mut page, &Campaign::new(space).with_rows(data)?, None)?;
+    }
+    extras.ahead.into_iter().try_for_each(|count| forecast::add(&mut page, &subject, count))?;
     if fitted.schema().classes().is_some() {
         classes::add(&mut page, &subject)
     } else {
@@ -113,7 +143,9 @@ pub fn report_page(
     }?;
     replicas::add(&mut page, &subject)?;
     if fitted.schema().is_plain_table() {
-        inputs::add(&mut page, &subject)?;
+        let ranked = inputs::add(&mut page, &subject)?;
+        slices::add(&mut page, &subject, &ranked)?;
+        explained::add(&mut page, &subject)?;
         grams::add(&mut page, &subject)?;
     }
     positions::add(&mut page, &subject)?;

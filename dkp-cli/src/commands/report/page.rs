@@ -13,7 +13,9 @@ img{width:min(180px,42vw);aspect-ratio:1;image-rendering:pixelated;margin-right:
 @media(max-width:500px){h1{font-size:22px}figure{margin-right:0}.card{width:44%;box-sizing:border-box;vertical-align:top;padding:.5em}}\
 .sequence{font-family:monospace;margin:-.6em 0 1em}.card b{display:block;font-size:24px}\
 table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}\
-td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}td:has(.bar){width:min(400px,35vw)}";
+td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}td:has(.bar){width:min(400px,35vw)}\
+.shares{width:min(380px,88vw);table-layout:fixed}.shares th{width:42%;overflow-wrap:anywhere}.shares th,.shares td{padding:2px 4px}\
+.shares td:has(.bar){width:34%}.bar.down{background:#d55e00}";
 
 pub struct Page(String);
 
@@ -56,6 +58,23 @@ impl Page {
     /// `markup` is taken as it is.
     pub fn figure(&mut self, markup: &str, caption: &str) {
         let _ = writeln!(self.0, "<figure>{markup}<figcaption>{}</figcaption></figure>", escaped(caption));
+    }
+
+    /// `markup` is taken as it is.
+    pub fn key(&mut self, markup: &str) {
+        let _ = writeln!(self.0, "<p>{markup}</p>");
+    }
+
+    /// A table of text, whose first row is its headings.
+    pub fn table(&mut self, rows: impl IntoIterator<Item = Vec<String>>, caption: &str) {
+        let line = |(place, cells): (usize, Vec<String>)| {
+            let tag = if place == 0 { "th" } else { "td" };
+            format!(
+                "<tr>{}</tr>",
+                String::from_iter(cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", escaped(cell))))
+            )
+        };
+        self.figure(&format!("<table>{}</table>", String::from_iter(rows.into_iter().enumerate().map(line))), caption);
     }
 
     /// `markup` is taken as it is.

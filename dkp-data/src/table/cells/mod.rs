@@ -98,3 +98,8 @@ pub(super) fn shortened_to(text: &str, characters: usize) -> String {
     let start: String = text.chars().take(characters).map(|c| if c.is_ascii_whitespace() { ' ' } else { c }).collect();
     visible(&start) + if text.chars().nth(characters).is_some() { "…" } else { "" }
 }
+
+/// Whether a target's cell marks a run that gave no result.
+pub(super) fn is_failure(cell: &str) -> bool {
+    cell.eq_ignore_ascii_case("failed")
+}
