@@ -2,7 +2,7 @@
 
 Usage: campaigns.py BINARY [--seeds 10] [--first 0] [--methods dkp,botorch] [PROBLEM ...]
 
-`dkp` is one command a round, and `dkp-fit` is the default model of a table followed by `suggest`. A score is how far the
+`dkp` is one command a round, and `dkp-fit` is a table's default model followed by `suggest`. A score is how far the
 noise-free value of the runs falls short of the best possible, so lower is better. Each method has one thread, and a
 round's time is the processor time of fitting and choosing. Ours includes starting the command, and BoTorch's leaves out
 its imports. It needs `botorch` and `pandas`; BoTorch 0.18 runs with PyTorch 2.9, and not with 2.16.

@@ -201,13 +201,14 @@ impl Dataset {
         self.with_inputs(x, schema)
     }
 
-    /// Notes the latest of the rows that are pending, and of those that have failed.
+    /// Notes the rows that are pending, and the latest of those that have failed. Too many rows with no target are taken as unlabelled data.
     pub(crate) fn noting_unfinished(mut self) -> Self {
         let failed = std::mem::take(&mut self.terms.failed);
         let is_pending =
             |row: &usize| self.y.row(*row).iter().all(|y| y.is_nan()) && failed.binary_search(row).is_err();
         let (pending, most) = ((0..self.rows()).rev().filter(is_pending), Experiment::most_noted(&self));
-        let rows = pending.take(most).map(|row| (row, Status::Pending));
+        let are_few = pending.clone().nth(most).is_none();
+        let rows = pending.filter(|_| are_few).map(|row| (row, Status::Pending));
         self.unfinished =
             Experiment::of_rows(&self, rows.chain(failed.iter().rev().take(most).map(|&row| (row, Status::Failed))));
         self

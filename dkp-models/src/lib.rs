@@ -24,6 +24,7 @@
 mod ahead;
 mod decide;
 mod defaults;
+mod digits;
 mod effects;
 mod embed;
 mod estimate;

@@ -17,6 +17,7 @@ Examples:
   dkp suggest --space space.toml --runs runs.csv --count 3 --report campaign.html
   dkp suggest model.dkp --maximise --count 5
   dkp suggest model.dkp candidates.csv --minimise --count 8 --keep sample_id -o next.csv")]
+#[command(group = clap::ArgGroup::new("wish").args(["space", "maximise", "minimise", "explore"]).required(true).multiple(true))]
 pub struct Args {
     /// A model file from `dkp fit` [default: one that is fitted to --runs; with none, the suggestions fill the space]
     #[arg(required_unless_present = "space")]
@@ -24,7 +25,7 @@ pub struct Args {
     /// A table of the experiments that could be run [default: any in the space, or within the training rows' ranges]
     candidates: Option<PathBuf>,
     /// A TOML file with the inputs' ranges, the constraints between them, and the goals
-    #[arg(long, value_name = "FILE", required_unless_present = "Goal")]
+    #[arg(long, value_name = "FILE")]
     space: Option<PathBuf>,
     /// A table of the runs so far. A row with no result is pending, and `failed` marks one that gave none
     #[arg(long, value_name = "FILE", requires = "space")]

@@ -144,6 +144,7 @@ fn a_fitted_model_knows_its_runs_and_keeps_them_with_its_rows() {
 
     desk.write("candidates.csv", "a,metal\n0.987654,zinc\n1.5,tin\n0,tin\n");
     assert_eq!(desk.columns("suggest model.dkp candidates.csv --space space.toml --count 3")["a"], [0.0]);
+    assert_eq!(desk.columns("suggest model.dkp runs.csv --maximise")["a"], [0.987654]);
     desk.ok("report model.dkp runs.csv --space space.toml");
     assert!(desk.text("report.html").contains("1 are pending, and 1 have failed"));
 
@@ -227,4 +228,16 @@ fn the_manuals_campaign_runs() {
             .iter()
             .all(|row| (row[..3].iter().map(|cell| cell.parse::<f64>().unwrap()).sum::<f64>() - 1.0).abs() < 1e-9)
     );
+}
+
+/// The count's mean is exp 3a, so it reaches 8 at a = 0.69. A Poisson model's latent function is the logarithm of that.
+#[test]
+fn a_goal_is_in_the_targets_units_whatever_the_link() {
+    let desk = Desk::new();
+    let row = |row: u32| format!("{},{}\n", f64::from(row) / 59.0, (3.0 * f64::from(row) / 59.0).exp().round());
+    desk.write_rows("runs.csv", "a,y", (0..60).map(row));
+    desk.ok("fit runs.csv --target y --model gp --likelihood poisson --inducing 8 --steps 300 -o model.dkp");
+    desk.write("space.toml", "inputs.a = { from = 0, to = 1 }\ngoals.y = { near = 8 }");
+    let next = desk.columns("suggest model.dkp --space space.toml");
+    assert!((next["a"][0] - 0.69).abs() < 0.08, "{next:?}");
 }

@@ -46,7 +46,8 @@ fn use_model(desk: &Desk) {
         let widths = Vec::from_iter(text.lines().map(|line| line.split(',').count()));
         assert!(widths == [widths[0]; 57] && !text.contains("NaN") && !text.contains("inf"), "{command}: {text}");
     }
-    desk.ok("report model.dkp t.csv");
+    desk.write("few.csv", String::from_iter(desk.text("t.csv").split_inclusive('\n').take(13)));
+    desk.ok("report model.dkp few.csv");
     desk.ok("fit t.csv --from model.dkp --steps 2 -o refitted.dkp");
     assert!(!desk.ok("inspect model.dkp --json").contains("dkp."));
 }

@@ -26,7 +26,8 @@ fn a_model_with_groups_is_summarised_ranked_and_given_more_rows() {
     );
     assert_eq!(desk.text("rows.csv").lines().count(), 61);
     assert!(desk.ok("rank first.csv --models groups.dkp --folds 2").contains("behind the best"));
-    desk.fails("rank first.csv --models pooled.dkp,groups.dkp --folds 2", "different ways");
+    let (code, message) = desk.shell("\"$0\" rank first.csv --models pooled.dkp,groups.dkp --folds 2");
+    assert!(code == Some(1) && message.contains("different ways"), "{message}");
     assert!(!desk.ok("predict groups.dkp later.csv --gradients").contains("d_site"));
 
     desk.ok("condition groups.dkp later.csv -o more.dkp");

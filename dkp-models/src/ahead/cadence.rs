@@ -1,5 +1,6 @@
 //! How the times of a series follow each other.
 
+use crate::digits::tidy;
 use chrono::{DateTime, Datelike, Months, NaiveDate};
 
 /// With this many dates and none at a weekend, a daily series is taken to skip weekends.
@@ -74,11 +75,6 @@ fn date(days: f64) -> Option<NaiveDate> {
 
 fn is_weekend(days: f64) -> bool {
     (days + FIRST_WEEKDAY).rem_euclid(7.0) >= 5.0
-}
-
-/// The value less the last digits, which arithmetic has spoiled.
-pub(super) fn tidy(value: f64) -> f64 {
-    format!("{value:.12e}").parse().unwrap_or(value)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Finds the series in a table, and makes their next rows.
 
-use super::cadence::{Cadence, tidy};
+use super::cadence::Cadence;
+use crate::digits::tidy;
 use dkp_core::ndarray::{Array2, ArrayView2, s};
 use dkp_core::wording::{abridged, option};
 use dkp_core::{Error, Field, FieldKind, Message, Result, message};
@@ -68,6 +69,14 @@ impl Ahead {
         let (keys, series) = panel(&time, &columns);
 
         let times = |rows: &Vec<usize>| distinct(rows.iter().map(|&row| time.cells[row]));
+        let is_declared = *time.field.kind() == FieldKind::Date
+            || schema.row_columns().order_by.as_deref() == Some(time.field.name());
+        if !is_declared && series.iter().any(|rows| times(rows).len() < rows.len()) {
+            let (name, setting) = (time.field.name(), option("order_by"));
+            return Err(Error::data(message!(
+                "no input is clearly the time, since rows share values of `{name}`; fit the model with {setting} to name it"
+            )));
+        }
         let cadence = Cadence::of(&Vec::from_iter(series.iter().map(times)), *time.field.kind() == FieldKind::Date);
         let cadence = cadence.ok_or_else(|| {
             Error::Data(format!("no series has two values of `{}`, so its step is not known", time.field.name()))

@@ -6,7 +6,7 @@ use super::coding::Coding;
 use super::runs::Run;
 use super::space::allowed::Generator;
 use super::space::definition::{Setting, Space};
-use dkp_core::ndarray::{Array2, ArrayView2, Axis};
+use dkp_core::ndarray::{Array1, Array2, ArrayView2, Axis};
 use dkp_core::{Message, Result, Status, message};
 use std::collections::HashSet;
 
@@ -21,6 +21,8 @@ const STARTS: [usize; 2] = [3, 2];
 const EXAMPLES: usize = 64;
 /// A batch of candidates is chosen among this many of the best, and as many of the others.
 const SHORTLIST: usize = 500;
+/// The most pending runs whose outcomes are drawn, which are the latest. The others are only never repeated.
+const MOST_PENDING: usize = 100;
 /// A run is lucky if the model gives a result as good less than this chance.
 const LUCK: f64 = 0.001;
 /// It is followed up within about this share of the ranges.
@@ -52,7 +54,7 @@ impl Effort {
 pub(super) struct Chooser<'a> {
     pub space: &'a Space,
     pub coding: &'a dyn Coding,
-    pub runs: &'a [Run],
+    pub runs: Vec<&'a Run>,
     pub beliefs: &'a dyn Fn() -> Beliefs<'a>,
     pub effort: Effort,
     /// About how far apart runs are kept whose results will come together, as a share of the ranges.
@@ -154,8 +156,18 @@ impl<'a> Chooser<'a> {
         };
         let mut rows = open(self.barred(self.has_repeats_that_differ()));
         if rows.is_empty() {
-            self.notes.push("every candidate has been run already, so these are repeats".into());
+            // One table may hold both the results and the candidates, whose targets are then empty.
+            self.runs.retain(|run| run.status != Status::Pending);
+            rows = open(self.barred(false));
+            self.notes.extend((!rows.is_empty()).then(|| {
+                "every candidate that is left has an empty result in the table, so none is taken as pending".into()
+            }));
+        }
+        if rows.is_empty() {
             rows = open(self.barred(true));
+            self.notes.extend(
+                (!rows.is_empty()).then(|| "every candidate has been run already, so these are repeats".into()),
+            );
         }
         if rows.is_empty() {
             return Ok(rows);
@@ -184,13 +196,13 @@ impl<'a> Chooser<'a> {
     }
 
     /// The runs of one status that lie in the space. A better one outside it is nothing that a suggestion could match.
-    fn inside(&self, status: Status) -> impl Iterator<Item = &'a Run> + use<'a> {
-        let space = self.space;
-        self.runs.iter().filter(move |run| run.status == status && space.contains(&run.setting))
+    fn inside(&self, status: Status) -> Vec<&'a Run> {
+        self.runs.iter().copied().filter(|run| run.status == status && self.space.contains(&run.setting)).collect()
     }
 
     fn settings(&self, status: Status) -> Vec<Setting> {
-        self.inside(status).map(|run| run.setting.clone()).collect()
+        let (runs, most) = (self.inside(status), if status == Status::Pending { MOST_PENDING } else { usize::MAX });
+        runs[runs.len().saturating_sub(most)..].iter().map(|run| run.setting.clone()).collect()
     }
 
     /// The settings that are not to be suggested.
@@ -204,7 +216,7 @@ impl<'a> Chooser<'a> {
 
     /// Whether the table itself shows noise, so that a repeat would tell something.
     fn has_repeats_that_differ(&self) -> bool {
-        let done = Vec::from_iter(self.inside(Status::Done));
+        let done = self.inside(Status::Done);
         let differ = |a: &Run, b: &Run| {
             a.setting == b.setting && a.results.iter().zip(&b.results).any(|(a, b)| (a - b).abs() > 0.0)
         };
@@ -213,7 +225,7 @@ impl<'a> Chooser<'a> {
 
     /// Whether runs are to be repeated, now that nothing else is left. They are if the model finds noise in them.
     fn falls_back_on_repeats(&mut self) -> Result<bool> {
-        let done = Vec::from_iter(self.inside(Status::Done));
+        let done = self.inside(Status::Done);
         if done.is_empty() {
             return Ok(false);
         }
@@ -222,9 +234,7 @@ impl<'a> Chooser<'a> {
         let is_noisy = forecasts.iter().enumerate().any(|(goal, forecast)| {
             let results = self.runs.iter().map(|run| run.results[goal]).filter(|result| !result.is_nan());
             let [_, deviations] = forecast.moments();
-            deviations
-                .mean()
-                .is_some_and(|noise| noise > NOISE_FREE * dkp_core::ndarray::Array1::from_iter(results).std(0.0))
+            deviations.mean().is_some_and(|noise| noise > NOISE_FREE * Array1::from_iter(results).std(0.0))
         });
         self.notes.extend(is_noisy.then(|| "every setting has been run already, so these are repeats".into()));
         Ok(is_noisy)
@@ -235,7 +245,7 @@ impl<'a> Chooser<'a> {
         let (beliefs, space) = ((self.beliefs)(), self.space);
         for (place, goal) in beliefs.goals.iter().enumerate().filter(|(_, goal)| goal.is_objective()) {
             let merit = |run: &&Run| goal.merit(run.results[place]);
-            let measured = self.inside(Status::Done).filter(|run| !merit(run).is_nan());
+            let measured = self.inside(Status::Done).into_iter().filter(|run| !merit(run).is_nan());
             let Some(best) = measured.max_by(|a, b| merit(a).total_cmp(&merit(b))) else { continue };
             let forecast =
                 &beliefs.surrogate.forecasts(self.coding.inputs(std::slice::from_ref(&best.setting)).view())?[place];
@@ -251,7 +261,7 @@ impl<'a> Chooser<'a> {
             let Some((distance, next)) = nearest.min_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
             let is_beside =
                 |run: &&Run| space.distance(&run.setting, &best.setting) <= distance.max(FOLLOW_UP_REACH) * 1.01;
-            let beside = Vec::from_iter(self.runs.iter().filter(is_beside).map(|run| run.number));
+            let beside = Vec::from_iter(self.runs.iter().copied().filter(is_beside).map(|run| run.number));
             // One earlier neighbour is no check, but the table may have been sorted since.
             if beside.len() <= 2 && beside.iter().all(|&number| number <= best.number) {
                 self.notes.push(message!(

@@ -139,10 +139,12 @@ impl Campaign {
             worst - if best > worst { MARGIN * (best - worst) } else { 1.0 }
         };
         let reference = Vec::from_iter((0..objectives.len()).map(floor));
-        let whole = hypervolume(&points, &reference);
+        // With no objective, no run is ahead of another.
+        let ranked = if objectives.is_empty() { vec![None; points.len()] } else { points.clone() };
+        let whole = hypervolume(&ranked, &reference);
 
         let (mut best, mut best_so_far, mut leaders) = (f64::NAN, Vec::new(), Vec::new());
-        for (run, point) in done.iter().zip(&points) {
+        for (run, point) in done.iter().zip(&ranked) {
             leaders.push(point.clone());
             let places = front(&leaders);
             if places.last() == Some(&(leaders.len() - 1)) {
@@ -164,7 +166,7 @@ impl Campaign {
         let count = |status| self.runs.iter().filter(|run| run.status == status).count();
         CampaignProgress {
             runs: done.iter().zip(&points).map(finished).collect(),
-            front: front(&points),
+            front: front(&ranked),
             best_so_far,
             pending: count(Status::Pending),
             failed: count(Status::Failed),

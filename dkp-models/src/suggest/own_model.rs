@@ -1,13 +1,14 @@
 //! The Gaussian processes that a campaign fits for itself: one for each goal if it is given no model, and one of where runs fail.
 
 use super::surrogate::Source;
-use dkp_core::ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use dkp_core::ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip};
 use dkp_core::statrs::function::erf::erfc;
 use dkp_core::{Model, ParameterSpec, Result};
 use dkp_data::Dataset;
 use dkp_infer::{Fitted, Lbfgs};
 use dkp_kernels::{Ard, Matern};
 use dkp_posteriors::{ConstantMean, Exact, Gaussian, LogNormalPrior};
+use std::f64::consts::{SQRT_2, TAU};
 
 /// The mode and the spread of each log-normal prior. The input layer multiplies a lengthscale by the root of the number of inputs, so
 /// that more inputs do not make a rougher function (Hvarfner et al., 2024).
@@ -84,22 +85,24 @@ impl Risk {
         Ok(Self { fitted, ranges, safe_share: SAFE_SHARE * safest.min(1.0), least_share })
     }
 
-    /// What is added to each row's log worth: the log of the chance that it is safe. Runs that fail at random lower it everywhere alike.
+    /// What is added to each row's log worth for being unsafe. Runs that fail at random lower it everywhere alike.
     pub fn penalties(&self, x: ArrayView2<'_, f64>) -> Result<Array1<f64>> {
         let share = self.fitted.predict_latent(&scaled(x, &self.ranges))?;
-        let ln_chance = |score: f64| {
-            let tail = || -0.5 * score * score - (-score * std::f64::consts::TAU.sqrt()).ln();
-            if score < -20.0 { tail() } else { (0.5 * erfc(-score / std::f64::consts::SQRT_2)).ln() }
+        let penalty = |&mean: &f64, &sd: &f64| {
+            CAUTION * ln_normal_cdf((mean - self.safe_share) / sd) - STEEPNESS * (self.least_share - mean).max(0.0)
         };
-        let shortfalls = (self.least_share - share.mean()).remove_axis(Axis(1)).mapv(|shortfall| shortfall.max(0.0));
-        Ok(-STEEPNESS * shortfalls
-            + ((share.mean() - self.safe_share) / share.sd()).remove_axis(Axis(1)).mapv(ln_chance) * CAUTION)
+        Ok(Zip::from(share.mean().column(0)).and(share.sd().column(0)).map_collect(penalty))
     }
 
     /// Each row's chance of giving a result.
     pub fn chances(&self, x: ArrayView2<'_, f64>) -> Result<Array1<f64>> {
         Ok(self.fitted.predict(&scaled(x, &self.ranges))?.chance_above(0.5)?.remove_axis(Axis(1)))
     }
+}
+
+/// ln Φ(`score`), by its asymptote where Φ itself would underflow.
+fn ln_normal_cdf(score: f64) -> f64 {
+    if score < -20.0 { -0.5 * score * score - (-score * TAU.sqrt()).ln() } else { (0.5 * erfc(-score / SQRT_2)).ln() }
 }
 
 /// A gap stands in the middle of its range.

@@ -105,7 +105,7 @@ impl Request<'_> {
         let mut chooser = Chooser {
             space,
             coding,
-            runs,
+            runs: runs.iter().collect(),
             beliefs: &beliefs,
             effort,
             spacing: model.is_some().then_some(SPACING),
@@ -232,9 +232,9 @@ impl Request<'_> {
                     &(high_enough - too_high).mapv(|it| it.max(0.0));
             }
         }
-        if round.mean.iter().chain(&round.sd).any(|value| value.is_nan()) {
+        if round.mean.iter().chain(&round.sd).any(|value| !value.is_finite()) {
             return Err(Error::Numerical(
-                "a suggestion's prediction is not a number; check the runs for extreme values".into(),
+                "a suggestion's prediction is not finite; check the runs for extreme values".into(),
             ));
         }
         round.chance_of_success = risk.map(|risk| risk.chances(round.inputs.view())).transpose()?;

@@ -72,7 +72,7 @@ pub(super) fn add(page: &mut Page, campaign: &Campaign, round: Option<&Round>) -
         );
         page.section(
             "The Pareto front",
-            "Rings mark the runs that no other beats in every goal. Choosing among them is a trade.",
+            "Blue rings mark the runs that no other beats in every goal. Choosing among them is a trade.",
         );
     } else {
         page.section("The best run", "");
@@ -87,8 +87,8 @@ pub(super) fn add(page: &mut Page, campaign: &Campaign, round: Option<&Round>) -
                 front.iter().map(|&run| (runs[run].results[across], runs[run].results[up])).collect(),
             ));
             let expected = next.iter().flat_map(|round| round.mean.outer_iter()).map(|mean| (mean[across], mean[up]));
-            let caption = if next.is_some() { "Green dots are the next round, as it is predicted." } else { "" };
-            page.figure(&chart.in_colour(NEXT, Mark::Dots(expected.collect())).svg()?, caption);
+            let caption = if next.is_some() { "Green rings are the next round, as it is predicted." } else { "" };
+            page.figure(&chart.in_colour(NEXT, Mark::Rings(expected.collect())).svg()?, caption);
         }
     }
     let (mut listed, fields) = (Vec::from_iter(front.iter().map(|&run| &runs[run])), campaign.space().fields());

@@ -17,6 +17,7 @@ const FAINT: RGBColor = RGBColor(0x8a, 0x96, 0xa3);
 /// The letters that fit along each axis.
 const LONGEST_TITLES: [usize; 2] = [40, 32];
 const TICKS: usize = 6;
+const FEW_DOTS: usize = 60;
 /// About the width of a tick's letter, and the room that an axis's title takes, in pixels.
 const LETTER: usize = 7;
 const TITLE_ROOM: usize = 30;
@@ -78,12 +79,16 @@ pub fn key<'a>(names: impl Iterator<Item = &'a str>) -> String {
     names.zip(INKS).map(entry).collect()
 }
 
+/// The text, cut to this many letters if it has more.
+pub fn shortened(text: &str, longest: usize) -> String {
+    match printable(text) {
+        text if text.chars().count() > longest => text.chars().take(longest - 1).chain(['…']).collect(),
+        text => text,
+    }
+}
+
 impl Chart {
     pub fn new(x: &str, y: &str) -> Self {
-        let shortened = |title: &str, longest: usize| match printable(title) {
-            title if title.chars().count() > longest => title.chars().take(longest - 1).chain(['…']).collect(),
-            title => title,
-        };
         Self {
             titles: [shortened(x, LONGEST_TITLES[0]), shortened(y, LONGEST_TITLES[1])],
             marks: Vec::new(),
@@ -176,6 +181,7 @@ impl Chart {
             let points = Vec::from_iter(mark.points().into_iter().map(place));
             // The more there are, the fainter each must be.
             let opacity = (8.0 / (points.len() as f64).sqrt()).min(1.0);
+            let radius = if points.len() <= FEW_DOTS { 3 } else { 2 };
             let bars = |spans: &[[f64; 3]], style: ShapeStyle| {
                 Vec::from_iter(
                     spans.iter().map(|&[x, low, high]| PathElement::new([(x, low), (x, high)].map(place), style)),
@@ -185,9 +191,8 @@ impl Chart {
                 Mark::Line(_) => chart.draw_series([PathElement::new(points, ink.stroke_width(2))]),
                 Mark::Guide(_) => chart.draw_series([PathElement::new(points, FAINT)]),
                 Mark::Band(_) => chart.draw_series([Polygon::new(points, ink.mix(0.18))]),
-                Mark::Dots(_) => {
-                    chart.draw_series(points.into_iter().map(|point| Circle::new(point, 2, ink.mix(opacity).filled())))
-                }
+                Mark::Dots(_) => chart
+                    .draw_series(points.into_iter().map(|point| Circle::new(point, radius, ink.mix(opacity).filled()))),
                 Mark::Rings(_) => {
                     chart.draw_series(points.into_iter().map(|point| Circle::new(point, 5, ink.stroke_width(2))))
                 }

@@ -14,8 +14,8 @@ img{width:min(180px,42vw);aspect-ratio:1;image-rendering:pixelated;margin-right:
 .sequence{font-family:monospace;margin:-.6em 0 1em}.card b{display:block;font-size:24px}\
 table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}\
 td,th{padding:3px 10px;text-align:right}th{font-weight:500}.bar{background:#2a6fb0;height:13px}td:has(.bar){width:min(400px,35vw)}\
-.shares{width:min(380px,88vw);table-layout:fixed}.shares th{width:42%;overflow-wrap:anywhere}.shares th,.shares td{padding:2px 4px}\
-.shares td:has(.bar){width:34%}.bar.down{background:#d55e00}";
+.shares{width:min(380px,88vw);table-layout:fixed}.shares th{width:46%;overflow-wrap:anywhere}.shares th,.shares td{padding:2px 4px}\
+.shares td:has(.bar){width:28%}.bar.down{background:#d55e00}";
 
 pub struct Page(String);
 

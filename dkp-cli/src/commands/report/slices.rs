@@ -1,10 +1,10 @@
 //! The prediction as one input changes.
 
 use super::Subject;
-use super::chart::{Chart, Mark, bounds, key};
+use super::chart::{Chart, Mark, bounds, key, shortened};
 use super::inputs::Column;
 use super::page::Page;
-use crate::output::printable;
+
 use dkp_models::front_end::{self, percent};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
@@ -16,7 +16,9 @@ const SLICED_CATEGORIES: usize = 8;
 const SHOWN_CLASSES: usize = 4;
 const SHOWN_TARGETS: usize = 4;
 /// The letters that fit along an axis.
-const AXIS_LETTERS: usize = 36;
+const AXIS_LETTERS: usize = 42;
+/// One value in this many is left out at each end of a column, so that an outlier does not set the axis.
+const TRIMMED: usize = 100;
 
 /// Some rows that differ only in one column, with their predictions.
 struct Slice<'a> {
@@ -89,8 +91,7 @@ fn panels(
     let (low, high) = bounds(marks.iter().flatten().flat_map(|(_, mark)| mark.points()).map(|(_, y)| y));
     for (Slice { column, words, .. }, marks) in slices.iter().zip(marks) {
         let chart = blank(column.field.name()).showing([low, high]).over_dates(*column.field.kind() == FieldKind::Date);
-        let shortened = |word: &&str| printable(word).chars().take(AXIS_LETTERS / words.len()).collect();
-        let chart = chart.over_words(words.iter().map(shortened).collect());
+        let chart = chart.over_words(words.iter().map(|word| shortened(word, AXIS_LETTERS / words.len())).collect());
         page.figure(&marks.into_iter().fold(chart, |chart, (colour, mark)| chart.in_colour(colour, mark)).svg()?, "");
     }
     Ok(())
@@ -115,9 +116,12 @@ impl<'a> Slice<'a> {
             }
             FieldKind::Boolean | FieldKind::Word { .. } => (vec![0.0, 1.0], vec!["no", "yes"]),
             _ => {
-                let (low, high) = bounds(
-                    subject.x.column(column.inputs.start).into_iter().chain([&usual[column.inputs.start]]).copied(),
-                );
+                let own = subject.x.column(column.inputs.start).into_iter().chain([&usual[column.inputs.start]]);
+                let mut own = Vec::from_iter(own.copied().filter(|value| value.is_finite()));
+                own.sort_by(f64::total_cmp);
+                let (trimmed, all) = (own.len() / TRIMMED, bounds(own.iter().copied()));
+                let middle = bounds(own[trimmed..own.len() - trimmed].iter().copied());
+                let (low, high) = if middle.0 < middle.1 { middle } else { all };
                 (Array1::linspace(low, high, SLICE_POINTS).to_vec(), Vec::new())
             }
         };

@@ -1,7 +1,8 @@
 //! The settings that a space allows: drawing them, rounding to them, and moving among them.
 
 use super::definition::{Setting, Space};
-use super::domain::{Domain, Input, tidy};
+use super::domain::{Domain, Input};
+use crate::digits::tidy;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IteratorRandom;

@@ -1,5 +1,6 @@
 //! The values that one input may take.
 
+use crate::digits::tidy;
 use dkp_core::{Field, FieldKind};
 
 /// A continuous value is given to this many decimal digits of its range, which is finer than anyone can set it.
@@ -161,9 +162,4 @@ impl Numbers {
         both.retain(|other| (self.low..=self.high).contains(other));
         both
     }
-}
-
-/// The value less the last digits, which arithmetic has spoiled.
-pub(crate) fn tidy(value: f64) -> f64 {
-    format!("{value:.13e}").parse().unwrap_or(value) + 0.0
 }
