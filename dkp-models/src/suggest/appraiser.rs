@@ -16,6 +16,8 @@ const DRAWS: [usize; 2] = [256, 64];
 const MOST_CONTENDERS: usize = 48;
 /// With several objectives, results count from their limits, or else from this share of their range below the worst of the front.
 const MARGIN_OF_FRONT: f64 = 0.25;
+/// But that is no further than this below the worst of all runs, or the ends of the front would draw every run.
+const MARGIN_OF_RUNS: f64 = 0.1;
 
 /// What stays the same through a round.
 pub(super) struct Beliefs<'a> {
@@ -69,7 +71,11 @@ impl<'a> Appraiser<'a> {
             let (worst, greatest) =
                 (all.fold(f64::INFINITY, |a, &b| a.min(b)), all.fold(f64::NEG_INFINITY, |a, &b| a.max(b)));
             let of_front = best.iter().map(|point| point[objective]).reduce(f64::min);
-            let below_front = of_front.map(|of_front| of_front - MARGIN_OF_FRONT * (greatest - worst).max(spread));
+            let [least_run, greatest_run] =
+                [f64::min, f64::max].map(|end| all.iter().copied().take(done.nrows()).fold(f64::NAN, end));
+            let range = (greatest_run - least_run).max(spread);
+            let below_front =
+                of_front.map(|own| (own - MARGIN_OF_FRONT * range).max(least_run - MARGIN_OF_RUNS * range));
             reference.push(match goal.least_merit().or(below_front) {
                 Some(least) if objectives.len() > 1 => least,
                 // With no run to improve on, the model's own best guess stands in.

@@ -21,6 +21,10 @@ const FEWEST_RESULTS: usize = 3;
 /// Under a model that it is given, runs in progress are kept about this share of the ranges apart. Its functions may be rough, and it would
 /// then take two runs that are nearly alike as two chances.
 const SPACING: f64 = 0.1;
+/// Where a default model takes turns with the campaign's own, it has one in this many.
+const TURNS: usize = 3;
+/// The latter is then not given a run with a gap, or one that lies this many ranges from the space.
+const FARTHEST: f64 = 1e6;
 /// The most runs that the model of failures is fitted to, which are the latest.
 const MOST_RISK_RUNS: usize = 400;
 
@@ -115,13 +119,53 @@ impl Request<'_> {
         let mut round = match self.candidates.zip(by_column.as_ref()) {
             Some((x, by_column)) => self.among(x, by_column, &mut chooser)?,
             None => {
-                let settings = chooser.in_space(self.count)?;
+                let own_count = self.own_count();
+                let mut settings =
+                    if own_count < self.count { chooser.in_space(self.count - own_count)? } else { Vec::new() };
+                settings.extend(self.by_own_model(own_count, &settings)?);
                 Round { inputs: coding.inputs(&settings), ..self.of_settings(&settings)? }
             }
         };
         round.notes = chooser.notes;
         self.predict(&mut round, &surrogate, risk.as_ref())?;
         Ok(self.noting_shortfall(round))
+    }
+
+    /// How many of the experiments the campaign's own model chooses, although it has been given one.
+    ///
+    /// The default for a table is made to predict: on few rows it shuns interactions, and it knows nothing of the space. So in a declared
+    /// space it takes turns with the campaign's own, unless its rows have terms that the latter would miss.
+    fn own_count(&self) -> usize {
+        let Campaign { space, runs, model: Some(fitted), .. } = self.campaign else { return 0 };
+        let (schema, summary) = (fitted.schema(), fitted.summary());
+        let is_censored = summary.check.as_ref().is_some_and(|check| check.concordance.is_some());
+        let is_plain = schema.row_columns().is_empty() && schema.side().is_empty() && !is_censored;
+        let is_small = !runs.is_empty() && runs.len().max(fitted.signature().rows()) <= Effort::FEW_ROWS;
+        if !(summary.is_default && space.declared > 0 && is_plain && is_small) {
+            return 0;
+        }
+        (runs.len()..runs.len() + self.count).filter(|turn| !turn.is_multiple_of(TURNS)).count()
+    }
+
+    /// Up to `count` experiments to run beside those that are `chosen`.
+    fn by_own_model(&self, count: usize, chosen: &[Setting]) -> Result<Vec<Setting>> {
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let mut campaign = Campaign { model: None, ..self.campaign.clone() };
+        let (space, results) = (&self.campaign.space, vec![f64::NAN; campaign.space.goals.len()]);
+        campaign
+            .runs
+            .retain(|run| space.inputs(std::slice::from_ref(&run.setting)).iter().all(|input| input.abs() < FARTHEST));
+        let pending = |setting: &Setting| Run {
+            number: 0,
+            status: Status::Pending,
+            setting: setting.clone(),
+            results: results.clone(),
+        };
+        campaign.runs.extend(chosen.iter().map(pending));
+        let round = Request { campaign: &campaign, candidates: None, count, ..*self }.round()?;
+        Ok(round.cells.outer_iter().map(|setting| setting.to_owned()).collect())
     }
 
     fn among(&self, x: ArrayView2<'_, f64>, by_column: &ByColumn, chooser: &mut Chooser<'_>) -> Result<Round> {
