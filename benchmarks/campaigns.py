@@ -17,12 +17,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.float64]
 BATCH = 3
 ROUNDS = 12
 
@@ -88,7 +89,7 @@ PROBLEMS = {
     "two-objectives": Problem(2, 2, branin_currin, (1.5, 0.06), lambda y: 59.36 - hypervolume(y, (18, 6)), (18, 6)),
 }
 
-Method = Callable[[Problem, Floats, Floats, int], Floats]
+Method: TypeAlias = Callable[[Problem, Floats, Floats, int], Floats]
 
 
 def ours(binary: str, fits_apart: bool) -> Method:

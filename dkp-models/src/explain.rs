@@ -12,7 +12,7 @@ use std::ops::Range;
 const BLOCK_VALUES: usize = 1 << 22;
 const BLOCK_ROWS: usize = 4_096;
 /// A model that keeps more rows than this is walked at the centre of its posterior, since each of its draws is slow.
-const MOST_ROWS_WITH_DRAWS: usize = 300;
+const MOST_ROWS_WITH_DRAWS: usize = 150;
 /// So few rows are predicted by the same program as a single one, which need not be prepared again.
 const FEW_ROWS: usize = 16;
 

@@ -44,7 +44,7 @@ class Campaign:
         return rows
 
     def tell(self, rows: Any) -> None:
-        """Takes the inputs and the results of a dict, a list of them or a frame. Each replaces its pending run, if any."""
+        """Takes runs with their results: a dict, a list of them or a frame. Each replaces its pending run, if any."""
         runs = list(self.runs)
         for row in rows_of(rows):
             run = self._run(row)

@@ -1,5 +1,7 @@
 """Campaigns, and explanations."""
 
+from typing import Any
+
 import numpy as np
 import pandas
 import pytest
@@ -13,11 +15,11 @@ SPACE = {
 }
 
 
-def response(run):
+def response(run: dict[str, Any]) -> Any:
     return "failed" if run["dose"] > 9 else (run["salt"] == "some") - (run["dose"] - 3) ** 2 / 10
 
 
-def test_asking_and_telling_finds_the_best_run():
+def test_asking_and_telling_finds_the_best_run() -> None:
     campaign = dkp.Campaign(SPACE)
     for count in [6, 2, 2, 2]:
         campaign.tell([run | {"response": response(run)} for run in campaign.ask(count)])
@@ -30,7 +32,7 @@ def test_asking_and_telling_finds_the_best_run():
     assert again.ask() == campaign.ask()
 
 
-def test_a_run_that_was_asked_for_is_pending_until_it_is_told():
+def test_a_run_that_was_asked_for_is_pending_until_it_is_told() -> None:
     campaign = dkp.Campaign(SPACE)
     first, second = campaign.ask(2), campaign.ask(2)
     assert len({run["dose"] for run in first + second}) == 4
@@ -42,13 +44,13 @@ def test_a_run_that_was_asked_for_is_pending_until_it_is_told():
     assert campaign.runs == [second[0] | {"response": 1.0}]
 
 
-def test_a_wrong_space_is_refused():
+def test_a_wrong_space_is_refused() -> None:
     with pytest.raises(ValueError, match="`dose`: `from` is above `to`"):
         dkp.Campaign({"inputs": {"dose": {"from": 2, "to": np.float32(1)}}})
 
 
 @pytest.mark.filterwarnings("ignore::dkp.DataWarning")
-def test_shares_add_up_to_each_prediction():
+def test_shares_add_up_to_each_prediction() -> None:
     x = np.random.default_rng(0).normal(size=(60, 2))
     numbers = dkp.Regressor(depth=1).fit(x, 3 * x[:, 0])
     found = numbers.explain(x[:4])

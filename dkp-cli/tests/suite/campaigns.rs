@@ -43,8 +43,8 @@ fn a_first_design_meets_its_constraints_and_covers_each_input() {
     let line = "suggest --space space.toml --count 12";
     let (text, columns) = (desk.ok(line), desk.columns(line));
     assert!(text.starts_with("a,b,c,dose,metal,size,wet\n"), "{text}");
-    for row in 0..12 {
-        let [a, b, c] = ["a", "b", "c"].map(|name| (columns[name][row] * 20.0 * 1e9).round() / 1e9);
+    for row in cells(&text) {
+        let [a, b, c] = [0, 1, 2].map(|column| (row[column].parse::<f64>().unwrap() * 20.0 * 1e9).round() / 1e9);
         assert!(
             a + b + c == 20.0 && a.fract() + b.fract() == 0.0 && a <= 1.5 * b && (2.0..=12.0).contains(&b),
             "{text}"
