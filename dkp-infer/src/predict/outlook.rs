@@ -2,8 +2,10 @@
 
 use super::joint_program::Joint;
 use crate::session::recorder::Recorder;
+use dkp_core::engine::Family;
 use dkp_core::{Latent, Result, TargetKind, Var};
 use ndarray::{Array1, Array2, ArrayView2, Axis};
+use std::sync::Arc;
 
 /// The link is tabulated at this many values of each row's function, which are this many of its deviations apart.
 const KNOTS: usize = 15;
@@ -46,13 +48,18 @@ impl Outlook {
     }
 }
 
+type RecordedLink = (Vec<Var>, Option<Arc<dyn Family>>);
+
 impl Joint<'_> {
     /// That of each target, with this weight.
     pub fn outlooks(&self, x: ArrayView2<'_, f64>, weight: f64) -> Result<Vec<Outlook>> {
         let (description, rows) = (&self.description, x.nrows());
         let targets = description.signature.targets().min(description.latent_width());
+        let mut family = None;
         let (moments, link) = self.moments_with(x, |recorder| {
-            (recorder.latent.columns(0..targets), self.record_link(recorder, targets).unwrap_or_default())
+            let link;
+            (link, family) = self.record_link(recorder, targets).unwrap_or_default();
+            (recorder.latent.columns(0..targets), link)
         })?;
         let is_real = description.encoding.kind == TargetKind::Real;
         let has_offsets = description.schema.row_columns().offset_name().is_some();
@@ -63,7 +70,13 @@ impl Joint<'_> {
             covariance: moments.covariance.index_axis(Axis(0), target).to_owned(),
             has_units: (is_real || !link.is_empty()) && !has_offsets,
             link: link.split_first().map(|(spacings, knots)| {
-                let knot = |(row, knot): (usize, usize)| knots[0][[knot * rows + row, target]];
+                let (offset, scale) = description.encoding.target_units(target);
+                let knot = |(row, knot): (usize, usize)| {
+                    let at = [knot * rows + row, target];
+                    let mean_in =
+                        |family: &Arc<dyn Family>| family.moments(&Vec::from_iter(knots.iter().map(|all| all[at]))).0;
+                    family.as_ref().map_or_else(|| knots[0][at], |family| offset + scale * mean_in(family))
+                };
                 (spacings.column(target).to_owned(), Array2::from_shape_fn((rows, KNOTS), knot))
             }),
             units: description.encoding.units(target),
@@ -72,7 +85,8 @@ impl Joint<'_> {
     }
 
     /// The spacing of each row's knots, and the expected targets at the first knot of all rows, then at the second, and so on.
-    fn record_link(&self, recorder: &Recorder, targets: usize) -> Option<Vec<Var>> {
+    /// A likelihood that has no formula for those gives its family instead, with the parameters of that.
+    fn record_link(&self, recorder: &Recorder, targets: usize) -> Option<RecordedLink> {
         let (mean, width) = (recorder.latent.mean(), recorder.latent.mean().cols());
         let signal = recorder.latent.columns(0..targets);
         let spacings = (signal.variance().sqrt().max(LEAST_DEVIATION) * KNOT_SPACING).broadcast(signal.mean().shape());
@@ -81,7 +95,17 @@ impl Joint<'_> {
             if targets < width { moved.beside(mean.columns(targets..width)) } else { moved }.t()
         };
         let stacked = (1..KNOTS).map(at_knot).fold(at_knot(0), Var::beside).t();
-        let expected = recorder.expected_targets(&self.description, &Latent::new(stacked, Var::scalar(0.0)))?;
-        Some(vec![spacings, expected.mean()])
+        let description = &self.description;
+        if let Some(expected) = recorder.expected_targets(description, &Latent::new(stacked, Var::scalar(0.0))) {
+            return Some((vec![spacings, expected.mean()], None));
+        }
+        // A real target's function is in its units already, and the knots have no side data.
+        if description.encoding.kind == TargetKind::Real || !description.schema.side().is_empty() {
+            return None;
+        }
+        let outcome = recorder.cx.scope("likelihood", |cx| description.model.likelihood().outcome(stacked, cx));
+        let family = outcome.family()?.clone();
+        let parameters = outcome.parameters().iter().map(|parameter| parameter.broadcast((stacked.rows(), targets)));
+        Some(([spacings].into_iter().chain(parameters).collect(), Some(family)))
     }
 }

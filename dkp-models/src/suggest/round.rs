@@ -258,7 +258,7 @@ impl Request<'_> {
             beliefs.iter().filter(|belief| !belief.outlook.has_units).map(|belief| &space.goals[belief.goal]);
         if let Some(goal) = unitless.into_iter().find(|goal| goal.needs_units()) {
             let fault = format!(
-                "the model has offsets, or a likelihood with no expected value, so `{}` can only be maximised or minimised",
+                "the model has offsets, or a likelihood whose mean needs side data, so `{}` can only be maximised or minimised",
                 goal.name
             );
             return Err(space.fault(goal.line, fault));
