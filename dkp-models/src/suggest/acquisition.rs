@@ -59,10 +59,10 @@ pub type Worth<'a> = Box<dyn Fn(Prospect<'_>) -> f64 + 'a>;
 ///     }
 /// }
 ///
-/// let x = array![[0.0], [0.7], [1.5], [2.2], [3.1], [4.0]];
+/// let x = Array2::from_shape_fn((15, 1), |(row, _)| row as f64 * 0.3);
 /// let fitted = FitOptions::new().fit(&Dataset::new(x.clone(), x.mapv(f64::sin))?)?;
 /// let next = Suggest::maximise().acquisition(Optimism(0.5)).in_ranges(&fitted)?;
-/// assert!((next.inputs[[0, 0]] - 1.5).abs() < 0.8);
+/// assert!((next.inputs[[0, 0]] - 1.57).abs() < 0.2);
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Acquisition: Debug + Send + Sync {
