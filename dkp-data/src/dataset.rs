@@ -211,6 +211,11 @@ impl Dataset {
         let rows = pending.filter(|_| are_few).map(|row| (row, Status::Pending));
         self.unfinished =
             Experiment::of_rows(&self, rows.chain(failed.iter().rev().take(most).map(|&row| (row, Status::Failed))));
+        if most > 0 && !are_few {
+            self.notes.push(message!(
+                "over {most} rows have no target, so they are taken as unlabelled data, and not as pending experiments"
+            ));
+        }
         self
     }
 

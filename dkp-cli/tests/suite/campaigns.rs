@@ -142,6 +142,11 @@ fn a_fitted_model_knows_its_runs_and_keeps_them_with_its_rows() {
     assert!((a(&rows[0]) + 0.5123).abs() < 0.05 && rows[0][1] == "tin" && text.contains("iron"), "{text}");
     assert!(rows.iter().all(|row| row[1] != "zinc" || (a(row) - 0.987654).abs() > 0.05), "{text}");
 
+    // With 32 runs in the table, a round of one is the turn of the campaign's own model.
+    let notes = desk.notes("suggest model.dkp --space space.toml -o next.csv");
+    let text = desk.text("next.csv");
+    assert!(notes.matches("run 30 gave").count() == 1 && (a(&cells(&text)[0]) + 0.5123).abs() < 0.05, "{notes}{text}");
+
     desk.write("candidates.csv", "a,metal\n0.987654,zinc\n1.5,tin\n0,tin\n");
     assert_eq!(desk.columns("suggest model.dkp candidates.csv --space space.toml --count 3")["a"], [0.0]);
     assert_eq!(desk.columns("suggest model.dkp runs.csv --maximise")["a"], [0.987654]);
@@ -157,6 +162,29 @@ fn a_fitted_model_knows_its_runs_and_keeps_them_with_its_rows() {
     desk.fails("suggest model.dkp --space space.toml", "line 5: the model does not predict `yield`");
     desk.fails("suggest --space space.toml --runs runs.csv", "line 5: runs.csv: there is no column `yield`");
     desk.fails("suggest model.dkp --space space.toml --minimise", "line 5: the space has goals of its own");
+}
+
+#[test]
+fn a_preset_holds_no_row_of_a_table_with_a_pending_run() {
+    let desk = Desk::new();
+    let row = |row: u32| format!("{0:.4},{0:.2}\n", f64::from(row).sin());
+    desk.write_rows("runs.csv", "a,y", (0..40).map(row).chain(["0.987654,\n".to_owned()]));
+    desk.ok("fit runs.csv --target y --model gp --inducing 4 --steps 20 --with-rows -o model.dkp");
+    let saved = String::from_utf8_lossy(&desk.read("model.dkp")).into_owned();
+    assert!(!saved.contains("0.987654") && !saved.contains("experiments"));
+
+    desk.write("space.toml", "inputs.a = { from = -1, to = 1 }\ngoals.y = 'maximise'");
+    assert!(desk.notes("suggest model.dkp --space space.toml").contains("give them with --runs"));
+    assert!(!desk.notes("suggest model.dkp --space space.toml --runs runs.csv").contains("--runs"));
+}
+
+#[test]
+fn too_many_empty_targets_to_be_pending_get_a_warning() {
+    let desk = Desk::new();
+    let row = |row: u32| format!("{row},{}\n", if row < 30 { row.to_string() } else { String::new() });
+    desk.write_rows("runs.csv", "a,y", (0..1_040).map(row));
+    let notes = desk.notes("fit runs.csv --target y --model gp --inducing 4 --steps 1 --no-check -o model.dkp");
+    assert!(notes.contains("over 1000 rows have no target"), "{notes}");
 }
 
 #[test]

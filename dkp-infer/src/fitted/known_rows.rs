@@ -13,12 +13,11 @@ impl Fitted {
     /// The model with a note of the experiments in `data`, by which suggestions know what has been run, what is pending and what
     /// has failed. The note is saved with the training rows, and never in a model [without them](Self::without_rows).
     ///
-    /// A model that keeps no rows makes one only for a small table that has unfinished experiments.
+    /// A model that keeps no training rows makes no note, since that would put rows into a model that is safe to pass on.
     #[must_use]
     pub fn noting_experiments(mut self, data: &dyn BatchSource) -> Self {
         let most = Experiment::most_noted(data);
-        let is_campaign = !data.unfinished().is_empty() && data.rows() <= most;
-        let is_wanted = most > 0 && (self.description().kept_rows().is_some() || is_campaign);
+        let is_wanted = most > 0 && self.description().kept_rows().is_some();
         self.summary.experiments = if is_wanted { Experiment::all(data, most) } else { Vec::new() };
         self
     }

@@ -240,6 +240,12 @@ impl<'a> Chooser<'a> {
         Ok(is_noisy)
     }
 
+    /// The setting that would follow up a lucky run, if there is one.
+    pub fn check_of_luck(&mut self) -> Result<Option<Setting>> {
+        let (space, barred) = (self.space, self.barred(self.has_repeats_that_differ()));
+        self.follow_up(|setting| !barred.iter().any(|other| space.are_same(setting, other)))
+    }
+
     /// A setting next to a run that is the best in some objective, and far better than the model believes, unless one has been run there.
     fn follow_up(&mut self, is_open: impl Fn(&Setting) -> bool) -> Result<Option<Setting>> {
         let (beliefs, space) = ((self.beliefs)(), self.space);
@@ -265,7 +271,7 @@ impl<'a> Chooser<'a> {
             // One earlier neighbour is no check, but the table may have been sorted since.
             if beside.len() <= 2 && beside.iter().all(|&number| number <= best.number) {
                 self.notes.push(message!(
-                    "run {} gave a `{}` of {}, which is far better than the model can explain, so the first suggestion checks it",
+                    "run {} gave a `{}` of {}, which is far better than the model can explain, so one suggestion checks it",
                     best.number, goal.name, best.results[place]
                 ));
                 return Ok(Some(next));

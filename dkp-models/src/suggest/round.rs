@@ -13,6 +13,7 @@ use super::space::definition::Setting;
 use super::space::goal::Goal;
 use super::surrogate::{Source, Surrogate};
 use dkp_core::ndarray::{Array1, Array2, ArrayView2, Axis};
+use dkp_core::wording::option;
 use dkp_core::{Error, Field, Message, Result, Status, message};
 use rand::SeedableRng;
 
@@ -79,6 +80,10 @@ pub(super) struct Request<'a> {
 
 impl Request<'_> {
     pub fn round(&self) -> Result<Round> {
+        self.choose().map(|round| self.noting_shortfall(round))
+    }
+
+    fn choose(&self) -> Result<Round> {
         let Campaign { space, runs, model, notes } = self.campaign;
         // A round that has more runs gets other random numbers, or each would try the same settings.
         let mut generator = Generator::seed_from_u64(self.seed ^ (runs.len() as u64).rotate_right(24));
@@ -93,7 +98,7 @@ impl Request<'_> {
                 "until each goal has {FEWEST_RESULTS} results that are not all equal, the suggestions only fill the space"
             );
             round.notes.extend((!runs.is_empty()).then_some(note));
-            return Ok(self.noting_shortfall(round));
+            return Ok(round);
         };
 
         let (goals, effort, risk) = (&space.goals[..], Effort::for_rows(rows), self.risk(coding)?);
@@ -120,15 +125,24 @@ impl Request<'_> {
             Some((x, by_column)) => self.among(x, by_column, &mut chooser)?,
             None => {
                 let own_count = self.own_count();
-                let mut settings =
-                    if own_count < self.count { chooser.in_space(self.count - own_count)? } else { Vec::new() };
-                settings.extend(self.by_own_model(own_count, &settings)?);
+                let mut settings = match self.count - own_count {
+                    0 => Vec::from_iter(chooser.check_of_luck()?.filter(|_| self.count > 0)),
+                    count => chooser.in_space(count)?,
+                };
+                let own_count = own_count.min(self.count - settings.len());
+                settings.extend(self.by_own_model(own_count, &settings, &mut chooser.notes)?);
                 Round { inputs: coding.inputs(&settings), ..self.of_settings(&settings)? }
             }
         };
         round.notes = chooser.notes;
+        if model.is_some() && runs.is_empty() && space.declared > 0 {
+            round.notes.push(message!(
+                "the model keeps no rows, so it does not know which runs are done, pending or failed; give them with {}",
+                option("runs")
+            ));
+        }
         self.predict(&mut round, &surrogate, risk.as_ref())?;
-        Ok(self.noting_shortfall(round))
+        Ok(round)
     }
 
     /// How many of the experiments the campaign's own model chooses, although it has been given one.
@@ -147,24 +161,26 @@ impl Request<'_> {
         (runs.len()..runs.len() + self.count).filter(|turn| !turn.is_multiple_of(TURNS)).count()
     }
 
-    /// Up to `count` experiments to run beside those that are `chosen`.
-    fn by_own_model(&self, count: usize, chosen: &[Setting]) -> Result<Vec<Setting>> {
+    /// Up to `count` experiments to run beside those that are `chosen`. What it has to say of them is added to the `notes`.
+    fn by_own_model(&self, count: usize, chosen: &[Setting], notes: &mut Vec<Message>) -> Result<Vec<Setting>> {
         if count == 0 {
             return Ok(Vec::new());
         }
-        let mut campaign = Campaign { model: None, ..self.campaign.clone() };
+        let mut campaign = Campaign { model: None, notes: Vec::new(), ..self.campaign.clone() };
         let (space, results) = (&self.campaign.space, vec![f64::NAN; campaign.space.goals.len()]);
         campaign
             .runs
             .retain(|run| space.inputs(std::slice::from_ref(&run.setting)).iter().all(|input| input.abs() < FARTHEST));
         let pending = |setting: &Setting| Run {
-            number: 0,
+            // They come after every run in the table.
+            number: usize::MAX,
             status: Status::Pending,
             setting: setting.clone(),
             results: results.clone(),
         };
         campaign.runs.extend(chosen.iter().map(pending));
-        let round = Request { campaign: &campaign, candidates: None, count, ..*self }.round()?;
+        let round = Request { campaign: &campaign, candidates: None, count, ..*self }.choose()?;
+        notes.extend(round.notes);
         Ok(round.cells.outer_iter().map(|setting| setting.to_owned()).collect())
     }
 
