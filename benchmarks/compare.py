@@ -7,6 +7,7 @@ with its lowest and highest.
 import argparse
 import functools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from pathlib import Path
 HERE = Path(__file__).parent
 EVERY_CORE = 0
 USAGE_ERROR = 2
+# Each of the libraries that JAX computes with has its own switch.
+AVX2_ALONE = {"XLA_FLAGS": "--xla_cpu_max_isa=AVX2", "OPENBLAS_CORETYPE": "Haswell", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 
 # What `dkp benchmark step` prints.
 Timing = dict[str, float]
@@ -32,7 +35,7 @@ class Workload:
     columns: int
     samples: int | None = 10
     threads: int = 2
-    precision: str = "f64"
+    precision: str | None = "f64"
     inducing: int | None = 100
     steps: int = 40
     other_flags: tuple[str, ...] = ()
@@ -44,7 +47,7 @@ class Workload:
 
 YACHT = Workload("dwp", 5, 277, 6)
 CONCRETE = Workload("dwp", 5, 927, 8)
-DKM = replace(CONCRETE, model="dkm", depth=3, samples=1)
+DKM = replace(CONCRETE, model="dkm", depth=3, samples=1, steps=200)
 IMAGE_FLAGS = ("--image-side=28", f"--spec={HERE / 'convolutional.toml'}")
 IMAGES = Workload(None, None, 64, 1, samples=1, inducing=None, other_flags=IMAGE_FLAGS)
 DEFAULTS = Workload("dwp", None, 10_000, 8, samples=None, inducing=None, other_flags=("--defaults",))
@@ -148,11 +151,17 @@ def print_against_peer(binary: str, rounds: int, title: str, workload: Workload,
 
 
 def jax_table(binary: str, rounds: int) -> None:
-    """XLA takes every core, so dkp does too."""
-    print_header("Workload", "JAX, ms", "dkp, ms", "Ratio", "dkp's share of that rate")
+    """XLA takes every core, so dkp does too. JAX is in f64, and dkp in its default precision and then in f64."""
+    print_header("Workload", "JAX, ms", "dkp, ms", "Ratio", "dkp in f64, ms", "Ratio")
+    narrowing = ["--avx2"] if AVX2_ALONE.items() <= os.environ.items() else []
     for title, workload, model in AGAINST_JAX:
-        peer = functools.partial(time_peer, "time_jax.py", model, ["--steps=20", *workload.flags()])
-        print_against_peer(binary, rounds, title, replace(workload, threads=EVERY_CORE), peer)
+        ours = [replace(workload, threads=EVERY_CORE, precision=precision) for precision in (None, "f64")]
+        by_default, in_double = [], []
+        for _ in range(rounds):
+            peer = time_peer("time_jax.py", model, [f"--steps={workload.steps}", *workload.flags()])
+            by_default.append((peer, time_dkp(binary, ours[0], *narrowing)))
+            in_double.append((peer, time_dkp(binary, ours[1], *narrowing)))
+        print_row(title, *compared(by_default), *compared(in_double)[1:])
 
 
 def torch_table(binary: str, rounds: int) -> None:
@@ -200,13 +209,17 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=[*tables, "release"], help="print just one of the tables")
     parser.add_argument("--release", metavar="BINARY", help="an earlier dkp, to time every workload against")
+    parser.add_argument("--avx2", action="store_true", help="keep JAX's table to AVX2, on both sides")
     options = parser.parse_args()
+    if options.avx2 and options.only != "jax":
+        parser.error("--avx2 needs --only jax")
+    os.environ.update(AVX2_ALONE if options.avx2 else {})
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if options.only == "release" and not options.release:
         parser.error("--only release needs --release BINARY")
 
-    if options.only not in ("threads", "release"):
+    if options.only not in ("jax", "threads", "release"):
         one, two = (matmul_rate(options.binary, threads) for threads in (1, 2))
         print(f"Matrix-multiply rate in f64: {one:.0f} GFLOP/s on one thread, {two:.0f} on two.")
     for name, table in tables.items():

@@ -46,7 +46,9 @@ pub(crate) fn peak_bytes(
         let last_run = last_run.saturating_add(companions);
         last_run.max(of_trial(&plan.model, plan.engine_from_scratch(), Plan::TRIAL_ROWS))
     };
-    let linear = linear_model(candidates[0].model.boxed_likelihood(), data.schema());
+    // An engine's own check is set beside no linear model.
+    let needs_baseline = !candidates.iter().all(|plan| plan.procedure.engine.inference.checks_itself());
+    let linear = linear_model(candidates[0].model.boxed_likelihood(), data.schema()).filter(|_| needs_baseline);
     let of_linear = linear
         .map(|(model, most_rows)| of_trial(&model, &dkp_infer::Vi::new().prediction_draws(1).erased(), most_rows));
     candidates.iter().map(of_plan).chain(of_linear).fold(step, usize::max)

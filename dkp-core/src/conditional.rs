@@ -27,10 +27,11 @@ impl Conditional {
     pub fn new(kernel: &Gram, cx: &Context) -> Self {
         let needs_joint = cx.is_joint() && kernel.layout().token_columns().is_none();
         cx.require(kernel.joint().is_some() == needs_joint, "a layer dropped the joint block; see Gram::with_joint");
-        let jitter = (kernel.ii().diagonal().mean() + SMALLEST_SCALE) * cx.signature().jitter();
-        let on_diagonal = |block: Var| block + jitter.broadcast(block.shape()).only_diagonal();
-        let kernel = Gram::new(on_diagonal(kernel.ii()), kernel.ti(), kernel.tt() + jitter)
-            .with_joint(kernel.joint().map(on_diagonal))
+        let scale = kernel.ii().diagonal().mean() + SMALLEST_SCALE;
+        let (of_inducing, of_rows) = (scale * cx.signature().jitter(), scale * cx.signature().row_jitter());
+        let on_diagonal = |block: Var, jitter: Var| block + jitter.broadcast(block.shape()).only_diagonal();
+        let kernel = Gram::new(on_diagonal(kernel.ii(), of_inducing), kernel.ti(), kernel.tt() + of_rows)
+            .with_joint(kernel.joint().map(|block| on_diagonal(block, of_rows)))
             .with_layout(kernel.layout());
         Self::with_no_jitter(kernel, cx)
     }

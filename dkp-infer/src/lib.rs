@@ -29,6 +29,7 @@ mod optimiser;
 mod settings;
 
 mod step;
+mod threads;
 
 mod run;
 
@@ -55,6 +56,7 @@ pub use objectives::importance_weighted::ImportanceWeighted;
 pub use objectives::training_objective::TrainingObjective;
 pub use optimiser::adam::Adam;
 pub use optimiser::conformance::check_optimiser;
+pub use optimiser::muon::Muon;
 pub use optimiser::rule::{Optimiser, OptimiserStep};
 pub use optimiser::schedule::Schedule;
 pub use optimiser::sections::golden_section;

@@ -5,7 +5,7 @@ use dkp_auto::table::count_numeric_columns;
 use dkp_auto::{Effort, Stage};
 use dkp_core::engine::Signature;
 use dkp_core::{BatchSource, Layout, Model, Precision, Schema, TargetKind, Vocabulary};
-use dkp_infer::{Schedule, Vi};
+use dkp_infer::{Adam, Muon, Schedule, Vi};
 use dkp_kernels::{Combine, Constant, Linear};
 use dkp_posteriors::{Bernoulli, Categorical, Gaussian, HeavyTailed};
 use std::ops::RangeInclusive;
@@ -25,8 +25,12 @@ const GRAPH_INDUCING: usize = 64;
 const GRAPH_ENTRIES: usize = 20_000_000;
 const ENTROPY_WEIGHT: f64 = 2.0;
 const WARM_STEPS: usize = 400;
-/// The points in the last stage of the usual model of images.
-const USUAL_IMAGE_POINTS: usize = 64;
+/// For the same time, a shallow and wide model of images learns more than the published deep and narrow one.
+const IMAGE_DEPTH: usize = 8;
+/// The points in its first stage, and in its last.
+const IMAGE_POINTS: usize = 32;
+const USUAL_IMAGE_POINTS: usize = 4 * IMAGE_POINTS;
+const IMAGE_STRENGTH: f64 = 0.001;
 const IMAGE_BATCHES: RangeInclusive<usize> = 64..=256;
 /// The work at the inducing points is the same for any batch. With an image for this many of them it stays below the images' own.
 const POINTS_AN_IMAGE: usize = 8;
@@ -137,7 +141,8 @@ impl Defaults {
     /// points. A real target has [`HeavyTailed`] noise, unless there are error bars.
     pub fn preset(&self, family: Family) -> Preset {
         match family {
-            Family::ConvDkm => self.plain(family),
+            Family::ConvDkm if self.image_table.is_some() => self.plain(family),
+            Family::ConvDkm => self.plain(family).depth(IMAGE_DEPTH).inducing(IMAGE_POINTS).strength(IMAGE_STRENGTH),
             Family::TransformerDkm => self.sequence_preset(Reading::Anywhere),
             Family::GraphDkm if self.graphs.is_some() => self.plain(family),
             Family::GraphDkm => self.graph_preset(),
@@ -146,6 +151,8 @@ impl Defaults {
     }
 
     /// Many cheap steps: two draws on at most 512 rows, with a rate that starts high and falls along a cosine.
+    ///
+    /// For a table it is in double precision, which suits any model. The command adds [`Precision::Mixed`] for most presets.
     pub fn engine(&self) -> Vi {
         match self.layout {
             Layout::Image { .. } => self.image_engine(),
@@ -231,7 +238,9 @@ impl Defaults {
     /// More steps learn more than larger ones do, so the batch grows only where the inducing points would take most of a step.
     fn image_engine(&self) -> Vi {
         let batch = (self.image_points / POINTS_AN_IMAGE).clamp(*IMAGE_BATCHES.start(), *IMAGE_BATCHES.end());
-        machine_engine().batch(batch).default_steps((IMAGE_EPOCHS * self.rows / batch).max(500))
+        let optimiser = Muon::new().scale(2.5).decay(0.03).others(Adam::new().betas(0.9, 0.99));
+        let engine = machine_engine().optimiser(optimiser).learning_rate(0.02);
+        engine.batch(batch).default_steps((IMAGE_EPOCHS * self.rows / batch).max(500))
     }
 
     fn image_table_steps(&self) -> usize {

@@ -55,7 +55,7 @@ pub use dkp_data::{AtomicFile, Block, Blocks, Delimiter, Standardise, Whiten};
 pub use dkp_infer as infer;
 pub use dkp_infer::{
     Chains, ClassScores, ExtraJitter, InputGradients, InstructionSet, Interval, JointMoments, LayerGrams, Metrics,
-    Objective, OpProfile, Parallelism, Progress, SelfCheck, Summary, TargetScores,
+    Muon, Objective, OpProfile, Parallelism, Progress, SelfCheck, Summary, TargetScores,
 };
 pub use effects::GroupEffect;
 pub use embed::{Embed, Embedding};

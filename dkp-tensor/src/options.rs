@@ -16,6 +16,9 @@ pub enum Precision {
     /// Single precision in which an NVIDIA card may round the operands of products to 11 significant bits, which makes
     /// those several times as fast. Solves, and all that is to be factorised, keep their 24. A processor runs it as `F32`.
     Tf32,
+    /// Single precision for as long as that loses nothing. A training run goes on in double once its targets are fitted closely,
+    /// or a step has failed. One program by itself runs as `F32`.
+    Mixed,
 }
 
 impl Precision {
@@ -36,6 +39,7 @@ impl fmt::Display for Precision {
             Self::F64 => "f64",
             Self::F32 => "f32",
             Self::Tf32 => "tf32",
+            Self::Mixed => "mixed",
         })
     }
 }
@@ -48,7 +52,8 @@ impl FromStr for Precision {
             "f64" => Ok(Self::F64),
             "f32" => Ok(Self::F32),
             "tf32" => Ok(Self::Tf32),
-            _ => Err(format!("`{text}` is not a precision; use f64, f32 or tf32")),
+            "mixed" => Ok(Self::Mixed),
+            _ => Err(format!("`{text}` is not a precision; use f64, f32, tf32 or mixed")),
         }
     }
 }

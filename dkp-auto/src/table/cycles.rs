@@ -6,6 +6,7 @@ use crate::tuning::cycles::{
     BACKGROUND_RATIO, BACKGROUND_TURNS, FALSE_ALARMS, FEWEST_TURNS, HIGHEST_HARMONIC, MOST_PEAKS, MOST_TURNS,
     OVERSAMPLING, RESOLUTION,
 };
+use dkp_core::ndarray::aview1;
 use dkp_kernels::nodes;
 use std::f64::consts::{LN_2, TAU};
 
@@ -85,9 +86,9 @@ impl Series {
     fn powers(&self) -> Vec<f64> {
         let rotation = |place: &f64| (TAU * place / OVERSAMPLING as f64).sin_cos();
         let (sines, cosines): (Vec<f64>, Vec<f64>) = self.places.iter().map(rotation).unzip();
-        let (mut real, mut imaginary) = (self.values.clone(), vec![0.0; self.values.len()]);
+        let (mut real, mut imaginary) = (self.values.clone(), vec![0.0_f64; self.values.len()]);
         let next_power = |_| {
-            let power = real.iter().sum::<f64>().powi(2) + imaginary.iter().sum::<f64>().powi(2);
+            let power = aview1(&real).sum().powi(2) + aview1(&imaginary).sum().powi(2);
             for ((real, imaginary), (sine, cosine)) in
                 real.iter_mut().zip(&mut imaginary).zip(sines.iter().zip(&cosines))
             {

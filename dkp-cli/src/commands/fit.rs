@@ -21,7 +21,7 @@ Examples:
   dkp fit train.csv --target strength -o model.dkp
   dkp fit trial.xlsx --target yield --ignore plot,notes --time 2m -o model.dkp
   dkp fit more-rows.csv --from model.dkp -o refitted.dkp
-  dkp fit photos/ --crop 2 --flip --epochs 30 -o model.dkp
+  dkp fit photos/ --flip --epochs 30 -o model.dkp
   dkp fit nodes.csv --target label --edges edges.csv --id id --split-column split -o model.dkp")]
 pub struct Args {
     #[command(flatten)]
@@ -52,9 +52,9 @@ pub struct Args {
     mpi: bool,
     #[command(flatten)]
     data: DataFlags,
-    /// Train on random crops, by moving each image up to this many pixels
-    #[arg(long, value_name = "PIXELS", default_value_t = 0, help_heading = IMAGES)]
-    crop: usize,
+    /// Train on random crops, by moving each image up to this many pixels [default: a sixteenth of its shorter side]
+    #[arg(long, value_name = "PIXELS", help_heading = IMAGES)]
+    crop: Option<usize>,
     /// Train on images that are flipped left to right half of the time
     #[arg(long, help_heading = IMAGES)]
     flip: bool,

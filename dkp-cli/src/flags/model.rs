@@ -20,7 +20,7 @@ pub struct ModelFlags {
     /// Layers, counting the output [default: for a table, 1 or 2, by held-out rows]
     #[arg(long, value_name = "N")]
     pub depth: Option<usize>,
-    /// Inducing points, which in a table's default serve the hidden layers; for conv-dkm, those of each stage, as in 16/32/64 [default: by the data]
+    /// Inducing points, which in a table's default serve the hidden layers; for conv-dkm, those of each stage, as in 32/64/128 [default: by the data]
     #[arg(long, value_name = "N", conflicts_with = "full_rank")]
     inducing: Option<String>,
     /// The width of each hidden layer [default: 6; with --plain, the number of inputs]

@@ -57,8 +57,8 @@ pub struct RunFlags {
     #[arg(long, value_name = "cpu|cuda")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
-    /// The precision of training; tf32 is f32 with faster, rougher products on a card [default: f64, or f32 for images and graphs]
-    #[arg(long, value_name = "f64|f32|tf32")]
+    /// The precision of training; mixed is f32 until the fit needs f64, and tf32 has faster, rougher products on a GPU [default: mixed for a table's presets, f32 for images, graphs and sequences, and otherwise f64]
+    #[arg(long, value_name = "f64|mixed|f32|tf32")]
     pub precision: Option<Precision>,
     /// Show the time and memory of each op in a step
     #[arg(long)]

@@ -50,6 +50,24 @@ fn an_unfinished_model_goes_beside_an_earlier_one_but_replaces_its_own_earlier_s
 }
 
 #[test]
+fn images_are_cropped_by_default_unless_their_run_began_with_no_crops() {
+    let desk = Desk::new();
+    let pixels = (0..4 * 256_u32).map(|at| (at * at % 251) as u8);
+    desk.write("images", Vec::from_iter([0, 0, 8, 3, 0, 0, 0, 4, 0, 0, 0, 16, 0, 0, 0, 16].into_iter().chain(pixels)));
+    desk.write("labels", [0, 0, 8, 1, 0, 0, 0, 4, 0, 1, 0, 1]);
+    let fit = "fit images --labels labels --inducing 2 --no-check -o model.dkp";
+    let [usual, one, none] = ["", "--crop 1", "--crop 0"].map(|crop| {
+        desk.ok(&format!("{fit} --steps 2 {crop}"));
+        desk.ok("predict model.dkp images")
+    });
+    assert!(usual == one && usual != none);
+
+    let endless = format!("{fit} --steps 100000000 --resume");
+    interrupted(&desk, &format!("{endless} --crop 0"), "TERM");
+    interrupted(&desk, &endless, "TERM");
+}
+
+#[test]
 fn an_unfinished_model_says_so_in_every_command() {
     let desk = Desk::new();
     interrupted(&desk, &format!("{ENDLESS} -o model.dkp"), "INT");

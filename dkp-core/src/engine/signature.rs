@@ -15,6 +15,9 @@ pub struct Signature {
     rows: usize,
     layout: Layout,
     jitter: f64,
+    /// That of the data rows, if it is less than the inducing points'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    row_jitter: Option<f64>,
     pub(crate) target_scales: Vec<f64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) target_offsets: Vec<f64>,
@@ -56,6 +59,7 @@ impl Signature {
             rows,
             layout: Layout::Points,
             jitter: Self::DEFAULT_JITTER,
+            row_jitter: None,
             target_scales: Vec::new(),
             target_offsets: Vec::new(),
             columns: Vec::new(),
@@ -82,7 +86,13 @@ impl Signature {
 
     /// Sets the jitter.
     pub fn with_jitter(self, jitter: f64) -> Self {
-        Self { jitter, ..self }
+        Self { jitter, row_jitter: None, ..self }
+    }
+
+    /// Gives the data rows a jitter of their own. Theirs is noise in the model, while that of the inducing points only
+    /// loosens the bound a little, so it pays to keep theirs low.
+    pub fn with_row_jitter(self, jitter: f64) -> Self {
+        Self { row_jitter: Some(jitter), ..self }
     }
 
     /// Says what each real target was divided by.
@@ -220,6 +230,11 @@ impl Signature {
     /// The share of a kernel matrix's mean diagonal that is added to its diagonal.
     pub fn jitter(&self) -> f64 {
         self.jitter
+    }
+
+    /// The jitter of the data rows.
+    pub fn row_jitter(&self) -> f64 {
+        self.row_jitter.unwrap_or(self.jitter)
     }
 
     /// Gives the [columns](Self::columns), if it has any, these names in place of their own.

@@ -2,6 +2,7 @@
 
 use super::described::Description;
 use super::encoding::Encoding;
+use super::jitter::with_jitter_for;
 use super::kept::KeptRows;
 use super::relations::Relations;
 use crate::rows::batches::shuffled;
@@ -13,7 +14,6 @@ use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Resu
 use ndarray::{Array2, Axis};
 use std::collections::{HashMap, HashSet};
 
-const SINGLE_PRECISION_JITTER: f64 = 1e-4;
 /// The most input values that are copied for the starts, unless there are more inducing points than that has rows.
 const START_ENTRIES: usize = 1 << 22;
 const START_HOPS: usize = 4;
@@ -41,14 +41,13 @@ impl Description {
         let encoding = Encoding::fit(model, data)?;
         let (columns, schema) =
             if model.is_graph() { describe_columns(data) } else { (Vec::new(), data.schema().clone()) };
-        let jitter = if precision.is_double() { Signature::DEFAULT_JITTER } else { SINGLE_PRECISION_JITTER };
         let signature = Signature::new(schema.inputs().len(), encoding.scales.len(), 0)
             .with_layout(schema.layout())
             .with_columns(columns)
             .with_input_scales(&schema)
-            .with_jitter(model.jitter().unwrap_or(jitter))
             .with_target_scales(encoding.scales.clone())
             .with_target_offsets(encoding.offsets.clone());
+        let signature = with_jitter_for(signature, model, &schema, precision);
         Self { seed, ..Self::without_rows(model, schema, signature, encoding) }.on(data)
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod completion;
 pub(crate) mod described;
 pub(crate) mod encoding;
 mod fitting;
+pub(crate) mod jitter;
 pub(crate) mod kept;
 mod regression;
 pub(crate) mod relations;

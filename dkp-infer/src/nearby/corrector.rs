@@ -8,6 +8,7 @@ use crate::session::centred::Centred;
 use crate::session::chunks::Rows;
 use crate::session::features::{Features, Found};
 use crate::session::recorder::Request;
+use crate::threads::side_by_side;
 use dkp_core::engine::{Corrections, Mode};
 use dkp_core::{Device, Parameters, Result};
 use dkp_tensor::{NoiseKey, Options};
@@ -24,9 +25,11 @@ pub(crate) const MOST_KNOWN: usize = 1 << 24;
 /// The rows in a chunk of features, for a few rows and for many.
 const FEW_ROWS: usize = 2;
 const MANY_ROWS: usize = 64;
-/// The chunks that each thread gets in one run, of features and of corrections.
+/// The chunks of features that each thread gets in one run.
 const FEATURE_CHUNKS: usize = 8;
-const SOLVES: usize = 32;
+/// The most rows that each thread corrects in one go, and the fewest that are worth a thread.
+const SOLVES: usize = 64;
+const FEWEST_SOLVES: usize = 4;
 /// The neighbours that rows which are taken together share, unless those rows are more.
 const SHARED_NEIGHBOURS: usize = 512;
 /// The fewest searches that are worth a thread.
@@ -68,7 +71,7 @@ pub(crate) struct Corrector {
 struct Workspace {
     /// Also by whether the rows are few.
     features: HashMap<(Option<usize>, bool), Features>,
-    solves: HashMap<Option<usize>, LocalSolve>,
+    solves: HashMap<Option<usize>, Vec<LocalSolve>>,
     known: KnownFeatures,
 }
 
@@ -199,14 +202,7 @@ impl Corrector {
 
         let mut wanted = Vec::from_iter(neighbours.iter_mut().enumerate().filter(|(row, _)| worths[*row] > 0.0));
         let share = wanted.len().div_ceil(self.options.thread_count()).max(SEARCHES_A_THREAD);
-        let fill =
-            |part: &mut [(usize, &mut Vec<Neighbour>)]| part.iter_mut().for_each(|(row, own)| **own = of_row(*row));
-        std::thread::scope(|scope| {
-            let mut parts = wanted.chunks_mut(share);
-            let own = parts.next();
-            parts.for_each(|part| drop(scope.spawn(|| fill(part))));
-            own.map(fill)
-        });
+        side_by_side(wanted.chunks_mut(share), |part| part.iter_mut().for_each(|(row, own)| **own = of_row(*row)));
         Ok((features, neighbours))
     }
 
@@ -240,29 +236,37 @@ impl Corrector {
             features =
                 self.features(workspace, query.component, query.x.nrows())?.of(query.x, query.adjustment)?.features;
         }
-        let chunks = self.options.thread_count() * SOLVES;
-        for run in wanted.chunks(chunks) {
+        for run in wanted.chunks(self.options.thread_count() * SOLVES) {
             self.learn(workspace, run.iter().flat_map(|&row| &neighbours[row]))?;
-            let solve = match workspace.solves.entry(query.component) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => {
-                    let (request, block_rows) =
-                        (self.model().request(Rows::streamed(chunks, 1)), self.description.most_neighbours());
-                    let request = Request { component: query.component, block_rows, ..request };
-                    place.insert(LocalSolve::new(self.model(), &self.outline, request)?)
+            let share = run.len().div_ceil(self.options.thread_count()).max(FEWEST_SOLVES);
+            let solves = workspace.solves.entry(query.component).or_default();
+            while solves.len() < run.len().div_ceil(share) {
+                solves.push(self.solve_of_one_row(query.component)?);
+            }
+            // Gathering a row's neighbours takes as long as solving for them, so each thread does both, within its own cache.
+            let (known, mut found) = (&workspace.known, Array2::zeros((run.len(), columns)));
+            let parts = solves.iter_mut().zip(run.chunks(share)).zip(found.axis_chunks_iter_mut(Axis(0), share));
+            let outcomes = side_by_side(parts, |((solve, rows), mut found)| -> Result<()> {
+                for (&row, result) in rows.iter().zip(found.axis_chunks_iter_mut(Axis(0), 1)) {
+                    let own = s![row..=row, ..];
+                    solve.set(self.model(), 0, features.slice(own), &neighbours[row], known)?;
+                    solve.session.set_chunk(0, query.x.slice(own), None)?;
+                    solve.session.set_adjustment(0, query.adjustment.map(|table| table.slice_move(own)))?;
+                    solve.session.runner.run_chunks(NoiseKey::new(0, 0), 1)?;
+                    solve.session.runner.get(solve.output, 0, 0, result)?;
                 }
-            };
-            for (chunk, &row) in run.iter().enumerate() {
-                let own = s![row..=row, ..];
-                solve.set(self.model(), chunk, features.slice(own), &neighbours[row], &workspace.known)?;
-                solve.session.set_chunk(chunk, query.x.slice(own), None)?;
-                solve.session.set_adjustment(chunk, query.adjustment.map(|table| table.slice_move(own)))?;
-            }
-            solve.session.runner.run_chunks(NoiseKey::new(0, 0), run.len())?;
-            for (chunk, &row) in run.iter().enumerate() {
-                solve.session.runner.get(solve.output, 0, chunk, table.slice_mut(s![row..=row, ..]))?;
-            }
+                Ok(())
+            });
+            outcomes.into_iter().collect::<Result<()>>()?;
+            run.iter().zip(found.rows()).for_each(|(&row, found)| table.row_mut(row).assign(&found));
         }
         Ok(table)
+    }
+
+    fn solve_of_one_row(&self, component: Option<usize>) -> Result<LocalSolve> {
+        let options = self.options.clone().threads(1);
+        let model = Centred { options: &options, ..self.model() };
+        let (request, block_rows) = (model.request(Rows::streamed(1, 1)), self.description.most_neighbours());
+        LocalSolve::new(model, &self.outline, Request { component, block_rows, ..request })
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod adam;
 pub(crate) mod conformance;
+pub(crate) mod muon;
 pub(crate) mod rule;
 pub(crate) mod schedule;
 pub(crate) mod sections;

@@ -2,6 +2,7 @@
 
 use super::bounded::Support;
 use super::mixture::{Mixture, Term, hull};
+use crate::threads::side_by_side;
 use dkp_core::engine::Family;
 use ndarray::{Array2, Array4};
 use std::sync::Arc;
@@ -140,12 +141,8 @@ impl Parts {
         let mut results = Array2::default((rows, targets));
         let threads = self.0.iter().map(|(_, part)| part.threads).fold(1, usize::max);
         let share = results.len().div_ceil(threads).max(ENTRIES_A_THREAD);
-        std::thread::scope(|scope| {
-            let mut pieces = results.as_slice_mut().unwrap_or_default().chunks_mut(share).enumerate();
-            let own = pieces.next();
-            pieces.for_each(|(index, piece)| drop(scope.spawn(move || fill(index * share, piece))));
-            own.into_iter().for_each(|(_, piece)| fill(0, piece));
-        });
+        let pieces = results.as_slice_mut().unwrap_or_default().chunks_mut(share).enumerate();
+        side_by_side(pieces, |(index, piece)| fill(index * share, piece));
         results
     }
 

@@ -60,7 +60,7 @@ impl Checkpoint {
     }
 
     /// Refuses data other than those that the run began on.
-    pub(crate) fn check_data(&self, data: &dyn BatchSource) -> Result<()> {
+    pub fn check_data(&self, data: &dyn BatchSource) -> Result<()> {
         terms::check(data)?;
         let (own, given) = (self.fitted().schema(), data.schema());
         let same_columns = own.inputs() == given.inputs() && own.targets() == given.targets();

@@ -9,6 +9,7 @@ mod gaps;
 mod holdout;
 mod jitter;
 mod joint_draws;
+mod mixed_precision;
 mod mixtures;
 mod optimisers;
 mod parameter_specs;

@@ -1,5 +1,6 @@
 //! Adam, learning rates by path, and optimisers from outside the library.
 
+use dkp_models::Muon;
 use dkp_models::prelude::*;
 use dkp_test_support::{assert_error, regression, small};
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,37 @@ fn adam_follows_the_textbook_with_rates_by_path_and_freezing_on_the_way() {
             );
         }
     }
+}
+
+/// For the gradient G = U Σ Vᵀ, the first step is a multiple of U S Vᵀ, with every entry of the diagonal S near one. So Gᵀ times it is
+/// symmetric, and its two singular values are near each other however far apart those of G are.
+#[test]
+fn muon_steps_along_the_orthogonal_part_of_a_gradient_and_leaves_the_rest_to_adam() {
+    let (data, model, path) = (regression(40, 1), small(Family::Gp).build().unwrap(), "input.inducing");
+    let muon = Muon::new().matrices(["inducing"]).scale(2.0);
+    let stepped = |engine: Vi| {
+        let mut trainer = engine.learning_rate(0.01).trainer(&model, &data).unwrap();
+        let start = trainer.parameters().clone();
+        trainer.step().unwrap();
+        (start, trainer.gradient().unwrap(), trainer.parameters().clone())
+    };
+    let ((start, gradient, end), (.., of_adam)) = (stepped(Vi::new().optimiser(muon.clone())), stepped(Vi::new()));
+    for other in end.paths().filter(|&other| other != path) {
+        assert_eq!(end.get(other).unwrap(), of_adam.get(other).unwrap(), "{other}");
+    }
+
+    let step = (end.get(path).unwrap() - start.get(path).unwrap()) / (0.01 * 2.0 * 12_f64.sqrt());
+    let own = paths_of_raw_values(&start).into_iter().zip(gradient).filter(|(own, _)| own == path);
+    let own = Vec::from_iter(own.map(|(_, value)| value));
+    let gradient = Array2::from_shape_fn((12, 2), |(row, col)| own[12 * col + row]);
+    let (square, overlap) = (step.t().dot(&step), gradient.t().dot(&step));
+    let (middle, half_gap) =
+        (square.diag().sum() / 2.0, ((square[[0, 0]] - square[[1, 1]]) / 2.0).hypot(square[[0, 1]]));
+    assert!((middle - half_gap).sqrt() > 0.65 && (middle + half_gap).sqrt() < 1.25, "{square}");
+    assert!((overlap[[0, 1]] - overlap[[1, 0]]).abs() < 1e-9 && overlap.diag().iter().all(|&it| it > 0.0), "{overlap}");
+
+    conformance::check_optimiser(&muon.matrices(["value"])).unwrap();
+    assert_error(Vi::new().optimiser(Muon::new().momentum(1.0)).trainer(&model, &data), &["`momentum`"]);
 }
 
 #[test]

@@ -137,6 +137,7 @@ impl FitOptions {
             engine = engine.device(device);
         }
         engine = self.precision.into_iter().fold(engine, Engine::precision).profile(self.profile);
+        engine.settings.instructions = self.instructions;
         engine.settings.understudy = self.understudy.clone();
         let Some((count, model)) = self.members.zip(model) else { return engine };
         let mut ensemble = engine.members(count);

@@ -6,7 +6,7 @@ use crate::preset::Family;
 use dkp_auto::{Plan, Procedure, Recipe};
 use dkp_core::wording::did_you_mean;
 use dkp_core::{ApproxPosterior, Device, Kernel, Likelihood, Model, Precision};
-use dkp_infer::{Optimiser, Ranks, TrainingObjective};
+use dkp_infer::{InstructionSet, Optimiser, Ranks, TrainingObjective};
 use serde::de::{Error, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize};
 use std::collections::BTreeMap;
@@ -122,6 +122,9 @@ pub struct FitOptions {
     pub device: Option<Device>,
     /// The precision of training.
     pub precision: Option<Precision>,
+    /// The widest vector instructions that the processor may use in a step.
+    #[serde(skip)]
+    pub instructions: InstructionSet,
     /// Whether each op is timed, for the trainer's [profile](dkp_infer::RunLoop::profile).
     pub profile: bool,
 
@@ -197,6 +200,7 @@ impl FitOptions {
         ranks: Ranks,
         device: Device,
         precision: Precision,
+        instructions: InstructionSet,
         profile: bool,
         checkpoint_every: Duration,
         resume: bool,

@@ -31,8 +31,7 @@ impl FitOptions {
     /// read every table so.
     pub fn suited(&self, data: Dataset) -> Dataset {
         // A run goes on with the inputs that it began with.
-        let begun = self.checkpoint.as_deref().filter(|_| self.resume).and_then(|path| Checkpoint::load(path).ok());
-        if let Some(schema) = begun.as_ref().map(|checkpoint| checkpoint.fitted().schema()) {
+        if let Some(schema) = self.begun().as_ref().map(|checkpoint| checkpoint.fitted().schema()) {
             let data =
                 data.coding(|own| schema.fields().iter().any(|field| field.is_coded() && field.name() == own.name()));
             return if schema.group().is_some() { data.with_group_input() } else { data };
@@ -46,6 +45,11 @@ impl FitOptions {
         // An array's rows must still be predicted from an array of the same width.
         let group = data.schema().row_columns().group.as_deref().filter(|_| !data.schema().fields().is_empty());
         if group.is_some_and(|column| self.takes_group(column)) { data.with_group_input() } else { data }
+    }
+
+    /// The run that these options go on with, if there is one.
+    pub(crate) fn begun(&self) -> Option<Checkpoint> {
+        self.checkpoint.as_deref().filter(|_| self.resume).and_then(|path| Checkpoint::load(path).ok())
     }
 
     /// Whether the model gives each group in this column an effect, and takes their labels as codes.

@@ -4,7 +4,7 @@ use super::options::FitOptions;
 use crate::defaults::Defaults;
 use crate::preset::Reading;
 use dkp_auto::{Choice, Effort, Plan, Recipe, RowScore, Screening, Trials};
-use dkp_core::{BatchSource, Layout, Model, Result};
+use dkp_core::{BatchSource, Layout, Model, Precision, Result, TargetKind};
 use dkp_infer::{Engine, Lbfgs, inputs_of};
 
 /// With fewer sequences, too few are held out to tell two readings apart.
@@ -13,6 +13,15 @@ const FEWEST_SEQUENCES: usize = 140;
 const MOST_PLACED: usize = 20_000;
 
 impl FitOptions {
+    /// Whether a run can tell from its fit when single precision would begin to lose. It can for a sparse preset of a table with one
+    /// standardised target, or with classes. A spec may read raw columns, such as times, that need more digits from the start.
+    pub(crate) fn suits_mixed_precision(&self, model: &Model, data: &dyn BatchSource) -> bool {
+        let is_sparse_preset = self.spec.is_none() && !self.full_rank && self.objective.is_none();
+        let kind = model.likelihood().targets();
+        let has_known_scale = matches!(kind, TargetKind::Real | TargetKind::Binary | TargetKind::Class);
+        is_sparse_preset && has_known_scale && data.schema().is_plain_table() && data.schema().targets().len() == 1
+    }
+
     /// L-BFGS for a full-rank model with no random layer, and otherwise the `usual` engine.
     pub(crate) fn unless_full_rank(&self, usual: Engine, model: &Model) -> Result<Engine> {
         Ok(if self.full_rank && model.random_layer()?.is_none() { Lbfgs::new().erased() } else { usual })
@@ -33,6 +42,9 @@ impl PresetRecipe {
             return Ok(Effort::new(&model, data.schema(), data.rows_with_targets().len()).plan(model));
         }
         let mut engine = defaults.sized_for(&model, data.schema()).engine().erased();
+        if options.suits_mixed_precision(&model, data) {
+            engine = engine.precision(Precision::Mixed);
+        }
         // A deep kernel machine is too sure of itself, so unless it is a paper's own it is a calibrated mixture of fits.
         let is_papers = options.plain
             || options.full_rank

@@ -8,9 +8,11 @@ use dkp_auto::{Choice, Plan, Recipe, Screening, Trials};
 use dkp_core::{BatchSource, Device, Result};
 use std::time::Duration;
 
-/// The inducing points in the first stage, from the preset's usual size to the largest published one.
+/// The inducing points in the first stage, from the smallest published size to the largest.
 const SIZES: [usize; 6] = [16, 32, 64, 128, 256, 512];
-/// A size is taken only if the time allows it this many passes over the images. The usual size takes about as many to do well.
+/// All those sizes were published at this depth.
+const DEPTH: usize = 20;
+/// A size is taken only if the time allows it this many passes over the images. The smallest size takes about as many to do well.
 const FEWEST_EPOCHS: f64 = 30.0;
 /// Few images are passed over in so few steps that it needs this many of those too.
 const FEWEST_STEPS: f64 = 4_000.0;
@@ -28,7 +30,7 @@ impl SizedRecipe {
         let is_open = [options.inducing, options.steps, options.epochs] == [None; 3] && options.stages.is_none();
         let is_on_card = options.device.is_some_and(Device::is_card);
         let time = options.time.filter(|_| is_preset && is_open && is_on_card)?;
-        Some(Self { options: options.clone(), time })
+        Some(Self { options: options.clone().depth(options.depth.unwrap_or(DEPTH)), time })
     }
 }
 
@@ -92,7 +94,7 @@ mod tests {
         assert!(size == 16 && remark.unwrap().contains("16/32/64 inducing points"));
         assert_eq!(choice(on_card(year)).0, 32);
         assert_eq!(choice(on_card(year).inducing(4)), (4, None));
-        assert_eq!(choice(on_card(year).epochs(9)), (16, None));
-        assert_eq!(choice(on_card(year).device(Device::Cpu)), (16, None));
+        assert_eq!(choice(on_card(year).epochs(9)), (32, None));
+        assert_eq!(choice(on_card(year).device(Device::Cpu)), (32, None));
     }
 }

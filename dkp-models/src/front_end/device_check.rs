@@ -73,7 +73,7 @@ impl DeviceCheck {
         }
         let tolerance = match self.precision {
             Precision::F64 => 1e-7,
-            Precision::F32 => 1e-2,
+            Precision::F32 | Precision::Mixed => 1e-2,
             _ => 5e-2,
         };
         Ok(Agreement { name, error: errors.into_iter().fold(0.0, f64::max), tolerance })

@@ -4,7 +4,9 @@ use super::{DataSource, abridged, column_names};
 use crate::FitOptions;
 use dkp_core::engine::memory;
 use dkp_core::wording::Phrase;
-use dkp_core::{BatchSource, Error, Field, FieldKind, Layout, Message, Model, Result, RowColumns, TokenKind, message};
+use dkp_core::{
+    BatchSource, Error, Field, FieldKind, Layout, Message, Model, Result, RowColumns, Schema, TokenKind, message,
+};
 use dkp_data::{Columns, Dataset, Images, Table};
 use dkp_infer::Fitted;
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,8 +43,8 @@ pub struct Preparation {
     pub row_columns: RowColumns,
     /// See [`Columns::group_as_input`].
     pub group_as_input: bool,
-    /// The most pixels by which an image is moved.
-    pub crop: usize,
+    /// The most pixels by which an image is moved. The default is a sixteenth of its shorter side.
+    pub crop: Option<usize>,
     /// Whether images are flipped half of the time.
     pub flip: bool,
     /// Whether images are only centred and scaled.
@@ -74,7 +76,7 @@ impl Preparation {
             let summary = vec![describe_images(&images)];
             return Ok(TrainingData { data: Box::new(images), summary });
         }
-        if self.crop > 0 || self.flip || self.no_whitening {
+        if self.crop.is_some_and(|reach| reach > 0) || self.flip || self.no_whitening {
             warn(message!("{} have no effect on a table", Phrase::ImageSettings));
         }
         if let Some(earlier) = earlier {
@@ -150,10 +152,14 @@ impl Preparation {
             Some(_) => Images::open_on_disk(&source.path, source.labels.as_deref())?,
             None => source.images()?,
         };
-        let mut images = source.require_labels(images)?.cropped(self.crop);
+        let mut images = source.require_labels(images)?;
         if self.flip {
             images = images.flipped();
         }
+        // A run that began with no crops goes on with none.
+        let had_none = || options.begun().is_some_and(|checkpoint| checkpoint.check_data(&images).is_ok());
+        let reach = self.crop.unwrap_or_else(|| if had_none() { 0 } else { usual_crop(images.schema()) });
+        let images = images.cropped(reach);
         match earlier {
             Some(earlier) => images.like(earlier.schema()),
             None if self.no_whitening => Ok(images),
@@ -271,4 +277,9 @@ fn title_of(field: &Field) -> String {
         FieldKind::Image { height, width, .. } => format!("{} (as {width}×{height})", field.name()),
         _ => field.name().to_owned(),
     }
+}
+
+/// A shift of a sixteenth of an image's side keeps the model from learning its images by heart, and hardly ever changes a class.
+fn usual_crop(schema: &Schema) -> usize {
+    if let Layout::Image { height, width } = schema.layout() { height.min(width) / 16 } else { 0 }
 }

@@ -32,7 +32,7 @@ fn what_is_left_open_follows_the_defaults() {
     let data = regression(60, 1);
     let defaults = Defaults::new(&data);
     let model = defaults.preset(Family::Dwp).inducing(6).build().unwrap();
-    let expected = defaults.engine().batch(16).steps(30).fit(&model, &data).unwrap();
+    let expected = defaults.engine().precision(Precision::Mixed).batch(16).steps(30).fit(&model, &data).unwrap();
     assert_same_bits(quick().fit(&data).unwrap(), expected);
 
     let images = stripes(4, 1);
@@ -46,7 +46,7 @@ fn the_optimiser_and_the_rates_by_path_reach_the_engine() {
     let adam = Adam::new().betas(0.5, 0.75);
     let options = quick().optimiser(adam.clone()).learning_rate_for("features", 0.25);
     let engine = Defaults::new(&data).engine().batch(16).steps(30).optimiser(adam).learning_rate_for("features", 0.25);
-    let expected = engine.fit(&options.model_for(&data).unwrap(), &data).unwrap();
+    let expected = engine.precision(Precision::Mixed).fit(&options.model_for(&data).unwrap(), &data).unwrap();
     assert!(expected.parameters() != quick().fit(&data).unwrap().parameters());
     assert_same_bits(options.fit(&data).unwrap(), expected);
 }

@@ -91,7 +91,7 @@ impl Trial {
     fn compare(&self, options: &Options) -> Result<Vec<Agreement>> {
         let tolerance = match options.precision {
             Precision::F64 => 1e-9,
-            Precision::F32 => 2e-4,
+            Precision::F32 | Precision::Mixed => 2e-4,
             Precision::Tf32 => 1e-2,
         };
         let (tested, processor) = (self.run(options)?, self.run(&Options::new())?);

@@ -23,7 +23,7 @@ use schedule::Schedule;
 pub(crate) fn executor(program: Program, options: &Options) -> Result<Box<dyn Executor>> {
     Ok(match options.precision {
         Precision::F64 => Box::new(Machine::<f64>::new(program, options)?),
-        Precision::F32 | Precision::Tf32 => Box::new(Machine::<f32>::new(program, options)?),
+        Precision::F32 | Precision::Tf32 | Precision::Mixed => Box::new(Machine::<f32>::new(program, options)?),
     })
 }
 

@@ -3,9 +3,9 @@
 use crate::flags::{self, ModelFlags, RunFlags};
 use crate::output::print;
 use crate::profile::show_profile;
-use dkp_models::Result;
 use dkp_models::front_end::{Protocol, Synthetic};
 use dkp_models::prelude::*;
+use dkp_models::{InstructionSet, Result};
 use std::time::Instant;
 
 const WARM_UP: usize = 3;
@@ -31,6 +31,9 @@ pub struct Args {
     /// Time the model and batch of `dkp fit`, not those of the papers
     #[arg(long)]
     defaults: bool,
+    /// Use no wider vector instructions than AVX2
+    #[arg(long)]
+    avx2: bool,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -40,7 +43,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let data = &*self.synthetic()?;
-        let options = flags::options(&self.model, &self.run)?;
+        let instructions = if self.avx2 { InstructionSet::Avx2 } else { InstructionSet::Widest };
+        let options = flags::options(&self.model, &self.run)?.instructions(instructions);
         let mut fit = Protocol::new(self.defaults).start_timing(&options, data)?;
         let trainer = fit.trainer_mut();
         let repeats = self.run.steps.unwrap_or(DEFAULT_STEPS).max(1);

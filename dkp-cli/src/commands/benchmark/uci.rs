@@ -26,6 +26,9 @@ pub struct Args {
     /// Use the model and the run of `dkp fit`, not the published ones
     #[arg(long)]
     defaults: bool,
+    /// Train the published model by a quicker run than the published one
+    #[arg(long, conflicts_with = "defaults")]
+    quick: bool,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -44,9 +47,10 @@ impl Args {
             profile_if_asked(fit, &options);
             result
         };
-        let mut results = Vec::new();
+        let (protocol, mut results) =
+            (if self.quick { Protocol::Quick } else { Protocol::new(self.defaults) }, Vec::new());
         for split in &splits {
-            let scores = split.score(&options, Protocol::new(self.defaults), &mut train_and_profile)?;
+            let scores = split.score(&options, protocol, &mut train_and_profile)?;
             let Some(scores) = scores else { break };
             let Scores { elbo, test_ll, rmse, coverage, ms_per_step, seconds, .. } = scores;
             let cells = [elbo, test_ll, rmse, coverage, ms_per_step, seconds];

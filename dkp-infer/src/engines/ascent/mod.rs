@@ -1,6 +1,7 @@
 //! Stochastic gradient ascent, with the optimiser's update recorded into the step's program.
 
 mod neighbourhoods;
+mod precision;
 mod run;
 mod shared_update;
 mod sites;

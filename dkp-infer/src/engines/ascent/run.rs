@@ -36,22 +36,29 @@ enum Holder {
 /// The matrix that a run on kept rows adds to this one's memory.
 pub(super) const NEIGHBOURHOODS: &str = "neighbourhoods";
 
+/// The note of a run in mixed precision that has left single.
+const NEEDS_DOUBLE: &str = "needs-double";
+
 pub(super) struct AscentRun {
     pub setup: Setup,
     pub batches: Batches,
     bytes: usize,
     holder: Holder,
-    /// `None` only while the host holds the parameters, after there was no memory for a new program.
+    /// `None` only while the host holds the parameters, and a new program is still to be made.
     program: Option<StepProgram>,
     /// What is in no program: the optimiser's states for frozen parameters, and a checkpoint's last good values.
     saved: Matrices,
     updates: usize,
+    /// Whether a run in mixed precision has come to need double.
+    needs_double: bool,
 }
 
 impl AscentRun {
     pub fn new(ascent: Ascent, problem: &Problem<'_>) -> Result<Self> {
         let setup = Setup::new(problem.settings.clone(), ascent, problem.description()?, problem.data)?;
         let memory = problem.start.memory();
+        let needs_double = memory.is_some_and(|memory| memory.notes[NEEDS_DOUBLE] == true);
+        let setup = setup.with_safe_precision(needs_double);
         let frozen = memory.map(|memory| memory.fitted.parameters().frozen_paths()).unwrap_or_default();
         let planned = PlannedStep::new(&setup, problem.data, &frozen)?;
         let bytes = planned.bytes;
@@ -66,17 +73,21 @@ impl AscentRun {
             return Err(misfit(name));
         }
         let updates = memory.map_or(Ok(0), |memory| memory.note("updates"))?;
-        Ok(Self { batches: setup.batches(), setup, bytes, holder, program, saved, updates })
+        Ok(Self { batches: setup.batches(), setup, bytes, holder, program, saved, updates, needs_double })
     }
 
     /// Takes a step on these rows, or else on the next batch.
-    pub fn step_on(&mut self, data: &dyn BatchSource, step: Step, rows: Option<&[usize]>) -> Result<Estimate> {
+    pub fn step_on(&mut self, data: &dyn BatchSource, step: Step, given_rows: Option<&[usize]>) -> Result<Estimate> {
+        if self.needs_double && !self.setup.has_double_precision(step.done) {
+            self.give_up_program()?;
+            self.setup.double_precision(step.done);
+        }
         self.prepare(data)?;
         let program = self.program.as_mut().expect("the step has just been prepared");
         let is_loaded = self.batches.are_all_alike() && data.is_constant() && program.objective.has_batch();
         let own: Vec<usize>;
-        let rows = if rows.is_some() || is_loaded {
-            StepRows { own: rows, next: None }
+        let rows = if given_rows.is_some() || is_loaded {
+            StepRows { own: given_rows, next: None }
         } else if self.setup.settings.device.is_card() {
             // Asking for the next batch may shuffle this one away.
             own = self.batches.rows(step.index).to_vec();
@@ -92,7 +103,20 @@ impl AscentRun {
             // A card that has failed cannot go back either, and its first error says more.
             Err(_) => drop(program.roll_back()),
         }
-        result
+        let is_too_rough = self.setup.is_too_rough_for(&result);
+        self.needs_double |= is_too_rough;
+        // A step that has failed in single precision is tried again in double.
+        if is_too_rough && result.is_err() { self.step_on(data, step, given_rows) } else { result }
+    }
+
+    /// Brings the parameters and the optimiser's states to the host, so that the next step is recorded afresh.
+    fn give_up_program(&mut self) -> Result<()> {
+        let parameters = self.copy_parameters()?;
+        if let Some(program) = self.program.as_ref().filter(|_| self.updates > 0) {
+            program.save_optimiser(&mut self.saved)?;
+        }
+        (self.holder, self.program) = (Holder::Host(parameters), None);
+        Ok(())
     }
 
     /// The next sites of the last step's rows, if the likelihood needs any.
@@ -126,7 +150,7 @@ impl AscentRun {
                     old.save_optimiser(&mut self.saved)?;
                 }
                 // The old program goes first, since there may not be memory for both.
-                *slot = None;
+                (*slot, self.bytes) = (None, planned.bytes);
                 slot.insert(planned.allocate(&self.setup, &mut self.saved)?)
             }
         };
@@ -188,7 +212,11 @@ impl Run for AscentRun {
         for live in self.live_matrices() {
             matrices.remove(&live.name);
         }
-        Ok(Memory { fitted: self.fitted()?, notes: serde_json::json!({ "updates": self.updates }), matrices })
+        let mut notes = serde_json::json!({ "updates": self.updates });
+        if self.needs_double {
+            notes[NEEDS_DOUBLE] = true.into();
+        }
+        Ok(Memory { fitted: self.fitted()?, notes, matrices })
     }
 
     fn live_matrices(&self) -> Vec<LiveMatrix<'_>> {

@@ -58,7 +58,7 @@ impl Blas {
         let [rows, cols, inner, count] = sizes.map(|size| size as i32);
         let (entries, arithmetic) = match precision {
             Precision::F64 => (cudaDataType::CUDA_R_64F, cublasComputeType_t::CUBLAS_COMPUTE_64F),
-            Precision::F32 => (cudaDataType::CUDA_R_32F, cublasComputeType_t::CUBLAS_COMPUTE_32F),
+            Precision::F32 | Precision::Mixed => (cudaDataType::CUDA_R_32F, cublasComputeType_t::CUBLAS_COMPUTE_32F),
             Precision::Tf32 => (cudaDataType::CUDA_R_32F, cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32),
         };
         let [one, zero]: [*const c_void; 2] = match precision.is_double() {
