@@ -1,4 +1,4 @@
-"""Check an NVIDIA card, time dkp's steps on it against PyTorch's and JAX's, and train on CIFAR-10.
+"""Check an NVIDIA GPU, time dkp's steps on it against PyTorch's and JAX's, and train on CIFAR-10.
 
 It needs a dkp built with the `cuda` feature, and a PyTorch and a JAX built for CUDA. It prints Markdown.
 """

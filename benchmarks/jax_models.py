@@ -201,7 +201,7 @@ def dwp_objective(parameters: Tree, key: Array, features: Features, y: Array, dr
     readout_noises = random.normal(readout_key, (draws, size, y.shape[1]))
 
     if jax.default_backend() != "cpu":
-        # A card is fastest with all draws at once.
+        # A GPU is fastest with all draws at once.
         all_draws = jax.vmap(later_layers, (None, 0, 0, 0))
         shared, own = parameters | {"layers": scales[1:]}, (first, mixed[1:])
         return sum(log_ratios) + all_draws(shared, own, row_noises, readout_noises).mean()

@@ -35,7 +35,7 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.set_default_dtype(torch.float64 if options.precision == "f64" else torch.float32)
     torch.set_default_device(options.device)
-    # Convolutions on a card keep PyTorch's default, which allows TF32 even in f32.
+    # Convolutions on a GPU keep PyTorch's default, which allows TF32 even in f32.
     torch.set_float32_matmul_precision("high" if options.precision == "tf32" else "highest")
     torch.manual_seed(0)
     torch.distributions.Distribution.set_default_validate_args(False)

@@ -66,7 +66,7 @@ enum Command {
     Parameters(parameters::Args),
     /// List each group's intercept and slopes
     Effects(effects::Args),
-    /// Find a few latent inputs for each row of a table with no target, and fill its gaps
+    /// Find a few latent inputs for each row of a table with no target, and fill its missing cells
     Embed(embed::Args),
     /// Choose the next experiments: in a space, from a table of candidates, or from the training ranges
     Suggest(suggest::Args),
@@ -76,7 +76,7 @@ enum Command {
     Spec(spec::Args),
     /// Show what a model file holds
     Inspect(inspect::Args),
-    /// Compare a device's results with the processor's, on every op and on a step of each preset
+    /// Compare a device's results with the CPU's, on every op and on a step of each preset
     Check(check::Args),
     /// Reproduce published results, or time a training step
     #[command(subcommand)]

@@ -1,6 +1,7 @@
 //! Where results and messages go.
 
 use crate::wording::with_flags;
+use dkp_models::AtomicFile;
 use dkp_models::Result;
 use dkp_models::prelude::Error;
 use dkp_models::wording::visible;
@@ -65,5 +66,5 @@ pub fn check_distinct(output: &Path, inputs: &[&Path]) -> Result<()> {
 
 /// The path that `-o` names, where `-` is standard output.
 pub fn destination(output: &Path) -> &Path {
-    if output == Path::new("-") { Path::new("/dev/stdout") } else { output }
+    if output == Path::new("-") { Path::new(AtomicFile::STANDARD_OUTPUT) } else { output }
 }

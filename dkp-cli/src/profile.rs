@@ -14,7 +14,7 @@ pub fn show_profile(trainer: &Trainer<'_>) {
         trainer.bytes() as f64 / 1e6
     ));
     let parallelism = trainer.parallelism();
-    // A card does not measure its critical path.
+    // A GPU does not measure its critical path.
     if parallelism.work > 0.0 {
         note(format_args!(
             "A step is {:.3} ms of work, with a critical path of {:.3} ms: more threads can make it at most {:.1} times as fast as one.",

@@ -19,7 +19,7 @@ pub trait BatchSource {
 
     /// Writes the preprocessed inputs of `rows` for training, under `schema`, which is this source's own unless the fit
     /// began from another model. `noise` is a number that is fresh for each step, for random augmentation; with `None`
-    /// there must be none. A fit on a card asks for each batch one step early.
+    /// there must be none. A fit on a GPU asks for each batch one step early.
     fn batch(&self, rows: &[usize], schema: &Schema, _noise: Option<u64>, mut into: ArrayViewMut2<'_, f64>) {
         self.inputs(rows, into.view_mut());
         schema.transform().inspect(|transform| transform.apply(into));

@@ -18,6 +18,9 @@ pub struct AtomicFile {
 }
 
 impl AtomicFile {
+    /// The path that stands for the process's standard output, also on a system that has no such file.
+    pub const STANDARD_OUTPUT: &str = "/dev/stdout";
+
     /// Opens the temporary file, so that a path which cannot be written is found at once.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         Self::open(path.as_ref(), false).map_err(|cause| Error::writing(path.as_ref(), cause))
@@ -55,7 +58,9 @@ impl AtomicFile {
     pub fn is_stream(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         let is_alias = links_from(path).any(|link| link.starts_with("/proc") || link.starts_with("/dev/fd"));
-        is_alias || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
+        is_alias
+            || path == Path::new(Self::STANDARD_OUTPUT)
+            || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
     }
 
     /// The file that is replaced, or made: the one at `path`, or at the end of the links that start there.
@@ -70,8 +75,7 @@ impl AtomicFile {
 
     fn open(path: &Path, is_private: bool) -> io::Result<Self> {
         if Self::is_stream(path) {
-            // Whatever a shell has already sent there stays.
-            let writer = BufWriter::new(File::options().append(true).open(path)?);
+            let writer = BufWriter::new(open_stream(path)?);
             return Ok(Self { writer, temporary: None, destination: path.to_owned() });
         }
         let existing = fs::metadata(path).ok().filter(|_| !is_private);
@@ -110,6 +114,19 @@ impl AtomicFile {
         file.write_all(contents).map_err(|cause| Error::writing(path.as_ref(), cause))?;
         file.commit()
     }
+}
+
+fn open_stream(path: &Path) -> io::Result<File> {
+    if path != Path::new(AtomicFile::STANDARD_OUTPUT) {
+        // Whatever a shell has already sent there stays.
+        return File::options().append(true).open(path);
+    }
+    // A copy of the open handle serves where the name cannot be opened: on Windows, or if the output is a socket.
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    #[cfg(not(windows))]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    handle.map(File::from)
 }
 
 fn folder_of(file: &Path) -> &Path {

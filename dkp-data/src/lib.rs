@@ -10,11 +10,13 @@ mod atomic;
 mod bytes;
 mod cells;
 mod codes;
-mod columnar;
+#[cfg(feature = "parquet")]
+mod columnar_file;
 mod dataset;
 mod graphs;
 mod images;
 mod inputs;
+mod result_cell;
 mod row_terms;
 mod sequences;
 mod standardise;
@@ -22,8 +24,10 @@ mod storage;
 mod table;
 
 pub use atomic::AtomicFile;
-pub use columnar::{Cell, ColumnarFile, KeptCell};
+#[cfg(feature = "parquet")]
+pub use columnar_file::ColumnarFile;
 pub use dataset::Dataset;
 pub use images::{Images, Whiten};
+pub use result_cell::{Cell, KeptCell};
 pub use standardise::Standardise;
 pub use table::{Block, Blocks, ColumnCells, Columns, Delimiter, Format, NumericColumns, Table};

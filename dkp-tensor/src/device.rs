@@ -4,7 +4,7 @@ use crate::{Error, Result};
 use std::sync::OnceLock;
 use std::{fmt, str::FromStr};
 
-/// The number of this process among those that share the machine's cards.
+/// The number of this process among those that share the machine's GPUs.
 pub(crate) static LOCAL_RANK: OnceLock<usize> = OnceLock::new();
 
 /// The hardware on which a program runs. No model or checkpoint depends on it.
@@ -12,10 +12,10 @@ pub(crate) static LOCAL_RANK: OnceLock<usize> = OnceLock::new();
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Device {
-    /// The processor.
+    /// The CPU.
     #[default]
     Cpu,
-    /// The first NVIDIA card that `CUDA_VISIBLE_DEVICES` leaves in view. It needs the `cuda` feature.
+    /// The first NVIDIA GPU that `CUDA_VISIBLE_DEVICES` leaves in view. It needs the `cuda` feature.
     Cuda,
 }
 
@@ -23,12 +23,12 @@ impl Device {
     /// The name of the hardware, or the reason why it cannot be used.
     pub fn open(self) -> Result<String> {
         match self {
-            Self::Cpu => Ok("processor".into()),
+            Self::Cpu => Ok("CPU".into()),
             Self::Cuda => crate::cuda::name(),
         }
     }
 
-    /// Makes this process take the card with this number, counted round those that it can see, unless it has one already.
+    /// Makes this process take the GPU with this number, counted round those that it can see, unless it has one already.
     pub fn prefer_card(number: usize) {
         LOCAL_RANK.get_or_init(|| number);
     }
@@ -38,7 +38,7 @@ impl Device {
         self != Self::Cpu
     }
 
-    /// Refuses more than a card has free. The processor's memory is for the caller to judge.
+    /// Refuses more than a GPU has free. The CPU's memory is for the caller to judge.
     pub fn check_memory(self, bytes: usize) -> Result<()> {
         match self {
             Self::Cpu => Ok(()),

@@ -1,11 +1,11 @@
-//! Stands for the card's executor in a build without the `cuda` feature, and refuses everything.
+//! Stands for the GPU's executor in a build without the `cuda` feature, and refuses everything.
 
 use crate::executor::Executor;
 use crate::{Error, Options, Program, Result};
 
 fn refusal<T>() -> Result<T> {
     Err(Error::Device(
-        "this build has no CUDA support, so it loads no NVIDIA driver; build it with the `cuda` feature, or use the processor"
+        "this build has no CUDA support, so it loads no NVIDIA driver; build it with the `cuda` feature, or use the CPU"
             .into(),
     ))
 }

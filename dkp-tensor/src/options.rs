@@ -13,8 +13,8 @@ pub enum Precision {
     F64,
     /// Single precision, with factorisations and whole-matrix sums in double.
     F32,
-    /// Single precision in which an NVIDIA card may round the operands of products to 11 significant bits, which makes
-    /// those several times as fast. Solves, and all that is to be factorised, keep their 24. A processor runs it as `F32`.
+    /// Single precision in which an NVIDIA GPU may round the operands of products to 11 significant bits, which makes
+    /// those several times as fast. Solves, and all that is to be factorised, keep their 24. A CPU runs it as `F32`.
     Tf32,
     /// Single precision for as long as that loses nothing. A training run goes on in double once its targets are fitted closely,
     /// or a step has failed. One program by itself runs as `F32`.
@@ -62,7 +62,7 @@ impl FromStr for Precision {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InstructionSet {
-    /// The widest that the processor has: AVX-512, AVX2 or NEON.
+    /// The widest that the CPU has: AVX-512, AVX2 or NEON.
     #[default]
     Widest,
     /// At most AVX2.
@@ -93,7 +93,7 @@ impl Options {
         Self::default()
     }
 
-    /// Sets the hardware. The first runner on a card [checks](crate::Runner::new) it against the processor.
+    /// Sets the hardware. The first runner on a GPU [checks](crate::Runner::new) it against the CPU.
     pub fn device(self, device: Device) -> Self {
         Self { device, is_reference: false, ..self }
     }
@@ -133,7 +133,7 @@ impl Options {
         Self { device: Device::Cpu, is_reference: true, ..self }
     }
 
-    /// Makes the processor's executor check every access to memory, which is hundreds of times slower.
+    /// Makes the CPU's executor check every access to memory, which is hundreds of times slower.
     ///
     /// It runs the schedule for the chosen number of threads on one of them. A run fails if it reads what has not been
     /// written, reaches outside its step's buffers, or has two tiles that touch the same memory with no order between them.

@@ -71,7 +71,7 @@ impl Recording {
         self
     }
 
-    /// Gives each random entry a stream of its own, so that a card can draw them all at once. The noise is then another
+    /// Gives each random entry a stream of its own, so that a GPU can draw them all at once. The noise is then another
     /// than it would have been, and is still the same on every device.
     pub fn noise_by_entry(self, is_by_entry: bool) -> Self {
         with_graph(|graph| graph.noise_by_entry = is_by_entry);

@@ -18,7 +18,7 @@ pub struct Runner {
 impl Runner {
     /// Allocates the program's memory and starts its threads. All inputs and states start at zero.
     ///
-    /// The first runner on a card, in each precision, first takes a small training step there and on the processor. If
+    /// The first runner on a GPU, in each precision, first takes a small training step there and on the CPU. If
     /// they disagree, it and every later one is refused.
     pub fn new(program: Program, options: &Options) -> Result<Self> {
         if options.device.is_card() {
@@ -77,7 +77,7 @@ impl Runner {
         self.run_beside(key, || ())
     }
 
-    /// [`run`](Self::run), with `other_work` done on this thread while a card works, or after the processor has. An error may
+    /// [`run`](Self::run), with `other_work` done on this thread while a GPU works, or after the CPU has. An error may
     /// leave that work undone.
     pub fn run_beside(&mut self, key: NoiseKey, other_work: impl FnOnce()) -> Result<()> {
         self.current_key = None;

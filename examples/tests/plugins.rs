@@ -94,7 +94,7 @@ fn lion_first_moves_each_entry_by_the_rate_along_its_gradient() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn the_plug_ins_train_on_a_card_as_written() {
     let data = step_data(30, 2).unwrap();
     let preset =

@@ -10,7 +10,7 @@ from . import _arguments, _native
 
 
 class Embedding(NamedTuple):
-    """Each row's latent inputs, from the one that matters most; and the table with its gaps filled in."""
+    """Each row's latent inputs, from the one that matters most; and the table with its missing values filled in."""
 
     means: NDArray[np.float64]
     deviations: NDArray[np.float64]
@@ -30,7 +30,7 @@ def embed(
     random_state: int | np.random.RandomState | None = 0,
     n_jobs: int | None = None,
 ) -> Embedding:
-    """Fits the model of `dkp embed` to a table of numbers, in which NaN marks a gap."""
+    """Fits the model of `dkp embed` to a table of numbers, in which NaN marks a missing value."""
     table = np.asarray(X, dtype=np.float64)
     if table.ndim != 2:
         raise ValueError(f"X must be a table, not of the shape {table.shape}")

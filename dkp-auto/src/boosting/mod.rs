@@ -68,7 +68,7 @@ impl Boosting {
             is_logit(likelihood) && functions == targets || likelihood.targets() == TargetKind::Real && functions == 2;
         if !(suits && is_plain(data)) {
             return Err(Error::Model(
-                "boosting takes a table with one target, of unordered classes or of numbers with their spread, and with no offset, error bar or \
+                "boosting takes a table with one target, of unordered classes or of numbers with their uncertainty, and with no offset, error bar or \
                  censored row; use another engine".into(),
             ));
         }

@@ -44,7 +44,7 @@ pub(crate) fn sentence(wild: &[WildCell], data: &dyn BatchSource) -> Option<Stri
     let fate = if wild.first()?.target.is_some() { "left out of the fit" } else { "worth checking" };
     let place = |cell: &WildCell| format!("{} = {} in row {}", cell.column, cell.value, data.row_number(cell.row));
     Some(format!(
-        "Far from all other values in the column, and {fate}: {}.",
+        "Outliers, far from all other values in their column, and {fate}: {}.",
         abridged(&Vec::from_iter(wild.iter().map(place)), MOST_NAMED)
     ))
 }

@@ -11,7 +11,7 @@ Examples:
   dkp check --device cuda
   dkp check --device cuda --precision tf32")]
 pub struct Args {
-    /// The hardware to test; cuda is the first NVIDIA card
+    /// The hardware to test; cuda is the first NVIDIA GPU
     #[arg(long, value_name = "cpu|cuda", default_value_t = Device::Cuda)]
     device: Device,
     /// The precisions to test, with commas between them
@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let name = printable(&self.device.open()?);
-        print(format_args!("Comparing the {name} with the processor. An error is a share of the largest value."))?;
+        print(format_args!("Comparing the {name} with the CPU. An error is a share of the largest value."))?;
         print(format_args!("{:<6}{:>9}{:>11}", "", "error", "tolerance"))?;
         let (mut compared, mut failed) = (0, 0);
         for &precision in &self.precision {
@@ -38,7 +38,7 @@ impl Args {
         }
         if failed > 0 {
             return Err(Error::Numerical(format!(
-                "{failed} of {compared} comparisons failed, so do not trust the {name}; try another driver, or use the processor"
+                "{failed} of {compared} comparisons failed, so do not trust the {name}; try another driver, or use the CPU"
             )));
         }
         print(format_args!("All {compared} comparisons agree."))

@@ -49,7 +49,7 @@ impl Args {
     }
 
     fn write(&self, spec: &impl Spec, model: &Model) -> Result<()> {
-        if let Some(path) = &self.output {
+        if let Some(path) = self.output.as_ref().filter(|path| path.as_os_str() != "-") {
             // A spec may be rewritten in place, but a drawing must not replace it.
             let source = self.fitted.as_deref().or(self.model.spec.as_deref().filter(|_| self.dot));
             check_distinct(path, source.as_slice())?;

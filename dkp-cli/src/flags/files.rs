@@ -154,7 +154,7 @@ pub struct HardwareFlags {
     /// Threads to use, which never changes a result [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
-    /// The hardware to predict on; cuda is the first NVIDIA card
+    /// The hardware to predict on; cuda is the first NVIDIA GPU
     #[arg(long, value_name = "cpu|cuda", default_value_t)]
     device: Device,
 }

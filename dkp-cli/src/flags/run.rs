@@ -53,7 +53,7 @@ pub struct RunFlags {
     #[arg(long, value_name = "N")]
     #[serde(skip)]
     pub threads: Option<usize>,
-    /// The hardware to train on; cuda is the first NVIDIA card [default: cpu]
+    /// The hardware to train on; cuda is the first NVIDIA GPU [default: cpu]
     #[arg(long, value_name = "cpu|cuda")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,

@@ -1,4 +1,4 @@
-//! `--device cuda` and `dkp check`. The stand-in's settings give the cards and faults that no real one would.
+//! `--device cuda` and `dkp check`. The stand-in's settings give the GPUs and faults that no real one would.
 
 use crate::desk::Desk;
 use std::process::{Command, Output};
@@ -36,14 +36,14 @@ fn cuda_is_refused_where_there_is_none() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_passes_the_check() {
     let report = Desk::new().ok("check --device cuda");
     assert!(report.ends_with("All 135 comparisons agree.\n"), "{report}");
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn the_default_of_a_table_is_fitted_on_a_card_and_used_on_either_device() {
     let desk = Desk::new();
     desk.ok("fit classes.csv --target y --steps 4 --device cuda -o model.dkp");
@@ -85,7 +85,7 @@ fn a_stand_in_card_with_a_missing_barrier_fails_the_check_and_fits_nothing() {
     let line = source.lines().position(|line| line.trim() == "__syncthreads();").unwrap() + 1;
     let barrier = format!("tile.cuh:{line}");
     let (desk, settings) = (Desk::new(), [("WITHOUT_BARRIER", barrier.as_str())]);
-    assert!(desk.refusal(desk.with_settings(FIT, &settings)).contains("disagrees with the processor"));
+    assert!(desk.refusal(desk.with_settings(FIT, &settings)).contains("disagrees with the CPU"));
     desk.refusal(desk.with_settings("check --device cuda", &settings));
 }
 
@@ -96,8 +96,7 @@ fn a_stand_in_card_that_fails_leaves_a_checkpoint_for_the_processor() {
     let line = format!("{FIT} --checkpoint-every 0.000001");
     let output = desk.with_settings(&line, &[("FAILS_AFTER", "4")]).output().unwrap();
     assert!(
-        output.status.code() == Some(1)
-            && String::from_utf8_lossy(&output.stderr).contains("error: the card could not")
+        output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("error: the GPU could not")
     );
     let notes = desk.notes(&(FIT.replace("cuda", "cpu") + " --resume"));
     assert!(notes.contains("Resuming after step 3") && !notes.contains("warning"), "{notes}");

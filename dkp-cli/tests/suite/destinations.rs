@@ -24,6 +24,20 @@ fn a_model_goes_to_a_pipe_to_standard_output_or_through_a_link() {
 }
 
 #[test]
+fn a_dash_writes_to_a_standard_output_that_has_no_name_to_open() {
+    let desk = Desk::new();
+    desk.ok(&format!("{FIT} -o model.dkp"));
+    let (mut ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+    let mut fit = desk.command(&format!("{FIT} -o -")).stdout(std::os::fd::OwnedFd::from(theirs)).spawn().unwrap();
+    let mut received = Vec::new();
+    std::io::Read::read_to_end(&mut ours, &mut received).unwrap();
+    assert!(fit.wait().unwrap().success() && received == desk.read("model.dkp"));
+
+    assert_eq!(desk.ok("spec --model gp -o -"), desk.ok("spec --model gp"));
+    assert!(!desk.path("-").exists());
+}
+
+#[test]
 fn a_log_behind_standard_output_is_appended_to() {
     let desk = Desk::new();
     desk.ok(&format!("{FIT} -o model.dkp"));

@@ -85,7 +85,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
                 let read = visitor.visit_seq(&mut items)?;
                 if items.done < all.len() { Err(Cause::invalid_length(all.len(), &"fewer items")) } else { Ok(read) }
             }
-            scalar => scalar.clone().deserialize_any(visitor).map_err(Cause::custom),
+            // Handing the visitor to a `Value` would compile every type's reading a second time.
+            Value::Number(number) => number.deserialize_any(visitor).map_err(Cause::custom),
+            Value::Bool(truth) => visitor.visit_bool(*truth),
+            Value::Null => visitor.visit_unit::<serde_json::Error>().map_err(Cause::custom),
         }
     }
 
@@ -99,8 +102,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        name: &'static str,
-        variants: &'static [&'static str],
+        _name: &'static str,
+        _variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Cause> {
         match self.value {
@@ -108,7 +111,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
                 visitor.visit_enum(StrDeserializer::new(variant)).inspect_err(|cause| drop(self.set_aside(cause)))
             }
             Value::Object(table) if table.len() == 1 => visitor.visit_enum(MapAccessDeserializer::new(self.entries())),
-            other => other.clone().deserialize_enum(name, variants, visitor).map_err(Cause::custom),
+            _ => Err(Cause::custom("expected a name, or a table with one key")),
         }
     }
 

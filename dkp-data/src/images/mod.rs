@@ -4,6 +4,8 @@ mod augment;
 mod cifar;
 mod folders;
 mod idx;
+#[cfg_attr(not(feature = "images"), path = "no_pictures.rs")]
+mod pictures;
 mod pixels;
 mod thumbnails;
 mod whiten;

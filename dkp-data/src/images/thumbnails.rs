@@ -1,18 +1,15 @@
 //! The images of a table's rows, all brought to one small size.
 
-use super::folders::{channels_of, upright};
+use super::pictures::{decode_shrunk, resized};
 use crate::Dataset;
 use crate::appended::Appended;
 use dkp_core::{BatchSource, Error, Field, FieldKind, Layout, Result};
-use image::imageops::{FilterType, resize};
-use image::{GrayImage, Luma};
 use ndarray::{Array3, ArrayView3, ArrayView4, Axis};
 use std::path::Path;
 use std::sync::Arc;
 
 /// The most pixels along a side, since the work grows with their number.
 const MOST_PIXELS: usize = 32;
-const MOST_PIXELS_IN_FILE: usize = 1 << 26;
 
 /// Laid out by channel, y and x.
 pub(crate) type Thumbnail = Arc<[u8]>;
@@ -35,12 +32,8 @@ impl Thumbnails {
     }
 
     pub fn read(&mut self, file: &Path) -> Result<()> {
-        let image = upright(file, MOST_PIXELS_IN_FILE)?;
-        // A photograph is first made small by a quicker and coarser rule.
-        let [width, height] = [image.width(), image.height()].map(|side| side.min(8 * MOST_PIXELS as u32));
-        let is_small = (width, height) == (image.width(), image.height());
-        let image = if is_small { image } else { image.thumbnail_exact(width, height) };
-        self.push(channels_of(image).mapv(|value| (value >> 8) as u8).view())
+        let image = decode_shrunk(file, 8 * MOST_PIXELS as u32)?;
+        self.push(image.mapv(|value| (value >> 8) as u8).view())
     }
 
     /// Adds an image that is indexed by channel, y and x.
@@ -58,13 +51,7 @@ impl Thumbnails {
             grey = (image.mapv(u16::from).sum_axis(Axis(0)) / 3).mapv(|mean| mean as u8).insert_axis(Axis(0));
             image = grey.view();
         }
-        let resized = image.outer_iter().flat_map(|channel| {
-            let own = GrayImage::from_fn(own_width as u32, own_height as u32, |x, y| {
-                Luma([channel[[y as usize, x as usize]]])
-            });
-            resize(&own, width as u32, height as u32, FilterType::Triangle).into_raw()
-        });
-        self.images.push(resized.collect());
+        self.images.push(resized(image, height, width)?.into());
         Ok(())
     }
 

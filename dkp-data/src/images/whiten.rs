@@ -37,11 +37,7 @@ impl Whiten {
     pub(super) fn zca(pixels: &Pixels) -> Self {
         Self::fit(pixels, SIDE, |covariance| {
             let (size, ridge) = (covariance.nrows(), RIDGE * covariance.diag().mean().unwrap_or(0.0) + 1e-12);
-            let matrix = faer::Mat::from_fn(size, size, |i, j| covariance[[i, j]]);
-            let Ok(eigen) = matrix.self_adjoint_eigen(faer::Side::Lower) else { return Array2::eye(size) };
-            let half =
-                Array2::from_shape_fn((size, size), |(i, k)| eigen.U()[(i, k)] * (eigen.S()[k] + ridge).powf(-0.25));
-            half.dot(&half.t())
+            inverse_square_root(&(covariance + Array2::<f64>::eye(size) * ridge))
         })
     }
 
@@ -63,6 +59,19 @@ impl Whiten {
         let scale = if deviation > 0.0 { 1.0 / deviation } else { 0.0 };
         Self { height, width, side, means, filter: filter.iter().map(|weight| weight * scale).collect() }
     }
+}
+
+/// A^−½ for a positive definite A, by the coupled Newton–Schulz iteration (Higham, Functions of Matrices, 2008, ch. 6).
+fn inverse_square_root(matrix: &Array2<f64>) -> Array2<f64> {
+    // A round more than doubles each small eigenvalue, and the ridge keeps them all above a thousandth of the trace.
+    const ROUNDS: usize = 20;
+    let (identity, trace) = (Array2::<f64>::eye(matrix.nrows()), matrix.diag().sum());
+    let (mut root, mut inverse) = (matrix / trace, identity.clone());
+    for _ in 0..ROUNDS {
+        let step = (&identity * 3.0 - inverse.dot(&root)) / 2.0;
+        (root, inverse) = (root.dot(&step), step.dot(&inverse));
+    }
+    inverse / trace.sqrt()
 }
 
 /// Patches from all over the images, one a row, by channel, y and x.
@@ -130,5 +139,20 @@ impl Transform for Whiten {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_inverse_square_root_of_the_worst_covariance_has_its_closed_form() {
+        // J + ε I, where J is all ones, has the eigenvalue n + ε along the ones, and ε across them.
+        let size = 3 * SIDE * SIDE;
+        let (along, identity) = (Array2::from_elem((size, size), 1.0 / size as f64), Array2::<f64>::eye(size));
+        let expected = &along / (size as f64 + RIDGE).sqrt() + (&identity - &along) / RIDGE.sqrt();
+        let found = inverse_square_root(&(&along * size as f64 + identity * RIDGE));
+        assert!((found - expected).iter().all(|gap| gap.abs() < 1e-10));
     }
 }

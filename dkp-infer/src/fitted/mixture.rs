@@ -262,7 +262,7 @@ impl Fitted {
     }
 
     /// Sets the hardware that predicts, or says why it cannot be used. Every device gives the same predictions, up to
-    /// rounding. A loaded model is on the processor.
+    /// rounding. A loaded model is on the CPU.
     pub fn with_device(self, device: Device) -> Result<Self> {
         device.open()?;
         Ok(self.changed(|member| member.options = member.options.clone().device(device)))

@@ -59,7 +59,7 @@ pub(crate) struct Corrector {
     description: Description,
     at_points: Description,
     parameters: Parameters,
-    /// These programs are too small for a card.
+    /// These programs are too small for a GPU.
     options: Options,
     outline: Arc<Outline>,
     search: OnceLock<Search>,

@@ -40,7 +40,7 @@ pub(crate) fn map_axes(rows: usize) -> usize {
 pub(crate) fn outline(model: Centred<'_>, data: Option<&dyn BatchSource>, ranks: Option<&Ranks>) -> Result<Outline> {
     let description = model.description;
     let kept = description.kept.as_ref().ok_or_else(no_solver)?;
-    // Sums add up only at the very same points, which other processors might round otherwise.
+    // Sums add up only at the very same points, which other CPUs might round otherwise.
     let agreed = |own: Array2<f64>| match ranks {
         Some(ranks) => ranks.first_matrix(own),
         None => Ok(own),

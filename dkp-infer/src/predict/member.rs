@@ -7,7 +7,7 @@ use dkp_core::engine::Ranges;
 use dkp_core::{BatchSource, Parameters, Result};
 use dkp_tensor::Options;
 
-/// Preprocessed values that differ by less than this are the same, rounded on another processor.
+/// Preprocessed values that differ by less than this are the same, rounded on another CPU.
 const ROUNDING: f64 = 1e-9;
 
 #[derive(Clone, Debug)]

@@ -172,7 +172,7 @@ impl Description {
 
 fn unseen_in(field: &Field) -> String {
     format!(
-        "`{}` has a gap or a category for which the model has learned nothing; refit it to all the rows",
+        "`{}` has a missing value or a category for which the model has learned nothing; refit it to all the rows",
         field.name()
     )
 }
@@ -211,7 +211,7 @@ fn refuse_weights(description: &Description, data: &dyn BatchSource) -> Result<(
 
 /// A table to which rows have been added would count the old ones twice.
 fn refuse_repetition(earlier: ArrayView2<'_, f64>, later: ArrayView2<'_, f64>) -> Result<()> {
-    // Single precision forgives the rounding of another processor.
+    // Single precision forgives the rounding of another CPU.
     let key = |row: ArrayView1<'_, f64>| row.mapv(|value| (value as f32 + 0.0).to_bits());
     let later: HashSet<_> = later.rows().into_iter().map(key).collect();
     let distinct: HashSet<_> = earlier.rows().into_iter().map(key).collect();

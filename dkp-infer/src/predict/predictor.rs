@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 /// The rows in a chunk, for a few rows and for many.
 const FEW_ROWS: usize = 8;
 const MANY_ROWS: usize = 128;
-/// A card takes one chunk at a time. It has one size, so that no row's rounding depends on how many come with it.
+/// A GPU takes one chunk at a time. It has one size, so that no row's rounding depends on how many come with it.
 const CARD_ROWS: usize = 512;
 const CARD_IMAGES: usize = 32;
 /// The chunks that each thread gets in one run.

@@ -49,7 +49,7 @@ pub(crate) fn checksum(data: &dyn BatchSource) -> u32 {
 /// Tells one data set, with its random augmentation, from another, quickly.
 pub(crate) fn fingerprint(data: &dyn BatchSource) -> u32 {
     let (mut hasher, mut inputs) = (crc32fast::Hasher::new(), Array2::zeros((1, data.schema().inputs().len())));
-    // Preprocessing is left out, since its rounding depends on the processor.
+    // Preprocessing is left out, since its rounding depends on the CPU.
     let raw = data.schema().clone().with_transform(None);
     let mut add = |value: &f64| hasher.update(&value.to_le_bytes());
     data.targets().iter().chain(data.side().iter().flatten()).for_each(&mut add);

@@ -67,7 +67,7 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
-    /// For batches of about `batch` rows, if the data are sequences. A card takes a batch as one chunk.
+    /// For batches of about `batch` rows, if the data are sequences. A GPU takes a batch as one chunk.
     pub fn new(data: &dyn BatchSource, batch: usize, is_whole: bool) -> Result<Option<Self>> {
         let Some(columns) = data.schema().layout().token_columns() else { return Ok(None) };
         let (mut lengths, mut inputs) = (Vec::new(), Array2::zeros((1, data.schema().inputs().len())));

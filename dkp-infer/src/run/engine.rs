@@ -107,7 +107,7 @@ impl<I: Inference + ?Sized> Engine<I> {
 
     /// Sets the hardware that trains, and on which the fitted model predicts.
     ///
-    /// A seed gives the same bits on the same card. A card draws other noise in training than the processor does, so their
+    /// A seed gives the same bits on the same GPU. A GPU draws other noise in training than the CPU does, so their
     /// results agree only as those of two seeds do.
     pub fn device(self, device: Device) -> Self {
         self.with(|settings| settings.device = device)

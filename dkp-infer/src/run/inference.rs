@@ -79,7 +79,7 @@ pub trait Run: Any + Send {
     /// The model on its data, from [`Problem::description`].
     fn description(&self) -> &Description;
 
-    /// The parameters as they stand. If a card holds them, [`fetch`](Self::fetch) says whether they can be had.
+    /// The parameters as they stand. If a GPU holds them, [`fetch`](Self::fetch) says whether they can be had.
     fn parameters(&self) -> &Parameters;
 
     /// The same, for the user to set or freeze between steps.
@@ -130,7 +130,7 @@ pub trait Run: Any + Send {
         None
     }
 
-    /// Brings the parameters to the host until the next step, or gives the failure of the card that holds them.
+    /// Brings the parameters to the host until the next step, or gives the failure of the GPU that holds them.
     fn fetch(&self) -> Result<()> {
         self.inner().map_or(Ok(()), Run::fetch)
     }

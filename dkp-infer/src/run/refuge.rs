@@ -1,11 +1,11 @@
-//! What is left of a run whose card has failed.
+//! What is left of a run whose GPU has failed.
 
 use super::checkpoint::LoopState;
 use super::memory::Memory;
 use dkp_core::Parameters;
 use std::cell::{OnceCell, RefCell};
 
-/// The last checkpoint of a run on a card, kept on the host. A run on the processor keeps none, since its state cannot be lost.
+/// The last checkpoint of a run on a GPU, kept on the host. A run on the CPU keeps none, since its state cannot be lost.
 #[derive(Default)]
 pub(super) struct Refuge {
     last: RefCell<Option<(Memory, LoopState)>>,
@@ -13,7 +13,7 @@ pub(super) struct Refuge {
     parameters: OnceCell<Parameters>,
 }
 
-pub(crate) const READABLE: &str = "a program's own states can be read unless its card has failed";
+pub(crate) const READABLE: &str = "a program's own states can be read unless its GPU has failed";
 
 impl Refuge {
     pub fn keep(&self, memory: &Memory, state: &LoopState) {

@@ -154,7 +154,7 @@ impl RunLoop {
         &mut self.summary
     }
 
-    /// The parameters as they stand. The first call after a step copies them out of the step's program. If its card has
+    /// The parameters as they stand. The first call after a step copies them out of the step's program. If its GPU has
     /// failed, they are those of the last checkpoint.
     pub fn parameters(&self) -> &Parameters {
         if self.run.fetch().is_ok() { self.run.parameters() } else { self.refuge.parameters() }
@@ -288,7 +288,7 @@ impl RunLoop {
         self.run.bytes()
     }
 
-    /// The model as it stands, or the failure of the card that holds its parameters.
+    /// The model as it stands, or the failure of the GPU that holds its parameters.
     pub fn try_fitted(&self) -> Result<Fitted> {
         self.summarised(self.run.fitted()?)
     }

@@ -91,7 +91,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// The model as it stands.
     ///
-    /// If the card that holds the parameters has failed, it is the unfinished model of the last checkpoint, or else of the start.
+    /// If the GPU that holds the parameters has failed, it is the unfinished model of the last checkpoint, or else of the start.
     /// [`try_fitted`](RunLoop::try_fitted) gives the failure instead.
     pub fn fitted(&self) -> Fitted {
         self.try_fitted().unwrap_or_else(|_| self.refuge.checkpoint().0.fitted)
@@ -99,7 +99,7 @@ impl<'a, Data: Deref<Target = dyn BatchSource + 'a>> Trainer<'a, Data> {
 
     /// The run as it stands, to save and [resume](crate::Engine::resume).
     ///
-    /// If its card has failed, it is the last checkpoint. That lacks the optimiser's state if it was a
+    /// If its GPU has failed, it is the last checkpoint. That lacks the optimiser's state if it was a
     /// [partial](Self::partial_checkpoint) one.
     pub fn checkpoint(&self) -> Checkpoint {
         let (memory, state) = match self.whole_memory() {

@@ -47,7 +47,7 @@ pub(crate) struct Request<'a> {
     pub with_sequel: bool,
     /// Whether variational parameters and hidden layers stand at the centre of their posteriors.
     pub is_at_centre: bool,
-    /// Whether the noise is that of training on a card. Saved models predict with the other kind, on every device.
+    /// Whether the noise is that of training on a GPU. Saved models predict with the other kind, on every device.
     pub noise_by_entry: bool,
     /// Whether each draw's penalties are its own log q − log p, with all rows drawn together.
     pub weighs_draws: bool,

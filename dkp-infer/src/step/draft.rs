@@ -314,7 +314,7 @@ fn cannot_censor(model: &Model) -> Error {
     ))
 }
 
-/// How a batch is cut into chunks. That never depends on the threads, so no result does. Only a card has a chunk for each rank.
+/// How a batch is cut into chunks. That never depends on the threads, so no result does. Only a GPU has a chunk for each rank.
 fn chunking(setup: &Setup, draws: usize) -> Rows {
     let batch = setup.batch_rows;
     if let Some(packing) = &setup.packing {

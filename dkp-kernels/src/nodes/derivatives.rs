@@ -70,7 +70,10 @@ impl ModelNode for Derivatives {
         let Some(along) =
             columns.further().filter(|along| [along.inputs().len(), columns.inputs().len()] == [count; 2])
         else {
-            cx.require(false, "it needs `columns` of numbers with no gaps, and one such column `along` each of them");
+            cx.require(
+                false,
+                "it needs `columns` of numbers with no missing values, and one such column `along` each of them",
+            );
             return columns.gram(|values| values, cx);
         };
         cx.set_units("lengthscales", Units::new(columns.inputs().iter().map(|input| (input.name(), input.scale()))));

@@ -118,11 +118,11 @@ pub struct FitOptions {
     /// The processes that share each step. Only the first writes files.
     #[serde(skip)]
     pub ranks: Option<Ranks>,
-    /// The hardware that trains, and on which the fitted model predicts. The default is the processor.
+    /// The hardware that trains, and on which the fitted model predicts. The default is the CPU.
     pub device: Option<Device>,
     /// The precision of training.
     pub precision: Option<Precision>,
-    /// The widest vector instructions that the processor may use in a step.
+    /// The widest vector instructions that the CPU may use in a step.
     #[serde(skip)]
     pub instructions: InstructionSet,
     /// Whether each op is timed, for the trainer's [profile](dkp_infer::RunLoop::profile).

@@ -16,7 +16,7 @@ use std::sync::Arc;
 impl FitOptions {
     /// [`fit`](Self::fit), from where `earlier` ended: a short run of the same model, usually on the old rows and more.
     ///
-    /// The rows may have new categories or gaps, if they were read by [`dataset_extending`](dkp_data::Table::dataset_extending). The run is then a whole one.
+    /// The rows may have new categories or missing values, if they were read by [`dataset_extending`](dkp_data::Table::dataset_extending). The run is then a whole one.
     pub fn refit(&self, earlier: &Fitted, data: &dyn BatchSource) -> Result<Fitted> {
         self.run_unwatched(self.start_from(earlier, data)?)
     }
@@ -58,7 +58,7 @@ impl FitOptions {
         if has_other_inputs && self.steps == Some(0) {
             let remedy = option("steps");
             return Err(Error::setting(message!(
-                "the rows have new categories or gaps, which take steps to learn; raise {remedy}"
+                "the rows have new categories or missing values, which take steps to learn; raise {remedy}"
             )));
         }
         let stage = if has_other_inputs { Stage::Whole } else { Stage::Finish };

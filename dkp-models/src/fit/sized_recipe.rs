@@ -1,4 +1,4 @@
-//! The recipe for images on a card, under a limit on the time: the largest convolutional DKM that the time can train.
+//! The recipe for images on a GPU, under a limit on the time: the largest convolutional DKM that the time can train.
 
 use super::options::FitOptions;
 use super::preset_recipe::PresetRecipe;
@@ -24,7 +24,7 @@ pub(super) struct SizedRecipe {
 }
 
 impl SizedRecipe {
-    /// `None` unless the options leave the size open, and only the time limits their run on a card.
+    /// `None` unless the options leave the size open, and only the time limits their run on a GPU.
     pub fn new(options: &FitOptions, data: &dyn BatchSource) -> Option<Self> {
         let is_preset = options.spec.is_none() && options.family(&Defaults::new(data)) == Family::ConvDkm;
         let is_open = [options.inducing, options.steps, options.epochs] == [None; 3] && options.stages.is_none();
@@ -48,7 +48,7 @@ impl Recipe for SizedRecipe {
         let stages = |size: usize| format!("{size}/{}/{} inducing points", 2 * size, 4 * size);
         let mut chosen = (SIZES[0], &candidates[0]);
         for (size, plan) in SIZES.into_iter().zip(candidates).skip(1) {
-            // A size that the card has no room for has no pace.
+            // A size that the GPU has no room for has no pace.
             let Some(pace) = trials.pace(&stages(size), plan) else { break };
             let steps = self.time.div_duration_f64(pace.step);
             if steps < FEWEST_STEPS.max(FEWEST_EPOCHS * pace.steps_per_epoch as f64) {
@@ -56,7 +56,7 @@ impl Recipe for SizedRecipe {
             }
             chosen = (size, plan);
         }
-        let remark = format!("For this time on this card, the model has {}.", stages(chosen.0));
+        let remark = format!("For this time on this GPU, the model has {}.", stages(chosen.0));
         Ok(Choice::untried(chosen.1.clone()).with_remark(remark))
     }
 }

@@ -31,7 +31,7 @@ pub struct DeviceCheck {
 }
 
 impl DeviceCheck {
-    /// One step of each preset, against the processor.
+    /// One step of each preset, against the CPU.
     pub fn new(device: Device, precision: Precision) -> Self {
         Self { device, precision, baseline: Options::new(), steps: 1 }
     }

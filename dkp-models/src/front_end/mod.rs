@@ -19,7 +19,9 @@ pub use compare::{Contest, Folds};
 pub use device_check::DeviceCheck;
 pub use dkp_core::engine::memory;
 pub use dkp_core::wording::{abridged, rounded};
-pub use dkp_data::{Cell, ColumnCells, ColumnarFile, KeptCell};
+#[cfg(feature = "parquet")]
+pub use dkp_data::ColumnarFile;
+pub use dkp_data::{Cell, ColumnCells, KeptCell};
 pub use dkp_infer::inputs_of as inputs;
 pub use dkp_infer::{Truth, percent};
 pub use dkp_tensor::agreement::Agreement;

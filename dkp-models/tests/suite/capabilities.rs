@@ -76,7 +76,7 @@ fn each_option_keeps_the_model_and_its_check_or_is_refused_as_the_manual_says() 
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_keeps_each_model_and_its_check() {
     assert_eq!(walk(|flag| flag.contains("--device")), 5);
 }

@@ -1,4 +1,4 @@
-//! Models on a card.
+//! Models on a GPU.
 
 use dkp_models::front_end::{DeviceCheck, Synthetic};
 use dkp_models::prelude::*;
@@ -10,7 +10,7 @@ fn on_card() -> Vi {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_short_fit_of_every_preset_on_a_card_agrees_with_the_reference() {
     let check = DeviceCheck {
         baseline: Options::new().reference(),
@@ -22,7 +22,7 @@ fn a_short_fit_of_every_preset_on_a_card_agrees_with_the_reference() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_seed_gives_the_same_bits_on_a_card_even_across_a_checkpoint() {
     let (data, model) = (regression(40, 0), small(Family::Dwp).build().unwrap());
     let whole = on_card().fit(&model, &data).unwrap().to_bytes().unwrap();
@@ -37,7 +37,7 @@ fn a_seed_gives_the_same_bits_on_a_card_even_across_a_checkpoint() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_checkpoint_moves_between_a_card_and_the_processor() {
     // This model's training has no noise, so every route must end at the same place.
     let (data, model) = (regression(40, 0), small(Family::Dkm).build().unwrap());
@@ -56,7 +56,7 @@ fn a_checkpoint_moves_between_a_card_and_the_processor() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_model_predicts_and_draws_on_a_card_as_on_the_processor() {
     let (data, x) = (regression(40, 0), regression(600, 1).x().to_owned());
     let on_processor = on_card().device(Device::Cpu).fit(&small(Family::Diwp).build().unwrap(), &data).unwrap();
@@ -73,7 +73,7 @@ fn a_model_predicts_and_draws_on_a_card_as_on_the_processor() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_step_that_is_not_finite_changes_nothing_on_a_card() {
     let (data, model) = (regression(40, 0), small(Family::Dwp).build().unwrap());
     let mut trainer = on_card().trainer(&model, &data).unwrap();
@@ -127,11 +127,11 @@ fn a_trainer_whose_stand_in_card_has_failed_gives_its_last_checkpoint() {
     never_saved.step().unwrap();
     (0..3).try_for_each(|_| trainer.step().map(drop)).unwrap();
     let saved = trainer.checkpoint();
-    assert_error(trainer.run(|_| std::ops::ControlFlow::Continue(())), &["the card could not"]);
+    assert_error(trainer.run(|_| std::ops::ControlFlow::Continue(())), &["the GPU could not"]);
 
-    assert_error(trainer.try_fitted(), &["the card could not"]);
-    assert_error(trainer.gradient(), &["the card could not"]);
-    assert_error(trainer.objective(1), &["the card could not"]);
+    assert_error(trainer.try_fitted(), &["the GPU could not"]);
+    assert_error(trainer.gradient(), &["the GPU could not"]);
+    assert_error(trainer.objective(1), &["the GPU could not"]);
     assert!(trainer.fitted().summary().is_unfinished && trainer.fitted().summary().steps == 3);
     assert_eq!(trainer.checkpoint().to_bytes().unwrap(), saved.to_bytes().unwrap());
     assert_eq!(trainer.parameters().raw(), saved.fitted().parameters().raw());

@@ -262,7 +262,7 @@ fn two_ranks_give_the_model_of_one_process() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_gives_the_model_of_the_processor() {
     let (data, new, model) = (rippled(700, 1), normal(20, 2, 2), rippled_gp(summarised(100), Gaussian::new()));
     let [on_card, expected] = [Device::Cuda, Device::Cpu].map(|device| {

@@ -5,7 +5,7 @@ use dkp_test_support::{assert_close, assert_error, table};
 use std::ops::ControlFlow;
 
 /// The fit that `checkpoint` ends in, on the table that all frozen runs began on.
-/// The model after the rest of the run, or after its step 1,000. Over thousands more, rounding would grow to differ by processor.
+/// The model after the rest of the run, or after its step 1,000. Over thousands more, rounding would grow to differ by CPU.
 fn finish(checkpoint: &Checkpoint) -> Fitted {
     let table = table(include_str!("../fixtures/mixed.csv")).unwrap();
     let data = table.dataset_like(checkpoint.fitted().schema(), &[]).unwrap();

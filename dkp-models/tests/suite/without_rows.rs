@@ -103,7 +103,7 @@ fn a_summary_serves_classes_counts_weights_and_several_targets() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_makes_the_summary_that_the_processor_does() {
     let whole = fixed_gp(Sites::new().summary_points(9), &regression(600, 0));
     let on_card = whole.clone().with_device(Device::Cuda).unwrap();

@@ -7,12 +7,12 @@ use crate::{Axes, Axis, Device, Error, NoiseKey, Options, Precision, Program, Re
 use ndarray::{Array2, ArrayView2};
 use std::sync::{Mutex, PoisonError};
 
-/// How closely a device's result agrees with the processor's.
+/// How closely a device's result agrees with the CPU's.
 #[derive(Clone, Debug)]
 pub struct Agreement {
     /// What was compared.
     pub name: String,
-    /// The largest difference, as a share of the processor's largest entry. It is infinite if any entry is not finite.
+    /// The largest difference, as a share of the CPU's largest entry. It is infinite if any entry is not finite.
     pub error: f64,
     /// The most that rounding explains.
     pub tolerance: f64,
@@ -58,7 +58,7 @@ pub(crate) fn require_of_first_step(options: &Options) -> Result<()> {
     };
     if let Some(fault) = fault {
         return Err(Error::Device(format!(
-            "the {name} disagrees with the processor on a small test step in {precision} ({fault}), so it is not used; \
+            "the {name} disagrees with the CPU on a small test step in {precision} ({fault}), so it is not used; \
              `dkp check` shows which ops differ"
         )));
     }

@@ -251,7 +251,7 @@ impl<T: Real, W: Vectorised<T>, const CHECKED: bool> pulp::WithSimd for Adapter<
 #[inline(always)]
 pub(super) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    // SAFETY: a prefetch never faults, and every x86-64 CPU has it.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
     };

@@ -1,4 +1,4 @@
-//! The first bytes of a program's memory on the card: what the host says before a run, and what the run reports.
+//! The first bytes of a program's memory on the GPU: what the host says before a run, and what the run reports.
 
 use crate::executor::Run;
 use crate::graph::Id;

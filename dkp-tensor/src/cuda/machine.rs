@@ -1,4 +1,4 @@
-//! A program with its memory and its graphs on the card.
+//! A program with its memory and its graphs on the GPU.
 
 use super::driver::{Card, Graph, Memory};
 use super::graphs::Linked;

@@ -1,4 +1,4 @@
-//! The executor for an NVIDIA card. Its `unsafe` code is all in [`driver`].
+//! The executor for an NVIDIA GPU. Its `unsafe` code is all in [`driver`].
 //!
 //! [`plan`] turns a program into launches of [`kernels`] and of cuBLAS, and gives them their memory and their order.
 //! [`graphs`] records them once, and the [`machine`] replays that at every run.
@@ -30,12 +30,12 @@ pub(crate) fn bytes_needed(program: &Program, options: &Options) -> usize {
     }
 }
 
-/// The card's name, once it is known to be usable.
+/// The GPU's name, once it is known to be usable.
 pub(crate) fn name() -> Result<String> {
     Ok(Card::open()?.name.clone())
 }
 
-/// Refuses more than the card has free.
+/// Refuses more than the GPU has free.
 pub(crate) fn check_memory(bytes: usize) -> Result<()> {
     Card::open()?.check_memory(bytes)
 }

@@ -1,4 +1,4 @@
-//! Matrices as the card holds them: column-major, in the precision of the run.
+//! Matrices as the GPU holds them: column-major, in the precision of the run.
 
 use crate::Precision;
 use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};

@@ -77,7 +77,7 @@ impl Var {
         if self.cols() == 1 {
             return self.detach();
         }
-        // The processor's chains take a single row as a column, so they are given two.
+        // The CPU's chains take a single row as a column, so they are given two.
         if self.rows() == 1 {
             return self.broadcast((2, self.cols())).row_max().block(0..1, 0..1);
         }

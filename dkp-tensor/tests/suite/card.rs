@@ -1,4 +1,4 @@
-//! What only a card's executor has to get right. The random programs test the rest.
+//! What only a GPU's executor has to get right. The random programs test the rest.
 
 use crate::common::{assert_close, evaluate, matrix, positive_definite};
 use dkp_tensor::agreement::of_every_op;
@@ -44,7 +44,7 @@ fn noise_by_entry_is_standard_normal_and_uncorrelated() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn every_op_agrees_on_a_card() {
     for precision in [Precision::F64, Precision::F32, Precision::Tf32] {
         for agreement in of_every_op(&card().precision(precision)).unwrap() {
@@ -54,7 +54,7 @@ fn every_op_agrees_on_a_card() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_draws_the_processors_streams_far_into_their_tails() {
     let draw = |options: &Options| {
         let recording = Recording::new();
@@ -79,7 +79,7 @@ fn a_card_draws_the_processors_streams_far_into_their_tails() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_retries_and_blames_factorisations_as_the_reference_does() {
     for size in [1, 5, 64, 200] {
         let outcome = |options: &Options, corner: f64| {
@@ -103,7 +103,7 @@ fn a_card_retries_and_blames_factorisations_as_the_reference_does() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn tf32_on_a_card_rounds_no_product_that_is_factorised_or_solves() {
     let inputs = [matrix(128, 256, 1), matrix(256, 128, 2)];
     let build = |vars: &[Var]| {
@@ -117,7 +117,7 @@ fn tf32_on_a_card_rounds_no_product_that_is_factorised_or_solves() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn a_card_refuses_more_memory_than_it_has_and_reuses_what_it_can() {
     // Each value takes 0.8 GB a chunk, and four are needed at once.
     let program = |chunks: usize| {

@@ -21,7 +21,7 @@ pub(super) fn open(file: File, format: &Format) -> Result<Box<dyn Rows>, Fault> 
         names.push(archive.by_index_raw(index).map_err(damaged)?.name().map_err(damaged)?.into_owned());
     }
     if names.iter().any(|name| name.starts_with("xl/") || name == "content.xml") {
-        return Ok(Box::new(workbook::open(archive.into_inner(), format)?));
+        return workbook::open(archive.into_inner(), format);
     }
     let is_clutter =
         |name: &str| name.ends_with('/') || name.split('/').any(|part| part.starts_with('.') || part == "__MACOSX");

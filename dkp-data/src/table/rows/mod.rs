@@ -1,24 +1,22 @@
 //! From the bytes of any kind of table file to rows of cells.
 
 mod archive;
-mod arrow;
-mod arrow_cells;
+#[cfg_attr(not(feature = "parquet"), path = "no_columnar.rs")]
+mod columnar;
 mod decode;
 pub(super) mod fasta;
-mod folder;
 pub(super) mod in_memory;
 mod npy;
-mod ods;
-mod pandas;
-mod parquet_file;
+mod parquet_parts;
 mod quotes;
 mod record;
-mod sheet;
 mod sniff;
 mod text;
+#[cfg_attr(not(feature = "workbooks"), path = "no_workbook.rs")]
 mod workbook;
 
-pub(crate) use folder::holds_table;
+pub(super) use columnar::open_folder;
+pub(crate) use parquet_parts::holds_table;
 pub(super) use record::{Record, Typed};
 pub(super) use sniff::usual_width;
 
@@ -26,7 +24,6 @@ use super::{Delimiter, Format};
 use crate::bytes::Source;
 use dkp_core::{Message, message};
 use std::io;
-use std::path::Path;
 
 pub(super) const MAX_COLUMNS: usize = 100_000;
 const MAX_CELL_BYTES: usize = 1 << 20;
@@ -115,21 +112,17 @@ pub(super) fn open(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fau
     }
 }
 
-pub(super) fn open_folder(folder: &Path) -> Result<Box<dyn Rows>, Fault> {
-    Ok(Box::new(folder::open(folder)?))
-}
-
 /// Any file but a zip archive.
 fn open_unpacked(source: Source, format: &Format) -> Result<Box<dyn Rows>, Fault> {
     let (start, source) = source.peek(64)?;
-    Ok(match start[..] {
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => Box::new(workbook::open(source.into_file()?, format)?),
-        _ if parquet_file::is_parquet(&start) => Box::new(arrow::Batches::of_parquet(source.into_file()?)?),
-        _ if start.starts_with(b"ARROW1\0\0") => Box::new(arrow::Batches::of_file(source.into_file()?)?),
-        [0xff, 0xff, 0xff, 0xff, ..] => Box::new(arrow::Batches::of_stream(source.bytes)?),
-        _ if start.starts_with(npy::MAGIC) => Box::new(npy::Arrays::one(source.bytes)?),
-        _ => text::open(source.bytes, &start, format)?,
-    })
+    match start[..] {
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::open(source.into_file()?, format),
+        _ if parquet_parts::is_parquet(&start) => columnar::open_parquet(source),
+        _ if start.starts_with(b"ARROW1\0\0") => columnar::open_arrow_file(source),
+        [0xff, 0xff, 0xff, 0xff, ..] => columnar::open_arrow_stream(source),
+        _ if start.starts_with(npy::MAGIC) => Ok(Box::new(npy::Arrays::one(source.bytes)?)),
+        _ => text::open(source.bytes, &start, format),
+    }
 }
 
 pub(super) fn check_limits(record: &Record) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use super::text::trimmed;
 use crate::KeptCell;
-use arrow_array::ArrayRef;
+use crate::result_cell::StoredColumn;
 use chrono::{DateTime, NaiveTime, TimeDelta};
 use csv::StringRecord;
 use npyz::half::f16;
@@ -53,7 +53,7 @@ pub(in crate::table) struct Record {
     /// The columns whose cells were padded as a spreadsheet pads the accounting format, in order.
     pub padded: Vec<usize>,
     /// The Arrow arrays in which the row lies, with its place there.
-    pub origin: Option<(Arc<[ArrayRef]>, usize)>,
+    pub origin: Option<(Arc<[StoredColumn]>, usize)>,
     pub line: usize,
     /// The rows of empty cells just above this one, and the lines there with nothing on them at all.
     pub empty_rows_above: usize,

@@ -100,7 +100,7 @@ impl AscentRun {
         match &result {
             Ok(_) => self.updates = count,
             Err(Error::Numerical(_)) => program.roll_back()?,
-            // A card that has failed cannot go back either, and its first error says more.
+            // A GPU that has failed cannot go back either, and its first error says more.
             Err(_) => drop(program.roll_back()),
         }
         let is_too_rough = self.setup.is_too_rough_for(&result);

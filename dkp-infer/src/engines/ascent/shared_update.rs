@@ -49,7 +49,7 @@ impl SharedUpdate {
             }
             other => other.into(),
         });
-        // All ranks have made the same update, but one's card may have failed.
+        // All ranks have made the same update, but one's GPU may have failed.
         self.ranks.sum(updated, &mut [])?;
         self.hand_over(objective)?;
         Ok(estimate)

@@ -120,7 +120,7 @@ impl Inference for NoUTurn {
         Some(match demand {
             Demand::Images | Demand::Graph | Demand::Sequences => "it samples only the models of tables",
             Demand::KeptRows => "it makes every row an inducing point",
-            Demand::Card => "its chains run on the processor",
+            Demand::Card => "its chains run on the CPU",
             Demand::SinglePrecision => "its trajectories need double precision",
             Demand::Ranks => "it takes all rows at once",
             Demand::WarmStart | Demand::Resume => "its chains must tune themselves from the start",

@@ -84,7 +84,7 @@ pub(in crate::cpu) unsafe fn mirror<T: Real>(isa: Isa, from: Matrix<T>, to: Matr
     }
 }
 
-/// `vectorised` may be set only if the processor has one of the vector instruction sets of [`Isa`].
+/// `vectorised` may be set only if the CPU has one of the vector instruction sets of [`Isa`].
 pub(in crate::cpu) unsafe fn transpose<T: Real>(vectorised: bool, from: Matrix<T>, to: Matrix<T>) {
     // SAFETY: the module's contract, and `to` has the transposed shape.
     unsafe {

@@ -11,7 +11,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::without_provenance_mut;
 
-/// Column-major matrices on the card. The strides are in entries.
+/// Column-major matrices on the GPU. The strides are in entries.
 #[derive(Clone, Copy)]
 pub(in crate::cuda) struct Matrices {
     pub start: u64,
@@ -33,7 +33,7 @@ pub(in crate::cuda) struct Multiplication {
 /// A handle that lives as long as the process.
 pub(super) struct Blas(sys::cublasHandle_t);
 
-// SAFETY: a handle may be used from any thread, and the card's lock lets only one do so at a time.
+// SAFETY: a handle may be used from any thread, and the GPU's lock lets only one do so at a time.
 unsafe impl Send for Blas {}
 
 impl Blas {

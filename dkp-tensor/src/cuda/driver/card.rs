@@ -1,4 +1,4 @@
-//! Finds the libraries and the card, once for the process.
+//! Finds the libraries and the GPU, once for the process.
 
 use super::blas::Blas;
 use super::check;
@@ -13,7 +13,7 @@ pub(super) const OLDEST_CUDA: (i32, i32) = (12, 1);
 /// Turing is the oldest architecture that CUDA 13 compiles for.
 const OLDEST_CAPABILITY: (i32, i32) = (7, 5);
 
-/// The first card that the driver shows. It stays open until the process ends.
+/// The first GPU that the driver shows. It stays open until the process ends.
 pub(in crate::cuda) struct Card {
     pub name: String,
     pub(super) capability: (i32, i32),
@@ -60,7 +60,7 @@ impl Card {
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
         if capability < OLDEST_CAPABILITY {
             return Err(Error::Device(format!(
-                "the {name} is too old: it has compute capability {}, and dkp needs {}; use the processor",
+                "the {name} is too old: it has compute capability {}, and dkp needs {}; use the CPU",
                 dotted(capability),
                 dotted(OLDEST_CAPABILITY)
             )));
@@ -77,7 +77,7 @@ impl Card {
         Ok(Self { name, capability, compiler_version, context: Context(context), shared })
     }
 
-    /// Makes the card this thread's, as every other call needs.
+    /// Makes the GPU this thread's, as every other call needs.
     pub(super) fn bind(&self) -> Result<()> {
         // SAFETY: the context lives as long as the process.
         check(unsafe { sys::cuCtxSetCurrent(self.context.0) }, "be reached")
@@ -93,14 +93,14 @@ impl Card {
 fn start_driver() -> Result<(i32, i32)> {
     // SAFETY: this runs the driver's own initialisers, which is what using it means.
     if !unsafe { sys::is_culib_present() } {
-        return Err(Error::Device("there is no NVIDIA driver (libcuda); install one, or use the processor".into()));
+        return Err(Error::Device("there is no NVIDIA driver (libcuda); install one, or use the CPU".into()));
     }
     let mut version = 0;
     // SAFETY: the driver is loaded, every version has these two calls, and the second writes one integer.
     let (started, _) = unsafe { (sys::cuInit(0), sys::cuDriverGetVersion(&mut version)) };
     if started == CUresult::CUDA_ERROR_NO_DEVICE {
-        let remedy = "check CUDA_VISIBLE_DEVICES, or use the processor";
-        return Err(Error::Device(format!("the NVIDIA driver finds no card; {remedy}")));
+        let remedy = "check CUDA_VISIBLE_DEVICES, or use the CPU";
+        return Err(Error::Device(format!("the NVIDIA driver finds no GPU; {remedy}")));
     }
     if started != CUresult::CUDA_SUCCESS {
         return Err(Error::Device(format!("the NVIDIA driver does not start ({started:?}); try `nvidia-smi`")));

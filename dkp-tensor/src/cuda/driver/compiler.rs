@@ -1,16 +1,16 @@
-//! Compiles kernels for the card with NVRTC, unless an earlier command has, and keeps them for the life of the process.
+//! Compiles kernels for the GPU with NVRTC, unless an earlier command has, and keeps them for the life of the process.
 
-use super::card::{OLDEST_CUDA, dotted, missing};
+use super::card::{OLDEST_CUDA, dotted};
+use super::nvrtc::Nvrtc;
 use super::{Card, check};
 use crate::cuda::cache::Cache;
 use crate::cuda::kernels::Kernel;
 use crate::{Error, Precision, Result};
 use cudarc::driver::sys as driver;
-use cudarc::nvrtc::sys::{self, nvrtcResult};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, CString};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 /// Each module costs the time of its shared source, and each is compiled by one thread.
 const KERNELS_A_MODULE: usize = 12;
@@ -28,13 +28,7 @@ pub(super) type Loaded = HashMap<(String, bool), Function>;
 
 /// The version of NVRTC. Refuses one that is missing, or that cannot serve a driver for this version of CUDA.
 pub(super) fn check_library(driver: (i32, i32)) -> Result<(i32, i32)> {
-    // SAFETY: this runs the library's own initialisers, which is what using it means.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(missing("NVRTC", "libnvrtc"));
-    }
-    let mut version = (0, 0);
-    // SAFETY: the library is loaded, and the call writes two integers.
-    unsafe { sys::nvrtcVersion(&mut version.0, &mut version.1) };
+    let version = Nvrtc::get()?.version();
     if version >= OLDEST_CUDA && version.0 <= driver.0 {
         return Ok(version);
     }
@@ -84,35 +78,15 @@ impl Card {
     }
 }
 
-/// Machine code for a card of this capability.
+/// Machine code for a GPU of this capability.
 fn compile(source: String, (major, minor): (i32, i32)) -> Result<Vec<u8>> {
-    let (source, architecture) = (c_string(source), c_string(format!("-arch=sm_{major}{minor}")));
-    let options = [architecture.as_ptr(), STANDARD.as_ptr()];
-    let (mut program, mut size) = (null_mut(), 0);
-    // SAFETY: NVRTC is loaded and thread-safe. The strings outlive the program, and each buffer has the size that NVRTC
-    // has just asked for. A program that could not be made is null, which every later call refuses.
-    unsafe {
-        sys::nvrtcCreateProgram(&mut program, source.as_ptr(), c"dkp.cu".as_ptr(), 0, null(), null());
-        let status = sys::nvrtcCompileProgram(program, options.len() as i32, options.as_ptr());
-        let outcome = if status == nvrtcResult::NVRTC_SUCCESS {
-            sys::nvrtcGetCUBINSize(program, &mut size);
-            let mut code = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(program, code.as_mut_ptr().cast());
-            Ok(code)
-        } else {
-            sys::nvrtcGetProgramLogSize(program, &mut size);
-            let mut log = vec![0_u8; size + 1];
-            sys::nvrtcGetProgramLog(program, log.as_mut_ptr().cast());
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            Err(Error::Device(format!(
-                "NVRTC could not compile for compute capability {major}.{minor} ({status:?}: {}); install the CUDA \
-                 version that goes with the driver",
-                log.lines().find(|line| line.contains("error")).unwrap_or_default()
-            )))
-        };
-        sys::nvrtcDestroyProgram(&mut program);
-        outcome
-    }
+    let architecture = c_string(format!("-arch=sm_{major}{minor}"));
+    Nvrtc::get()?.compile(&c_string(source), &[&architecture, STANDARD]).map_err(|cause| {
+        Error::Device(format!(
+            "NVRTC could not compile for compute capability {major}.{minor} ({cause}); install the CUDA version that \
+             goes with the driver"
+        ))
+    })
 }
 
 fn c_string(text: String) -> CString {

@@ -1,4 +1,4 @@
-//! A program's memory on the card, and the stream on which all work on it is queued.
+//! A program's memory on the GPU, and the stream on which all work on it is queued.
 
 use super::{Card, Graph, check};
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ pub(in crate::cuda) struct Memory {
 }
 
 impl Card {
-    /// Refuses more than the card has free.
+    /// Refuses more than the GPU has free.
     pub fn check_memory(&self, bytes: usize) -> Result<()> {
         self.bind()?;
         let (mut free, mut total) = (0, 0);
@@ -119,7 +119,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         let _alone = self.card.lock();
-        // A card that has failed keeps its memory until the process ends, and there is nobody to tell.
+        // A GPU that has failed keeps its memory until the process ends, and there is nobody to tell.
         drop(self.finish());
         // SAFETY: the allocation is this one's own, and no work on it is left.
         unsafe { sys::cuMemFree_v2(self.base) };

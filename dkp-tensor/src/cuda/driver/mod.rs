@@ -1,13 +1,14 @@
 //! The calls into NVIDIA's driver, NVRTC and cuBLAS, which are all loaded at run time.
 //!
-//! An address on the card is a plain number here. Nothing on the card can reach the host's memory, so a wrong one can
-//! spoil a result or fail the card, and no more.
+//! An address on the GPU is a plain number here. Nothing on the GPU can reach the host's memory, so a wrong one can
+//! spoil a result or fail the GPU, and no more.
 
 mod blas;
 mod capture;
 mod card;
 mod compiler;
 mod memory;
+mod nvrtc;
 
 pub(super) use blas::{Matrices, Multiplication};
 pub(super) use capture::{Capture, Event, Graph};
@@ -27,5 +28,5 @@ fn check(result: CUresult, what: &str) -> Result<()> {
 }
 
 fn failure(code: impl std::fmt::Debug, what: &str) -> Error {
-    Error::Device(format!("the card could not {what} ({code:?}); test it with `dkp check`"))
+    Error::Device(format!("the GPU could not {what} ({code:?}); test it with `dkp check`"))
 }

@@ -16,7 +16,7 @@ const DEEP: usize = 4;
 const LARGE_ENTRIES: usize = 1 << 20;
 /// A longer chain has enough loads in one row, and would take long to compile four times over.
 const LONGEST_DEEP: usize = 64;
-/// Enough blocks to fill a large card several times.
+/// Enough blocks to fill a large GPU several times.
 const AMPLE_BLOCKS: usize = 2048;
 const MOST_COLUMNS_EACH: usize = 32;
 /// Up to this many entries take a thread less time than a second launch would take to finish a reduction.

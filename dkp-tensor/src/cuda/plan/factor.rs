@@ -12,7 +12,7 @@ const SIDE: usize = 64;
 const SHARED_DOUBLES: usize = SIDE * SIDE + 1;
 const COUNTERS: usize = 3;
 
-/// Blocks that wait for a tile hold their places on the card, so an instance gets only a few for each row of tiles.
+/// Blocks that wait for a tile hold their places on the GPU, so an instance gets only a few for each row of tiles.
 const BLOCKS_A_ROW: usize = 3;
 const SECONDS_A_ROW: f64 = 2e-5;
 

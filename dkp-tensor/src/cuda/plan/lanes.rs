@@ -1,4 +1,4 @@
-//! Shares launches among lanes, which become the branches of a graph. Most launches are too small to fill a card, so a
+//! Shares launches among lanes, which become the branches of a graph. Most launches are too small to fill a GPU, so a
 //! step is as fast as its longest series of launches that must wait for each other.
 
 use super::launch::{Buffer, Launch};

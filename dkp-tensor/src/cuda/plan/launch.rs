@@ -1,8 +1,8 @@
-//! One piece of work for the card, in terms of buffers that have no addresses yet.
+//! One piece of work for the GPU, in terms of buffers that have no addresses yet.
 
 use crate::cuda::kernels::Kernel;
 
-/// About how long any launch takes, and the rates of a large card. They only guide the choice of lanes.
+/// About how long any launch takes, and the rates of a large GPU. They only guide the choice of lanes.
 const LAUNCH_SECONDS: f64 = 2.5e-6;
 const BYTES_A_SECOND: f64 = 2e12;
 const FLOPS_A_SECOND: f64 = 3e13;
@@ -108,7 +108,7 @@ pub(in crate::cuda) struct Launch {
     pub call: Call,
     /// The step of the program that it serves.
     pub step: usize,
-    /// The time that it needs whatever the card's rates, because its parts wait for each other.
+    /// The time that it needs whatever the GPU's rates, because its parts wait for each other.
     pub serial_seconds: f64,
 }
 

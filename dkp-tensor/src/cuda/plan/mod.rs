@@ -1,7 +1,7 @@
 //! From a [`Program`] to launches, their memory and their order. It is safe code, and needs no driver.
 //!
 //! One launch covers all the draws and chunks of a step. No sum uses atomics, so a run gives the same bits in whatever
-//! order the card takes blocks and lanes.
+//! order the GPU takes blocks and lanes.
 
 mod chain;
 mod chain_source;
@@ -29,13 +29,13 @@ use lowering::Lowering;
 use memory::Memory;
 use std::ops::Range;
 
-/// No card has this much memory, so a program with a larger value is refused before it is lowered.
+/// No GPU has this much memory, so a program with a larger value is refused before it is lowered.
 const LARGEST_BYTES: usize = 1 << 40;
 /// Kernels and cuBLAS count rows, columns and blocks in 32 bits.
 const LONGEST: usize = 2_000_000_000;
 /// The most that a kernel can be given, in 64-bit words.
 const MOST_WORDS: usize = 32_764 / 8;
-/// The workspace that NVIDIA advises for cuBLAS on its newest cards, and the one for its older cards, which serves for
+/// The workspace that NVIDIA advises for cuBLAS on its newest GPUs, and the one for its older GPUs, which serves for
 /// small products.
 const WORKSPACE_BYTES: [usize; 2] = [32 << 20, 4 << 20];
 const LARGE_PRODUCT_FLOPS: f64 = 1e9;
@@ -97,7 +97,7 @@ fn check_values(program: &Program, precision: Precision) -> Result<()> {
             return Err(Error::OutOfMemory { bytes });
         }
         if node.shape.rows.max(node.shape.cols) > LONGEST {
-            return Err(Error::Device(format!("a {} matrix is too long for a card; use smaller sizes", node.shape)));
+            return Err(Error::Device(format!("a {} matrix is too long for a GPU; use smaller sizes", node.shape)));
         }
     }
     Ok(())
@@ -117,5 +117,5 @@ fn check_launch(program: &Program, launch: &Launch) -> Result<()> {
     }
     let step = &program.steps[launch.step];
     let (name, place) = (crate::profile::name(program, step), program.place(step.writes[0]));
-    Err(Error::Device(format!("the {name} in `{place}` is too large for one launch on a card; use the processor")))
+    Err(Error::Device(format!("the {name} in `{place}` is too large for one launch on a GPU; use the CPU")))
 }

@@ -8,7 +8,7 @@ use crate::program::Step;
 
 /// A thread takes about this many terms before others share the entry.
 const TERMS_EACH: usize = 16;
-/// From this many entries on, they alone keep a card busy.
+/// From this many entries on, they alone keep a GPU busy.
 const AMPLE_ENTRIES: usize = 1 << 16;
 
 /// A series of matrices, `stride` entries apart.

@@ -126,11 +126,11 @@ pub fn check_values(case: &Case, watch: Watch) {
     }
 }
 
-/// A card agrees with the reference, and with itself bit for bit. Seeds take the precisions in turn, since each has
+/// A GPU agrees with the reference, and with itself bit for bit. Seeds take the precisions in turn, since each has
 /// kernels of its own to compile.
 pub fn check_on_card(case: &Case) {
     let precision = [Precision::F64, Precision::F32][(case.seed / 4 % 2) as usize];
-    let (options, how) = (Options::new().device(Device::Cuda).precision(precision), format!("{precision} on a card"));
+    let (options, how) = (Options::new().device(Device::Cuda).precision(precision), format!("{precision} on a GPU"));
     let (found, expected) = (outcomes(case, &options), outcomes(case, &Options::new().reference()));
     assert_agree(&found, &expected, tolerance(precision), &how);
     assert_same_jitter(&found, &expected, &how);

@@ -74,13 +74,13 @@ fn tall_programs() {
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn small_programs_on_a_card() {
     check_on_card(0..156, small);
 }
 
 #[test]
-#[ignore = "needs a card, or the stand-in"]
+#[ignore = "needs a GPU, or the stand-in"]
 fn larger_programs_on_a_card() {
     check_on_card(0..26, medium);
     check_on_card(0..13, often_repeated);

@@ -1,6 +1,6 @@
 //! Writes a table as Parquet or as Arrow, some rows at a time.
 
-use crate::AtomicFile;
+use crate::{AtomicFile, Cell, KeptCell};
 use arrow_array::builder::{Float64Builder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
@@ -15,32 +15,6 @@ use std::sync::Arc;
 
 /// The values that are held before they are written.
 const BATCH_VALUES: usize = 1 << 20;
-
-/// A value in a table of results.
-#[derive(Clone, Copy, Debug)]
-pub enum Cell<'a> {
-    /// Text.
-    Text(&'a str),
-    /// A number, or NaN for none.
-    Number(f64),
-    /// A copy of another table's cell.
-    Kept(&'a KeptCell),
-}
-
-/// A cell of a table that was read. One from Parquet or Arrow is written there again as it was stored.
-#[derive(Clone, Debug)]
-pub struct KeptCell {
-    /// The cell as text.
-    pub text: String,
-    /// The array in which it lies, with its place there.
-    pub(crate) stored: Option<(ArrayRef, usize)>,
-}
-
-impl From<String> for KeptCell {
-    fn from(text: String) -> Self {
-        Self { text, stored: None }
-    }
-}
 
 /// A file of results, which is replaced only by [`finish`](Self::finish). Its first row settles the columns' types.
 pub struct ColumnarFile {

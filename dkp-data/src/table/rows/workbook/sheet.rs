@@ -1,6 +1,6 @@
 //! The cells of a workbook's sheet, and the table among them.
 
-use super::{Fault, MAX_COLUMNS, Record, Rows, Typed};
+use crate::table::rows::{Fault, MAX_COLUMNS, Record, Rows, Typed};
 use dkp_core::wording::Phrase;
 use dkp_core::{Message, message};
 use std::collections::{BTreeMap, btree_map};

@@ -1,12 +1,15 @@
-//! Finds the table in an xlsx, xls or ods workbook.
+//! Finds the table in an xlsx, xls or ods workbook, with the feature `workbooks`.
+
+mod ods;
+mod sheet;
 
 use super::record::MILLISECONDS_A_DAY;
-use super::sheet::{Cell, Grid, Sheet};
 use super::text::trimmed;
-use super::{Fault, Format, Typed, guarded};
+use super::{Fault, Format, Rows, Typed, guarded};
 use crate::bytes::read_up_to;
 use calamine::{Data, ExcelDateTime, ExcelDateTimeType, Range, Reader, SheetType, SheetVisible, Sheets};
 use dkp_core::message;
+use sheet::{Cell, Grid, Sheet};
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
@@ -21,7 +24,11 @@ const FEWEST_DAYS_OF_DATE: f64 = 366.0;
 
 type Book<'a> = Sheets<Cursor<&'a [u8]>>;
 
-pub(super) fn open(mut file: File, format: &Format) -> Result<Sheet, Fault> {
+pub(super) fn open(file: File, format: &Format) -> Result<Box<dyn Rows>, Fault> {
+    Ok(Box::new(read(file, format)?))
+}
+
+fn read(mut file: File, format: &Format) -> Result<Sheet, Fault> {
     file.rewind()?;
     let bytes = read_up_to(&mut file, MAX_BYTES + 1)?;
     verify(&bytes)?;
@@ -97,7 +104,7 @@ fn grid(book: &mut Book<'_>, bytes: &[u8], name: &str) -> Result<Grid, Fault> {
         Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
         Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
         Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged)?,
-        Sheets::Ods(_) => super::ods::merged_cells(bytes, name).map_err(damaged)?,
+        Sheets::Ods(_) => ods::merged_cells(bytes, name).map_err(damaged)?,
     };
     for range in merged {
         grid.fill(range.start.0 as usize..=range.end.0 as usize, range.start.1 as usize..=range.end.1 as usize)?;

@@ -1,7 +1,7 @@
 //! Opens a Parquet file, with the types that its writer meant.
 
-use super::arrow::{Batch, Columnar, damaged, unreadable};
-use super::{Fault, guarded};
+use super::batches::{Batch, Columnar, damaged, unreadable};
+use crate::table::rows::{Fault, guarded};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal256Type;
 use arrow_array::{ArrayRef, ArrowPrimitiveType, Decimal256Array};
@@ -18,11 +18,6 @@ use std::sync::Arc;
 const BATCH_VALUES: usize = 1 << 18;
 /// The type that holds any integer of 128 bits.
 const WIDE_INTEGER: DataType = DataType::Decimal256(39, 0);
-
-/// Whether a file that begins so is Parquet, encrypted or not. A table's first name may begin with the same letters.
-pub(super) fn is_parquet(start: &[u8]) -> bool {
-    matches!(start, [b'P', b'A', b'R', b'1' | b'E', next @ 0..=0x1f, ..] if !b"\t\n\r".contains(next))
-}
 
 pub(super) fn open(file: File) -> Result<Columnar, Fault> {
     guarded(damaged, || open_unguarded(file).map_err(unreadable))

@@ -1,8 +1,8 @@
 //! The cells of an Arrow array.
 
-use super::record::MILLISECONDS_A_DAY;
-use super::text::trimmed;
-use super::{Record, Typed};
+use crate::table::rows::record::MILLISECONDS_A_DAY;
+use crate::table::rows::text::trimmed;
+use crate::table::rows::{Record, Typed};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};

@@ -1,11 +1,12 @@
 //! Parquet and Arrow files, a batch of rows at a time.
 
-use super::arrow_cells::{Column, column};
+use super::cells::{Column, column};
 use super::pandas::Pandas;
-use super::{Declared, Fault, Frame, Record, Rows, guarded, parquet_file};
+use super::parquet_file;
 use crate::bytes::Bytes;
 use crate::table::cells::shortened_to;
 use crate::table::listed;
+use crate::table::rows::{Declared, Fault, Frame, Record, Rows, guarded};
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader, new_empty_array};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{ArrowError, DataType, SchemaRef};

@@ -1,10 +1,11 @@
 //! A folder of Parquet files, as one table. A folder inside it that is named like `site=north` gives its rows a column.
 
-use super::arrow::{Batch, BatchResults, Batches, Columnar};
+use super::batches::{Batch, BatchResults, Batches, Columnar};
 use super::pandas::Pandas;
-use super::{Fault, parquet_file};
-use crate::bytes::read_up_to;
+use super::parquet_file;
 use crate::table::listed;
+use crate::table::rows::Fault;
+use crate::table::rows::parquet_parts::{files, is_part};
 use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray, new_null_array};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use dkp_core::message;
@@ -13,42 +14,12 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use walkdir::{DirEntry, WalkDir};
 
 /// How Hive, Spark and pyarrow name the folder of the rows that have no value, and how DuckDB does.
 const NO_VALUE: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
 /// Where Delta Lake and Hudi keep the log that alone says which of a table's files are current, and how Iceberg's ends.
 const LOG_FOLDERS: [&str; 2] = ["_delta_log", ".hoodie"];
 const LOG_ENDING: &str = ".metadata.json";
-
-/// Whether the folder holds Parquet files, and none for which `is_rival` is true.
-pub(crate) fn holds_table(folder: &Path, is_rival: fn(&Path) -> bool) -> bool {
-    let mut others = Vec::new();
-    for file in files(folder).flatten() {
-        if is_rival(&file) {
-            return false;
-        }
-        others.push(file);
-    }
-    others.iter().any(|file| is_part(file))
-}
-
-/// Writers leave marks and checksums beside the data, under names that begin with a point or an underscore.
-fn files(folder: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
-    let is_data = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || name.contains('=') || !name.starts_with(['.', '_'])
-    };
-    let entries = WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_data);
-    entries.filter(|entry| entry.as_ref().map_or(true, |it| it.file_type().is_file())).map(|it| Ok(it?.into_path()))
-}
-
-/// A damaged part still counts, by its name, so that its rows are not lost in silence.
-fn is_part(file: &Path) -> bool {
-    let start = || File::open(file).and_then(|mut file| read_up_to(&mut file, 8));
-    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"))
-        || start().is_ok_and(|start| parquet_file::is_parquet(&start))
-}
 
 pub(super) fn open(folder: &Path) -> Result<Batches, Fault> {
     let all: Vec<PathBuf> = files(folder).collect::<walkdir::Result<_>>().map_err(io::Error::from)?;
