@@ -25,6 +25,7 @@ pub fn step_data(rows: usize, columns: usize) -> dkp_models::Result<Dataset> {
 /// The Rust in the manual is compiled and run with the tests.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/tutorial-rust.md")]
 #[doc = include_str!("../../docs/library.md")]
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/priors.md")]

@@ -24,9 +24,8 @@ def matern(pair: dkp.Pair, cx: dkp.Context) -> dkp.Var:
 
 
 def test_a_kernel_in_python_is_the_built_in_one(command: Command) -> None:
-    own, built_in = (
-        dkp.Regressor("dwp", plain=True, inducing=10, steps=50, kernel=k).fit(X, Y) for k in [matern, dkp.Matern()]
-    )
+    settings = {"plain": True, "inducing": 10, "steps": 50, "options": {"precision": "f64"}}
+    own, built_in = (dkp.Regressor("dwp", kernel=k, **settings).fit(X, Y) for k in [matern, dkp.Matern()])
     assert_allclose(own.predict(X, return_std=True), built_in.predict(X, return_std=True), atol=1e-6)
     own.save("model.dkp")
     np.savetxt("new.csv", X, delimiter=",")
@@ -101,7 +100,7 @@ def test_the_classes_are_those_of_the_library(kind: type, place: Callable[[objec
     assert {own.type_name for own in kind.__subclasses__()} == known
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial-python.md", "docs/tutorial-depth.md"])
 def test_the_examples_in_the_docs_run(page: str, command: Command) -> None:
     examples = re.findall("```python\n(.*?)```", (Path(__file__).parents[2] / page).read_text(), re.DOTALL)
     assert examples

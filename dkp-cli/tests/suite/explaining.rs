@@ -85,23 +85,6 @@ fn help_has_examples_and_shells_have_completions() {
         .for_each(|shell| assert!(desk.ok(&format!("completions {shell}")).contains("split-column")));
 }
 
-#[cfg(unix)]
-#[test]
-fn the_tutorials_commands_work_as_typed() {
-    let (desk, page) =
-        (Desk::new(), std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tutorial.md")).unwrap());
-    let commands: String = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()).collect();
-    desk.write("penguins.csv", include_bytes!("../../../docs/penguins.csv"));
-    // Only the length of the fits is changed.
-    let wrapper = r#"dkp() { case $1 in fit|compare) "$0" "$@" --steps 5;; *) "$0" "$@";; esac; }"#;
-    let (code, notes) = desk.shell(&format!("{wrapper}\n{commands}"));
-    assert!(code == Some(0), "{notes}");
-    assert!(
-        desk.read("report.html").len() > 10_000
-            && desk.read("birds.csv").starts_with(b"mean,sd,lower,upper,p_above_4000,novelty,")
-    );
-}
-
 #[test]
 fn a_fit_that_needed_extra_jitter_says_so() {
     let desk = Desk::new();

@@ -12,6 +12,8 @@ mod engines;
 mod explaining;
 #[cfg(unix)]
 mod interruptions;
+#[cfg(unix)]
+mod manual;
 #[cfg(target_os = "linux")]
 mod memory;
 mod modelling;

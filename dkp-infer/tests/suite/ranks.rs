@@ -15,8 +15,9 @@ fn table(rows: usize) -> Dataset {
     Dataset::new(x, y).unwrap()
 }
 
+/// In double precision, since the number of ranks changes the rounding.
 fn small(family: Family) -> FitOptions {
-    FitOptions::default().model(family).inducing(8).steps(50).threads(1)
+    FitOptions::default().model(family).inducing(8).steps(50).threads(1).precision(Precision::F64)
 }
 
 /// What each of `count` ranks gets from `work`.
@@ -49,11 +50,7 @@ fn any_number_of_ranks_takes_the_steps_of_one_process() {
             small(Family::Dwp).plain(true).samples(2).objective(ImportanceWeighted::new().draws(2)),
             table(12),
         ),
-        (
-            "sequences",
-            small(Family::TransformerDkm).steps(10).precision(Precision::F64),
-            table(120).with_sequences(texts, None).unwrap(),
-        ),
+        ("sequences", small(Family::TransformerDkm).steps(10), table(120).with_sequences(texts, None).unwrap()),
     ];
     for (name, options, data) in cases {
         let alone = options.fit(&data).unwrap();
