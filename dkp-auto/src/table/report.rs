@@ -70,11 +70,12 @@ fn depth_sentence(check: &SelfCheck) -> Option<String> {
     let Some(weight) = deep.map(|(_, weight, _)| *weight).reduce(|sum, weight| sum + weight) else {
         return Some("Members with hidden layers got no weight, since they did not clearly help.".into());
     };
-    let (change, size) = (if gain > 0.0 { "lower" } else { "raise" }, 100.0 * gain.abs());
-    Some(format!(
-        "Members with hidden layers got {} of the weight, and {change} the held-out loss by {size:.1}%.",
-        percent(weight)
-    ))
+    let (direction, size) = (if gain > 0.0 { "lower" } else { "raise" }, format!("{:.1}", 100.0 * gain.abs()));
+    let effect = match &size[..] {
+        "0.0" => "do not change the held-out loss".to_owned(),
+        _ => format!("{direction} the held-out loss by {size}%"),
+    };
+    Some(format!("Members with hidden layers got {} of the weight, and {effect}.", percent(weight)))
 }
 
 fn bound_sentence(check: &SelfCheck, survey: &Survey, design: &Design, are_named: bool) -> Option<String> {

@@ -136,7 +136,7 @@ fn the_largest_published_model_fits_a_stand_in_card_of_80_gb() {
 fn a_step_on_a_stand_in_card_is_one_graph_and_moves_only_its_batch_and_its_objective() {
     let desk = Desk::new();
     let totals = |steps: usize| {
-        let line = FIT.replace("--steps 6", &format!("--steps {steps} --batch 20 --plain --no-check"));
+        let line = FIT.replace("--steps 6", &format!("--steps {steps} --batch 20 --plain --no-check --precision f64"));
         assert!(desk.with_settings(&line, &[("LOG", "log")]).output().unwrap().status.success());
         let log = desk.text("log");
         ["graph", "to_card", "to_host"].map(|event| {

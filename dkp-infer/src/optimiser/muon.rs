@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 /// The odd polynomial a x + b x³ + c x⁵ takes every singular value from 0.003 to 1 near 1, in this many rounds.
 const POLYNOMIAL: [f64; 3] = [3.4445, -4.775, 2.0315];
 const ROUNDS: usize = 5;
-/// Keeps a matrix of zeros from being divided by its size.
-const TINY: f64 = 1e-30;
+/// The least size by which a matrix is divided. A gradient that is zero but for rounding must not become a whole step.
+const LEAST_SIZE: f64 = 1e-5;
 
 /// θ ← (1 − η λ) θ + η s √n U Vᵀ, where U Σ Vᵀ = g + μ m, m ← g + μ m is the momentum, and n is the matrix's longer side.
 ///
@@ -104,5 +104,19 @@ fn orthogonal_part(matrix: Var) -> Var {
         let factor = square * b + square.dot(square) * c;
         x * a + if is_tall { x.dot(factor) } else { factor.dot(x) }
     };
-    (0..ROUNDS).fold(matrix / (matrix.square().sum() + TINY).sqrt(), |x, _| round(x))
+    (0..ROUNDS).fold(matrix / (matrix.square().sum() + LEAST_SIZE.powi(2)).sqrt(), |x, _| round(x))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use dkp_core::Mode;
+    use dkp_core::conformance::evaluate;
+
+    #[test]
+    fn a_small_gradient_gives_a_whole_step_and_a_rounding_error_gives_none() {
+        let step =
+            |size: f64| evaluate(Mode::Train, 1, |_| vec![orthogonal_part(Var::scalar(size))]).unwrap()[0][[0, 0, 0]];
+        assert!((0.65..1.25).contains(&step(1e-6)) && step(1e-15) < 1e-7);
+    }
 }
