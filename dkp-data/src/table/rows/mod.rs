@@ -1,5 +1,8 @@
 //! From the bytes of any kind of table file to rows of cells.
 
+// Some kinds of cell come only from the optional readers.
+#![cfg_attr(not(all(feature = "parquet", feature = "workbooks")), allow(dead_code))]
+
 mod archive;
 #[cfg_attr(not(feature = "parquet"), path = "no_columnar.rs")]
 mod columnar;
