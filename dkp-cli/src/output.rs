@@ -64,7 +64,12 @@ pub fn check_distinct(output: &Path, inputs: &[&Path]) -> Result<()> {
     Ok(())
 }
 
+/// The file that a flag names, unless that is absent or `-`, which both mean standard output.
+pub fn file_named(output: Option<&Path>) -> Option<&Path> {
+    output.filter(|path| *path != Path::new("-"))
+}
+
 /// The path that `-o` names, where `-` is standard output.
 pub fn destination(output: &Path) -> &Path {
-    if output == Path::new("-") { Path::new(AtomicFile::STANDARD_OUTPUT) } else { output }
+    file_named(Some(output)).unwrap_or(Path::new(AtomicFile::STANDARD_OUTPUT))
 }

@@ -1,6 +1,6 @@
 //! A table of results: CSV, or Parquet or Arrow where the file's name asks for it.
 
-use crate::output::{STANDARD_OUTPUT, check_distinct};
+use crate::output::{STANDARD_OUTPUT, check_distinct, file_named};
 use crate::signals;
 use dkp_models::Result;
 use dkp_models::front_end::{ColumnarFile, KeptCell};
@@ -48,7 +48,7 @@ pub struct Sheet {
 impl Sheet {
     pub fn create(path: Option<&Path>, inputs: &[&Path], header: Vec<String>) -> Result<Self> {
         let csv = |sink, is_seen| Form::Csv { writer: Box::new(csv::Writer::from_writer(sink)), is_seen };
-        let path = path.filter(|path| *path != Path::new("-"));
+        let path = file_named(path);
         let form = match path {
             None => csv(Sink::Standard(io::stdout().lock()), io::stdout().is_terminal()),
             Some(path) => {

@@ -1,7 +1,7 @@
 //! `dkp spec`
 
 use crate::flags::ModelFlags;
-use crate::output::{check_distinct, print};
+use crate::output::{check_distinct, file_named, print};
 use dkp_models::front_end::typical_model;
 use dkp_models::prelude::*;
 use dkp_models::{AtomicFile, Result, plan_of};
@@ -49,7 +49,7 @@ impl Args {
     }
 
     fn write(&self, spec: &impl Spec, model: &Model) -> Result<()> {
-        if let Some(path) = self.output.as_ref().filter(|path| path.as_os_str() != "-") {
+        if let Some(path) = file_named(self.output.as_deref()) {
             // A spec may be rewritten in place, but a drawing must not replace it.
             let source = self.fitted.as_deref().or(self.model.spec.as_deref().filter(|_| self.dot));
             check_distinct(path, source.as_slice())?;

@@ -3,7 +3,7 @@
 use super::report::campaign_page;
 use crate::cells::written;
 use crate::flags::{FormatFlags, HardwareFlags};
-use crate::output::{check_distinct, warn};
+use crate::output::{check_distinct, destination, file_named, warn};
 use crate::sheet::{Cell, Sheet, copied};
 use dkp_models::front_end::{DataSource, KeptCell, column_names};
 use dkp_models::prelude::*;
@@ -81,8 +81,7 @@ impl Args {
         let files = Vec::from_iter(files.into_iter().flatten().map(PathBuf::as_path));
         let mut sheet = Sheet::create(self.output.as_deref(), &files, Vec::new())?;
         if let Some(path) = &self.report {
-            check_distinct(path, &Vec::from_iter(files.iter().copied().chain(self.output.as_deref())))?;
-            AtomicFile::check(path)?;
+            self.check_report(path, &files)?;
         }
         let mut campaign = self.settings().campaign(space, fitted.as_ref())?;
         if let Some(path) = &self.runs {
@@ -106,9 +105,19 @@ impl Args {
             sheet.row(copied(&inputs, row).chain(numbers).chain(copied(&kept, row)))?;
         }
         sheet.finish()?;
-        self.report
-            .iter()
-            .try_for_each(|path| AtomicFile::replace(path, campaign_page(&campaign, Some(&round))?.as_bytes()))
+        let Some(path) = &self.report else { return Ok(()) };
+        AtomicFile::replace(destination(path), campaign_page(&campaign, Some(&round))?.as_bytes())
+    }
+
+    /// Refuses a report that would replace an input, or go where the suggestions do.
+    fn check_report(&self, path: &Path, inputs: &[&Path]) -> Result<()> {
+        let place = |output| file_named(output).map(|path| std::path::absolute(path).ok());
+        if place(Some(path)) == place(self.output.as_deref()) {
+            let rule = "the report and the suggestions would be written to the same place; give -o a file of its own";
+            return Err(Error::Setting(rule.into()));
+        }
+        check_distinct(path, &Vec::from_iter(inputs.iter().copied().chain(self.output.as_deref())))?;
+        AtomicFile::check(destination(path))
     }
 
     fn settings(&self) -> Suggest {

@@ -59,6 +59,17 @@ fn a_first_design_meets_its_constraints_and_covers_each_input() {
 }
 
 #[test]
+fn a_report_may_go_to_standard_output_but_not_where_the_suggestions_do() {
+    let desk = Desk::new();
+    desk.write("space.toml", SQUARE);
+    let line = "suggest --space space.toml";
+    desk.fails(&format!("{line} --report -"), "the same place");
+    desk.fails(&format!("{line} --report next.csv -o ./next.csv"), "the same place");
+    assert!(desk.ok(&format!("{line} --report - -o next.csv")).contains("</html>"));
+    assert!(desk.text("next.csv").starts_with("a,b\n") && !desk.path("-").exists());
+}
+
+#[test]
 fn a_campaign_finds_the_best_run_within_a_limit_and_reports_it() {
     let desk = Desk::new();
     desk.write("space.toml", format!("{SQUARE}z = {{ at_least = 1 }}\n"));
