@@ -1,6 +1,7 @@
 //! Shows where a step's time and memory go.
 
 use crate::output::note;
+use dkp_models::front_end::SortByNumber;
 use dkp_models::{OpProfile, prelude::Trainer};
 use std::collections::BTreeMap;
 
@@ -33,7 +34,7 @@ fn show_groups(title: &str, ops: &[OpProfile], name: impl Fn(&OpProfile) -> Stri
     let seconds = |group: &[&OpProfile]| group.iter().map(|op| op.seconds).sum::<f64>();
     let total = ops.iter().map(|op| op.seconds).sum::<f64>().max(1e-12);
     let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_by(|a, b| seconds(&b.1).total_cmp(&seconds(&a.1)));
+    groups.sort_by_number(|group| -seconds(&group.1));
     note(format_args!("{:>9} {:>6} {:>6} {:>8} {:>10}  {title}", "ms", "share", "calls", "GFLOP/s", "MB written"));
     for (name, group) in groups.iter().take(PROFILE_LINES) {
         let (time, calls) = (seconds(group), group.iter().map(|op| op.calls).sum::<usize>());

@@ -1,6 +1,6 @@
 //! The rows of a table as experiments: those that have a result, those that are pending, and those that failed.
 
-use crate::BatchSource;
+use crate::{BatchSource, SortByNumber};
 use ndarray::{Array2, s};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -71,7 +71,7 @@ impl Experiment {
         if rows.len() > most {
             let extremes = targets.columns().into_iter().flat_map(|target| {
                 let mut ranked = Vec::from_iter(rows.iter().copied().filter(|&row| !target[row].is_nan()));
-                ranked.sort_by(|&a, &b| target[a].total_cmp(&target[b]));
+                ranked.sort_by_number(|&row| target[row]);
                 let each_end = (most / (2 * targets.ncols())).min(ranked.len() / 2);
                 ranked.drain(each_end..ranked.len() - each_end);
                 ranked

@@ -59,6 +59,7 @@ mod row_columns;
 mod row_counts;
 mod sampling;
 mod sequel;
+mod sorting;
 mod token_rows;
 mod top_k;
 mod units;
@@ -97,6 +98,8 @@ pub use parameter_summary::ParameterSummary;
 pub use parameters::{Constraint, Parameters};
 pub use readout::{Latent, Readout, Task};
 pub use row_columns::RowColumns;
+#[doc(hidden)]
+pub use sorting::SortByNumber;
 pub use statrs;
 pub use token_rows::TokenRows;
 pub use units::{TargetScaling, Units};

@@ -7,10 +7,11 @@ use crate::row_terms::RowTerms;
 use crate::storage::Storage;
 use crate::table::listed;
 use dkp_core::{
-    Adjacency, BatchSource, Error, Experiment, Field, FieldKind, Message, Result, Schema, Status, Transform, message,
+    Adjacency, BatchSource, Error, Experiment, Field, FieldKind, Message, Result, Schema, SortByNumber, Status,
+    Transform, message,
 };
 use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, Axis};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 /// Inputs with their targets, in the user's units. The inputs are standardised for the model, on these rows.
@@ -154,7 +155,11 @@ impl Dataset {
     pub fn warnings(&self) -> Vec<Message> {
         let mut warnings = self.notes.clone();
         let columns = self.x.are_constant().into_iter().zip(self.schema.inputs());
-        let constant: Vec<&String> = columns.filter_map(|(is_constant, name)| is_constant.then_some(name)).collect();
+        let mut constant = Vec::from_iter(columns.filter_map(|(is_constant, name)| is_constant.then_some(name)));
+        // A mark of missing cells is constant if the rows that had them were left out, and nobody need act on that.
+        let marks = self.schema.fields().iter().filter(|field| field.has_indicator());
+        let marks = HashSet::<String>::from_iter(marks.filter_map(|field| field.inputs().pop()));
+        constant.retain(|name| !marks.contains(*name));
         if !constant.is_empty() && self.schema.transform().is_some() {
             warnings.push(message!("with one value in every row, these will have no effect: {}", listed(&constant, 8)));
         }
@@ -325,7 +330,7 @@ pub(crate) fn ordered_classes(labels: impl Iterator<Item = String>) -> Vec<Strin
     let mut classes: Vec<String> = labels.collect::<BTreeSet<_>>().into_iter().collect();
     let value = |class: &String| class.parse::<f64>().unwrap_or(f64::NAN);
     if classes.iter().all(|class| value(class).is_finite()) {
-        classes.sort_by(|a, b| value(a).total_cmp(&value(b)));
+        classes.sort_by_number(|class| value(class));
     }
     classes
 }

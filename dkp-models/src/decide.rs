@@ -2,7 +2,7 @@
 
 use dkp_core::ndarray::{ArrayView1, ArrayView2};
 use dkp_core::wording::{abridged, did_you_mean};
-use dkp_core::{Error, Result};
+use dkp_core::{Error, Result, SortByNumber};
 use dkp_infer::Fitted;
 
 const NAMED_CLASSES: usize = 10;
@@ -72,7 +72,7 @@ pub fn likely_sets(probabilities: ArrayView2<'_, f64>, coverage: f64) -> Vec<Vec
 
 fn by_probability(row: ArrayView1<'_, f64>) -> Vec<usize> {
     let mut classes = Vec::from_iter(0..row.len());
-    classes.sort_by(|&a, &b| row[b].total_cmp(&row[a]));
+    classes.sort_by_number(|&class| -row[class]);
     classes
 }
 

@@ -1,7 +1,7 @@
 //! A few latent inputs for each row of a table that has no target.
 
 use dkp_core::ndarray::{Array2, ArrayView1, ArrayView2, AsArray, Axis, Ix2, indices};
-use dkp_core::{Error, Hidden, Model, Result};
+use dkp_core::{Error, Hidden, Model, Result, SortByNumber};
 use dkp_data::Dataset;
 use dkp_infer::{Fitted, Prediction, Schedule, Subset, Vi};
 use dkp_kernels::{Combine, Constant, Linear, SquaredExponential, nodes};
@@ -183,6 +183,6 @@ impl Embed {
 fn ranked_inputs(fitted: &Fitted) -> Result<[Array2<f64>; 2]> {
     let [means, deviations] = [fitted.parameters().get("latent.means")?, fitted.parameters().get("latent.deviations")?];
     let (spreads, mut order) = (means.var_axis(Axis(0), 0.0), Vec::from_iter(0..means.ncols()));
-    order.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]));
+    order.sort_by_number(|&axis| -spreads[axis]);
     Ok([means, deviations].map(|all| all.select(Axis(1), &order)))
 }

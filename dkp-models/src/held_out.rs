@@ -5,7 +5,7 @@ use crate::fit::options::FitOptions;
 use crate::spec::plan_of;
 use dkp_auto::Screening;
 use dkp_core::ndarray::Array1;
-use dkp_core::{BatchSource, Error, Result, TargetKind};
+use dkp_core::{BatchSource, Error, Result, SortByNumber, TargetKind};
 use dkp_infer::{Fitted, Fold, Prediction, Subset, Truth};
 use serde::Serialize;
 
@@ -131,7 +131,7 @@ impl HeldOut {
         }
         let mean = |values: Array1<f64>| Estimate::of(&values, &weights, &first.clusters);
         let mut ranked = Vec::from_iter(models.iter().map(|(name, scores)| (name, scores, mean(scores.scored()))));
-        ranked.sort_by(|a, b| b.2.mean.total_cmp(&a.2.mean));
+        ranked.sort_by_number(|(.., test_ll)| -test_ll.mean);
         let best = ranked[0].1.scored();
         Ok(ranked
             .into_iter()

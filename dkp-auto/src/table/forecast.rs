@@ -7,7 +7,7 @@ use crate::effort::Stage;
 use crate::trials::Trials;
 use crate::tuning::forecast::{FEWEST_TIMES, LEAST_COVERAGE, MOST_LATEST, MOST_ROWS, NAIVE_LEAD, SHARE_OF_TIMES};
 use dkp_core::wording::rounded;
-use dkp_core::{BatchSource, Result};
+use dkp_core::{BatchSource, Result, SortByNumber};
 use dkp_infer::{Fold, Forecast, SelfCheck, percent};
 
 /// The seasons that the naive forecast may repeat beside the model's own cycles, in days: the last value alone, a day, a week and a year.
@@ -22,7 +22,7 @@ pub(super) fn forecast(date: &Column, design: &Design, trials: &mut Trials<'_>) 
     if data.schema().classes().is_some() || data.targets().ncols() > 1 || steps.len() < FEWEST_TIMES {
         return Ok(None);
     }
-    rows.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
+    rows.sort_by_number(|&row| times[row]);
     let latest = steps[steps.len() - (SHARE_OF_TIMES * steps.len() as f64) as usize]
         .max(times[rows[rows.len().saturating_sub(MOST_LATEST)]]);
     let (before, after) = rows.split_at(rows.partition_point(|&row| times[row] < latest));

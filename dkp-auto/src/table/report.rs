@@ -5,7 +5,7 @@ use super::search::Findings;
 use super::survey::Survey;
 use crate::screening::wild;
 use dkp_core::wording::rounded;
-use dkp_core::{BatchSource, FieldKind, Schema};
+use dkp_core::{BatchSource, FieldKind, Schema, SortByNumber};
 use dkp_infer::{SelfCheck, percent};
 
 /// Adds the `findings` to a check that has its scores, with those of any of several targets. The user may have named the likelihoods.
@@ -57,7 +57,7 @@ pub(super) fn add_findings(
 
 fn mixture(members: &[(String, f64, usize)]) -> Option<String> {
     let mut members = members.to_vec();
-    members.sort_by(|a, b| b.1.total_cmp(&a.1));
+    members.sort_by_number(|member| -member.1);
     let shares = Vec::from_iter(members.iter().map(|(name, weight, _)| format!("{name} ({})", percent(*weight))));
     Some(match shares.split_last()? {
         (_, []) => members[0].0.clone(),

@@ -9,7 +9,7 @@ use crate::scores::Trial;
 use crate::trials::Trials;
 use crate::tuning::weighing::{LEAST_WEIGHT, MOST_SURE_WEIGHT, PRICE_OF_LARGE_TABLE, PRICE_OF_STEPS};
 use crate::weighing::{Panel, Share, sharpening};
-use dkp_core::{Model, Result};
+use dkp_core::{Model, Result, SortByNumber};
 
 /// A member that has been tried.
 pub(super) struct Entrant {
@@ -84,7 +84,7 @@ impl<'a> Team<'a> {
         let is_own = team.0.iter().all(|(_, entrant, _)| !entrant.member.is_shared());
         let factor = if team.0.len() > 1 && is_own { sharpening(&team.trials()) } else { 1.0 };
         team.0.iter_mut().for_each(|(_, _, sharpness)| *sharpness *= factor);
-        team.0.sort_by(|a, b| b.0.total_cmp(&a.0));
+        team.0.sort_by_number(|(weight, ..)| -weight);
         let leader = team.0.iter().position(|(_, entrant, _)| entrant.can_lead)?;
         team.0[..=leader].rotate_right(1);
         Some(team)

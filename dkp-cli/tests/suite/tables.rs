@@ -15,6 +15,15 @@ fn trial(desk: &Desk) {
 }
 
 #[test]
+fn gaps_in_a_row_that_is_left_out_do_not_make_a_useless_input() {
+    let desk = Desk::new();
+    let rows = (0..12).map(|row| format!("{row},7,{}\n", row % 5)).chain([",7,\n".to_owned()]);
+    desk.write_rows("rows.csv", "a,b,y", rows);
+    let notes = desk.notes("fit rows.csv --target y --model gp --steps 2 --no-check -o model.dkp");
+    assert!(notes.contains("will have no effect: `b`\n"), "{notes}");
+}
+
+#[test]
 fn a_spreadsheet_export_is_read_explained_and_predicted() {
     let desk = Desk::new();
     trial(&desk);

@@ -5,7 +5,7 @@
 
 use super::probe::{Probe, cholesky, estimate};
 use super::{Checked, Property, ensure};
-use crate::{Constraint, Var};
+use crate::{Constraint, SortByNumber, Var};
 use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 use std::f64::consts::{LN_2, TAU};
@@ -68,7 +68,7 @@ fn fit_gaussian(mut points: Array2<f64>) -> Option<(Array1<f64>, Array2<f64>)> {
         }
         let distances = points.map_axis(Axis(1), |point| squared_distance(point, &centre, &factor));
         let mut order: Vec<usize> = (0..points.nrows()).collect();
-        order.sort_by(|&a, &b| distances[a].total_cmp(&distances[b]));
+        order.sort_by_number(|&place| distances[place]);
         (points, rounds) = (points.select(Axis(0), &order[..order.len() * 9 / 10]), rounds + 1);
     }
 }

@@ -1,6 +1,6 @@
 //! A column of free text, as one yes-or-no column for each of its common words.
 
-use dkp_core::{Field, FieldKind};
+use dkp_core::{Field, FieldKind, SortByNumber};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Cells with fewer words than this, on average, are names or codes.
@@ -53,7 +53,7 @@ impl FreeText {
             with.min(self.rows.len() - with)
         };
         let mut words = Vec::from_iter(self.holders.iter().filter(|(_, places)| minority(places) >= FEWEST_ROWS));
-        words.sort_by_cached_key(|(_, places)| std::cmp::Reverse(minority(places)));
+        words.sort_by_number(|(_, places)| -(minority(places) as f64));
         words.truncate(MOST_WORDS.min(MOST_CELLS / self.rows.len()));
         words.sort();
         words.into_iter().map(move |(word, places)| {

@@ -2,6 +2,7 @@
 
 use super::cells::shortened;
 use super::listed;
+use dkp_core::SortByNumber;
 use dkp_core::engine::{hashed_label, is_hashed_label};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -47,7 +48,7 @@ impl Words {
     /// All the words, by their indices.
     pub fn in_order(&self) -> Vec<String> {
         let mut words = Vec::from_iter(&self.by_spelling);
-        words.sort_unstable_by_key(|&(_, index)| index);
+        words.sort_by_number(|&(_, &index)| index as f64);
         words.into_iter().map(|(word, _)| word.clone()).collect()
     }
 

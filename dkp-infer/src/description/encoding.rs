@@ -4,7 +4,8 @@ use crate::rows::terms::{BOUND_COLUMNS, censoring, totals};
 use dkp_core::engine::{mean_and_deviation, weighted_mean_and_deviation};
 use dkp_core::wording::{Phrase, short_name};
 use dkp_core::{
-    BatchSource, Error, Likelihood, Model, Result, Schema, TargetKind, TargetScaling, Var, limits, message,
+    BatchSource, Error, Likelihood, Model, Result, Schema, SortByNumber, TargetKind, TargetScaling, Var, limits,
+    message,
 };
 use ndarray::{Array1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
@@ -274,7 +275,7 @@ fn ranks(classes: &[String], levels: &[String]) -> Result<Vec<usize>> {
             return Err(Error::data(message!("the order of classes such as `{word}` is not known; {remedy}")));
         }
         levels = classes.to_vec();
-        levels.sort_by(|a, b| number(a).total_cmp(&number(b)));
+        levels.sort_by_number(|level| number(level));
     }
     let rank = |class: &String| {
         let missing = || Error::data(message!("the class `{class}` is not among the levels; {}", Phrase::GiveLevels));

@@ -10,7 +10,7 @@ use crate::rows::subset::inputs_of;
 use crate::rows::terms;
 use dkp_core::engine::memory::Need;
 use dkp_core::engine::{Ranges, Signature, StartRows, describe_columns};
-use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, limits};
+use dkp_core::{Adjacency, BatchSource, Error, Model, Parameters, Precision, Result, SortByNumber, limits};
 use ndarray::{Array2, Axis};
 use std::collections::{HashMap, HashSet};
 
@@ -223,7 +223,7 @@ fn shuffled_rows(data: &dyn BatchSource, seed: u64) -> (Vec<usize>, usize) {
     for row in data.counted_rows() {
         lacks_target[row] = false;
     }
-    order.sort_by_key(|&row| lacks_target[row]);
+    order.sort_by_number(|&row| f64::from(lacks_target[row]));
     (order, lacks_target.iter().filter(|&&lacks| !lacks).count())
 }
 

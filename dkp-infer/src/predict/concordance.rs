@@ -1,5 +1,7 @@
 //! How well predictions order targets that may be censored.
 
+use dkp_core::SortByNumber;
+
 /// Predictions, each with the range in which its target is known to lie.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Ranges(Vec<Row>);
@@ -24,7 +26,7 @@ impl Ranges {
     pub fn concordance(&self) -> Option<f64> {
         let sorted_by = |key: fn(&Row) -> f64| {
             let mut rows = self.0.clone();
-            rows.sort_unstable_by(|a, b| key(a).total_cmp(&key(b)));
+            rows.sort_by_number(key);
             rows
         };
         let by_prediction = sorted_by(|row| row.predicted);

@@ -1,5 +1,6 @@
 //! Scores that compare rows with each other, and so need all of them at once.
 
+use dkp_core::SortByNumber;
 use dkp_core::engine::weighted_mean_and_deviation;
 use ndarray::{Array1, aview1};
 
@@ -48,7 +49,7 @@ impl Pairs {
         let (ones, total) = (aview1(&self.observed).dot(&aview1(&self.weights)), self.weights.iter().sum::<f64>());
         let (rare, direction) = if 2.0 * ones <= total { (1.0, -1.0) } else { (0.0, 1.0) };
         let mut order = Vec::from_iter(0..self.predicted.len());
-        order.sort_unstable_by(|&a, &b| (direction * self.predicted[a]).total_cmp(&(direction * self.predicted[b])));
+        order.sort_by_number(|&row| direction * self.predicted[row]);
         let (mut picked, mut found, mut sum) = (0.0, 0.0, 0.0);
         for tied in order.chunk_by(|&a, &b| self.predicted[a] == self.predicted[b]) {
             let new: f64 = tied.iter().filter(|&&row| self.observed[row] == rare).map(|&row| self.weights[row]).sum();
@@ -72,7 +73,7 @@ impl Pairs {
     /// The weight of the rows below each, and half that of those that equal it.
     fn ranks(&self, values: &[f64]) -> Vec<f64> {
         let mut order = Vec::from_iter(0..values.len());
-        order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
+        order.sort_by_number(|&row| values[row]);
         let (mut ranks, mut below) = (vec![0.0; values.len()], 0.0);
         for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
             let weight: f64 = tied.iter().map(|&row| self.weights[row]).sum();

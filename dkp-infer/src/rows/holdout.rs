@@ -1,6 +1,6 @@
 //! Which rows are held out together: random ones, whole groups, or the future.
 
-use dkp_core::BatchSource;
+use dkp_core::{BatchSource, SortByNumber};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -108,7 +108,7 @@ impl Holdout {
         if times.is_some() {
             let start = |group: &Vec<usize>| group.iter().map(|&row| time(row)).fold(f64::INFINITY, f64::min);
             let mut groups = Vec::from_iter(groups.iter().map(|group| (start(group), group)));
-            groups.sort_by(|a, b| b.0.total_cmp(&a.0));
+            groups.sort_by_number(|group| -group.0);
             let mut later = 0;
             for tied in groups.chunk_by(|a, b| a.0 == b.0) {
                 let fold = 2 * count * later / shuffled.len();
@@ -119,7 +119,7 @@ impl Holdout {
             }
         } else if data.row_groups().is_some() || groups.len() < shuffled.len() {
             let (mut groups, mut sizes) = (groups, vec![0; count]);
-            groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+            groups.sort_by_number(|group| -(group.len() as f64));
             for group in groups {
                 let smallest = (0..count).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
                 assign(&group, smallest);
@@ -149,7 +149,7 @@ impl Holdout {
         let Some(times) = data.row_order().filter(|_| data.row_groups().is_none()) else {
             return self.groups(data, &rows);
         };
-        rows.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
+        rows.sort_by_number(|&row| times[row]);
         rows.chunks((rows.len() / 4).isqrt().max(1)).map(<[usize]>::to_vec).collect()
     }
 

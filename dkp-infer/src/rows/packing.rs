@@ -3,7 +3,7 @@
 //! A chunk has room for some sequences and for some tokens. Its tokens lie one after another with padding only at the end, so the
 //! work follows the sequences' own lengths.
 
-use dkp_core::{BatchSource, Error, Layout, Result};
+use dkp_core::{BatchSource, Error, Layout, Result, SortByNumber};
 use ndarray::{Array2, ArrayView2, ShapeBuilder, s};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -77,7 +77,7 @@ impl Packing {
             lengths.extend(self::lengths(inputs.view(), columns));
         }
         let mut by_length = Vec::from_iter(0..lengths.len());
-        by_length.sort_by_key(|&row| Reverse(lengths[row]));
+        by_length.sort_by_number(|&row| -(lengths[row] as f64));
 
         // Every chunk has room for the longest sequence, so there are no more of them than that room can fill.
         let total: usize = lengths.iter().sum();

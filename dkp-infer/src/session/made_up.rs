@@ -5,7 +5,7 @@ use super::chunks::Rows;
 use super::distances::{Distances, closest};
 use super::features::Features;
 use crate::description::kept::KeptRows;
-use dkp_core::{Field, Result};
+use dkp_core::{Field, Result, SortByNumber};
 use ndarray::{Array2, ArrayView2, Axis, s};
 
 /// The fewest rows that a point may stand for, and that a label may be shown for.
@@ -70,7 +70,7 @@ fn with_outlying(model: Centred<'_>, mut points: Array2<f64>, count: usize) -> R
     let residuals =
         Features::new(model.with(&at_points), Rows::streamed(1, CHUNK_ROWS), None)?.of(copies.view(), None)?.residuals;
     let mut order = Vec::from_iter(0..moves.len());
-    order.sort_by(|&a, &b| residuals[b].total_cmp(&residuals[a]));
+    order.sort_by_number(|&row| -residuals[row]);
     order.truncate(count);
     order.sort_unstable();
     points.append(Axis(0), copies.select(Axis(0), &order).view()).expect("a copy is as wide as a point");

@@ -4,7 +4,7 @@ use super::cadence::Cadence;
 use crate::digits::tidy;
 use dkp_core::ndarray::{Array2, ArrayView2, s};
 use dkp_core::wording::{abridged, option};
-use dkp_core::{Error, Field, FieldKind, Message, Result, message};
+use dkp_core::{Error, Field, FieldKind, Message, Result, SortByNumber, message};
 use dkp_infer::Fitted;
 use std::collections::BTreeMap;
 
@@ -179,7 +179,7 @@ fn time_column(columns: &[Column], order_by: Option<&str>) -> Result<usize> {
 /// The places of the columns that tell the series apart, and the rows of each series in the order of their times.
 fn panel(time: &Column, columns: &[Column]) -> (Vec<usize>, Vec<Vec<usize>>) {
     let mut rows = Vec::from_iter((0..time.cells.len()).filter(|&row| !time.cells[row].is_nan()));
-    rows.sort_by(|&a, &b| time.cells[a].total_cmp(&time.cells[b]));
+    rows.sort_by_number(|&row| time.cells[row]);
     let split = |series: &[Vec<usize>], column: &Column| {
         let parts = |rows: &Vec<usize>| {
             let mut by_value = BTreeMap::<u64, Vec<usize>>::new();

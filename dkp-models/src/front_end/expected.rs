@@ -1,5 +1,6 @@
 //! The uncertainty of a prediction apart from its noise.
 
+use dkp_core::SortByNumber;
 use dkp_core::ndarray::ArrayView2;
 use dkp_core::statrs::distribution::{ContinuousCDF, Normal};
 use dkp_infer::{Fitted, Outlook};
@@ -22,7 +23,7 @@ pub fn expected_intervals(fitted: &Fitted, x: ArrayView2<'_, f64>, level: f64) -
                 Vec::from_iter(scores.iter().map(|score| (value(score), outlook.weight / POINTS as f64)))
             };
             let mut points = Vec::from_iter(own.iter().flat_map(points));
-            points.sort_by(|a, b| a.0.total_cmp(&b.0));
+            points.sort_by_number(|point| point.0);
             [0.5 * (1.0 - level), 0.5 * (1.0 + level)].map(|mut left| {
                 let is_reached = |(_, weight): &&(f64, f64)| {
                     left -= weight;

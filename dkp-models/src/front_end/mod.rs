@@ -17,6 +17,7 @@ mod verdict;
 pub use crate::spec::{component_with_warnings, written_spec};
 pub use compare::{Contest, Folds};
 pub use device_check::DeviceCheck;
+pub use dkp_core::SortByNumber;
 pub use dkp_core::engine::memory;
 pub use dkp_core::wording::{abridged, rounded};
 #[cfg(feature = "parquet")]

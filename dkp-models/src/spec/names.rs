@@ -4,6 +4,7 @@
 //! registered as `dkp.NAME`, and leaves `NAME` free. In a spec, `NAME` means a plug-in of that name if the program has
 //! one, and otherwise the built-in. A model file always holds the full name.
 
+use dkp_core::SortByNumber;
 use dkp_core::registry::{Cause, Fault, read};
 use dkp_core::wording::BUILT_IN_PREFIX;
 use serde::de::DeserializeOwned;
@@ -39,7 +40,7 @@ pub(super) fn expand_buffered_names<T: DeserializeOwned>(value: &mut Value, faul
     let Cause::Other(_) = fault.cause else { return false };
     let count = at(value, &fault.place).map_or(0, |table| types(table).len());
     let mut choices = Vec::from_iter(1..1_u32 << count.min(MOST_BUFFERED));
-    choices.sort_by_key(|choice| choice.count_ones());
+    choices.sort_by_number(|choice| f64::from(choice.count_ones()));
     let expanded = choices.into_iter().find_map(|choice| {
         let mut expanded = value.clone();
         let names = types(at(&mut expanded, &fault.place)?).into_iter().zip(0..MOST_BUFFERED);

@@ -7,8 +7,8 @@ use super::own_model::Risk;
 use super::space::allowed::Generator;
 use super::space::goal::{Goal, merits};
 use super::surrogate::Surrogate;
-use dkp_core::Result;
 use dkp_core::ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
+use dkp_core::{Result, SortByNumber};
 
 /// The draws, for up to two objectives and for more. The work of a draw grows as a power of their number.
 const DRAWS: [usize; 2] = [256, 64];
@@ -156,7 +156,7 @@ fn worth_of(worth: &Worth<'_>, draws: &Draws<'_>, row: usize) -> f64 {
 /// The places of some worths, from the greatest.
 pub(super) fn ranked(worths: &[f64]) -> Vec<usize> {
     let mut places = Vec::from_iter(0..worths.len());
-    places.sort_by(|&a, &b| worths[b].total_cmp(&worths[a]));
+    places.sort_by_number(|&place| -worths[place]);
     places
 }
 

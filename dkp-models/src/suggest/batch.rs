@@ -7,7 +7,7 @@ use super::runs::Run;
 use super::space::allowed::Generator;
 use super::space::definition::{Setting, Space};
 use dkp_core::ndarray::{Array1, Array2, ArrayView2, Axis};
-use dkp_core::{Message, Result, Status, message};
+use dkp_core::{Message, Result, SortByNumber, Status, message};
 use std::collections::HashSet;
 
 /// The settings that are tried from all over the space, and those near the best runs, within these shares of the ranges.
@@ -113,7 +113,7 @@ impl<'a> Chooser<'a> {
                 seen.extend(climbed.iter().map(|(setting, _)| setting.clone()));
                 Ok(Vec::from_iter(climbed.into_iter().chain(pool.iter().cloned().zip(of_pool))))
             })?;
-            found.sort_by(|a, b| b.1.total_cmp(&a.1));
+            found.sort_by_number(|(_, worth)| -worth);
             let Some((next, _)) = found.into_iter().find(|(setting, _)| is_open(&barred, setting)) else {
                 return Ok(chosen);
             };

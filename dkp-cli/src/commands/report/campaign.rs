@@ -4,6 +4,7 @@ use super::chart::{Chart, Mark, bounds, key};
 use super::page::Page;
 use crate::cells::written;
 use crate::output::rounded;
+use dkp_models::front_end::SortByNumber;
 use dkp_models::prelude::*;
 use dkp_models::{CampaignProgress, Goal, Result, Round};
 
@@ -92,7 +93,7 @@ pub(super) fn add(page: &mut Page, campaign: &Campaign, round: Option<&Round>) -
         }
     }
     let (mut listed, fields) = (Vec::from_iter(front.iter().map(|&run| &runs[run])), campaign.space().fields());
-    listed.sort_by(|a, b| a.results[objectives[0]].total_cmp(&b.results[objectives[0]]));
+    listed.sort_by_number(|run| run.results[objectives[0]]);
     let names = goals.iter().map(|goal| &*goal.name).chain(fields.iter().map(|field| field.name()));
     let lines = listed.iter().step_by(listed.len().div_ceil(LISTED_RUNS)).map(|run| {
         let inputs = fields.iter().zip(&run.cells).map(|(field, &cell)| written(field, cell));

@@ -4,7 +4,7 @@ use super::chart::{Chart, Mark};
 use super::page::{Page, escaped};
 use super::{Subject, spread};
 use dkp_models::Result;
-use dkp_models::front_end::{Truth, percent};
+use dkp_models::front_end::{SortByNumber, Truth, percent};
 use std::collections::HashMap;
 use std::fmt::Write;
 
@@ -19,7 +19,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
     let mut totals = vec![0; classes.len()];
     subject.data.targets().iter().filter(|truth| !truth.is_nan()).for_each(|&truth| totals[truth as usize] += 1);
     let mut by_count = Vec::from_iter(0..classes.len());
-    by_count.sort_by_key(|&class| std::cmp::Reverse(totals[class]));
+    by_count.sort_by_number(|&class| -(totals[class] as f64));
     let rarest = by_count.iter().copied().rfind(|&class| totals[class] > 0).unwrap_or(0);
 
     let (mut counts, mut bins, mut of_rarest) = (HashMap::new(), [(0.0, 0.0, 0.0); BINS], Vec::new());
@@ -72,7 +72,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
 
 /// From each row's probability of a class, and whether it has that class.
 fn precision_and_recall(page: &mut Page, name: &str, mut rows: Vec<(f64, bool)>) -> Result<()> {
-    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    rows.sort_by_number(|row| -row.0);
     let total = rows.iter().filter(|(_, has_it)| *has_it).count() as f64;
     // For each threshold: itself, the recall and the precision.
     let (mut curve, mut labelled, mut found) = (Vec::new(), 0.0, 0.0);

@@ -4,6 +4,7 @@ use super::Subject;
 use super::page::{Page, escaped};
 use crate::cells::written;
 use crate::output::rounded;
+use dkp_models::front_end::SortByNumber;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_models::{FieldKind, Result, Threshold};
@@ -23,7 +24,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
         .classes()
         .map_or_else(|| schema.targets()[0].clone(), |classes| format!("the probability of {}", classes[output]));
     let (means, mut order) = (subject.prediction.mean(), Vec::from_iter(0..subject.rows.len()));
-    order.sort_by(|&a, &b| means[[a, output]].total_cmp(&means[[b, output]]));
+    order.sort_by_number(|&row| means[[row, output]]);
     let mut picked = vec![order[0], order[order.len() / 2], order[order.len() - 1]];
     picked.dedup();
     let rows = Vec::from_iter(picked.iter().map(|&at| subject.rows[at]));
@@ -46,7 +47,7 @@ pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
             None => name.to_owned(),
         };
         let mut ranked = Vec::from_iter(columns.iter().zip(shares).map(|(name, &share)| (label(name), share)));
-        ranked.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        ranked.sort_by_number(|(_, share)| -share.abs());
         let others = ranked.split_off(ranked.len().min(SHOWN_COLUMNS));
         ranked.extend(
             (!others.is_empty())

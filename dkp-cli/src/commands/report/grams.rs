@@ -5,6 +5,7 @@ use super::page::Page;
 use super::{Subject, spread};
 use base64::Engine as _;
 use dkp_models::Result;
+use dkp_models::front_end::SortByNumber;
 use dkp_models::ndarray::Axis;
 use dkp_models::prelude::{Array2, Error};
 use image::ImageEncoder;
@@ -15,7 +16,7 @@ const FIGURES: usize = 24;
 
 pub(super) fn add(page: &mut Page, subject: &Subject<'_>) -> Result<()> {
     let mut order: Vec<usize> = (0..subject.y.nrows()).collect();
-    order.sort_by(|&a, &b| subject.y[[a, 0]].total_cmp(&subject.y[[b, 0]]));
+    order.sort_by_number(|&row| subject.y[[row, 0]]);
     let layers = subject.fitted.sampler().draws(DRAWS).grams(&subject.x.select(Axis(0), &spread(&order, ROWS)))?;
     page.section(
         "Gram matrices",

@@ -4,6 +4,7 @@ use super::page::{Page, escaped};
 use super::{Subject, spread};
 use crate::output::rounded;
 use dkp_models::front_end;
+use dkp_models::front_end::SortByNumber;
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_models::{Field, Result};
@@ -63,6 +64,6 @@ fn relevance<'a>(subject: &Subject<'_>, columns: &'a [Column]) -> Result<Vec<(&'
         Ok((column, whole - score(&x)?))
     };
     let mut ranked = columns.iter().map(loss).collect::<Result<Vec<_>>>()?;
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked.sort_by_number(|input| -input.1);
     Ok(ranked)
 }

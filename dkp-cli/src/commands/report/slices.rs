@@ -5,7 +5,7 @@ use super::chart::{Chart, Mark, bounds, key, shortened};
 use super::inputs::Column;
 use super::page::Page;
 
-use dkp_models::front_end::{self, percent};
+use dkp_models::front_end::{self, SortByNumber, percent};
 use dkp_models::ndarray::{Axis, s};
 use dkp_models::prelude::*;
 use dkp_models::{FieldKind, Result, Threshold};
@@ -103,7 +103,7 @@ fn shown_classes(subject: &Subject<'_>, count: usize) -> Vec<usize> {
         return vec![threshold.class];
     }
     let mut classes = Vec::from_iter(0..count);
-    classes.sort_by_cached_key(|&class| std::cmp::Reverse(subject.y.iter().filter(|&&y| y == class as f64).count()));
+    classes.sort_by_number(|&class| -(subject.y.iter().filter(|&&y| y == class as f64).count() as f64));
     classes.into_iter().take(SHOWN_CLASSES).collect()
 }
 
@@ -162,7 +162,7 @@ fn by_frequency(subject: &Subject<'_>, column: &Column, categories: usize) -> Ve
     let count = |&index: &usize| {
         block.outer_iter().filter(|row| row.iter().copied().eq(column.field.encode(index as f64))).count()
     };
-    order.sort_by_cached_key(|index| std::cmp::Reverse(count(index)));
+    order.sort_by_number(|index| -(count(index) as f64));
     order
 }
 

@@ -3,6 +3,7 @@
 use super::definition::{Setting, Space};
 use super::domain::{Domain, Input};
 use crate::digits::tidy;
+use dkp_core::SortByNumber;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IteratorRandom;
@@ -77,7 +78,7 @@ impl Space {
         let (mut setting, mut bounds) = (self.nearest(wanted)?, self.bounds.clone());
         let mut movable =
             Vec::from_iter(self.inputs.iter().enumerate().filter_map(|(at, it)| Some((at, it.movable()?))));
-        movable.sort_by_key(|(_, numbers)| numbers.is_continuous());
+        movable.sort_by_number(|(_, numbers)| f64::from(numbers.is_continuous()));
         for (at, numbers) in movable {
             if self.constraints.iter().all(|constraint| constraint.factors[at] == 0.0) {
                 setting[at] = numbers.around(setting[at])[0];

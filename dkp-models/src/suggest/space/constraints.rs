@@ -1,5 +1,6 @@
 //! Linear constraints between inputs, and the nearest setting that meets them.
 
+use dkp_core::SortByNumber;
 use dkp_core::ndarray::{Array1, Zip};
 
 /// A constraint is met to within this share of how much its sum can vary.
@@ -46,7 +47,7 @@ impl Constraint {
 impl Region {
     pub fn new(constraints: &[Constraint], spans: Array1<f64>) -> Self {
         let mut constraints = constraints.to_vec();
-        constraints.sort_by_key(|constraint| constraint.least != constraint.most);
+        constraints.sort_by_number(|constraint| f64::from(constraint.least != constraint.most));
         let product = |a: &Constraint, b: &Constraint| (&a.factors * &b.factors).dot(&spans.pow2());
         for later in 1..constraints.len() {
             for earlier in 0..later {

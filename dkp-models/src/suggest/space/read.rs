@@ -7,7 +7,7 @@ use super::domain::{Domain, Grid, Input, Numbers};
 use super::goal::{Aim, Goal};
 use crate::text_file::read_text;
 use dkp_core::wording::did_you_mean;
-use dkp_core::{Error, Result};
+use dkp_core::{Error, Result, SortByNumber};
 use rand::SeedableRng;
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashSet};
@@ -143,7 +143,7 @@ impl Reader<'_> {
         read: impl Fn(String, Option<usize>, &Value) -> Checked<T>,
     ) -> Result<Vec<T>> {
         let mut entries = Vec::from_iter(entries);
-        entries.sort_by_key(|(name, _)| name.span().start);
+        entries.sort_by_number(|(name, _)| name.span().start as f64);
         if let Some((extra, _)) = entries.get(most) {
             return Err(self.fault(extra.span(), format!("a space has at most {most} {kind}")));
         }
