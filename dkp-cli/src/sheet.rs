@@ -133,7 +133,7 @@ pub fn copied(columns: &[Vec<KeptCell>], row: usize) -> impl Iterator<Item = Cel
 
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 fn inert(text: &str) -> String {
-    let is_number = text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
-    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number;
+    let is_number = || text.replace(',', ".").parse::<f64>().is_ok_and(f64::is_finite);
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number();
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }

@@ -149,8 +149,7 @@ impl ColumnarFile {
         self.held_rows = 0;
         let mut stage = match self.stage.take().ok_or("an earlier write failed")? {
             Stage::Empty(file) if self.is_parquet => {
-                let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-                Stage::Parquet(Box::new(ArrowWriter::try_new(file, batch.schema(), Some(properties))?))
+                Stage::Parquet(Box::new(ArrowWriter::try_new(file, batch.schema(), Some(properties(&batch)))?))
             }
             Stage::Empty(file) => {
                 Stage::Arrow(Box::new(arrow_ipc::writer::FileWriter::try_new(file, &batch.schema())?))
@@ -169,4 +168,15 @@ impl ColumnarFile {
     fn unwritable(&self, fault: Fault) -> Error {
         Error::writing(&self.path, std::io::Error::other(fault))
     }
+}
+
+/// Results seldom repeat a value, so only a column of categories is worth the time that a dictionary takes.
+fn properties(batch: &RecordBatch) -> WriterProperties {
+    let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+    for (field, cells) in batch.schema().fields().iter().zip(batch.columns()) {
+        if cells.as_any_dictionary_opt().is_some() {
+            properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), true);
+        }
+    }
+    properties.build()
 }

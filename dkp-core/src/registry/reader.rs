@@ -4,10 +4,12 @@
 
 use super::cause::Cause;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error, Expected, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use std::cell::{RefCell, RefMut};
 use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::fmt;
 use std::marker::PhantomData;
 
 /// The key that holds a component's name.
@@ -55,6 +57,12 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// The fault of finding this value where something else is `expected`.
+    fn mismatch(self, expected: &dyn Expected) -> Cause {
+        let Err(cause) = self.deserialize_any(Refusal(expected));
+        cause
+    }
+
     /// A component's name comes first, or else its settings would be buffered.
     fn entries(self) -> Entries<'a> {
         let mut entries = Vec::from_iter(self.value.as_object().into_iter().flatten());
@@ -100,6 +108,16 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor.visit_newtype_struct(self)
     }
 
+    /// A struct is read from a table alone, which spares compiling its reading from a list.
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _name: &'static str,
+        _fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Cause> {
+        if self.value.is_object() { visitor.visit_map(self.entries()) } else { Err(self.mismatch(&visitor)) }
+    }
+
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _name: &'static str,
@@ -121,7 +139,18 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
+        char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier ignored_any
+    }
+}
+
+/// Takes no value at all, and says what was expected instead.
+struct Refusal<'a>(&'a dyn Expected);
+
+impl Visitor<'_> for Refusal<'_> {
+    type Value = Infallible;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds the keys that a plug-in passes over in silence, as serde does unless it is told to `deny_unknown_fields`.
 
+use dkp_core::registry::read;
 use dkp_core::wording::did_you_mean;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -55,8 +56,7 @@ impl Suspect {
         let mut spoiled = given.clone();
         let Some(value) = spoiled.pointer_mut(&pointer) else { return false };
         *value = json!([[], "nonsense", { "": 0.5 }]);
-        let rewritten = T::deserialize(spoiled).and_then(serde_json::to_value);
-        rewritten.is_ok_and(|rewritten| rewritten == *written)
+        read::<T>(&spoiled).is_ok_and(|decoded| serde_json::to_value(decoded).is_ok_and(|again| again == *written))
     }
 
     fn describe(&self) -> String {
