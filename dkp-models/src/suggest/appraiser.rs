@@ -1,12 +1,9 @@
 //! The worth of experiments, given the runs so far and the batch's earlier choices. Experiments are rows of a model's inputs here.
 
-use super::acquisition::{Acquisition, Prospect, Situation, Worth};
-use super::draws::{Draws, Noise};
-use super::front::front;
 use super::own_model::Risk;
 use super::space::allowed::Generator;
-use super::space::goal::{Goal, merits};
 use super::surrogate::Surrogate;
+use dkp_acquisition::{Acquisition, Draws, Goal, Noise, Situation, Worth, front, merits};
 use dkp_core::ndarray::{Array1, Array2, Array3, ArrayView2, Axis, s};
 use dkp_core::{Result, SortByNumber};
 
@@ -106,7 +103,7 @@ impl<'a> Appraiser<'a> {
                 x.axis_chunks_iter(Axis(0), self.beliefs.block_rows).zip(worths.chunks_mut(self.beliefs.block_rows))
             {
                 let draws = self.draws_with(block)?;
-                worths.iter_mut().zip(self.runs.nrows()..).for_each(|(own, row)| *own += worth_of(&worth, &draws, row));
+                worths.iter_mut().zip(self.runs.nrows()..).for_each(|(own, row)| *own += draws.worth_of(row, &worth));
             }
             Ok(worths)
         })
@@ -120,7 +117,7 @@ impl<'a> Appraiser<'a> {
             let outcomes = draws.of_settled();
             let worth = self.worth(&outcomes);
             let worths =
-                Vec::from_iter(open.iter().map(|&place| penalties[place] + worth_of(&worth, &draws, first + place)));
+                Vec::from_iter(open.iter().map(|&place| penalties[place] + draws.worth_of(first + place, &worth)));
             let next = open.remove(ranked(&worths)[0]);
             draws.settle(first + next);
             chosen.push(next);
@@ -139,18 +136,12 @@ impl<'a> Appraiser<'a> {
 
     fn worth<'b>(&'b self, outcomes: &'b Array3<f64>) -> Worth<'b> {
         let (goals, reference, spreads) = (self.beliefs.goals, &self.reference, &self.spreads);
-        self.beliefs.acquisition.given(Situation { goals, runs: outcomes.view(), reference, spreads })
+        self.beliefs.acquisition.given(Situation::new(goals, outcomes.view(), reference, spreads))
     }
 
     fn penalties(&self, x: ArrayView2<'_, f64>) -> Result<Array1<f64>> {
         self.beliefs.risk.map_or_else(|| Ok(Array1::zeros(x.nrows())), |risk| risk.penalties(x))
     }
-}
-
-fn worth_of(worth: &Worth<'_>, draws: &Draws<'_>, row: usize) -> f64 {
-    let (outcomes, doubts) = draws.of(row);
-    // This also takes the place of NaN.
-    worth(Prospect { draws: outcomes.view(), doubts: doubts.view() }).max(-1e300)
 }
 
 /// The places of some worths, from the greatest.

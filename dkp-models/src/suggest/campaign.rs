@@ -1,11 +1,10 @@
 //! A campaign as it stands: its space, its runs, and any model that was fitted for it.
 
 use super::coding::missing_inputs;
-use super::front::{front, hypervolume};
 use super::runs::{Matched, Run, targets_of};
 use super::space::definition::Space;
 use super::space::domain::Domain;
-use super::space::goal::merits;
+use dkp_acquisition::{front, hypervolume, merits};
 use dkp_core::wording::abridged;
 use dkp_core::{BatchSource, Error, Experiment, Layout, Message, Result, Status, message};
 use dkp_data::Table;

@@ -1,6 +1,5 @@
 //! One round of a campaign, from its models to its experiments and their predictions.
 
-use super::acquisition::{Acquisition, Exploration, Improvement};
 use super::appraiser::Beliefs;
 use super::batch::{Chooser, Effort};
 use super::campaign::Campaign;
@@ -10,8 +9,8 @@ use super::own_model::{Risk, of_goal};
 use super::runs::{Matched, Run, targets_of};
 use super::space::allowed::Generator;
 use super::space::definition::Setting;
-use super::space::goal::Goal;
 use super::surrogate::{Source, Surrogate};
+use dkp_acquisition::{Acquisition, Exploration, Goal, Improvement};
 use dkp_core::ndarray::{Array1, Array2, ArrayView2, Axis};
 use dkp_core::wording::option;
 use dkp_core::{Error, Field, Message, Result, Status, message};
@@ -277,7 +276,7 @@ impl Request<'_> {
                 "the model has offsets, or a likelihood whose mean needs side data, so `{}` can only be maximised or minimised",
                 goal.name
             );
-            return Err(space.fault(goal.line, fault));
+            return Err(space.fault(space.line_of(goal), fault));
         }
         for (place, (goal, forecast)) in space.goals.iter().zip(surrogate.forecasts(round.inputs.view())?).enumerate() {
             let [mean, sd] = forecast.moments();

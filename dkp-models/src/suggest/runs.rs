@@ -2,7 +2,7 @@
 
 use super::space::definition::{Setting, Space};
 use super::space::domain::{Domain, Input};
-use super::space::goal::Goal;
+use dkp_acquisition::Goal;
 use dkp_core::engine::hashed_label;
 use dkp_core::wording::{did_you_mean, option};
 use dkp_core::{BatchSource, Error, Experiment, Field, FieldKind, Message, Result, Schema, Status, message};
@@ -113,7 +113,7 @@ pub(super) fn targets_of(space: &Space, schema: &Schema) -> Result<Vec<usize>> {
     let targets = schema.targets();
     let place = |goal: &Goal| {
         let fault = || format!("the model does not predict `{}`; it predicts {}", goal.name, targets.join(", "));
-        targets.iter().position(|name| *name == goal.name).ok_or_else(|| space.fault(goal.line, fault()))
+        targets.iter().position(|name| *name == goal.name).ok_or_else(|| space.fault(space.line_of(goal), fault()))
     };
     space.goals.iter().map(place).collect()
 }
@@ -135,7 +135,7 @@ impl Run {
     /// The rows of a table that has a column for each input and goal of `space`, and what a person should know of how it was read.
     pub fn read(table: Table, space: &Space) -> Result<(Vec<Self>, Vec<Message>)> {
         let named = space.inputs.iter().map(|input| (&input.name, input.line));
-        for (name, line) in named.chain(space.goals.iter().map(|goal| (&goal.name, goal.line))) {
+        for (name, line) in named.chain(space.goals.iter().map(|goal| (&goal.name, space.line_of(goal)))) {
             table.find(name).map_err(|cause| space.fault(line, cause))?;
         }
         if table.is_empty() {

@@ -1,10 +1,9 @@
 //! What is asked of a round.
 
-use super::acquisition::Acquisition;
 use super::campaign::Campaign;
 use super::round::{Request, Round};
 use super::space::definition::Space;
-use super::space::goal::{Aim, Goal};
+use dkp_acquisition::{Acquisition, Aim, Goal};
 use dkp_core::ndarray::{Array1, Array2, ArrayView2, AsArray, Axis, Ix2};
 use dkp_core::wording::option;
 use dkp_core::{Error, Message, Result, message};
@@ -118,7 +117,9 @@ impl Suggest {
                 ));
             }
             (_, Some(goal)) if self.aim.is_some() || self.target.is_some() => {
-                return Err(space.fault(goal.line, "the space has goals of its own, so name no other aim or target"));
+                return Err(
+                    space.fault(space.line_of(goal), "the space has goals of its own, so name no other aim or target")
+                );
             }
             _ => {}
         }

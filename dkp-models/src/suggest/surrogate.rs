@@ -1,8 +1,9 @@
 //! What a campaign asks of its models.
 
+use dkp_acquisition::Belief;
 use dkp_core::Result;
 use dkp_core::ndarray::{Array1, ArrayView2, Axis};
-use dkp_infer::{Fitted, Outlook, Prediction, Sampler};
+use dkp_infer::{Fitted, Prediction, Sampler};
 
 /// The most draws of a model's parameters and hidden layers that its beliefs are averaged over.
 const MODEL_DRAWS: usize = 8;
@@ -15,13 +16,6 @@ pub(super) struct Source {
     /// Each goal that it predicts, with that goal's place among its targets.
     goals: Vec<(usize, usize)>,
     /// Whether its targets are the logarithms of the outcomes.
-    is_logarithmic: bool,
-}
-
-/// One member's belief about one goal.
-pub(super) struct Belief {
-    pub goal: usize,
-    pub outlook: Outlook,
     is_logarithmic: bool,
 }
 
@@ -43,14 +37,6 @@ impl Source {
     /// The same, with the centre of its posterior in the place of its draws.
     pub fn at_centre(self) -> Result<Self> {
         Ok(Self { sampler: self.fitted.clone().with_draws(1)?.sampler(), ..self })
-    }
-}
-
-impl Belief {
-    /// The outcome at one of the rows, if the latent function is `f` there.
-    pub fn outcome(&self, row: usize, f: f64) -> f64 {
-        let expected = self.outlook.expected(row, f);
-        if self.is_logarithmic { expected.exp() } else { expected }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::constraints::{Bounds, Constraint, Region};
 use super::domain::{Domain, Input};
-use super::goal::Goal;
+use dkp_acquisition::Goal;
 use dkp_core::ndarray::Array1;
 use dkp_core::{Error, Field, message};
 use std::fmt::Display;
@@ -33,6 +33,8 @@ pub struct Space {
     pub(crate) declared: usize,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) goals: Vec<Goal>,
+    /// The line of its file that names each goal.
+    pub(super) goal_lines: Vec<Option<usize>>,
     pub(super) bounds: Bounds,
     pub(super) region: Region,
 }
@@ -49,13 +51,14 @@ impl Space {
             *factors = Array1::from_shape_fn(inputs.len(), |input| factors.get(input).copied().unwrap_or(0.0));
         }
         let region = Region::new(&constraints, &bounds.high - &bounds.low);
-        Self { origin, declared: inputs.len(), inputs, constraints, goals, bounds, region }
+        Self { origin, declared: inputs.len(), inputs, constraints, goals, goal_lines: Vec::new(), bounds, region }
     }
 
     /// The space with these further inputs, which its file does not have.
     pub(crate) fn extended(mut self, further: Vec<Input>) -> Self {
         self.inputs.extend(further);
-        Self { declared: self.declared, ..Self::new(self.origin, self.inputs, self.constraints, self.goals) }
+        let extended = Self::new(self.origin, self.inputs, self.constraints, self.goals);
+        Self { declared: self.declared, goal_lines: self.goal_lines, ..extended }
     }
 
     /// What is wanted of each outcome.
@@ -66,6 +69,11 @@ impl Space {
     /// The column that holds each input in a table.
     pub fn fields(&self) -> Vec<Field> {
         self.inputs.iter().map(Input::field).collect()
+    }
+
+    /// The line of its file that names this goal, if one does.
+    pub(crate) fn line_of(&self, goal: &Goal) -> Option<usize> {
+        *self.goals.iter().zip(&self.goal_lines).find(|(own, _)| own.name == goal.name)?.1
     }
 
     /// The error for a fault in this line of its file.

@@ -4,5 +4,4 @@ pub(super) mod allowed;
 pub(super) mod constraints;
 pub(super) mod definition;
 pub(super) mod domain;
-pub(super) mod goal;
 mod read;

@@ -4,8 +4,8 @@ use super::allowed::Generator;
 use super::constraints::Constraint;
 use super::definition::{Space, fault_in};
 use super::domain::{Domain, Grid, Input, Numbers};
-use super::goal::{Aim, Goal};
 use crate::text_file::read_text;
+use dkp_acquisition::{Aim, Goal};
 use dkp_core::wording::did_you_mean;
 use dkp_core::{Error, Result, SortByNumber};
 use rand::SeedableRng;
@@ -118,20 +118,21 @@ impl Reader<'_> {
             if inputs.iter().any(|input| input.name == name) {
                 return Err("it is an input too; a goal is a column of results".into());
             }
-            goal(name, line, value)
+            Ok((goal(name, value)?, line))
         })?;
-        if let Some(extra) = goals.iter().filter(|goal| goal.is_objective()).nth(MOST_OBJECTIVES) {
+        if let Some((_, line)) = goals.iter().filter(|(goal, _)| goal.is_objective()).nth(MOST_OBJECTIVES) {
             let fault = format!(
                 "at most {MOST_OBJECTIVES} outcomes can have an aim; give the others limits, such as `{{ at_least = 5 }}`"
             );
-            return Err(fault_in(self.origin, extra.line, fault));
+            return Err(fault_in(self.origin, *line, fault));
         }
         if let Some(extra) = file.constraints.get(MOST_CONSTRAINTS) {
             return Err(self.fault(extra.span(), format!("a space has at most {MOST_CONSTRAINTS} constraints")));
         }
         let constraints = file.constraints.iter().map(|written| self.constraint(written, &inputs));
         let constraints = constraints.collect::<Result<_>>()?;
-        not_empty(Space::new(self.origin.to_owned(), inputs, constraints, goals))
+        let (goals, goal_lines) = goals.into_iter().unzip();
+        not_empty(Space { goal_lines, ..Space::new(self.origin.to_owned(), inputs, constraints, goals) })
     }
 
     /// What `read` makes of each entry, in the order of the file.
@@ -236,7 +237,7 @@ fn range(WrittenRange { from, to, step, log }: WrittenRange) -> Checked<Numbers>
     }
 }
 
-fn goal(name: String, line: Option<usize>, value: &Value) -> Checked<Goal> {
+fn goal(name: String, value: &Value) -> Checked<Goal> {
     let WrittenGoal { aim, near, at_least, at_most } = match value {
         Value::String(aim) => WrittenGoal { aim: Some(aim.clone()), ..WrittenGoal::default() },
         Value::Table(_) => value.clone().try_into().map_err(|cause| said(&cause))?,
@@ -254,7 +255,9 @@ fn goal(name: String, line: Option<usize>, value: &Value) -> Checked<Goal> {
                 .into(),
         ),
     };
-    Ok(Goal { name, aim, at_least, at_most, line })
+    let mut goal = Goal::within(name, at_least, at_most);
+    goal.aim = aim;
+    Ok(goal)
 }
 
 /// The space, unless it allows nothing. The error then names the first constraint that cannot be met with those before it.

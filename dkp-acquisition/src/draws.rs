@@ -1,9 +1,10 @@
 //! Joint draws of the outcomes at some rows, from fixed noise.
 
-use super::space::allowed::Generator;
-use super::surrogate::Belief;
+use crate::acquisition::{Prospect, Worth};
+use crate::belief::Belief;
 use dkp_core::ndarray::{Array1, Array2, Array3, Axis, s};
 use dkp_core::statrs::distribution::{ContinuousCDF, Normal};
+use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use std::ops::Range;
 
@@ -11,11 +12,11 @@ use std::ops::Range;
 const KNOWN_BELOW: f64 = 1e-8;
 
 /// Standard normal numbers, indexed by goal, by the order in which a row is settled, and by draw. Each lane has evenly spaced quantiles.
-pub(super) struct Noise(Array3<f64>);
+pub struct Noise(Array3<f64>);
 
 impl Noise {
     /// That for a candidate after up to this many `rows`.
-    pub fn new(goals: usize, rows: usize, draws: usize, generator: &mut Generator) -> Self {
+    pub fn new(goals: usize, rows: usize, draws: usize, generator: &mut Xoshiro256PlusPlus) -> Self {
         let quantile = |place: usize| Normal::standard().inverse_cdf((place as f64 + 0.5) / draws as f64);
         let (mut quantiles, mut all) =
             (Vec::from_iter((0..draws).map(quantile)), Array3::zeros((goals, rows + 1, draws)));
@@ -28,7 +29,7 @@ impl Noise {
 }
 
 /// The rows are settled one by one, as in a Cholesky factorisation. Any other row is drawn given those, but not given the rest.
-pub(super) struct Draws<'a> {
+pub struct Draws<'a> {
     noise: &'a Noise,
     parts: Vec<Part>,
     settled: Vec<usize>,
@@ -64,6 +65,7 @@ impl<'a> Draws<'a> {
         draws
     }
 
+    /// Fixes the outcomes of this row in each draw, and conditions the other rows on them.
     pub fn settle(&mut self, row: usize) {
         for Part { belief, draws, means, variances, factor } in &mut self.parts {
             let covariances = belief.outlook.covariance.row(row);
@@ -91,6 +93,12 @@ impl<'a> Draws<'a> {
             own.assign(&self.of(row).0);
         }
         all
+    }
+
+    /// The log worth of the experiment in this row. It is never NaN or −∞.
+    pub fn worth_of(&self, row: usize, worth: &Worth<'_>) -> f64 {
+        let (outcomes, doubts) = self.of(row);
+        worth(Prospect { draws: outcomes.view(), doubts: doubts.view() }).max(-1e300)
     }
 
     /// A row's outcomes by draw and goal, and each goal's deviation given the settled rows.

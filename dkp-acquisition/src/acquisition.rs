@@ -1,7 +1,7 @@
 //! What an experiment is worth.
 
-use super::front::{gain, open_cells};
-use super::space::goal::{Aim, Goal, merits};
+use crate::front::{gain, open_cells};
+use crate::goal::{Aim, Goal, merits};
 use dkp_core::ndarray::{ArrayView1, ArrayView2, ArrayView3};
 use std::fmt::Debug;
 
@@ -25,6 +25,13 @@ pub struct Situation<'a> {
     pub reference: &'a [f64],
     /// For each objective, about how widely its merit varies.
     pub spreads: &'a [f64],
+}
+
+impl<'a> Situation<'a> {
+    /// The situation with these fields.
+    pub fn new(goals: &'a [Goal], runs: ArrayView3<'a, f64>, reference: &'a [f64], spreads: &'a [f64]) -> Self {
+        Self { goals, runs, reference, spreads }
+    }
 }
 
 /// What may come of one experiment.
@@ -149,7 +156,7 @@ mod tests {
 
     /// The worth of N(`mean`, 1) after a run that gave 0, with an independent outcome N(0, 1) that must be at most 0.5.
     fn worth(mean: f64) -> f64 {
-        let limit = Goal { aim: None, at_most: Some(0.5), ..Goal::new("b", Aim::Explore) };
+        let limit = Goal::within("b", None, Some(0.5));
         let (goals, side) = ([Goal::new("a", Aim::Maximise), limit], 300);
         let quantile = |place: usize| Normal::standard().inverse_cdf((place as f64 + 0.5) / side as f64);
         let value = |(draw, goal): (usize, usize)| [mean + quantile(draw % side), quantile(draw / side)][goal];

@@ -2,13 +2,13 @@
 
 /// The points between two corners.
 #[derive(Clone, Debug)]
-pub(super) struct Cell {
+pub(crate) struct Cell {
     pub low: Vec<f64>,
     pub high: Vec<f64>,
 }
 
 /// The places of the points that no other is at least as good as in every objective and better in one.
-pub(super) fn front(points: &[Option<Vec<f64>>]) -> Vec<usize> {
+pub fn front(points: &[Option<Vec<f64>>]) -> Vec<usize> {
     let covers = |a: &[f64], b: &[f64]| a != b && a.iter().zip(b).all(|(a, b)| a >= b);
     let mut front: Vec<(usize, &[f64])> = Vec::new();
     for (place, point) in points.iter().enumerate().filter_map(|(place, point)| Some((place, point.as_deref()?))) {
@@ -21,7 +21,7 @@ pub(super) fn front(points: &[Option<Vec<f64>>]) -> Vec<usize> {
 }
 
 /// Cells that do not overlap, and that hold all that is above `reference` and better than each of the `points` in some objective.
-pub(super) fn open_cells(points: &[Option<Vec<f64>>], reference: &[f64]) -> Vec<Cell> {
+pub(crate) fn open_cells(points: &[Option<Vec<f64>>], reference: &[f64]) -> Vec<Cell> {
     let mut cells = vec![Cell { low: reference.to_vec(), high: vec![f64::INFINITY; reference.len()] }];
     let mut points = Vec::from_iter(front(points).into_iter().filter_map(|place| points[place].as_deref()));
     // In this order, a point cuts the fewest cells.
@@ -42,7 +42,7 @@ pub(super) fn open_cells(points: &[Option<Vec<f64>>], reference: &[f64]) -> Vec<
 }
 
 /// The volume that `point` would win of the open `cells`. `positive` is max(·, 0), or a smooth form of it.
-pub(super) fn gain(cells: &[Cell], point: &[f64], positive: impl Fn(f64) -> f64) -> f64 {
+pub(crate) fn gain(cells: &[Cell], point: &[f64], positive: impl Fn(f64) -> f64) -> f64 {
     let within = |Cell { low, high }: &Cell| {
         point.iter().zip(low).zip(high).map(|((own, low), high)| positive(own.min(*high) - low)).product::<f64>()
     };
@@ -50,7 +50,7 @@ pub(super) fn gain(cells: &[Cell], point: &[f64], positive: impl Fn(f64) -> f64)
 }
 
 /// The volume above `reference` that the points are at least as good as.
-pub(super) fn hypervolume(points: &[Option<Vec<f64>>], reference: &[f64]) -> f64 {
+pub fn hypervolume(points: &[Option<Vec<f64>>], reference: &[f64]) -> f64 {
     let front = Vec::from_iter(front(points).into_iter().map(|place| points[place].clone()));
     let won =
         |(count, point): (usize, &Vec<f64>)| gain(&open_cells(&front[..count], reference), point, |gap| gap.max(0.0));

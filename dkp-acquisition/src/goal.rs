@@ -26,13 +26,17 @@ pub struct Goal {
     pub at_least: Option<f64>,
     /// The greatest.
     pub at_most: Option<f64>,
-    pub(crate) line: Option<usize>,
 }
 
 impl Goal {
     /// The goal with this aim and no limits.
     pub fn new(name: impl Into<String>, aim: Aim) -> Self {
-        Self { name: name.into(), aim: Some(aim), at_least: None, at_most: None, line: None }
+        Self { name: name.into(), aim: Some(aim), at_least: None, at_most: None }
+    }
+
+    /// The goal with these limits and no aim.
+    pub fn within(name: impl Into<String>, at_least: Option<f64>, at_most: Option<f64>) -> Self {
+        Self { name: name.into(), aim: None, at_least, at_most }
     }
 
     /// Whether some values are better than others.
@@ -62,19 +66,19 @@ impl Goal {
     }
 
     /// The merit of the worst value that is acceptable, if the limits set one.
-    pub(crate) fn least_merit(&self) -> Option<f64> {
+    pub fn least_merit(&self) -> Option<f64> {
         let ends = [self.at_least.unwrap_or(f64::NEG_INFINITY), self.at_most.unwrap_or(f64::INFINITY)];
         Some(self.merit(ends[0]).min(self.merit(ends[1]))).filter(|merit| merit.is_finite())
     }
 
     /// Whether it names a value, which only a model in the outcome's own units can compare with.
-    pub(crate) fn needs_units(&self) -> bool {
+    pub fn needs_units(&self) -> bool {
         self.has_limits() || matches!(self.aim, Some(Aim::Near(_)))
     }
 }
 
 /// The merits of a run's `results` for each objective among `goals`, or `None` if it misses a limit or lacks a result that is needed.
-pub(crate) fn merits(goals: &[Goal], results: impl IntoIterator<Item = f64>) -> Option<Vec<f64>> {
+pub fn merits(goals: &[Goal], results: impl IntoIterator<Item = f64>) -> Option<Vec<f64>> {
     let mut merits = Vec::new();
     for (goal, value) in goals.iter().zip(results).filter(|(goal, _)| goal.is_objective() || goal.has_limits()) {
         if value.is_nan() || goal.margin(value) < 0.0 {
