@@ -100,8 +100,7 @@ pub trait BatchSource {
 
     /// The rows in which at least one target is not missing, in order.
     fn rows_with_targets(&self) -> Vec<usize> {
-        let targets = self.targets();
-        (0..self.rows()).filter(|&row| targets.row(row).iter().any(|y| !y.is_nan())).collect()
+        rows_with_a_value(self.targets())
     }
 
     /// The [rows with targets](Self::rows_with_targets) whose weight and repeats are not zero.
@@ -110,6 +109,11 @@ pub trait BatchSource {
         rows.retain(|&row| columns.iter().flatten().all(|column| column.get(row) != Some(&0.0)));
         rows
     }
+}
+
+/// It is apart from the trait so that it is compiled once, and optimised, wherever the trait is implemented.
+fn rows_with_a_value(table: ArrayView2<'_, f64>) -> Vec<usize> {
+    (0..table.nrows()).filter(|&row| (0..table.ncols()).any(|column| !table[[row, column]].is_nan())).collect()
 }
 
 /// A transform, with the offset and the scale of each column.

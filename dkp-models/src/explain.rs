@@ -1,6 +1,6 @@
 //! Each column's share of a prediction.
 
-use dkp_core::ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, AsArray, Axis, Ix2, s};
+use dkp_core::ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, AsArray, Axis, Ix2};
 use dkp_core::{Error, Result};
 use dkp_infer::{Fitted, RowData};
 use rand::SeedableRng;
@@ -121,7 +121,7 @@ impl<'a> Explainer<'a> {
             for (&walk, befores) in walks.iter().zip(found.axis_chunks_iter(Axis(0), count)) {
                 let afters = befores.outer_iter().skip(1).chain(at_end.outer_iter());
                 for ((column, before), after) in self.order(walk).into_iter().zip(befores.outer_iter()).zip(afters) {
-                    changes.column_mut(column).scaled_add(1.0, &(&after - &before));
+                    (0..outputs).for_each(|output| changes[[output, column]] += after[output] - before[output]);
                 }
             }
         }
@@ -137,10 +137,10 @@ impl<'a> Explainer<'a> {
     fn stops(&self, end: ArrayView1<'_, f64>, walks: &[(usize, bool)]) -> Array2<f64> {
         let mut stops = Array2::zeros((walks.len() * self.columns.len(), end.len()));
         for (&walk, mut own) in walks.iter().zip(stops.axis_chunks_iter_mut(Axis(0), self.columns.len())) {
-            own.assign(&self.typical.row(walk.0));
-            for (step, column) in self.order(walk).into_iter().enumerate() {
-                let places = self.columns[column].1.clone();
-                own.slice_mut(s![step + 1.., places.clone()]).assign(&end.slice(s![places]));
+            let mut stop = self.typical.row(walk.0).to_owned();
+            for (mut row, column) in own.outer_iter_mut().zip(self.order(walk)) {
+                row.assign(&stop);
+                self.columns[column].1.clone().for_each(|place| stop[place] = end[place]);
             }
         }
         stops

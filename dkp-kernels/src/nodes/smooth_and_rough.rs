@@ -179,19 +179,22 @@ struct Ramp {
 }
 
 fn ramps(column: &InputColumn, input: usize, edges: &[f64]) -> Vec<Ramp> {
-    let size = 2.0 / (edges.len() as f64).sqrt();
+    let (size, typical) = (2.0 / (edges.len() as f64).sqrt(), typical_values(column));
     let ramp = |ends: &[f64]| {
         let (low, high) = (ends[0], ends[1]);
-        let mean = training_mean(column, |value| ((value - low) / (high - low)).clamp(0.0, 1.0));
+        let mean = mean_over(&typical, |value| ((value - low) / (high - low)).clamp(0.0, 1.0));
         Ramp { input, low, high, mean, size }
     };
     edges.windows(2).map(ramp).collect()
 }
 
-/// The mean of a feature over the training rows, by the midpoint rule on their quantiles.
-fn training_mean(column: &InputColumn, feature: impl Fn(f64) -> f64) -> f64 {
-    let values = (0..MOST_BINS).map(|bin| column.quantile((bin as f64 + 0.5) / MOST_BINS as f64));
-    values.map(feature).sum::<f64>() / MOST_BINS as f64
+/// Values that stand for the training rows in a mean, by the midpoint rule on their quantiles.
+fn typical_values(column: &InputColumn) -> Vec<f64> {
+    (0..MOST_BINS).map(|bin| column.quantile((bin as f64 + 0.5) / MOST_BINS as f64)).collect()
+}
+
+fn mean_over(values: &[f64], feature: impl Fn(f64) -> f64) -> f64 {
+    values.iter().map(|&value| feature(value)).sum::<f64>() / values.len() as f64
 }
 
 fn smooth_features(values: Var, columns: &ChosenColumns, power: u32) -> Var {
@@ -211,7 +214,7 @@ fn smooth_features(values: Var, columns: &ChosenColumns, power: u32) -> Var {
             let z = ((value - centre) * inverse_unit).clamp(-reach, reach);
             z / doublings().fold(doublings().fold(z / CLIP, |x, _| x * x) + 1.0, |x, _| x.sqrt())
         };
-        if input.is_two_valued() { 0.0 } else { training_mean(input, clipped) }
+        if input.is_two_valued() { 0.0 } else { mean_over(&typical_values(input), clipped) }
     };
     let z = ((values - columns.row_of(centre)) * columns.row_of(inverse_unit)).clamp(-reach, reach);
     z / doublings().fold(doublings().fold(z / CLIP, |x, _| x.square()) + 1.0, |x, _| x.sqrt()) - columns.row_of(mean)
