@@ -33,7 +33,8 @@ fn a_report_has_every_figure_needs_no_other_file_and_keeps_text_as_text() {
 }
 
 #[test]
-fn a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_a_comparison_says_when_a_line_is_enough_and_when_it_is_not() {
     let desk = Desk::new();
     let rows = (0..48).map(|row| (f64::from(row * row).sin(), f64::from(row * row * row).sin()));
     desk.write_rows("line.csv", "a,y", rows.map(|(a, noise)| format!("{a},{}\n", 3.0 * a + 0.5 * noise)));

@@ -41,7 +41,8 @@ fn assert_within_a_factor_of_two(estimate: f64, peak: f64, line: &str) {
 }
 
 #[test]
-fn a_fit_takes_about_what_it_says() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_a_fit_takes_about_what_it_says() {
     let desk = Desk::new();
     desk.write_table("long.csv", 2_500, 3, |f| f.to_string());
     desk.write_table("large.csv", 6_000, 3, |f| f.to_string());

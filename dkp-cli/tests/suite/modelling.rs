@@ -80,7 +80,8 @@ fn a_graph_reads_its_own_columns_and_gives_its_components() {
 }
 
 #[test]
-fn each_likelihood_goes_through_every_command() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_each_likelihood_goes_through_every_command() {
     let desk = desk();
     for (flags, header) in [
         ("--target amount --likelihood log-normal --weights w", "mean,sd,lower,upper"),

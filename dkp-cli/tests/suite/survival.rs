@@ -109,7 +109,8 @@ fn steps_that_are_not_finite_are_reported_and_the_last_good_state_is_saved() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_table_too_large_for_a_memory_cap_streams_from_a_file_and_is_refused_from_a_pipe() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_a_table_too_large_for_a_memory_cap_streams_from_a_file_and_is_refused_from_a_pipe() {
     let desk = Desk::new();
     desk.write("large.csv", (vec!["1"; 100].join(",") + "\n").repeat(200_000));
     let flags = "--header no --target 1 --steps 2 -o model.dkp";

@@ -12,7 +12,8 @@ fn names(text: &str) -> Vec<&str> {
 }
 
 #[test]
-fn a_table_of_counts_is_fitted_and_compared_as_its_rows_would_be() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_a_table_of_counts_is_fitted_and_compared_as_its_rows_would_be() {
     let desk = Desk::new();
     desk.write("counts.csv", "dose,n,y\n1,10,dead\n1,90,alive\n2,50,dead\n2,50,alive\n3,80,dead\n3,20,alive\n");
     let check = &desk.json("fit counts.csv --target y --repeats n --depth 1 -o m.dkp --json")["check"];

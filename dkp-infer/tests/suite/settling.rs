@@ -66,7 +66,8 @@ fn sites_that_do_not_converge_fail_the_fit() {
 }
 
 #[test]
-fn the_default_fit_is_near_the_true_model_under_rough_noise() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_the_default_fit_is_near_the_true_model_under_rough_noise() {
     for (form, scale) in FORMS.into_iter().zip([0.1, 0.05, 0.1, 0.02]) {
         let options = FitOptions::new().likelihood(RoughNoise::new(form)).depth(1).steps(60).threads(1);
         let (fitted, new) = (options.fit(&noisy(form, scale, 120, 0)).unwrap(), noisy(form, scale, 400, 100));

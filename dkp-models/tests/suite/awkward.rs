@@ -59,7 +59,8 @@ fn pure_noise_is_called_noise() {
 }
 
 #[test]
-fn idle_columns_do_not_make_it_too_sure() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_idle_columns_do_not_make_it_too_sure() {
     let [train, test] = tables(70, 30, |x, noise| 3.0 * x[4] - 2.0 * x[11] + 2.0 * x[23] + 0.5 * noise);
     assert_scores(&fit(&train), &test, 0.7, 0.88);
 }
@@ -158,7 +159,8 @@ fn scattered_counts_add_up() {
 }
 
 #[test]
-fn claims_that_are_mostly_zero_add_up() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_claims_that_are_mostly_zero_add_up() {
     // Given that it is below the chance, the uniform draw over the chance is uniform again.
     let chance = |x: &[f64]| 0.05 + 0.3 * x[0];
     let claim = |x: &[f64], noise: f64| {

@@ -65,7 +65,8 @@ fn a_mixture_of_classes_is_explained_saved_replayed_and_refitted() {
 }
 
 #[test]
-fn each_of_several_targets_does_as_well_as_alone_and_answers_every_query() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_each_of_several_targets_does_as_well_as_alone_and_answers_every_query() {
     let (data, test) = (unlike_targets(200, 1), unlike_targets(300, 2));
     let only =
         |data: &Dataset, target: usize| Dataset::new(data.x().to_owned(), data.y().select(Axis(1), &[target])).unwrap();

@@ -42,7 +42,8 @@ fn a_weak_direction_of_collinear_columns_is_found() {
 }
 
 #[test]
-fn two_columns_are_found_among_a_hundred() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_two_columns_are_found_among_a_hundred() {
     let x = normal(260, 100, 1);
     let truth = Array2::from_shape_fn((260, 1), |(row, _)| x[[row, 17]].abs() * 2.0 + (1.5 * x[[row, 71]]).sin());
     let (rmse, fitted) = error(x, truth, normal(260, 1, 2) * 0.1, 100);
@@ -58,7 +59,8 @@ fn stray_targets_do_not_move_the_mean() {
 }
 
 #[test]
-fn thirty_five_classes_get_the_default_and_calibrated_probabilities() {
+#[ignore = "it is slow, so `.ci/run` runs it apart"]
+fn slow_thirty_five_classes_get_the_default_and_calibrated_probabilities() {
     let centres = normal(35, 6, 1) * 3.0;
     let [train, test] = [2, 3].map(|seed| {
         let x = normal(280, 6, seed) + Array2::from_shape_fn((280, 6), |(row, column)| centres[[row % 35, column]]);
